@@ -1,0 +1,92 @@
+//! The CPU's primitives for LU and for solving from the factors.
+
+pub(super) mod leaf;
+
+use super::memory::with_scratch;
+use super::threads::for_each_block;
+use super::{Cpu, copy};
+use crate::layout::{Order, blocks};
+use crate::primitive::{Diagonal, Direction};
+use crate::{Float, MatMut, MatRef, Pivoting, Result};
+
+pub(crate) const LEAF: usize = 16;
+pub(crate) const DEFAULT_BLOCK: usize = 256;
+
+/// Moving an entry that is not in cache takes about as long as this many operations in a product.
+const FLOPS_PER_MOVE: f64 = 64.0;
+
+impl Cpu {
+    pub fn factor_leaf<T: Float>(&self, panel: MatMut<T>, pivots: MatMut<i64>, pivoting: Pivoting) -> Result<()> {
+        let (rows, cols) = panel.shape();
+        let pivots = pivots.into_dense_slice(Order::RowMajor).expect("the pivots are a dense column");
+        with_scratch(rows * cols, |columns| {
+            copy(panel.view(), MatMut::col_major(columns, rows, cols)?);
+            self.kernels().factor_columns(columns, pivots, pivoting);
+            copy(MatRef::col_major(columns, rows, cols)?, panel);
+            Ok(())
+        })?
+    }
+
+    pub fn swap_rows<T: Float>(&self, a: MatMut<T>, pivots: MatRef<i64>, direction: Direction) {
+        let pivots = pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column");
+        let exchanges = || {
+            (0..pivots.len())
+                .map(|step| if direction == Direction::Forward { step } else { pivots.len() - 1 - step })
+                .map(|row| (row, row + pivots[row] as usize))
+                .filter(|(row, partner)| row != partner)
+        };
+        self.for_each_strip(a, 2.0 * FLOPS_PER_MOVE * pivots.len() as f64, &|mut strip| {
+            if strip.row_slice_mut(0).is_some() {
+                for (row, partner) in exchanges() {
+                    let (mut above, mut below) = strip.view_mut().split_rows(partner);
+                    if let (Some(first), Some(second)) = (above.row_slice_mut(row), below.row_slice_mut(0)) {
+                        first.swap_with_slice(second);
+                    }
+                }
+                return;
+            }
+            for col in 0..strip.cols() {
+                for (row, partner) in exchanges() {
+                    let value = strip.view().at(row, col);
+                    *strip.at_mut(row, col) = std::mem::replace(strip.at_mut(partner, col), value);
+                }
+            }
+        });
+    }
+
+    pub fn solve_lower_leaf<T: Float>(&self, lower: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) {
+        let flops_per_column = FLOPS_PER_MOVE * lower.rows() as f64;
+        self.for_each_strip(b, flops_per_column, &|strip| self.kernels().solve_lower(lower, diagonal, strip));
+    }
+
+    /// Deals the columns of `a` out to as many threads as the work can keep busy.
+    fn for_each_strip<T: Float>(&self, a: MatMut<T>, flops_per_column: f64, work: &(dyn Fn(MatMut<T>) + Sync)) {
+        let (rows, cols) = a.shape();
+        self.with_workers(flops_per_column * cols as f64, |workers| {
+            for_each_block(a, (rows, cols.div_ceil(workers).next_multiple_of(LEAF)), workers, &|_, _, strip| {
+                work(strip)
+            });
+        });
+    }
+}
+
+/// The largest sum of magnitudes in a column.
+pub(crate) fn one_norm<T: Float>(a: MatRef<T>) -> f64 {
+    const STRIP: usize = 512;
+    let mut largest = 0f64;
+    for cols in blocks(a.cols(), STRIP) {
+        let strip = a.sub(0..a.rows(), cols);
+        let mut sums = [0f64; STRIP];
+        if strip.row_slice(0).is_some() {
+            for row in (0..strip.rows()).filter_map(|row| strip.row_slice(row)) {
+                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value.widen().abs());
+            }
+        } else {
+            for (col, sum) in sums.iter_mut().enumerate().take(strip.cols()) {
+                *sum = (0..strip.rows()).map(|row| strip.at(row, col).widen().abs()).sum();
+            }
+        }
+        largest = sums[..strip.cols()].iter().fold(largest, |largest, &sum| largest.max(sum));
+    }
+    largest
+}

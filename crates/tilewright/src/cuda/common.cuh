@@ -1,0 +1,57 @@
+// Types and small helpers for every kernel. NVRTC has no standard headers.
+#pragma once
+
+using f32 = float;
+using f64 = double;
+using i32 = int;
+using i64 = long long;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+using T = ELEMENT;
+
+constexpr int WARP = 32;
+constexpr u32 ALL_LANES = 0xffffffff;
+
+// A view with any strides, laid out as `RawMatrix` is in Rust.
+template <class V>
+struct Matrix {
+    V* origin;
+    i64 rows, cols, row_stride, col_stride;
+
+    V& operator()(i64 row, i64 col) const { return origin[row * row_stride + col * col_stride]; }
+
+    // Whether neighbouring threads should take neighbouring rows, so that their accesses coalesce.
+    bool runs_down() const { return rows > 1 && (cols == 1 || llabs(row_stride) < llabs(col_stride)); }
+};
+
+// Values that move together, in one load or store.
+template <class V, int N>
+struct alignas(sizeof(V) * N) Pack {
+    V at[N];
+};
+
+template <class V>
+constexpr V ceil_div(V a, V b) {
+    return (a + b - 1) / b;
+}
+
+// `count` limited to 0..=most.
+inline int clamp_count(i64 count, int most) { return int(max(0ll, min(count, i64(most)))); }
+
+inline i64 grid_thread() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
+inline i64 grid_threads() { return i64(gridDim.x) * blockDim.x; }
+
+inline u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+// The value that lane `source` holds, for a type of any size.
+template <class V>
+V shuffle(V value, int source) {
+    union {
+        V whole;
+        u32 words[sizeof(V) / 4];
+    } parts{value};
+#pragma unroll
+    for (u32& word : parts.words) word = __shfl_sync(ALL_LANES, word, source);
+    return parts.whole;
+}

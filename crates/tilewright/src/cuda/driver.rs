@@ -1,0 +1,92 @@
+//! Finds the NVIDIA driver, and turns its status codes into errors.
+
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::{self, CUresult};
+
+use crate::{Error, Result};
+
+/// CUDA 12.0, whose driver (525) has every entry point that we call.
+const OLDEST_VERSION: i32 = 12000;
+
+/// Proof that the driver is loaded and new enough. cudarc panics on any call made without that.
+pub(crate) struct Driver {
+    /// The newest CUDA version that it supports, as `(major, minor)`.
+    pub version: (u32, u32),
+    pub gpu_count: usize,
+}
+
+impl Driver {
+    pub fn get() -> Result<&'static Self> {
+        static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+        DRIVER.get_or_init(Self::load).as_ref().map_err(Error::clone)
+    }
+
+    fn load() -> Result<Self> {
+        let unavailable = |cause: String| Err(Error::CudaUnavailable(cause));
+        // SAFETY: loading the driver library runs only its own initialisers.
+        if !unsafe { sys::is_culib_present() } {
+            return unavailable("no NVIDIA driver was found; install version 525 or later".into());
+        }
+        // SAFETY: the library is present, and every driver ever released has this entry point.
+        let number = unsafe { query("cuDriverGetVersion", |out| sys::cuDriverGetVersion(out)) }.unwrap_or(0);
+        let version = (number as u32 / 1000, number as u32 % 1000 / 10);
+        if number < OLDEST_VERSION {
+            let (major, minor) = version;
+            return unavailable(format!(
+                "the NVIDIA driver supports only CUDA {major}.{minor}; install version 525 or later, for CUDA 12"
+            ));
+        }
+        // SAFETY: the driver is new enough, and the call takes no pointer.
+        match unsafe { sys::cuInit(0) } {
+            CUresult::CUDA_SUCCESS => {}
+            CUresult::CUDA_ERROR_NO_DEVICE => return Ok(Self { version, gpu_count: 0 }),
+            status => {
+                let cause = describe(status);
+                return unavailable(format!("the NVIDIA driver did not start ({cause}); check it with nvidia-smi"));
+            }
+        }
+        // SAFETY: the call writes one integer.
+        let count = unsafe { query("cuDeviceGetCount", |out| sys::cuDeviceGetCount(out)) }?;
+        Ok(Self { version, gpu_count: count as usize })
+    }
+}
+
+/// Whether the machine seems to have an NVIDIA GPU, usable or not. If it has none, its absence needs no explaining.
+pub(crate) fn hardware_is_present() -> bool {
+    match Driver::get() {
+        Ok(driver) => driver.gpu_count > 0,
+        // SAFETY: as in `Driver::load`.
+        Err(_) => (unsafe { sys::is_culib_present() }) || std::path::Path::new("/dev/nvidiactl").exists(),
+    }
+}
+
+/// Turns the status of the driver call named `call` into a result.
+pub fn check(call: &str, status: CUresult) -> Result<()> {
+    match status {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        _ => Err(Error::Cuda(format!("{call}: {}", describe(status)))),
+    }
+}
+
+/// Makes a driver call that returns its result through a pointer.
+///
+/// # Safety
+/// `call` must write the value whenever it reports success.
+pub unsafe fn query<T>(name: &str, call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
+    let mut value = MaybeUninit::uninit();
+    check(name, call(value.as_mut_ptr()))?;
+    // SAFETY: the caller's contract.
+    Ok(unsafe { value.assume_init() })
+}
+
+fn describe(status: CUresult) -> String {
+    let mut text = std::ptr::null();
+    // SAFETY: the call stores a pointer to a static string, or null.
+    unsafe {
+        let _ = sys::cuGetErrorString(status, &mut text);
+        if text.is_null() { format!("error {}", status as u32) } else { CStr::from_ptr(text).to_string_lossy().into() }
+    }
+}

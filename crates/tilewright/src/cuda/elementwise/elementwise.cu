@@ -1,0 +1,34 @@
+// Fill, scale and copy, for any strides. The launcher orients the target so that its rows run along memory.
+#include "common.cuh"
+
+// A block takes one tile of blockDim.x * PER_THREAD entries at a time.
+constexpr int PER_THREAD = 4;
+
+template <class Visit>
+void for_each_entry(i64 rows, i64 cols, int tile_cols_log2, Visit visit) {
+    const int tile_cols = 1 << tile_cols_log2, tile_rows = blockDim.x * PER_THREAD >> tile_cols_log2;
+    const i64 across = ceil_div(cols, i64(tile_cols)), tiles = ceil_div(rows, i64(tile_rows)) * across;
+    for (i64 tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+        const i64 first_row = tile / across * tile_rows, first_col = tile % across * tile_cols;
+#pragma unroll
+        for (int pass = 0; pass < PER_THREAD; ++pass) {
+            const int index = pass * blockDim.x + threadIdx.x;
+            const i64 row = first_row + (index >> tile_cols_log2), col = first_col + (index & (tile_cols - 1));
+            if (row < rows && col < cols) visit(row, col);
+        }
+    }
+}
+
+extern "C" __global__ void fill(Matrix<T> target, int tile_cols_log2, T value) {
+    for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) { target(row, col) = value; });
+}
+
+extern "C" __global__ void scale(Matrix<T> target, int tile_cols_log2, T factor) {
+    for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) { target(row, col) *= factor; });
+}
+
+// For a transposing copy the tile is square, so that the reads use whole cache lines between them.
+extern "C" __global__ void copy(Matrix<T> target, int tile_cols_log2, Matrix<const T> source) {
+    for_each_entry(target.rows, target.cols, tile_cols_log2,
+                   [&](i64 row, i64 col) { target(row, col) = __ldg(&source(row, col)); });
+}

@@ -1,0 +1,163 @@
+// The product on ordinary multiply-add units, for any card. Each thread keeps a small tile of C in registers. While
+// one slice of A and B is multiplied from shared memory, the next travels through registers into a second buffer.
+#include "problem.cuh"
+
+constexpr int N = 16 / sizeof(T);  // values in the widest load
+constexpr int WARPS_ACROSS = TILE_COLS / WARP_COLS;
+constexpr int THREADS = TILE_ROWS / WARP_ROWS * WARPS_ACROSS * WARP;
+constexpr int LANES_DOWN = 4, LANES_ACROSS = 8;
+constexpr int PACKS_DOWN = WARP_ROWS / (LANES_DOWN * N), PACKS_ACROSS = WARP_COLS / (LANES_ACROSS * N);
+static_assert(PACKS_DOWN > 0 && PACKS_ACROSS > 0, "a warp's tile must give each lane whole packs");
+static_assert(TILE_DEPTH % 2 == 0, "the two sets of fragments alternate");
+
+using Values = Pack<T, N>;
+
+// One slice of a factor, with k as the slow index. The padding spreads transposing stores over the banks.
+template <int EXTENT>
+struct Slice {
+    alignas(16) T at[TILE_DEPTH][EXTENT + N];
+};
+
+// Carries successive slices of a factor from global to shared memory.
+template <int EXTENT, bool K_MAJOR>
+class Carrier {
+    static constexpr int LINE = K_MAJOR ? TILE_DEPTH : EXTENT, LINES = K_MAJOR ? EXTENT : TILE_DEPTH;
+    static constexpr int LINES_PER_PASS = THREADS / (LINE / N), PASSES = LINES / LINES_PER_PASS;
+    static_assert(PASSES > 0 && PASSES * LINES_PER_PASS == LINES, "the threads must cover a slice evenly");
+
+    const int line = threadIdx.x / (LINE / N), along = threadIdx.x % (LINE / N) * N;
+    const T* next;
+    const i64 pitch;
+    const int extent;
+    Values held[PASSES];
+
+  public:
+    const bool is_regular;  // whole packs at aligned addresses, as long as k lasts
+
+    Carrier(Factor factor, i64 start, i64 remaining, i64 first_step)
+        : pitch(factor.pitch),
+          extent(clamp_count(remaining, EXTENT)),
+          is_regular(remaining >= EXTENT && factor.has_packs_of(N)) {
+        next = factor.origin + ((K_MAJOR ? start : first_step) + line) * pitch + (K_MAJOR ? first_step : start) + along;
+    }
+
+    void load_regular() {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; ++pass) {
+            held[pass] = *reinterpret_cast<const Values*>(next + pass * LINES_PER_PASS * pitch);
+        }
+        next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
+    }
+
+    // What lies outside the factor, or beyond `steps`, becomes zero.
+    void load(int steps) {
+        const int lines_left = (K_MAJOR ? extent : steps) - line, values_left = (K_MAJOR ? steps : extent) - along;
+#pragma unroll
+        for (int pass = 0; pass < PASSES; ++pass) {
+            const T* values = next + pass * LINES_PER_PASS * pitch;
+#pragma unroll
+            for (int v = 0; v < N; ++v)
+                held[pass].at[v] = pass * LINES_PER_PASS < lines_left && v < values_left ? __ldg(values + v) : T(0);
+        }
+        next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
+    }
+
+    void store(Slice<EXTENT>& slice) const {
+#pragma unroll
+        for (int pass = 0; pass < PASSES; ++pass) {
+            if constexpr (K_MAJOR) {
+#pragma unroll
+                for (int v = 0; v < N; ++v) slice.at[along + v][line + pass * LINES_PER_PASS] = held[pass].at[v];
+            } else {
+                *reinterpret_cast<Values*>(&slice.at[line + pass * LINES_PER_PASS][along]) = held[pass];
+            }
+        }
+    }
+};
+
+struct Stage {
+    Slice<TILE_ROWS> a;
+    Slice<TILE_COLS> b;
+};
+
+// A thread's values of A and B for one step of k.
+struct Fragments {
+    Values a[PACKS_DOWN], b[PACKS_ACROSS];
+
+    void load(const Stage& stage, int step, int row, int col) {
+#pragma unroll
+        for (int i = 0; i < PACKS_DOWN; ++i)
+            a[i] = *reinterpret_cast<const Values*>(&stage.a.at[step][row + i * LANES_DOWN * N]);
+#pragma unroll
+        for (int j = 0; j < PACKS_ACROSS; ++j)
+            b[j] = *reinterpret_cast<const Values*>(&stage.b.at[step][col + j * LANES_ACROSS * N]);
+    }
+
+    // Zigzag, so that each multiply-add shares an operand with the one before and reads one register fewer.
+    void multiply_into(Values (&sums)[PACKS_DOWN * N][PACKS_ACROSS]) const {
+#pragma unroll
+        for (int i = 0; i < PACKS_DOWN * N; ++i) {
+#pragma unroll
+            for (int across = 0; across < PACKS_ACROSS * N; ++across) {
+                const int j = i % 2 ? PACKS_ACROSS * N - 1 - across : across;
+                T& sum = sums[i][j / N].at[j % N];
+                sum = fma(a[i / N].at[i % N], b[j / N].at[j % N], sum);
+            }
+        }
+    }
+};
+
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
+    extern __shared__ Stage stages[];
+    const Share share = share_of_block<TILE_ROWS, TILE_COLS>(problem);
+    Carrier<TILE_ROWS, A_K_MAJOR> a(problem.a, share.row, share.c.rows, share.first_step);
+    Carrier<TILE_COLS, B_K_MAJOR> b(problem.b, share.col, share.c.cols, share.first_step);
+
+    // Pairs of neighbouring lanes share their values of B, and pairs of pairs their values of A, which halves the
+    // passes that a 16-byte load takes through shared memory.
+    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    const int row = warp / WARPS_ACROSS * WARP_ROWS + (lane / 16 * 2 + lane % 2) * N;
+    const int col = warp % WARPS_ACROSS * WARP_COLS + lane / 2 % LANES_ACROSS * N;
+
+    Values sums[PACKS_DOWN * N][PACKS_ACROSS] = {};
+    Fragments fragments[2];
+    int current = 0;
+    const auto multiply_slice = [&] {
+#pragma unroll
+        for (int step = 0; step < TILE_DEPTH; ++step) {
+            if (step == TILE_DEPTH - 1) {
+                current ^= 1;
+                a.store(stages[current].a);
+                b.store(stages[current].b);
+                __syncthreads();
+            }
+            fragments[(step + 1) % 2].load(stages[current], (step + 1) % TILE_DEPTH, row, col);
+            fragments[step % 2].multiply_into(sums);
+        }
+    };
+
+    a.load(clamp_count(share.steps, TILE_DEPTH));
+    b.load(clamp_count(share.steps, TILE_DEPTH));
+    a.store(stages[0].a);
+    b.store(stages[0].b);
+    __syncthreads();
+    fragments[0].load(stages[0], 0, row, col);
+
+    int unloaded = int(share.steps) - TILE_DEPTH;
+    if (a.is_regular && b.is_regular) {
+        for (; unloaded >= TILE_DEPTH; unloaded -= TILE_DEPTH) {
+            a.load_regular();
+            b.load_regular();
+            multiply_slice();
+        }
+    }
+    for (; unloaded > -TILE_DEPTH; unloaded -= TILE_DEPTH) {
+        a.load(unloaded);
+        b.load(unloaded);
+        multiply_slice();
+    }
+
+    update_tile<TILE_ROWS, TILE_COLS, 2>(
+        share.c, problem.alpha, problem.beta, sums, [&](int i) { return row + i / N * LANES_DOWN * N + i % N; },
+        [&](int j) { return col + j * LANES_ACROSS * N; });
+}

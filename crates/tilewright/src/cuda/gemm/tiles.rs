@@ -1,0 +1,120 @@
+//! The tuning table: every tile shape that the product kernels are compiled for.
+
+use crate::cuda::compile::{Source, Variant};
+use crate::{CudaTier, DType, cuda_source};
+
+static PROBLEM: Source = cuda_source!("problem.cuh");
+static REGISTERS: Source = cuda_source!("registers.cu", PROBLEM);
+static TENSOR_F64: Source = cuda_source!("tensor_f64.cu", PROBLEM);
+
+/// The units that do the arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Units {
+    /// `registers.cu`
+    MultiplyAdd,
+    /// `tensor_f64.cu`, with this many slices in shared memory and steps of k in one instruction.
+    TensorF64(usize, usize),
+}
+
+/// One configuration of a product kernel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tile {
+    /// The kernel.
+    pub units: Units,
+    /// The rows and columns of C that a block computes.
+    pub block: (usize, usize),
+    /// The rows and columns of C that a warp computes.
+    pub warp: (usize, usize),
+    /// Steps of k in one slice.
+    pub depth: usize,
+    /// Blocks that share a multiprocessor.
+    pub resident: usize,
+    /// The measured share of the units' peak rate, on a large product.
+    pub efficiency: f64,
+}
+
+const fn tile(
+    units: Units,
+    block: (usize, usize),
+    warp: (usize, usize),
+    depth: usize,
+    resident: usize,
+    efficiency: f64,
+) -> Tile {
+    Tile { units, block, warp, depth, resident, efficiency }
+}
+
+const F32: &[Tile] = &[
+    tile(Units::MultiplyAdd, (128, 128), (32, 64), 8, 2, 0.7),
+    tile(Units::MultiplyAdd, (64, 64), (32, 32), 8, 4, 0.55),
+];
+const F64: &[Tile] = &[
+    tile(Units::MultiplyAdd, (128, 128), (32, 64), 8, 1, 0.8),
+    tile(Units::MultiplyAdd, (64, 64), (32, 32), 8, 3, 0.7),
+];
+const HOPPER_F64: &[Tile] = &[
+    tile(Units::TensorF64(3, 4), (128, 64), (64, 32), 16, 2, 0.85),
+    tile(Units::TensorF64(3, 4), (64, 64), (32, 32), 16, 3, 0.75),
+    tile(Units::TensorF64(4, 4), (32, 32), (16, 16), 16, 5, 0.4),
+];
+
+pub(super) fn tiles(tier: CudaTier, dtype: DType) -> &'static [Tile] {
+    match (tier, dtype) {
+        (CudaTier::Hopper, DType::F64) => HOPPER_F64,
+        (_, DType::F64) => F64,
+        _ => F32,
+    }
+}
+
+/// How the factors lie in memory.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub a_k_major: bool,
+    pub b_k_major: bool,
+    /// Whether every line of both starts on a 16-byte boundary.
+    pub aligned: bool,
+}
+
+impl Access {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..8).map(|bits| Self { a_k_major: bits & 4 != 0, b_k_major: bits & 2 != 0, aligned: bits & 1 != 0 })
+    }
+}
+
+impl Tile {
+    pub(super) fn threads(&self) -> usize {
+        32 * (self.block.0 / self.warp.0) * (self.block.1 / self.warp.1)
+    }
+
+    /// The size of the kernel's `Stage` array.
+    pub(super) fn shared_bytes(&self, dtype: DType, access: Access) -> usize {
+        let (rows, cols) = self.block;
+        match self.units {
+            Units::MultiplyAdd => 2 * self.depth * ((rows + cols) * dtype.size() + 2 * 16),
+            Units::TensorF64(stages, _) => {
+                let slice =
+                    |extent, k_major| if k_major { extent * (self.depth + 4) } else { self.depth * (extent + 4) };
+                stages * (slice(rows, access.a_k_major) + slice(cols, access.b_k_major)) * dtype.size()
+            }
+        }
+    }
+
+    pub(super) fn variant(&self, dtype: DType, access: Access) -> Variant {
+        let variant = match self.units {
+            Units::MultiplyAdd => Variant::new(&REGISTERS, dtype),
+            Units::TensorF64(stages, mma_depth) => Variant::new(&TENSOR_F64, dtype)
+                .number("STAGES", stages)
+                .number("MMA_DEPTH", mma_depth)
+                .number("COPY_WIDTH", if access.aligned { 2usize } else { 1 }),
+        };
+        variant
+            .number("TILE_ROWS", self.block.0)
+            .number("TILE_COLS", self.block.1)
+            .number("TILE_DEPTH", self.depth)
+            .number("WARP_ROWS", self.warp.0)
+            .number("WARP_COLS", self.warp.1)
+            .number("RESIDENT_BLOCKS", self.resident)
+            .number("A_K_MAJOR", access.a_k_major)
+            .number("B_K_MAJOR", access.b_k_major)
+    }
+}

@@ -1,0 +1,182 @@
+//! One GPU: its properties, its context and the stream that orders all our work on it.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+
+use super::compile::{Architecture, Compiler};
+use super::driver::{Driver, check, query};
+use super::launch::KernelTable;
+use super::memory::Pool;
+use crate::view::Location;
+use crate::{CudaTier, Error, Result};
+
+const OLDEST_CAPABILITY: (u32, u32) = (7, 5);
+
+/// What plans need to know about a card.
+#[derive(Clone, Debug)]
+pub struct Properties {
+    /// The product name.
+    pub name: String,
+    /// The compute capability, as `(major, minor)`.
+    pub capability: (u32, u32),
+    /// The number of streaming multiprocessors.
+    pub multiprocessors: usize,
+    /// The most shared memory that one block can have, in bytes.
+    pub shared_bytes: usize,
+    /// The size of device memory.
+    pub memory_bytes: usize,
+}
+
+impl Properties {
+    /// Needs no context, so it is quick.
+    pub(crate) fn of(ordinal: usize) -> Result<Self> {
+        let device = device_handle(ordinal)?;
+        let mut name = [0u8; 256];
+        // SAFETY: the name fits the buffer, whose last byte stays zero, and the other call writes one integer.
+        let memory_bytes = unsafe {
+            check("cuDeviceGetName", sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+            query("cuDeviceTotalMem", |out| sys::cuDeviceTotalMem_v2(out, device))?
+        };
+        Ok(Self {
+            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
+            capability: (
+                attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32,
+                attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
+            ),
+            multiprocessors: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_bytes: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            memory_bytes,
+        })
+    }
+
+    /// The fastest tier that the card can run.
+    pub fn best_tier(&self) -> CudaTier {
+        Architecture::of(self.capability).best_tier()
+    }
+
+    pub(crate) fn tier_under(&self, highest: Option<CudaTier>) -> CudaTier {
+        highest.map_or(self.best_tier(), |highest| highest.min(self.best_tier()))
+    }
+}
+
+fn device_handle(ordinal: usize) -> Result<sys::CUdevice> {
+    match Driver::get()?.gpu_count {
+        0 => Err(Error::CudaUnavailable(
+            "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES".into(),
+        )),
+        count if ordinal >= count => {
+            Err(Error::CudaUnavailable(format!("there is no cuda:{ordinal}; the last GPU is cuda:{}", count - 1)))
+        }
+        // SAFETY: the call writes one handle.
+        _ => unsafe { query("cuDeviceGet", |out| sys::cuDeviceGet(out, ordinal as i32)) },
+    }
+}
+
+pub(super) fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<usize> {
+    // SAFETY: the call writes one integer.
+    Ok(unsafe { query("cuDeviceGetAttribute", |out| sys::cuDeviceGetAttribute(out, attribute, device)) }? as usize)
+}
+
+/// A GPU that is ready for work. There is one for each card, and it lasts as long as the process.
+///
+/// It uses the card's primary context, which PyTorch and other users of the CUDA runtime share. All its work goes
+/// through one stream, so no two operations race and memory can be freed while work on it is still queued.
+pub struct Gpu {
+    ordinal: usize,
+    properties: Properties,
+    context: sys::CUcontext,
+    stream: sys::CUstream,
+    pub(super) pool: Pool,
+    pub(super) kernels: KernelTable,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Gpu {}
+// SAFETY: the driver's calls are thread-safe.
+unsafe impl Sync for Gpu {}
+
+static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
+
+impl Gpu {
+    pub(crate) fn open(ordinal: usize) -> Result<&'static Self> {
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(gpu) = open.iter().find(|gpu| gpu.ordinal == ordinal) {
+            return Ok(gpu);
+        }
+        let gpu = Box::leak(Box::new(Self::start(ordinal)?));
+        open.push(gpu);
+        Ok(gpu)
+    }
+
+    pub(crate) fn if_open(ordinal: usize) -> Option<&'static Self> {
+        OPEN.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().find(|gpu| gpu.ordinal == ordinal)
+    }
+
+    fn start(ordinal: usize) -> Result<Self> {
+        let properties = Properties::of(ordinal)?;
+        if properties.capability < OLDEST_CAPABILITY {
+            let (name, (major, minor)) = (&properties.name, properties.capability);
+            return Err(Error::CudaUnavailable(format!(
+                "{name} has compute capability {major}.{minor}; 7.5 is the least"
+            )));
+        }
+        let kernels = KernelTable::new(Compiler::get()?, Architecture::of(properties.capability));
+        let device = device_handle(ordinal)?;
+        // SAFETY: the call writes one handle.
+        let context = unsafe { query("cuDevicePrimaryCtxRetain", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
+        let _current = Current::push(context)?;
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: a context is current, and the call writes one handle.
+        let stream = unsafe { query("cuStreamCreate", |out| sys::cuStreamCreate(out, flags)) }?;
+        let pool = Pool::new(device, ordinal, properties.memory_bytes)?;
+        Ok(Self { ordinal, properties, context, stream, pool, kernels })
+    }
+
+    /// The card's properties.
+    pub fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    /// The stream that all work is queued on.
+    pub fn stream(&self) -> sys::CUstream {
+        self.stream
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location::Cuda(self.ordinal)
+    }
+
+    /// Makes the context current until the guard is dropped, which puts the caller's own context back.
+    pub fn enter(&self) -> Result<Current> {
+        Current::push(self.context)
+    }
+
+    /// Waits for all queued work.
+    pub fn synchronize(&self) -> Result<()> {
+        let _current = self.enter()?;
+        // SAFETY: the stream lives as long as `self`.
+        check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(self.stream) })
+    }
+}
+
+/// Keeps a context current on this thread.
+pub struct Current(PhantomData<*const ()>);
+
+impl Current {
+    fn push(context: sys::CUcontext) -> Result<Self> {
+        // SAFETY: contexts are retained and never released.
+        check("cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(context) })?;
+        Ok(Self(PhantomData))
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        let mut popped = std::ptr::null_mut();
+        // SAFETY: this undoes the push that made `self`, on the same thread.
+        let _ = unsafe { sys::cuCtxPopCurrent_v2(&mut popped) };
+    }
+}

@@ -1,0 +1,46 @@
+//! The CUDA back end. Each kernel's source sits beside the code that launches it.
+
+pub(crate) mod compile;
+mod driver;
+mod elementwise;
+pub(crate) mod gemm;
+mod gpu;
+mod launch;
+pub(crate) mod lu;
+mod memory;
+mod window;
+
+pub(crate) use driver::{Driver, hardware_is_present};
+pub use driver::{check, query};
+pub use gpu::{Gpu, Properties};
+pub use launch::{Argument, Kernel, Launch};
+pub(crate) use memory::DeviceBuffer;
+
+use crate::{CudaTier, Precision};
+use compile::Variant;
+
+/// A GPU, and the settings of the call that is using it.
+#[derive(Clone, Copy)]
+pub(crate) struct Cuda {
+    gpu: &'static Gpu,
+    tier: CudaTier,
+    precision: Precision,
+}
+
+impl Cuda {
+    pub fn new(gpu: &'static Gpu, highest_tier: Option<CudaTier>, precision: Precision) -> Self {
+        Self { gpu, tier: gpu.properties().tier_under(highest_tier), precision }
+    }
+
+    pub fn gpu(&self) -> &'static Gpu {
+        self.gpu
+    }
+}
+
+/// Every kernel variant that the library can ask for on a card whose best tier is `tier`.
+pub fn variants(tier: CudaTier) -> Vec<Variant> {
+    let mut all = [elementwise::variants(), gemm::variants(tier), lu::variants(), window::variants()].concat();
+    let mut seen = std::collections::HashSet::new();
+    all.retain(|variant| seen.insert(variant.clone()));
+    all
+}

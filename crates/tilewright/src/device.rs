@@ -1,0 +1,235 @@
+//! The handle that operations are called on, and its choice between the CPU and a GPU.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::{Once, OnceLock};
+
+use crate::backend::Backend;
+use crate::cpu::{Cpu, Threads};
+use crate::cuda::{self, Cuda, Gpu};
+use crate::settings::Environment;
+use crate::view::Location;
+use crate::{CpuIsa, CudaTier, Error, Precision, Result};
+
+/// Operations at which `auto` starts CUDA: about as long on a few cores as making a context and loading kernels takes.
+const FLOPS_TO_START_CUDA: f64 = 1e11;
+/// Operations at which `auto` uses a GPU that is already started.
+const FLOPS_TO_USE_CUDA: f64 = 1e9;
+/// Below this many operations per byte of host operands, the CPU finishes before the copies would.
+const FLOPS_PER_BYTE_TO_USE_CUDA: f64 = 40.0;
+
+/// Where operations run, and with what settings. It is cheap to clone, and threads may share it.
+///
+/// It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
+#[derive(Clone)]
+pub struct Device {
+    target: Target,
+    threads: Option<Threads>,
+    isa: Option<CpuIsa>,
+    tier: Option<CudaTier>,
+    precision: Precision,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    Auto,
+    Cpu,
+    Cuda(&'static Gpu),
+}
+
+/// What a call would cost, for `auto` to weigh.
+#[derive(Clone, Copy)]
+pub(crate) struct Work {
+    pub flops: f64,
+    /// Bytes that would cross the bus if host operands went to a GPU.
+    pub bytes: f64,
+}
+
+impl Device {
+    fn new(target: Target) -> Self {
+        Self { target, threads: None, isa: None, tier: None, precision: Precision::Auto }
+    }
+
+    /// Picks the CPU or the first GPU for each call, by its size, and starts CUDA only when that would pay. If a GPU
+    /// is present but cannot be used, it says why once, through [`log`] or else on standard error.
+    pub fn auto() -> Self {
+        Self::new(Target::Auto)
+    }
+
+    /// The CPU.
+    pub fn cpu() -> Self {
+        Self::new(Target::Cpu)
+    }
+
+    /// The GPU with this ordinal. It never falls back to the CPU; the error says what is missing.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self::new(Target::Cuda(Gpu::open(ordinal)?)))
+    }
+
+    /// Gives CPU work its own pool of this many threads. By default `TILEWRIGHT_THREADS` decides, or else work runs
+    /// in the rayon pool that the caller is in.
+    pub fn with_threads(self, threads: usize) -> Result<Self> {
+        let threads = NonZeroUsize::new(threads)
+            .ok_or_else(|| Error::InvalidArgument("the number of threads must be at least 1".into()))?;
+        Ok(Self { threads: Some(Threads::exactly(threads)?), ..self })
+    }
+
+    /// Uses the CPU kernels for this instruction set, whatever `TILEWRIGHT_CPU_ISA` says.
+    pub fn with_cpu_isa(self, isa: CpuIsa) -> Result<Self> {
+        if isa > Cpu::best_isa() {
+            return Err(Error::InvalidArgument(format!("this processor does not have {isa}")));
+        }
+        Ok(Self { isa: Some(isa), ..self })
+    }
+
+    /// Uses the GPU kernels of this tier, whatever `TILEWRIGHT_CUDA_TIER` says. On `auto` it is an upper limit.
+    pub fn with_cuda_tier(self, tier: CudaTier) -> Result<Self> {
+        match self.target {
+            Target::Cuda(gpu) if tier > gpu.properties().best_tier() => {
+                Err(Error::InvalidArgument(format!("{} cannot run the {tier} tier", gpu.properties().name)))
+            }
+            _ => Ok(Self { tier: Some(tier), ..self }),
+        }
+    }
+
+    /// Sets the arithmetic that products may use, also inside factorisations and solves.
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// Waits until all work queued on this device's GPU is done, and reports any failure in it.
+    pub fn synchronize(&self) -> Result<()> {
+        match self.target {
+            Target::Cuda(gpu) => gpu.synchronize(),
+            Target::Auto => Gpu::if_open(0).map_or(Ok(()), Gpu::synchronize),
+            Target::Cpu => Ok(()),
+        }
+    }
+
+    /// Where [`upload`](Self::upload) puts a matrix.
+    pub(crate) fn home(&self) -> Location {
+        match self.target {
+            Target::Cpu => Location::Host,
+            Target::Cuda(gpu) => gpu.location(),
+            Target::Auto => usable_gpu().map_or(Location::Host, Gpu::location),
+        }
+    }
+
+    /// The back end for a call on operands at `locations`. Host operands can go anywhere; those on a GPU stay there.
+    pub(crate) fn backend(&self, locations: &[Location], work: Work) -> Result<Backend> {
+        let on_gpus = || locations.iter().copied().filter(|&location| location != Location::Host);
+        let location = match (self.target, on_gpus().next()) {
+            (Target::Auto, Some(location)) => location,
+            (Target::Auto, None) if !gpu_would_pay(work, || Gpu::if_open(0).is_some()) => Location::Host,
+            _ => self.home(),
+        };
+        if let Some(other) = on_gpus().find(|&other| other != location) {
+            return Err(Error::WrongDevice(format!(
+                "an operand lives on {other} but the call runs on {location}; download it, or upload it to this device"
+            )));
+        }
+        Ok(match location {
+            Location::Host => Backend::Cpu(self.cpu_backend()?),
+            Location::Cuda(ordinal) => Backend::Cuda(self.cuda_backend(Gpu::open(ordinal)?)?),
+        })
+    }
+
+    pub(crate) fn cpu_backend(&self) -> Result<Cpu> {
+        static PRESET_THREADS: OnceLock<Result<Threads>> = OnceLock::new();
+        let environment = Environment::get()?;
+        let threads = match (&self.threads, environment.threads) {
+            (Some(threads), _) => threads.clone(),
+            (None, Some(count)) => PRESET_THREADS.get_or_init(|| Threads::exactly(count)).clone()?,
+            (None, None) => Threads::Callers,
+        };
+        Ok(Cpu::new(self.isa.or(environment.highest_isa), threads))
+    }
+
+    fn cuda_backend(&self, gpu: &'static Gpu) -> Result<Cuda> {
+        Ok(Cuda::new(gpu, self.highest_tier(Environment::get()?), self.precision))
+    }
+
+    pub(crate) fn highest_tier(&self, environment: &Environment) -> Option<CudaTier> {
+        self.tier.or(environment.highest_tier)
+    }
+}
+
+fn gpu_would_pay(work: Work, is_started: impl FnOnce() -> bool) -> bool {
+    work.flops >= FLOPS_TO_USE_CUDA
+        && work.flops >= FLOPS_PER_BYTE_TO_USE_CUDA * work.bytes
+        && (work.flops >= FLOPS_TO_START_CUDA || is_started())
+}
+
+fn usable_gpu() -> Option<&'static Gpu> {
+    static EXPLAINED: Once = Once::new();
+    let explain = |cause: &Error| {
+        if !cuda::hardware_is_present() {
+            log::debug!("using the CPU: {cause}");
+        } else if log::max_level() == log::LevelFilter::Off {
+            use std::io::Write;
+            // Nothing can be done about a closed standard error, and `eprintln!` would panic.
+            let _ = writeln!(std::io::stderr(), "tilewright: using the CPU: {cause}");
+        } else {
+            log::warn!("using the CPU: {cause}");
+        }
+    };
+    Gpu::open(0).inspect_err(|cause| EXPLAINED.call_once(|| explain(cause))).ok()
+}
+
+impl Default for Device {
+    fn default() -> Self {
+        Self::auto()
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match (name, name.strip_prefix("cuda:").map(str::parse)) {
+            ("auto", _) => Ok(Self::auto()),
+            ("cpu", _) => Ok(Self::cpu()),
+            ("cuda", _) => Self::cuda(0),
+            (_, Some(Ok(ordinal))) => Self::cuda(ordinal),
+            _ => Err(Error::InvalidArgument(format!("`{name}` is not a device; use auto, cpu, cuda or cuda:N"))),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.target {
+            Target::Auto => f.write_str("auto"),
+            Target::Cpu | Target::Cuda(_) => self.home().fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn square_product(n: f64) -> Work {
+        Work { flops: 2.0 * n * n * n, bytes: 24.0 * n * n }
+    }
+
+    #[test]
+    fn auto_starts_cuda_only_for_large_work() {
+        assert!(!gpu_would_pay(square_product(30.0), || true));
+        assert!(!gpu_would_pay(square_product(2000.0), || false));
+        assert!(gpu_would_pay(square_product(2000.0), || true));
+        assert!(gpu_would_pay(square_product(8000.0), || false));
+    }
+
+    #[test]
+    fn auto_keeps_memory_bound_work_on_the_cpu() {
+        assert!(!gpu_would_pay(Work { flops: 1e12, bytes: 4e12 }, || true));
+    }
+}

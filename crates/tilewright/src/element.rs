@@ -1,0 +1,101 @@
+//! The number types that matrices hold.
+
+use std::fmt::{self, Debug, Display, LowerExp};
+
+use crate::sealed::Sealed;
+
+/// Names an [`Element`] type at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DType {
+    /// `f32`
+    F32,
+    /// `f64`
+    F64,
+    /// `i32`
+    I32,
+    /// `i64`
+    I64,
+}
+
+impl DType {
+    /// The type's name in Rust.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+        }
+    }
+
+    /// The size of one value in bytes.
+    pub fn size(self) -> usize {
+        match self {
+            Self::F32 | Self::I32 => 4,
+            Self::F64 | Self::I64 => 8,
+        }
+    }
+}
+
+impl Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A type that a matrix can hold: `f32`, `f64`, `i32` or `i64`.
+pub trait Element: Sealed + bytemuck::Pod + Default + PartialEq + Debug + Display + Send + Sync {
+    /// This type's run-time name.
+    const DTYPE: DType;
+}
+
+/// A real floating-point type, which products and factorisations need: `f32` or `f64`.
+pub trait Float: Element + num_traits::Float + num_traits::NumAssign + LowerExp {
+    /// Half the distance from 1 to the next value: the `u` of the error bounds.
+    const UNIT_ROUNDOFF: f64;
+
+    /// The same value as an `f64`.
+    fn widen(self) -> f64;
+
+    /// The nearest value to `value`.
+    fn narrow(value: f64) -> Self;
+}
+
+macro_rules! elements {
+    ($($type:ty => $dtype:ident),*) => {$(
+        impl Sealed for $type {}
+        impl Element for $type {
+            const DTYPE: DType = DType::$dtype;
+        }
+    )*};
+}
+elements!(f32 => F32, f64 => F64, i32 => I32, i64 => I64);
+
+impl Float for f32 {
+    const UNIT_ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
+
+    #[inline]
+    fn widen(self) -> f64 {
+        f64::from(self)
+    }
+
+    #[inline]
+    fn narrow(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Float for f64 {
+    const UNIT_ROUNDOFF: f64 = f64::EPSILON / 2.0;
+
+    #[inline]
+    fn widen(self) -> f64 {
+        self
+    }
+
+    #[inline]
+    fn narrow(value: f64) -> Self {
+        value
+    }
+}

@@ -1,0 +1,58 @@
+//! Dense matrix products, LU solves and sliding windows, on NVIDIA GPUs and on CPUs, with nothing to link.
+//!
+//! Every operation is a method of a [`Device`]. Operands in host memory give a result in host memory:
+//!
+//! ```
+//! use tilewright::{Device, MatRef};
+//!
+//! let dev = Device::auto();
+//! let a = MatRef::row_major(&[1.0, 2.0, 3.0, 4.0], 2, 2)?;
+//! assert_eq!(dev.matmul(a, a.t())?.as_slice(), [5.0, 11.0, 11.0, 25.0]);
+//! assert_eq!(dev.window_sum(&[1, 2, 3, 4], 2)?.as_slice(), [3, 5, 7]);
+//! # Ok::<(), tilewright::Error>(())
+//! ```
+//!
+//! Operands that were [uploaded](Device::upload) give a result that stays on the device:
+//!
+//! ```
+//! # use tilewright::{Device, MatRef};
+//! # let dev = Device::cpu();
+//! let a = dev.upload(MatRef::row_major(&[2.0, 0.0, 0.0, 4.0], 2, 2)?)?;
+//! let gram = dev.matmul(a.t(), &a)?;
+//! let lu = dev.lu(gram)?;
+//! let x = lu.solve(&dev.upload(&[4.0, 32.0])?)?.download()?;
+//! assert_eq!(x.as_slice(), [1.0, 2.0]);
+//! # Ok::<(), tilewright::Error>(())
+//! ```
+
+mod backend;
+mod cpu;
+mod cuda;
+mod device;
+mod element;
+mod error;
+mod info;
+#[doc(hidden)]
+pub mod internal;
+mod layout;
+mod matrix;
+mod operand;
+mod ops;
+mod primitive;
+mod settings;
+mod view;
+
+pub use device::Device;
+pub use element::{DType, Element, Float};
+pub use error::{Error, Result};
+pub use info::{CompilerInfo, GpuInfo, SystemInfo};
+pub use layout::Order;
+pub use matrix::{DeviceMat, Mat};
+pub use operand::Operand;
+pub use ops::lu::{Lu, LuOptions};
+pub use settings::{CpuIsa, CudaTier, Pivoting, Precision};
+pub use view::{Host, MatMut, MatRef, Place, Resident};
+
+mod sealed {
+    pub trait Sealed {}
+}

@@ -1,0 +1,230 @@
+//! Owned matrices, in host memory or on a device.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+use crate::cuda::{DeviceBuffer, Gpu};
+use crate::layout::{Layout, Order};
+use crate::view::Location;
+use crate::{Element, Host, MatMut, MatRef, Place, Resident, Result, cpu};
+
+/// An owned dense matrix. Products, solutions and window sums are row-major; a copy keeps its source's order.
+pub struct Mat<T: Element, P: Place = Host> {
+    storage: Storage<T>,
+    rows: usize,
+    cols: usize,
+    order: Order,
+    place: PhantomData<P>,
+}
+
+/// An owned matrix that lives on a [`Device`](crate::Device).
+pub type DeviceMat<T> = Mat<T, Resident>;
+
+enum Storage<T> {
+    Host(Vec<T>),
+    Cuda(DeviceBuffer<T>),
+}
+
+impl<T: Element> Mat<T> {
+    /// A row-major matrix of zeros.
+    pub fn zeros(rows: usize, cols: usize) -> Result<Self> {
+        Self::from_vec(cpu::zeroed(rows, cols)?, rows, cols, Order::RowMajor)
+    }
+
+    /// A row-major matrix whose entry `(i, j)` is `entry(i, j)`, called row after row.
+    pub fn from_fn(rows: usize, cols: usize, mut entry: impl FnMut(usize, usize) -> T) -> Result<Self> {
+        let mut matrix = Self::zeros(rows, cols)?;
+        for (i, row) in matrix.as_mut_slice().chunks_exact_mut(cols.max(1)).enumerate() {
+            row.iter_mut().enumerate().for_each(|(j, value)| *value = entry(i, j));
+        }
+        Ok(matrix)
+    }
+
+    /// Takes over exactly `rows * cols` values, stored in `order`.
+    pub fn from_vec(data: Vec<T>, rows: usize, cols: usize, order: Order) -> Result<Self> {
+        Layout::filling(data.len(), rows, cols, order)?;
+        Ok(Self { storage: Storage::Host(data), rows, cols, order, place: PhantomData })
+    }
+
+    /// The entries, in the matrix's [order](Self::order).
+    pub fn as_slice(&self) -> &[T] {
+        self.view().dense_slice(self.order).expect("an owned matrix is dense")
+    }
+
+    /// The entries, in the matrix's [order](Self::order).
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        let order = self.order;
+        self.view_mut().into_dense_slice(order).expect("an owned matrix is dense")
+    }
+
+    /// The entries, in the matrix's [order](Self::order).
+    pub fn into_vec(self) -> Vec<T> {
+        match self.storage {
+            Storage::Host(data) => data,
+            Storage::Cuda(_) => unreachable!("a host matrix is in host memory"),
+        }
+    }
+}
+
+impl<T: Element> DeviceMat<T> {
+    /// Waits for the work that produces the matrix, and copies it to host memory.
+    pub fn download(&self) -> Result<Mat<T>> {
+        self.view().download()
+    }
+
+    /// The `CUstream` that orders all work on this matrix, or `None` on the CPU device. Queue your own work on it, or
+    /// wait for it, before you use [`as_ptr`](Self::as_ptr).
+    pub fn cuda_stream(&self) -> Option<*mut c_void> {
+        match &self.storage {
+            Storage::Host(_) => None,
+            Storage::Cuda(buffer) => Some(buffer.gpu().stream().cast()),
+        }
+    }
+}
+
+impl<T: Element, P: Place> Mat<T, P> {
+    /// A matrix whose entries are yet to be written.
+    pub(crate) fn allocate(location: Location, rows: usize, cols: usize, order: Order) -> Result<Self> {
+        let storage = match location {
+            Location::Host => Storage::Host(cpu::zeroed(rows, cols)?),
+            Location::Cuda(ordinal) => {
+                assert!(!P::IS_HOST, "a host matrix is in host memory");
+                Storage::Cuda(Gpu::open(ordinal)?.allocate(rows, cols)?)
+            }
+        };
+        Ok(Self { storage, rows, cols, order, place: PhantomData })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// `(rows, cols)`.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.rows, self.cols)
+    }
+
+    /// How the entries are stored.
+    pub fn order(&self) -> Order {
+        self.order
+    }
+
+    /// The address of the first entry. For a matrix on a GPU this is a device address.
+    pub fn as_ptr(&self) -> *const T {
+        self.view().as_ptr()
+    }
+
+    /// The address of the first entry, for writing.
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.view_mut().as_mut_ptr()
+    }
+
+    /// Borrows the matrix.
+    #[inline]
+    pub fn view(&self) -> MatRef<'_, T, P> {
+        let (origin, location) = match &self.storage {
+            Storage::Host(data) => (data.as_ptr(), Location::Host),
+            Storage::Cuda(buffer) => (buffer.as_ptr().cast_const(), buffer.gpu().location()),
+        };
+        // SAFETY: the storage holds `rows * cols` elements and is borrowed with `self`.
+        unsafe { MatRef::from_parts(origin, Layout::dense(self.rows, self.cols, self.order), location) }
+    }
+
+    /// Borrows the matrix for writing.
+    #[inline]
+    pub fn view_mut(&mut self) -> MatMut<'_, T, P> {
+        let (origin, location) = match &mut self.storage {
+            Storage::Host(data) => (data.as_mut_ptr(), Location::Host),
+            Storage::Cuda(buffer) => (buffer.as_ptr(), buffer.gpu().location()),
+        };
+        // SAFETY: the storage holds `rows * cols` elements and is borrowed uniquely with `self`.
+        unsafe { MatMut::from_parts(origin, Layout::dense(self.rows, self.cols, self.order), location) }
+    }
+
+    /// Borrows the transpose.
+    pub fn t(&self) -> MatRef<'_, T, P> {
+        self.view().t()
+    }
+
+    /// Views the stored values from index `start` on as [`MatRef::strided`] would. This is how a matrix on a device
+    /// gets arbitrary strides.
+    pub fn strided_view(
+        &self,
+        start: usize,
+        shape: (usize, usize),
+        strides: (isize, isize),
+    ) -> Result<MatRef<'_, T, P>> {
+        let layout = Layout { rows: shape.0, cols: shape.1, row_stride: strides.0, col_stride: strides.1 };
+        self.view().restride(start, layout)
+    }
+
+    /// As [`strided_view`](Self::strided_view), for writing.
+    pub fn strided_view_mut(
+        &mut self,
+        start: usize,
+        shape: (usize, usize),
+        strides: (isize, isize),
+    ) -> Result<MatMut<'_, T, P>> {
+        let layout = Layout { rows: shape.0, cols: shape.1, row_stride: strides.0, col_stride: strides.1 };
+        self.view_mut().restride(start, layout)
+    }
+
+    /// The same matrix under another marker, downloaded if `Q` is `Host` and it is on a GPU.
+    pub(crate) fn into_place<Q: Place>(self) -> Result<Mat<T, Q>> {
+        if Q::IS_HOST && self.view().location() != Location::Host {
+            return self.view().copy_to(Location::Host, self.order);
+        }
+        Ok(Mat { storage: self.storage, rows: self.rows, cols: self.cols, order: self.order, place: PhantomData })
+    }
+}
+
+impl<T: Element> Clone for Mat<T> {
+    fn clone(&self) -> Self {
+        Self { storage: Storage::Host(self.as_slice().to_vec()), ..*self }
+    }
+}
+
+/// Compares shapes and entries, whatever the order of storage.
+impl<T: Element> PartialEq for Mat<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.shape() == other.shape() && self.view().iter().eq(other.view().iter())
+    }
+}
+
+impl<T: Element, P: Place> fmt::Debug for Mat<T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_SHOWN: usize = 64;
+        match &self.storage {
+            Storage::Host(data) if data.len() <= MOST_SHOWN => write!(f, "{:?}: {data:?}", self.view()),
+            _ => self.view().fmt(f),
+        }
+    }
+}
+
+/// Panics outside the matrix, as a slice does. [`MatRef::get`] does not.
+impl<T: Element> Index<(usize, usize)> for Mat<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, (row, col): (usize, usize)) -> &T {
+        assert!(row < self.rows && col < self.cols, "({row}, {col}) is outside a {}×{} matrix", self.rows, self.cols);
+        &self.as_slice()[self.view().layout().offset(row, col) as usize]
+    }
+}
+
+impl<T: Element> IndexMut<(usize, usize)> for Mat<T> {
+    #[inline]
+    fn index_mut(&mut self, (row, col): (usize, usize)) -> &mut T {
+        assert!(row < self.rows && col < self.cols, "({row}, {col}) is outside a {}×{} matrix", self.rows, self.cols);
+        let offset = self.view().layout().offset(row, col);
+        &mut self.as_mut_slice()[offset as usize]
+    }
+}

@@ -1,0 +1,67 @@
+//! Determinants, with the exponent kept apart so that nothing overflows on the way.
+
+use std::f64::consts::LN_2;
+
+use super::Lu;
+use crate::{Float, Place, Result};
+
+/// `mantissa * 2^exponent`. The mantissa's magnitude is in `[1, 2)` unless it is zero or not finite.
+struct Product {
+    mantissa: f64,
+    exponent: i64,
+}
+
+impl Product {
+    fn of(value: f64) -> Self {
+        const SUBNORMAL_SHIFT: i32 = 64;
+        if value == 0.0 || !value.is_finite() {
+            return Self { mantissa: value, exponent: 0 };
+        }
+        let shift = if value.is_subnormal() { SUBNORMAL_SHIFT } else { 0 };
+        let bits = (value * 2f64.powi(shift)).to_bits();
+        let field = (bits >> 52) & 0x7ff;
+        Self {
+            mantissa: f64::from_bits(bits ^ ((field ^ 1023) << 52)),
+            exponent: field as i64 - 1023 - i64::from(shift),
+        }
+    }
+
+    fn times(self, factor: f64) -> Self {
+        let factor = Self::of(factor);
+        let product = Self::of(self.mantissa * factor.mantissa);
+        Self { exponent: product.exponent + self.exponent + factor.exponent, ..product }
+    }
+
+    fn value(self) -> f64 {
+        // Two steps, each a normal power of two, reach beyond both ends of the range.
+        let exponent = self.exponent.clamp(-2000, 2000) as i32;
+        self.mantissa * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
+    }
+}
+
+impl<T: Float, P: Place> Lu<T, P> {
+    /// The determinant. It is infinite or zero only if the true value is out of range; then use
+    /// [`slogdet`](Self::slogdet).
+    pub fn det(&self) -> Result<T> {
+        // Adding zero turns -0 into 0.
+        Ok(T::narrow(self.signed_pivot_product()?.value()) + T::zero())
+    }
+
+    /// The determinant's sign (-1, 0 or 1) and the natural logarithm of its magnitude. A singular matrix gives
+    /// `(0, -inf)`.
+    pub fn slogdet(&self) -> Result<(T, T)> {
+        let Product { mantissa, exponent } = self.signed_pivot_product()?;
+        let sign = if mantissa == 0.0 { 0.0 } else { mantissa.signum() };
+        // Just under 1, the two terms of the sum would cancel.
+        let log =
+            if exponent == -1 { (mantissa.abs() / 2.0).ln() } else { mantissa.abs().ln() + exponent as f64 * LN_2 };
+        Ok((T::narrow(sign), T::narrow(log)))
+    }
+
+    fn signed_pivot_product(&self) -> Result<Product> {
+        self.order("a determinant")?;
+        let exchanges = self.pivots.iter().enumerate().filter(|&(row, &partner)| row != partner).count();
+        let sign = Product::of(if exchanges % 2 == 0 { 1.0 } else { -1.0 });
+        Ok(self.diagonal.iter().fold(sign, |product, pivot| product.times(pivot.widen())))
+    }
+}

@@ -1,0 +1,175 @@
+//! LU factorisation, and what follows from the factors.
+
+mod condition;
+mod determinant;
+mod factor;
+mod solve;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::backend::Backend;
+use crate::device::Work;
+use crate::view::Location;
+use crate::{Device, DeviceMat, Error, Float, Host, Mat, Operand, Pivoting, Place, Result};
+
+/// Settings for [`Device::lu_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LuOptions {
+    pivoting: Pivoting,
+    block_size: Option<usize>,
+}
+
+impl LuOptions {
+    /// Partial pivoting, and the block size that suits the device.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets how pivots are chosen.
+    pub fn pivoting(self, pivoting: Pivoting) -> Self {
+        Self { pivoting, ..self }
+    }
+
+    /// Sets the number of columns in each block step.
+    pub fn block_size(self, columns: usize) -> Self {
+        Self { block_size: Some(columns), ..self }
+    }
+}
+
+/// The factors `P * A = L * U` of an m×n matrix. They stay on the device that computed them; `P` is where `A` lived.
+pub struct Lu<T: Float, P: Place = Host> {
+    backend: Backend,
+    factors: DeviceMat<T>,
+    /// The pivots as the back end reads them: each row's distance to its partner.
+    swaps: DeviceMat<i64>,
+    pivots: Vec<usize>,
+    diagonal: Vec<T>,
+    /// The 1-norm of a square `A`, taken before it was overwritten.
+    norm: f64,
+    place: PhantomData<P>,
+}
+
+impl Device {
+    /// Factors `a` with partial pivoting. An owned [`Mat`] is factored in place, and anything else is copied.
+    ///
+    /// The factorisation finishes on a singular matrix, and records its [first zero pivot](Lu::first_zero_pivot).
+    /// The call waits for the device, since it reads the pivots back.
+    ///
+    /// ```
+    /// use tilewright::{Device, MatRef};
+    ///
+    /// let lu = Device::cpu().lu(MatRef::row_major(&[0.0, 2.0, 4.0, 1.0], 2, 2)?)?;
+    /// assert_eq!(lu.solve(&[4.0, 6.0])?.as_slice(), [1.0, 2.0]);
+    /// assert_eq!(lu.det()?, -8.0);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn lu<T: Float, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Lu<T, P>> {
+        self.lu_with(a, LuOptions::new())
+    }
+
+    /// As [`lu`](Self::lu), with a choice of pivoting and block size.
+    pub fn lu_with<T: Float, P: Place>(
+        &self,
+        a: impl Operand<Elem = T, Place = P>,
+        options: LuOptions,
+    ) -> Result<Lu<T, P>> {
+        if options.block_size == Some(0) {
+            return Err(Error::InvalidArgument("the block size must be at least 1".into()));
+        }
+        let (m, n) = a.as_view().shape();
+        let (short, long) = (m.min(n) as f64, m.max(n) as f64);
+        let work = Work { flops: short * short * (long - short / 3.0), bytes: short * long * size_of::<T>() as f64 };
+        let backend = self.backend(&[a.as_view().location()], work)?;
+
+        let mut factors = take(a, backend.location())?;
+        let mut swaps = backend.allocate(m.min(n), 1)?;
+        let norm = (m == n).then(|| backend.one_norm(factors.view())).transpose()?;
+        let block = options.block_size.unwrap_or(backend.default_lu_block());
+        let elimination = factor::Elimination { backend: &backend, pivoting: options.pivoting };
+        backend.with_workers(work.flops, || elimination.factor(factors.view_mut(), swaps.view_mut(), block))?;
+
+        let lu = Lu {
+            pivots: absolute_pivots(swaps.download()?.as_slice())?,
+            diagonal: factors.view().diagonal().download()?.into_vec(),
+            norm: norm.map_or(Ok(f64::NAN), |norm| norm.download().map(|norm| norm[(0, 0)]))?,
+            backend,
+            factors,
+            swaps,
+            place: PhantomData,
+        };
+        if options.pivoting == Pivoting::None {
+            lu.check_no_breakdown()?;
+        }
+        Ok(lu)
+    }
+}
+
+/// The operand as a matrix at `location` that may be overwritten.
+fn take<T: Float>(a: impl Operand<Elem = T>, location: Location) -> Result<DeviceMat<T>> {
+    match a.try_into_owned() {
+        Ok(owned) if owned.view().location() == location => owned.into_place(),
+        Ok(owned) => owned.view().copy_to(location, owned.order()),
+        Err(borrowed) => borrowed.as_view().copy_to(location, borrowed.as_view().layout().nearest_order()),
+    }
+}
+
+fn absolute_pivots(distances: &[i64]) -> Result<Vec<usize>> {
+    let gave_up = |_| Error::Cuda("the blocks of a panel kernel timed out waiting for each other".into());
+    distances.iter().enumerate().map(|(row, &distance)| Ok(row + usize::try_from(distance).map_err(gave_up)?)).collect()
+}
+
+impl<T: Float, P: Place> Lu<T, P> {
+    /// The shape of the factored matrix.
+    pub fn shape(&self) -> (usize, usize) {
+        self.factors.shape()
+    }
+
+    /// A copy of both factors in one matrix, as LAPACK packs them: U on and above the diagonal, and L, without its
+    /// diagonal of ones, below.
+    pub fn factors(&self) -> Result<Mat<T, P>> {
+        let location = if P::IS_HOST { Location::Host } else { self.backend.location() };
+        self.factors.view().copy_to(location, self.factors.order())
+    }
+
+    /// Row `i` was exchanged with row `pivots()[i]`, for each `i` in turn. This is LAPACK's convention, counted from
+    /// 0 as in SciPy.
+    pub fn pivots(&self) -> &[usize] {
+        &self.pivots
+    }
+
+    /// The index of the first exact zero on the diagonal of U, if there is one.
+    pub fn first_zero_pivot(&self) -> Option<usize> {
+        self.diagonal.iter().position(T::is_zero)
+    }
+
+    /// Without row exchanges, a zero pivot is harmless only if there is nothing below it to eliminate.
+    fn check_no_breakdown(&self) -> Result<()> {
+        for pivot in (0..self.diagonal.len()).filter(|&pivot| self.diagonal[pivot].is_zero()) {
+            let below = self.factors.view().sub(pivot + 1..self.factors.rows(), pivot..pivot + 1).download()?;
+            if !below.as_slice().iter().all(T::is_zero) {
+                return Err(Error::NeedsPivoting { pivot });
+            }
+        }
+        Ok(())
+    }
+
+    /// In a square matrix, elimination carries any Inf or NaN to the diagonal.
+    fn is_finite(&self) -> bool {
+        self.diagonal.iter().all(|pivot| pivot.is_finite())
+    }
+
+    /// The order of a square matrix. `wanted` names what a rectangular one does not have.
+    fn order(&self, wanted: &str) -> Result<usize> {
+        match self.shape() {
+            (m, n) if m == n => Ok(n),
+            (m, n) => Err(Error::Shape(format!("{wanted} needs a square matrix, not {m}×{n}"))),
+        }
+    }
+}
+
+impl<T: Float, P: Place> fmt::Debug for Lu<T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Lu({:?})", self.factors.view())
+    }
+}

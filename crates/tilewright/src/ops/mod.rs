@@ -1,0 +1,7 @@
+//! The public operations. Each checks its arguments once, then hands over to a back end.
+
+mod gemm;
+pub(crate) mod lu;
+mod transfer;
+mod triangular;
+mod window;
