@@ -1,0 +1,68 @@
+//! Results of more than 2^31 values, where a 32-bit index would wrap. They are skipped when memory is short.
+
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use tilewright::{Device, DeviceMat, Error, Mat};
+
+use crate::Skip;
+use crate::data::constant;
+
+/// The smallest order whose square is above 2^31.
+const ORDER: usize = 46_341;
+const BYTES: usize = ORDER * ORDER * size_of::<f32>();
+
+/// Runs `compute`, which gives about `ORDER²` values, and checks that each is `expected`.
+fn check_all(
+    device: &Device,
+    expected: f32,
+    compute: impl FnOnce() -> tilewright::Result<DeviceMat<f32>>,
+) -> Result<()> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let short = || Skip(format!("needs {:.1} GB of free memory", BYTES as f64 / 1e9));
+    // The kernel may grant more than it has, and kill the process when the pages are touched.
+    if device.zeros::<f32>(0, 0)?.cuda_stream().is_none()
+        && free_host_bytes().is_none_or(|free| free < BYTES + BYTES / 4)
+    {
+        return Err(short().into());
+    }
+    let result = match compute() {
+        Err(Error::OutOfMemory { .. }) => return Err(short().into()),
+        result => result?,
+    };
+    let len = result.rows() * result.cols();
+    ensure!(len > 1 << 31, "there are only {len} values");
+    let mut part = Mat::zeros(1 << 24, 1)?;
+    for start in (0..len).step_by(part.rows()).map(|start| start.min(len - (1 << 24))) {
+        part.view_mut().copy_from(result.strided_view(start, (1 << 24, 1), (1, 1))?)?;
+        let wrong = part.as_slice().par_iter().position_first(|&value| value != expected);
+        ensure!(wrong.is_none(), "value {:?} is not {expected}", wrong.map(|index| start + index));
+    }
+    Ok(())
+}
+
+/// What Linux says can be had without swapping, within this process's control group.
+fn free_host_bytes() -> Option<usize> {
+    let read = |path| std::fs::read_to_string(path).ok();
+    let number = |text: &str| text.split_whitespace().next()?.parse::<usize>().ok();
+    let available = 1024 * number(read("/proc/meminfo")?.split_once("MemAvailable:")?.1)?;
+    let in_group = || {
+        Some(
+            number(&read("/sys/fs/cgroup/memory.max")?)?
+                .saturating_sub(number(&read("/sys/fs/cgroup/memory.current")?)?),
+        )
+    };
+    Some(available.min(in_group().unwrap_or(usize::MAX)))
+}
+
+pub fn product(device: &Device) -> Result<()> {
+    let ones = device.upload(constant::<f32>(ORDER, 1, 1.0)?)?;
+    check_all(device, 1.0, || device.matmul(&ones, ones.t()))
+}
+
+pub fn window(device: &Device) -> Result<()> {
+    let one = device.upload(&[1f32])?;
+    check_all(device, 32.0, || device.window_sum(one.strided_view(0, (ORDER * ORDER, 1), (0, 0))?, 32))
+}

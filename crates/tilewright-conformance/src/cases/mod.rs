@@ -1,0 +1,73 @@
+//! The list of cases.
+
+mod device;
+mod gemm;
+mod huge;
+mod lu;
+mod solve;
+mod window;
+
+use crate::Case;
+
+/// Lists `module::function` once, or once for each of the types after it.
+macro_rules! case_list {
+    ($($module:ident :: $function:ident $(<$($type:ident),+>)?),* $(,)?) => {{
+        let mut all = Vec::new();
+        $(case_list!(@add all, $module, $function $($(, $type)+)?);)*
+        all
+    }};
+    (@add $all:ident, $module:ident, $function:ident) => {
+        $all.push(Case { name: concat!(stringify!($module), "::", stringify!($function)).into(), check: $module::$function })
+    };
+    (@add $all:ident, $module:ident, $function:ident $(, $type:ident)+) => {$(
+        $all.push(Case {
+            name: [stringify!($module), stringify!($function), stringify!($type)].join("::"),
+            check: $module::$function::<$type>,
+        });
+    )+};
+}
+
+/// Every case.
+#[allow(clippy::vec_init_then_push, reason = "the macro adds a varying number of cases for each line")]
+pub fn cases() -> Vec<Case> {
+    case_list![
+        device::copies<f32, f64, i32, i64>,
+        device::bad_arguments,
+        device::out_of_memory,
+        device::shared_by_threads,
+        gemm::small_examples<f32, f64>,
+        gemm::every_layout<f32, f64>,
+        gemm::tile_edges<f32, f64>,
+        gemm::large_shapes<f32, f64>,
+        gemm::random_shapes<f32, f64>,
+        gemm::zero_scalars<f32, f64>,
+        gemm::broadcast<f32, f64>,
+        gemm::scaled_inputs<f32, f64>,
+        gemm::small_entries_count<f32, f64>,
+        gemm::non_finite<f32, f64>,
+        gemm::same_bits<f32, f64>,
+        lu::families<f32, f64>,
+        lu::random_shapes<f32, f64>,
+        lu::tall_and_wide<f32, f64>,
+        lu::singular<f32, f64>,
+        lu::ties_and_growth<f32, f64>,
+        lu::without_pivoting<f32, f64>,
+        lu::non_finite<f32, f64>,
+        lu::same_bits<f32, f64>,
+        solve::families<f32, f64>,
+        solve::right_sides<f32, f64>,
+        solve::determinants<f32, f64>,
+        solve::subnormal_pivots<f32, f64>,
+        solve::singular_but_for_rounding<f32, f64>,
+        solve::empty<f32, f64>,
+        window::small_examples,
+        window::widths<f32, f64, i32, i64>,
+        window::random_shapes<f32, f64, i32, i64>,
+        window::constant_input<f32, f64>,
+        window::no_trace<f32, f64>,
+        window::overflow<i32, i64>,
+        window::same_bits<f32, f64>,
+        huge::product,
+        huge::window,
+    ]
+}

@@ -1,0 +1,178 @@
+//! References for products.
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use tilewright::{Float, Mat, MatRef};
+
+use super::{widened, worse};
+use crate::data::Random;
+
+/// Multiply-adds that [`Update::worst_error`] spends before it turns from all entries to a sample.
+const BUDGET: usize = 1 << 22;
+const LEAST_SAMPLES: usize = 64;
+
+/// A sum of products with about twice the precision of f64.
+#[derive(Default)]
+struct Accumulator {
+    high: f64,
+    low: f64,
+    magnitude: f64,
+}
+
+impl Accumulator {
+    fn add_product(&mut self, a: f64, b: f64) {
+        let product = a * b;
+        let sum = self.high + product;
+        let moved = sum - self.high;
+        self.low += a.mul_add(b, -product) + ((self.high - (sum - moved)) + (product - moved));
+        self.high = sum;
+        self.magnitude += product.abs();
+    }
+}
+
+/// The inputs of `alpha * a * b + beta * c`.
+#[derive(Clone, Copy)]
+pub struct Update<'a, T> {
+    alpha: T,
+    a: MatRef<'a, T>,
+    b: MatRef<'a, T>,
+    addend: Option<(T, MatRef<'a, T>)>,
+}
+
+impl<'a, T: Float> Update<'a, T> {
+    /// `a * b`.
+    pub fn product(a: MatRef<'a, T>, b: MatRef<'a, T>) -> Self {
+        Self { alpha: T::one(), a, b, addend: None }
+    }
+
+    /// `alpha * a * b + beta * c`. With `beta = 0`, `c` may hold anything.
+    pub fn scaled(self, alpha: T, beta: T, c: MatRef<'a, T>) -> Self {
+        Self { alpha, addend: (!beta.is_zero()).then_some((beta, c)), ..self }
+    }
+
+    /// The error of one entry, in units of `u * (|alpha||a||b| + |beta||c|)`.
+    pub fn error_at(&self, actual: MatRef<T>, i: usize, j: usize) -> f64 {
+        let entry = |matrix: MatRef<T>, i, j| matrix.get(i, j).map_or(f64::NAN, T::widen);
+        let mut dot = Accumulator::default();
+        (0..self.a.cols()).for_each(|p| dot.add_product(entry(self.a, i, p), entry(self.b, p, j)));
+        let (beta, old) = self.addend.map_or((0.0, 0.0), |(beta, c)| (beta.widen(), entry(c, i, j)));
+        let mut error = Accumulator::default();
+        for (x, y) in
+            [(self.alpha.widen(), dot.high), (self.alpha.widen(), dot.low), (beta, old), (-1.0, entry(actual, i, j))]
+        {
+            error.add_product(x, y);
+        }
+        let error = (error.high + error.low).abs();
+        let scale = self.alpha.widen().abs() * dot.magnitude + (beta * old).abs();
+        if error == 0.0 { 0.0 } else { error / scale / T::UNIT_ROUNDOFF }
+    }
+
+    /// The largest [error](Self::error_at) and its place: over all entries of a small product, and over the corners
+    /// and a fixed sample of a large one.
+    pub fn worst_error(&self, actual: MatRef<T>) -> (f64, (usize, usize)) {
+        let (m, n) = actual.shape();
+        let samples = (BUDGET / self.a.cols().max(1)).max(LEAST_SAMPLES);
+        let places: Vec<_> = if m * n <= samples {
+            (0..m * n).map(|index| (index / n, index % n)).collect()
+        } else {
+            let mut random = Random::new(0);
+            let corners = [(0, 0), (0, n - 1), (m - 1, 0), (m - 1, n - 1)];
+            corners.into_iter().chain((0..samples).map(|_| (random.index(..m), random.index(..n)))).collect()
+        };
+        let errors = places.into_par_iter().map(|(i, j)| (self.error_at(actual, i, j), (i, j)));
+        errors.reduce(|| (0.0, (0, 0)), |a, b| if a.0 > b.0 || a.0.is_nan() { a } else { b })
+    }
+
+    /// Checks the promised bound on the entries that [`worst_error`](Self::worst_error) visits, then every row and
+    /// column as a whole. Returns the worst error.
+    pub fn check(&self, actual: MatRef<T>) -> Result<f64> {
+        let shape = (self.a.rows(), self.b.cols());
+        ensure!(actual.shape() == shape, "the shape is {:?}, not {shape:?}", actual.shape());
+        let ((error, place), bound) = (self.worst_error(actual), self.a.cols() as f64 + 16.0);
+        ensure!(
+            error <= bound,
+            "entry {place:?} is {:?}: off by {error:.3e} u, over {bound}",
+            actual.get(place.0, place.1)
+        );
+        self.check_weighted_rows(actual)?;
+        Ok(error)
+    }
+
+    /// Freivalds' check: both sides times a random vector. It sees every entry, for the cost of reading them.
+    fn check_weighted_rows(&self, actual: MatRef<T>) -> Result<()> {
+        let (k, n) = self.b.shape();
+        let weights = Random::new(1).uniform::<f64>(n, 1)?;
+        let weights: Vec<_> = weights.as_slice().iter().map(|w| (w + 1f64.copysign(*w), w.abs() + 1.0)).collect();
+        let product = apply(self.a, &apply(self.b, &weights));
+        let (beta, old) = self.addend.map_or((0.0, None), |(beta, c)| (beta.widen(), Some(apply(c, &weights))));
+        // The promise, plus the rounding of this check's own sums.
+        let tolerance = (k as f64 + 16.0) * T::UNIT_ROUNDOFF + (k + 2 * n + 4) as f64 * f64::UNIT_ROUNDOFF;
+        for (row, (found, _)) in apply(actual, &weights).into_iter().enumerate() {
+            let (old, alpha) = (old.as_ref().map_or((0.0, 0.0), |old| old[row]), self.alpha.widen());
+            let (wanted, scale) =
+                (alpha * product[row].0 + beta * old.0, alpha.abs() * product[row].1 + beta.abs() * old.1);
+            ensure!(
+                (found - wanted).abs() <= tolerance * scale,
+                "row {row} has a weighted sum of {found:e}, not {wanted:e}"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// `(matrix * x, |matrix| * bound)` for a vector of `(x, bound)` pairs.
+pub(super) fn apply<T: Float>(matrix: MatRef<T>, vector: &[(f64, f64)]) -> Vec<(f64, f64)> {
+    let row_times_vector = |i| {
+        vector.iter().enumerate().fold((0.0, 0.0), |(sum, magnitude), (j, (x, bound))| {
+            let entry = matrix.get(i, j).map_or(f64::NAN, T::widen);
+            (sum + entry * x, magnitude + entry.abs() * bound)
+        })
+    };
+    (0..matrix.rows()).into_par_iter().map(row_times_vector).collect()
+}
+
+/// `a * b` by the textbook loops in f64. It is exact on small whole numbers, and follows IEEE on Inf and NaN.
+pub fn plain<T: Float>(a: MatRef<T>, b: MatRef<T>) -> Result<Mat<f64>> {
+    let (a, b, (k, n)) = (widened(a)?, widened(b)?, b.shape());
+    let mut c = Mat::zeros(a.rows(), n)?;
+    if k > 0 && n > 0 {
+        c.as_mut_slice().par_chunks_mut(n).zip(a.as_slice().par_chunks(k)).for_each(|(sums, a_row)| {
+            for (factor, b_row) in a_row.iter().zip(b.as_slice().chunks(n)) {
+                sums.iter_mut().zip(b_row).for_each(|(sum, value)| *sum += factor * value);
+            }
+        });
+    }
+    Ok(c)
+}
+
+/// The largest magnitude in `a - b`.
+pub fn largest_difference<T: Float>(a: MatRef<T>, b: MatRef<T>) -> f64 {
+    a.iter().zip(b.iter()).map(|(a, b)| (a.widen() - b.widen()).abs()).fold(0.0, worse)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::mapped;
+
+    #[test]
+    fn one_wrong_entry_fails_the_check_even_outside_the_sample() {
+        let mut random = Random::new(3);
+        let (a, b) = (random.uniform::<f64>(500, 400).unwrap(), random.uniform::<f64>(400, 500).unwrap());
+        let (update, right) = (Update::product(a.view(), b.view()), plain(a.view(), b.view()).unwrap());
+        update.check(right.view()).unwrap();
+        for error in [1e-6, f64::NAN] {
+            let wrong = mapped(&right, |i, j, value| if (i, j) == (123, 321) { value + error } else { value }).unwrap();
+            assert!(update.check(wrong.view()).is_err());
+        }
+    }
+
+    #[test]
+    fn the_error_is_counted_in_units_of_roundoff() {
+        let (one, result) = ([1f32], [1.0 + 4.0 * f32::EPSILON]);
+        assert_eq!(
+            Update::product(MatRef::column(&one), MatRef::column(&one)).error_at(MatRef::column(&result), 0, 0),
+            8.0
+        );
+    }
+}
