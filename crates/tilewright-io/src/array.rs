@@ -1,0 +1,125 @@
+//! A matrix or a vector whose element type is known only at run time.
+
+use tilewright::{DType, Element, Mat};
+
+use crate::number::Number;
+
+/// What a file holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub(crate) values: Values,
+    pub(crate) is_vector: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values {
+    F32(Mat<f32>),
+    F64(Mat<f64>),
+    I32(Mat<i32>),
+    I64(Mat<i64>),
+}
+
+/// Evaluates `$body` with `$matrix` bound to the matrix inside `$values`, whatever its type.
+macro_rules! with_matrix {
+    ($values:expr, $matrix:ident => $body:expr) => {
+        match $values {
+            $crate::array::Values::F32($matrix) => $body,
+            $crate::array::Values::F64($matrix) => $body,
+            $crate::array::Values::I32($matrix) => $body,
+            $crate::array::Values::I64($matrix) => $body,
+        }
+    };
+}
+pub(crate) use with_matrix;
+
+/// An element type that files can hold: `f32`, `f64`, `i32` or `i64`.
+pub trait Scalar: Element + Stored {}
+
+/// Not exported, which keeps its methods out of the API.
+pub trait Stored: Element {
+    fn wrap(matrix: Mat<Self>) -> Values;
+    fn unwrap(values: Values) -> Result<Mat<Self>, Values>;
+    fn number(self) -> Number;
+    /// `None` if more than rounding would be lost.
+    fn from_number(number: Number) -> Option<Self>;
+    /// Appends the shortest text that reads back to this value.
+    fn print(self, text: &mut Vec<u8>);
+}
+
+macro_rules! scalar {
+    ($type:ty, $variant:ident, $kind:ident, $from:expr, $print:expr) => {
+        impl Scalar for $type {}
+        impl Stored for $type {
+            fn wrap(matrix: Mat<Self>) -> Values {
+                Values::$variant(matrix)
+            }
+            fn unwrap(values: Values) -> Result<Mat<Self>, Values> {
+                if let Values::$variant(matrix) = values { Ok(matrix) } else { Err(values) }
+            }
+            fn number(self) -> Number {
+                Number::$kind(self.into())
+            }
+            fn from_number(number: Number) -> Option<Self> {
+                $from(number)
+            }
+            fn print(self, text: &mut Vec<u8>) {
+                $print(self, text)
+            }
+        }
+    };
+}
+scalar!(f32, F32, Real, Number::to_f32, crate::number::print_real);
+scalar!(f64, F64, Real, |number: Number| Some(number.to_f64()), crate::number::print_real);
+scalar!(i32, I32, Integer, |number: Number| number.to_i64()?.try_into().ok(), crate::number::print_integer);
+scalar!(i64, I64, Integer, Number::to_i64, crate::number::print_integer);
+
+impl Array {
+    /// A two-dimensional array.
+    pub fn matrix<T: Scalar>(matrix: Mat<T>) -> Self {
+        Self { values: T::wrap(matrix), is_vector: false }
+    }
+
+    /// A one-dimensional array. Its shape is that of a column.
+    pub fn vector<T: Scalar>(values: Vec<T>) -> Self {
+        let len = values.len();
+        let column = Mat::from_vec(values, len, 1, tilewright::Order::RowMajor).expect("a column of its own length");
+        Self { values: T::wrap(column), is_vector: true }
+    }
+
+    /// The element type. Text is `i64` if every value is written as an integer, and `f64` otherwise.
+    pub fn dtype(&self) -> DType {
+        fn dtype_of<T: Element>(_: &Mat<T>) -> DType {
+            T::DTYPE
+        }
+        with_matrix!(&self.values, matrix => dtype_of(matrix))
+    }
+
+    /// `(rows, cols)`.
+    pub fn shape(&self) -> (usize, usize) {
+        with_matrix!(&self.values, matrix => matrix.shape())
+    }
+
+    /// Whether the array has one dimension, which only .npy can say.
+    pub fn is_vector(&self) -> bool {
+        self.is_vector
+    }
+
+    /// The values as `T`, rounded to the nearest if `T` is a float. A value outside `T`'s range is an error.
+    pub fn into_mat<T: Scalar>(self) -> tilewright::Result<Mat<T>> {
+        T::unwrap(self.values).or_else(|values| with_matrix!(&values, matrix => convert(matrix)))
+    }
+}
+
+fn convert<S: Scalar, T: Scalar>(source: &Mat<S>) -> tilewright::Result<Mat<T>> {
+    let mut misfit = None;
+    let converted = Mat::from_fn(source.rows(), source.cols(), |i, j| {
+        T::from_number(source[(i, j)].number()).unwrap_or_else(|| {
+            misfit.get_or_insert((i, j));
+            T::default()
+        })
+    })?;
+    misfit.map_or(Ok(converted), |(i, j)| {
+        let (row, col, value) = (i + 1, j + 1, source[(i, j)]);
+        Err(tilewright::Error::InvalidArgument(format!("row {row}, column {col}: {value:?} does not fit {}", T::DTYPE)))
+    })
+}

@@ -1,0 +1,246 @@
+//! The Matrix Market exchange format: coordinate and array; real, integer and pattern; general, symmetric and skew.
+
+use std::io::{self, BufRead, Write};
+
+use tilewright::{DType, Mat};
+
+use crate::array::with_matrix;
+use crate::error::{Problem, problem, quoted};
+use crate::number::Number;
+use crate::{Array, Scalar};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Real,
+    Integer,
+    /// Positions only; each stands for a 1.
+    Pattern,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+}
+
+#[derive(Clone, Copy)]
+struct Banner {
+    is_coordinate: bool,
+    field: Field,
+    symmetry: Symmetry,
+}
+
+impl Banner {
+    fn parse(line: &[u8]) -> Result<Self, Problem> {
+        let text = String::from_utf8_lossy(line).to_ascii_lowercase();
+        let words: Vec<&str> = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+        let ["%%matrixmarket", "matrix", storage, field, symmetry] = words[..] else {
+            return Err(problem!("expected a banner like `%%MatrixMarket matrix coordinate real general`"));
+        };
+        let unknown =
+            |word: &str, known| Err(problem!("{} is not supported; it must be {known}", quoted(word.as_bytes())));
+        let is_coordinate = match storage {
+            "coordinate" => true,
+            "array" => false,
+            _ => return unknown(storage, "coordinate or array"),
+        };
+        let field = match field {
+            "real" | "double" => Field::Real,
+            "integer" | "unsigned-integer" => Field::Integer,
+            "pattern" if is_coordinate => Field::Pattern,
+            _ => return unknown(field, "real, integer or, with coordinate, pattern"),
+        };
+        let symmetry = match symmetry {
+            "general" => Symmetry::General,
+            "symmetric" | "hermitian" => Symmetry::Symmetric,
+            "skew-symmetric" => Symmetry::Skew,
+            _ => return unknown(symmetry, "general, symmetric or skew-symmetric"),
+        };
+        Ok(Self { is_coordinate, field, symmetry })
+    }
+
+    /// The first stored row of a column of an array.
+    fn first_row(self, col: usize) -> usize {
+        match self.symmetry {
+            Symmetry::General => 0,
+            Symmetry::Symmetric => col,
+            Symmetry::Skew => col + 1,
+        }
+    }
+}
+
+struct Lines<R> {
+    reader: R,
+    line: Vec<u8>,
+    number: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    fn advance(&mut self) -> io::Result<bool> {
+        self.line.clear();
+        self.number += 1;
+        Ok(self.reader.read_until(b'\n', &mut self.line)? > 0)
+    }
+
+    /// Moves to the next line that is neither blank nor a comment.
+    fn advance_to_data(&mut self) -> io::Result<bool> {
+        while self.advance()? {
+            if self.line.trim_ascii().first().is_some_and(|&first| first != b'%') {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The current line's words, of which there must be `count`, at most three.
+    fn words(&self, count: usize, what: &str) -> Result<[&[u8]; 3], Problem> {
+        let mut words = self.line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let first: [&[u8]; 3] = std::array::from_fn(|_| words.next().unwrap_or_default());
+        if first.iter().filter(|word| !word.is_empty()).count() != count || words.next().is_some() {
+            return Err(problem!("expected {what}, found {}", quoted(self.line.trim_ascii())));
+        }
+        Ok(first)
+    }
+
+    fn locate(&self, problem: Problem) -> Problem {
+        problem.at(format_args!("line {}", self.number))
+    }
+}
+
+fn count(word: &[u8]) -> Result<usize, Problem> {
+    let parsed = std::str::from_utf8(word).ok().and_then(|text| text.parse().ok());
+    parsed.ok_or_else(|| problem!("{} is not a size or an index", quoted(word)))
+}
+
+/// The arithmetic that mirrored and repeated entries need.
+trait Entry: Scalar {
+    /// `self + value`, or `self - value` if `negate`.
+    fn accumulate(self, value: Self, negate: bool) -> Option<Self>;
+}
+
+impl Entry for f64 {
+    fn accumulate(self, value: Self, negate: bool) -> Option<Self> {
+        // Adding to the initial zero would lose the sign of -0.
+        Some(if negate {
+            self - value
+        } else if self == 0.0 {
+            value
+        } else {
+            self + value
+        })
+    }
+}
+
+impl Entry for i64 {
+    fn accumulate(self, value: Self, negate: bool) -> Option<Self> {
+        if negate { self.checked_sub(value) } else { self.checked_add(value) }
+    }
+}
+
+pub(crate) fn read(reader: impl BufRead) -> Result<Array, Problem> {
+    let mut lines = Lines { reader, line: Vec::new(), number: 0 };
+    lines.advance()?;
+    let banner = Banner::parse(&lines.line).map_err(|problem| lines.locate(problem))?;
+    if !lines.advance_to_data()? {
+        return Err(problem!("the file ends before the line that gives the size"));
+    }
+    match banner.field {
+        Field::Real => read_entries::<f64>(&mut lines, banner),
+        Field::Integer | Field::Pattern => read_entries::<i64>(&mut lines, banner),
+    }
+}
+
+/// The zero matrix that the size line asks for, and the number of entries to come.
+fn start_matrix<T: Entry>(lines: &Lines<impl BufRead>, banner: Banner) -> Result<(Mat<T>, usize), Problem> {
+    let words = if banner.is_coordinate {
+        lines.words(3, "rows, columns and entries")
+    } else {
+        lines.words(2, "rows and columns")
+    }?;
+    let (rows, cols) = (count(words[0])?, count(words[1])?);
+    if banner.symmetry != Symmetry::General && rows != cols {
+        return Err(problem!("a symmetric or skew-symmetric matrix must be square, not {rows}×{cols}"));
+    }
+    let matrix = Mat::zeros(rows, cols)?;
+    let entries = match banner.symmetry {
+        _ if banner.is_coordinate => count(words[2])?,
+        Symmetry::General => rows * cols,
+        Symmetry::Symmetric => rows * (rows + 1) / 2,
+        Symmetry::Skew => rows * rows.saturating_sub(1) / 2,
+    };
+    Ok((matrix, entries))
+}
+
+fn read_entries<T: Entry>(lines: &mut Lines<impl BufRead>, banner: Banner) -> Result<Array, Problem> {
+    let (mut matrix, entries) = start_matrix::<T>(lines, banner).map_err(|problem| lines.locate(problem))?;
+    let (rows, cols) = matrix.shape();
+    let mut array_places = (0..cols).flat_map(|col| (banner.first_row(col)..rows).map(move |row| (row, col)));
+    for done in 0..entries {
+        if !lines.advance_to_data()? {
+            return Err(problem!(
+                "the file is cut short: its header promises {entries} entries, but it ends after {done}"
+            ));
+        }
+        let place = if banner.is_coordinate { None } else { array_places.next() };
+        add_entry(&mut matrix, lines, banner, place).map_err(|problem| lines.locate(problem))?;
+    }
+    if lines.advance_to_data()? {
+        return Err(lines.locate(problem!("there are more entries than the {entries} that the header promises")));
+    }
+    Ok(Array::matrix(matrix))
+}
+
+/// Repeated coordinates add up, as they do in SciPy and MATLAB.
+fn add_entry<T: Entry>(
+    matrix: &mut Mat<T>,
+    lines: &Lines<impl BufRead>,
+    banner: Banner,
+    place: Option<(usize, usize)>,
+) -> Result<(), Problem> {
+    let ((row, col), word) = if let Some(place) = place {
+        (place, lines.words(1, "one value")?[0])
+    } else {
+        let is_pattern = banner.field == Field::Pattern;
+        let words = if is_pattern {
+            lines.words(2, "a row and a column")
+        } else {
+            lines.words(3, "a row, a column and a value")
+        }?;
+        let ((row, col), (rows, cols)) = ((count(words[0])?, count(words[1])?), matrix.shape());
+        if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
+            return Err(problem!("entry ({row}, {col}) is outside the {rows}×{cols} matrix, whose indices start at 1"));
+        }
+        ((row - 1, col - 1), if is_pattern { b"1" } else { words[2] })
+    };
+    let value =
+        T::from_number(Number::parse(word)?).ok_or_else(|| problem!("{} is not a 64-bit integer", quoted(word)))?;
+    if banner.symmetry == Symmetry::Skew && row == col && value != T::default() {
+        return Err(problem!("a skew-symmetric matrix has only zeros on its diagonal"));
+    }
+    let mut add = |place: (usize, usize), negate| -> Result<(), Problem> {
+        matrix[place] = matrix[place].accumulate(value, negate).ok_or_else(|| problem!("the entry overflows i64"))?;
+        Ok(())
+    };
+    if banner.symmetry != Symmetry::General && row != col {
+        add((col, row), banner.symmetry == Symmetry::Skew)?;
+    }
+    add((row, col), false)
+}
+
+pub(crate) fn write(mut writer: impl Write, array: &Array) -> io::Result<()> {
+    let field = if matches!(array.dtype(), DType::I32 | DType::I64) { "integer" } else { "real" };
+    let (rows, cols) = array.shape();
+    writeln!(writer, "%%MatrixMarket matrix array {field} general\n{rows} {cols}")?;
+    with_matrix!(&array.values, matrix => write_columns(writer, matrix))
+}
+
+fn write_columns<T: Scalar>(mut writer: impl Write, matrix: &Mat<T>) -> io::Result<()> {
+    let mut text = Vec::new();
+    matrix.t().iter().try_for_each(|value| {
+        text.clear();
+        value.print(&mut text);
+        text.push(b'\n');
+        writer.write_all(&text)
+    })
+}

@@ -1,0 +1,42 @@
+//! NumPy's .npz format: a zip archive of .npy files.
+
+use std::io::{self, Read, Seek, Write};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use crate::error::{Problem, problem, quoted};
+use crate::{Array, npy};
+
+pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Array, Problem> {
+    let mut archive = ZipArchive::new(reader).map_err(|cause| problem!("this is not a readable .npz: {cause}"))?;
+    let stem = |name: &str| name.strip_suffix(".npy").unwrap_or(name).to_owned();
+    let names: Vec<String> = archive.file_names().map(|name| Ok(stem(&name?))).collect::<Result<_, Problem>>()?;
+    let listed = || names.iter().map(|name| quoted(name.as_bytes())).collect::<Vec<_>>().join(", ");
+    let index = match member {
+        _ if names.is_empty() => return Err(problem!("the archive is empty")),
+        None if names.len() == 1 => 0,
+        None => return Err(problem!("name one of its members, as in file.npz:member; it has {}", listed())),
+        Some(member) => {
+            let index = names.iter().position(|name| *name == stem(member));
+            index.ok_or_else(|| problem!("there is no such member; the archive has {}", listed()))?
+        }
+    };
+    let mut entry = archive.by_index(index)?;
+    let size = entry.size();
+    let array = npy::read(&mut entry, Some(size))?;
+    // The checksum is compared only on reading past the end.
+    io::copy(&mut entry, &mut io::sink())?;
+    Ok(array)
+}
+
+pub(crate) fn write(writer: impl Write + Seek, members: &[(&str, &Array)]) -> io::Result<()> {
+    let mut archive = ZipWriter::new(writer);
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+    for (name, array) in members {
+        archive.start_file(format!("{name}.npy"), options)?;
+        npy::write(&mut archive, array)?;
+    }
+    archive.finish()?;
+    Ok(())
+}
