@@ -1,0 +1,72 @@
+//! cuBLAS, in its default mode, which keeps full f32 and f64 precision.
+
+use std::ffi::{c_int, c_void};
+
+use anyhow::Result;
+use tilewright::Float;
+use tilewright::internal::search::Wanted;
+use tilewright::internal::{Gpu, driver::CUstream};
+
+use super::{GemmCall, Loaded, Routine, succeeded};
+
+const WANTED: Wanted = Wanted {
+    variable: "TILEWRIGHT_CUBLAS",
+    names: &["libcublas.so.13", "libcublas.so.12"],
+    wheel_folders: &["nvidia/cu13/lib", "nvidia/cublas/lib"],
+};
+
+pub(super) type Handle = *mut c_void;
+
+#[rustfmt::skip]
+type Gemm<T> = unsafe extern "C" fn(
+    Handle, c_int, c_int, c_int, c_int, c_int, &T, *const T, c_int, *const T, c_int, &T, *mut T, c_int,
+) -> c_int;
+
+pub(crate) struct Cublas {
+    pub version: String,
+    gpu: &'static Gpu,
+    handle: Handle,
+    gemm: Routine,
+}
+
+/// Makes a cuBLAS or cuSOLVER handle that queues its work on our stream.
+pub(super) fn create_handle(library: &Loaded, gpu: &Gpu, create: &str, set_stream: &str) -> Result<Handle> {
+    let (_current, mut handle) = (gpu.enter()?, std::ptr::null_mut());
+    // SAFETY: both libraries give these two functions these signatures.
+    unsafe {
+        succeeded(create, library.function::<unsafe extern "C" fn(&mut Handle) -> c_int>(create)?(&mut handle))?;
+        succeeded(
+            set_stream,
+            library.function::<unsafe extern "C" fn(Handle, CUstream) -> c_int>(set_stream)?(handle, gpu.stream()),
+        )?;
+    }
+    Ok(handle)
+}
+
+impl Cublas {
+    pub(super) fn load(gpu: &'static Gpu) -> Result<Self> {
+        let library = Loaded::find(&WANTED, &[])?;
+        Ok(Self {
+            version: library.cuda_version("cublasGetProperty")?,
+            gpu,
+            handle: create_handle(&library, gpu, "cublasCreate_v2", "cublasSetStream_v2")?,
+            gemm: Routine::load(&library, "cublas?gemm_v2", ["S", "D"])?,
+        })
+    }
+
+    /// # Safety
+    /// `call` must describe matrices on this GPU.
+    pub(super) unsafe fn gemm<T: Float>(&self, call: GemmCall<T>) -> Result<()> {
+        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading } = call;
+        let _current = self.gpu.enter()?;
+        // SAFETY: the caller's contract, with the signature from cublas_api.h.
+        #[rustfmt::skip]
+        let status = unsafe {
+            self.gemm.get::<T, Gemm<T>>()(
+                self.handle, a.is_transposed.into(), b.is_transposed.into(), m, n, k,
+                &alpha, a.origin, a.leading, b.origin, b.leading, &beta, c, c_leading,
+            )
+        };
+        succeeded("cuBLAS gemm", status)
+    }
+}

@@ -1,0 +1,75 @@
+//! cuSOLVER's dense LU.
+
+use std::ffi::c_int;
+
+use anyhow::{Result, ensure};
+use tilewright::internal::Gpu;
+use tilewright::internal::search::Wanted;
+use tilewright::{DeviceMat, Float, Order};
+
+use super::cublas::{Handle, create_handle};
+use super::{Loaded, Routine, succeeded};
+
+const WANTED: Wanted = Wanted {
+    variable: "TILEWRIGHT_CUSOLVER",
+    names: &["libcusolver.so.12", "libcusolver.so.11"],
+    wheel_folders: &["nvidia/cu13/lib", "nvidia/cusolver/lib"],
+};
+
+type GetrfSize<T> = unsafe extern "C" fn(Handle, c_int, c_int, *const T, c_int, &mut c_int) -> c_int;
+type Getrf<T> = unsafe extern "C" fn(Handle, c_int, c_int, *mut T, c_int, *mut T, *mut c_int, *mut c_int) -> c_int;
+
+pub(crate) struct Cusolver {
+    pub version: String,
+    gpu: &'static Gpu,
+    handle: Handle,
+    getrf_size: Routine,
+    getrf: Routine,
+}
+
+impl Cusolver {
+    pub(super) fn load(gpu: &'static Gpu) -> Result<Self> {
+        let library = Loaded::find(&WANTED, &["libnvJitLink.so.13", "libnvJitLink.so.12", "libcusparse.so.12"])?;
+        Ok(Self {
+            version: library.cuda_version("cusolverGetProperty")?,
+            gpu,
+            handle: create_handle(&library, gpu, "cusolverDnCreate", "cusolverDnSetStream")?,
+            getrf_size: Routine::load(&library, "cusolverDn?getrf_bufferSize", ["S", "D"])?,
+            getrf: Routine::load(&library, "cusolverDn?getrf", ["S", "D"])?,
+        })
+    }
+
+    /// The number of values of workspace that factoring `a` needs.
+    pub fn getrf_workspace<T: Float>(&self, a: &DeviceMat<T>) -> Result<usize> {
+        let (_current, m, n, mut len) = (self.gpu.enter()?, a.rows().try_into()?, a.cols().try_into()?, 0);
+        // SAFETY: the signature is from cusolverDn.h, and the call only writes `len`.
+        let status = unsafe { self.getrf_size.get::<T, GetrfSize<T>>()(self.handle, m, n, a.as_ptr(), m, &mut len) };
+        succeeded("cuSOLVER getrf_bufferSize", status)?;
+        Ok(len.try_into()?)
+    }
+
+    /// Factors a column-major `a`. `pivots` gets one value from 1 up for each row, and then the status.
+    ///
+    /// # Safety
+    /// `workspace` must have the size that [`Self::getrf_workspace`] gives, and all three must be on this GPU.
+    pub unsafe fn getrf<T: Float>(
+        &self,
+        a: &mut DeviceMat<T>,
+        workspace: &mut DeviceMat<T>,
+        pivots: &mut DeviceMat<i32>,
+        pivoting: bool,
+    ) -> Result<()> {
+        ensure!(
+            a.order() == Order::ColMajor && pivots.rows() > a.rows(),
+            "cuSOLVER needs columns, and room for pivots"
+        );
+        let (_current, m, n) = (self.gpu.enter()?, a.rows().try_into()?, a.cols().try_into()?);
+        let info = pivots.as_mut_ptr().wrapping_add(a.rows());
+        let pivots = if pivoting { pivots.as_mut_ptr() } else { std::ptr::null_mut() };
+        // SAFETY: the caller's contract, with the signature from cusolverDn.h.
+        let status = unsafe {
+            self.getrf.get::<T, Getrf<T>>()(self.handle, m, n, a.as_mut_ptr(), m, workspace.as_mut_ptr(), pivots, info)
+        };
+        succeeded("cuSOLVER getrf", status)
+    }
+}

@@ -1,0 +1,204 @@
+//! The vendors' libraries, loaded at run time if they are present. Only the benchmark calls them.
+
+mod cublas;
+mod cusolver;
+mod openblas;
+
+use std::cell::OnceCell;
+use std::ffi::c_int;
+
+use anyhow::{Context, Result, bail, ensure};
+use libloading::Library;
+use tilewright::internal::Gpu;
+use tilewright::internal::search::{self, Wanted};
+use tilewright::{DType, Float, MatMut, MatRef, Resident};
+
+pub(crate) use cublas::Cublas;
+pub(crate) use cusolver::Cusolver;
+pub(crate) use openblas::OpenBlas;
+
+/// Each peer, loaded on first use, or why it is missing.
+pub(crate) struct Peers {
+    gpu: Option<&'static Gpu>,
+    threads: usize,
+    cublas: OnceCell<Result<Cublas, String>>,
+    cusolver: OnceCell<Result<Cusolver, String>>,
+    openblas: OnceCell<Result<OpenBlas, String>>,
+}
+
+/// A peer that multiplies matrices where they lie.
+pub(crate) enum Blas<'a> {
+    Gpu(&'a Cublas),
+    Cpu(&'a OpenBlas),
+}
+
+impl Peers {
+    pub fn new(gpu: Option<&'static Gpu>, threads: usize) -> Self {
+        Self { gpu, threads, cublas: OnceCell::new(), cusolver: OnceCell::new(), openblas: OnceCell::new() }
+    }
+
+    pub fn cublas(&self) -> Result<&Cublas, &String> {
+        self.cublas.get_or_init(|| self.on_gpu(Cublas::load)).as_ref()
+    }
+
+    pub fn cusolver(&self) -> Result<&Cusolver, &String> {
+        // cuSOLVER needs cuBLAS, which the loader may not find by itself.
+        let _ = self.cublas();
+        self.cusolver.get_or_init(|| self.on_gpu(Cusolver::load)).as_ref()
+    }
+
+    pub fn openblas(&self) -> Result<&OpenBlas, &String> {
+        self.openblas.get_or_init(|| OpenBlas::load(self.threads).map_err(|cause| format!("{cause:#}"))).as_ref()
+    }
+
+    /// The name of the device's BLAS, and the library itself if it is present.
+    pub fn blas(&self, on_gpu: bool) -> (&'static str, Result<Blas<'_>, &String>) {
+        if on_gpu { ("cuBLAS", self.cublas().map(Blas::Gpu)) } else { ("OpenBLAS", self.openblas().map(Blas::Cpu)) }
+    }
+
+    fn on_gpu<P>(&self, load: fn(&'static Gpu) -> Result<P>) -> Result<P, String> {
+        self.gpu.context("there is no GPU").and_then(load).map_err(|cause| format!("{cause:#}"))
+    }
+
+    /// The name and version of each peer that was loaded.
+    pub fn versions(&self) -> impl Iterator<Item = (String, String)> {
+        fn loaded<P>(cell: &OnceCell<Result<P, String>>) -> Option<&P> {
+            cell.get()?.as_ref().ok()
+        }
+        let versions = [
+            loaded(&self.cublas).map(|peer| ("cuBLAS", &peer.version)),
+            loaded(&self.cusolver).map(|peer| ("cuSOLVER", &peer.version)),
+            loaded(&self.openblas).map(|peer| ("OpenBLAS", &peer.version)),
+        ];
+        versions.into_iter().flatten().map(|(name, version)| (name.into(), version.clone()))
+    }
+}
+
+impl Blas<'_> {
+    /// `c = alpha * a * b + beta * c`, for a row-major `c`.
+    pub fn gemm<T: Float>(
+        &self,
+        alpha: T,
+        a: MatRef<T, Resident>,
+        b: MatRef<T, Resident>,
+        beta: T,
+        mut c: MatMut<T, Resident>,
+    ) -> Result<()> {
+        ensure!(a.cols() == b.rows() && c.shape() == (a.rows(), b.cols()), "the shapes do not agree");
+        // The peers are column-major, so they compute the transpose.
+        let target = Fortran::of(c.view().t())?;
+        ensure!(!target.is_transposed, "C is not row-major");
+        let call = GemmCall {
+            sizes: [b.cols().try_into()?, a.rows().try_into()?, a.cols().try_into()?],
+            alpha,
+            a: Fortran::of(b.t())?,
+            b: Fortran::of(a.t())?,
+            beta,
+            c: c.as_mut_ptr(),
+            c_leading: target.leading,
+        };
+        // SAFETY: the call describes borrowed views, and callers pair each peer with matrices on its own device.
+        unsafe {
+            match self {
+                Self::Gpu(cublas) => cublas.gemm(call),
+                Self::Cpu(openblas) => openblas.gemm(call),
+            }
+        }
+    }
+}
+
+/// A matrix as column-major BLAS takes it.
+struct Fortran<T> {
+    origin: *const T,
+    leading: c_int,
+    is_transposed: bool,
+}
+
+impl<T: Float> Fortran<T> {
+    fn of(view: MatRef<T, Resident>) -> Result<Self> {
+        let (leading, is_transposed) = match view.strides() {
+            (1, leading) if leading >= view.rows() as isize => (leading, false),
+            (leading, 1) if leading >= view.cols() as isize => (leading, true),
+            strides => bail!("BLAS cannot take strides of {strides:?}"),
+        };
+        Ok(Self { origin: view.as_ptr(), leading: leading.try_into()?, is_transposed })
+    }
+}
+
+struct GemmCall<T> {
+    /// m, n and k.
+    sizes: [c_int; 3],
+    alpha: T,
+    a: Fortran<T>,
+    b: Fortran<T>,
+    beta: T,
+    c: *mut T,
+    c_leading: c_int,
+}
+
+/// A loaded peer. It is never unloaded, since these libraries leave threads and exit handlers behind.
+struct Loaded(&'static Library);
+
+impl Loaded {
+    /// `needs` lists libraries that may lie beside it, out of the loader's sight.
+    fn find(wanted: &Wanted, needs: &[&str]) -> Result<Self> {
+        for path in wanted.candidates() {
+            // SAFETY: these are libraries that the user installed under the vendors' names.
+            unsafe {
+                needs
+                    .iter()
+                    .filter_map(|name| search::open(&path.with_file_name(name)).ok())
+                    .for_each(std::mem::forget);
+                if let Ok(library) = search::open(&path) {
+                    return Ok(Self(Box::leak(Box::new(library))));
+                }
+            }
+        }
+        bail!("{} was not found; install it, or set {} to its path", wanted.names[0], wanted.variable)
+    }
+
+    /// # Safety
+    /// `F` must be the function's true pointer type.
+    unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        // SAFETY: the caller's contract, and the library is never unloaded.
+        unsafe { search::symbol(self.0, name) }.map_err(anyhow::Error::msg)
+    }
+
+    /// The version from a CUDA library's `GetProperty` function.
+    fn cuda_version(&self, name: &str) -> Result<String> {
+        // SAFETY: all these functions take a property (major, minor or patch) and write one integer.
+        let property = unsafe { self.function::<unsafe extern "C" fn(c_int, &mut c_int) -> c_int>(name) }?;
+        let part = |index| {
+            let mut value = 0;
+            // SAFETY: as above.
+            unsafe { property(index, &mut value) };
+            value.to_string()
+        };
+        Ok([0, 1, 2].map(part).join("."))
+    }
+}
+
+/// A routine in both precisions, looked up once so that no timing includes the look-up.
+#[derive(Clone, Copy)]
+struct Routine([*const (); 2]);
+
+impl Routine {
+    /// `name` has a `?` where the precision's letter goes.
+    fn load(library: &Loaded, name: &str, letters: [&str; 2]) -> Result<Self> {
+        // SAFETY: only the address is taken here.
+        let [single, double] = letters.map(|letter| unsafe { library.function(&name.replace('?', letter)) });
+        Ok(Self([single?, double?]))
+    }
+
+    /// # Safety
+    /// `F` must be the pointer type of the routine for `T`.
+    unsafe fn get<T: Float, F: Copy>(self) -> F {
+        // SAFETY: the caller's contract.
+        unsafe { std::mem::transmute_copy(&self.0[usize::from(T::DTYPE == DType::F64)]) }
+    }
+}
+
+fn succeeded(call: &str, status: c_int) -> Result<()> {
+    ensure!(status == 0, "{call} returned {status}");
+    Ok(())
+}
