@@ -1,0 +1,35 @@
+//! `info`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use tilewright::{Device, Error};
+
+pub fn run() -> Result<()> {
+    let (info, mut out) = (Device::auto().system_info()?, std::io::stdout().lock());
+    let missing = |error: Error| match error {
+        Error::CudaUnavailable(cause) => format!("missing: {cause}"),
+        other => format!("missing: {other}"),
+    };
+    writeln!(out, "version  {}", env!("CARGO_PKG_VERSION"))?;
+    writeln!(out, "cpu      {} kernels, {} threads", info.cpu_isa, info.threads)?;
+    let no_gpu = info.driver.is_ok() && info.gpus.is_empty();
+    writeln!(out, "driver   {}", info.driver.map_or_else(missing, |(major, minor)| format!("CUDA {major}.{minor}")))?;
+    if no_gpu {
+        writeln!(out, "cuda     {}", Device::cuda(0).map_or_else(missing, |device| device.to_string()))?;
+    }
+    for (ordinal, gpu) in info.gpus.iter().enumerate() {
+        let ((major, minor), gibibytes) = (gpu.capability, gpu.memory_bytes as f64 / f64::from(1 << 30));
+        writeln!(
+            out,
+            "cuda:{ordinal:<3} {}, compute capability {major}.{minor}, {} multiprocessors, {gibibytes:.1} GiB, {} kernels",
+            gpu.name, gpu.multiprocessors, gpu.tier
+        )?;
+    }
+    let compiler =
+        info.compiler.map(|nvrtc| format!("{}.{}, {}", nvrtc.version.0, nvrtc.version.1, nvrtc.path.display()));
+    writeln!(out, "nvrtc    {}", compiler.unwrap_or_else(missing))?;
+    let cache = info.cache.map(|folder| folder.display().to_string());
+    writeln!(out, "cache    {}", cache.as_deref().unwrap_or("none: set TILEWRIGHT_CACHE to a folder"))?;
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! `matmul`, `solve`, `inv`, `det` and `lu`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tilewright::{DType, Device, Float, Lu, LuOptions, Mat, Order, Pivoting};
+use tilewright_io::{Array, Scalar};
+
+use crate::arguments::{DeviceFlags, FLOATS, dtype};
+use crate::files::{Input, Operand, Output};
+
+#[derive(Args)]
+pub struct Compute {
+    #[command(flatten)]
+    device: DeviceFlags,
+    /// The type to compute in [default: f32 if every input is f32, else f64]
+    #[arg(long, value_parser = dtype(FLOATS))]
+    dtype: Option<DType>,
+}
+
+/// What is made ready before a command runs.
+pub struct Needs<'a> {
+    compute: &'a Compute,
+    inputs: Vec<&'a Path>,
+    output: Option<&'a Path>,
+}
+
+/// A command that computes in f32 or f64.
+pub trait Command {
+    fn needs(&self) -> Needs<'_>;
+    /// `operands` are the inputs, in order.
+    fn run<T: Float + Scalar>(&self, device: &Device, operands: Vec<Operand<T>>) -> Result<()>;
+}
+
+pub fn run(command: &impl Command) -> Result<()> {
+    fn run_as<T: Float + Scalar>(command: &impl Command, device: &Device, inputs: Vec<Input>) -> Result<()> {
+        command.run::<T>(device, inputs.into_iter().map(Input::convert).collect::<Result<_>>()?)
+    }
+    let needs = command.needs();
+    needs.output.map_or(Ok(()), tilewright_io::check_output)?;
+    let device = needs.compute.device.open()?;
+    let inputs: Vec<Input> = needs.inputs.into_iter().map(Input::read).collect::<Result<_>>()?;
+    let all_f32 = inputs.iter().all(|input| input.dtype() == DType::F32);
+    if needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {
+        run_as::<f32>(command, &device, inputs)
+    } else {
+        run_as::<f64>(command, &device, inputs)
+    }
+}
+
+#[derive(Args)]
+pub struct Matmul {
+    /// The left factor
+    a: PathBuf,
+    /// The right factor
+    b: PathBuf,
+    /// Multiply the product by this
+    #[arg(long, value_name = "X", default_value_t = 1.0, allow_negative_numbers = true)]
+    alpha: f64,
+    /// Multiply C by this [default: 1]
+    #[arg(long, value_name = "Y", requires = "add", allow_negative_numbers = true)]
+    beta: Option<f64>,
+    /// Add this matrix to the product
+    #[arg(long, value_name = "C")]
+    add: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+impl Command for Matmul {
+    fn needs(&self) -> Needs<'_> {
+        Needs {
+            compute: &self.compute,
+            inputs: [&self.a, &self.b].into_iter().chain(&self.add).map(PathBuf::as_path).collect(),
+            output: self.output.path(),
+        }
+    }
+
+    fn run<T: Float + Scalar>(&self, device: &Device, operands: Vec<Operand<T>>) -> Result<()> {
+        let (left, right) = (&operands[0], &operands[1]);
+        // A column on the left is a row vector if only that makes sense, or if its file has one dimension.
+        let is_row = left.is_vector || (left.matrix.cols() == 1 && right.matrix.rows() != 1);
+        let a = if is_row { left.matrix.t() } else { left.matrix.view() };
+        let b = right.with_rows(a.cols());
+        let names = || operands.iter().map(Operand::name).collect::<Vec<_>>().join(", ");
+        let (mut c, beta) = match operands.get(2) {
+            Some(addend) if a.rows() == 1 && addend.matrix.cols() == 1 => {
+                (addend.matrix.t().to_mat(Order::RowMajor)?, self.beta)
+            }
+            Some(addend) => (addend.with_rows(a.rows()).to_mat(Order::RowMajor)?, self.beta),
+            None => (Mat::zeros(a.rows(), b.cols())?, Some(0.0)),
+        };
+        device.gemm(T::narrow(self.alpha), a, b, T::narrow(beta.unwrap_or(1.0)), c.view_mut()).with_context(names)?;
+        self.output.write(c, left.is_vector || right.is_vector)
+    }
+}
+
+/// Factors a square matrix, and warns if a solution from it may have no correct digit.
+fn factor_for_solving<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
+    let (name, lu) = (a.name(), factor_square(device, a)?);
+    let rcond = lu.rcond()?.widen();
+    if rcond < T::UNIT_ROUNDOFF && lu.first_zero_pivot().is_none() {
+        log::warn!(
+            "{name} is singular to the precision of {} (rcond {rcond:.1e}); the result may have no correct digit",
+            T::DTYPE
+        );
+    }
+    Ok(lu)
+}
+
+fn factor_square<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
+    let (name, (rows, cols)) = (a.name(), a.matrix.shape());
+    ensure!(rows == cols, "{name}: the matrix must be square, not {rows}×{cols}");
+    device.lu(a.matrix).context(name)
+}
+
+#[derive(Args)]
+pub struct Solve {
+    /// A square matrix
+    a: PathBuf,
+    /// The right sides, one in each column
+    b: PathBuf,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+impl Command for Solve {
+    fn needs(&self) -> Needs<'_> {
+        Needs { compute: &self.compute, inputs: vec![&self.a, &self.b], output: self.output.path() }
+    }
+
+    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+        let (a, b) = (operands.remove(0), &operands[0]);
+        let (name, n, sides) = (a.name(), a.matrix.rows(), b.with_rows(a.matrix.rows()));
+        ensure!(sides.rows() == n, "{}: the right side has {} rows, but {name} has {n}", b.name(), sides.rows());
+        let x = factor_for_solving(device, a)?.solve(sides).context(name)?;
+        self.output.write(x, b.is_vector)
+    }
+}
+
+#[derive(Args)]
+pub struct Inverse {
+    /// A square matrix
+    a: PathBuf,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+impl Command for Inverse {
+    fn needs(&self) -> Needs<'_> {
+        Needs { compute: &self.compute, inputs: vec![&self.a], output: self.output.path() }
+    }
+
+    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+        let name = operands[0].name();
+        self.output.write(factor_for_solving(device, operands.remove(0))?.inverse().context(name)?, false)
+    }
+}
+
+#[derive(Args)]
+pub struct Determinant {
+    /// A square matrix
+    a: PathBuf,
+    /// Print {"sign", "logabsdet", "det"}, with "inf", "-inf" and "nan" as strings
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+impl Command for Determinant {
+    fn needs(&self) -> Needs<'_> {
+        Needs { compute: &self.compute, inputs: vec![&self.a], output: None }
+    }
+
+    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+        let lu = factor_for_solving(device, operands.remove(0))?;
+        let ((sign, log), det) = (lu.slogdet()?, lu.det()?);
+        let quote = |value: T| if self.json && !value.is_finite() { "\"" } else { "" };
+        let [sign, log, det] = [sign, log, det].map(|value| format!("{0}{value:?}{0}", quote(value)).to_lowercase());
+        let sign = sign.trim_end_matches(".0");
+        let mut out = std::io::stdout();
+        if self.json {
+            writeln!(out, r#"{{"sign": {sign}, "logabsdet": {log}, "det": {det}}}"#)?;
+        } else {
+            writeln!(out, "sign       {sign}\nlogabsdet  {log}\ndet        {det}")?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Factor {
+    /// Any matrix
+    a: PathBuf,
+    /// The archive to write
+    #[arg(short, long, value_name = "F.npz", value_parser = npz_path)]
+    output: PathBuf,
+    /// Make no row exchanges
+    #[arg(long)]
+    no_pivot: bool,
+    /// Columns in each block step
+    #[arg(long, value_name = "B", value_parser = tilewright_bench::positive)]
+    block: Option<usize>,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+fn npz_path(text: &str) -> Result<PathBuf, &'static str> {
+    if text.to_ascii_lowercase().ends_with(".npz") {
+        Ok(text.into())
+    } else {
+        Err("factors and pivots need an .npz file")
+    }
+}
+
+impl Command for Factor {
+    fn needs(&self) -> Needs<'_> {
+        Needs { compute: &self.compute, inputs: vec![&self.a], output: Some(&self.output) }
+    }
+
+    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+        let (name, a) = (operands[0].name(), operands.remove(0).matrix);
+        let options = LuOptions::new().pivoting(if self.no_pivot { Pivoting::None } else { Pivoting::Partial });
+        let lu =
+            device.lu_with(a, self.block.map_or(options, |block| options.block_size(block))).context(name.clone())?;
+        if let Some(pivot) = lu.first_zero_pivot() {
+            log::warn!("{name} is singular: pivot {pivot} (counting from 0) is zero");
+        }
+        // SciPy's pivots are 32-bit.
+        let pivots = match lu.pivots().iter().map(|&row| i32::try_from(row)).collect() {
+            Ok(pivots) => Array::vector::<i32>(pivots),
+            Err(_) => Array::vector(lu.pivots().iter().map(|&row| row as i64).collect()),
+        };
+        Ok(tilewright_io::write_npz(&self.output, &[("lu", &Array::matrix(lu.factors()?)), ("piv", &pivots)])?)
+    }
+}

@@ -1,0 +1,50 @@
+//! The `tilewright` command. Results go to standard output or to a file, and messages to standard error.
+
+mod arguments;
+mod bench;
+mod files;
+mod info;
+mod linear;
+mod messages;
+mod selftest;
+mod window;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use arguments::{Arguments, Command};
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    messages::install(arguments.verbose);
+    match run(arguments.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        // A reader such as `head` has all that it wants.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            log::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Matmul(command) => linear::run(&command),
+        Command::Solve(command) => linear::run(&command),
+        Command::Inv(command) => linear::run(&command),
+        Command::Det(command) => linear::run(&command),
+        Command::Lu(command) => linear::run(&command),
+        Command::Window(command) => window::run(&command),
+        Command::Bench(command) => bench::run(&command),
+        Command::Selftest(command) => selftest::run(&command),
+        Command::Info => info::run(),
+    }
+}

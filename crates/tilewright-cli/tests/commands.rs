@@ -1,0 +1,145 @@
+//! The commands as a person types them.
+
+mod common;
+
+use common::Folder;
+use tilewright::DType;
+use tilewright_io::{Array, read, write};
+
+fn samples() -> Folder {
+    Folder::with(&[
+        ("a.csv", "1,2\n3,4\n"),
+        ("b.csv", "5,6\n7,8\n"),
+        ("row.csv", "5,11\n"),
+        ("column.csv", "5\n11\n"),
+        ("wide.csv", "1,2,3\n4,5,6\n"),
+        ("singular.csv", "1,1,1\n2,2,3\n4,4,5\n"),
+        ("swap.csv", "0,2\n4,0\n"),
+        ("bad.csv", "1,2\n3,four\n"),
+    ])
+}
+
+#[test]
+fn matmul_scales_and_adds() {
+    let folder = samples();
+    assert_eq!(folder.output("matmul a.csv b.csv"), "19.0,22.0\n43.0,50.0\n");
+    assert_eq!(
+        folder.output("matmul a.csv b.csv --alpha -1 --beta 2 --add a.csv --threads 1"),
+        "-17.0,-18.0\n-37.0,-42.0\n"
+    );
+    assert_eq!(folder.output("matmul a.csv b.csv --add a.csv --dtype f32"), "20.0,24.0\n46.0,54.0\n");
+}
+
+#[test]
+fn a_row_or_a_column_serves_as_a_vector() {
+    let folder = samples();
+    for vector in ["row.csv", "column.csv"] {
+        assert_eq!(folder.output(&format!("matmul a.csv {vector}")), "27.0\n59.0\n");
+        assert_eq!(folder.output(&format!("matmul {vector} a.csv")), "38.0,54.0\n");
+        assert_eq!(folder.output(&format!("solve swap.csv {vector}")), "2.75\n2.5\n");
+    }
+    assert_eq!(folder.output("matmul column.csv row.csv"), "25.0,55.0\n55.0,121.0\n");
+}
+
+#[test]
+fn npy_keeps_its_type_and_its_one_dimension() {
+    let folder = samples();
+    write(folder.path("x.npy"), &Array::vector(vec![2f32, 4.0])).unwrap();
+    folder.output("inv swap.csv --dtype f32 -o inverse.npy");
+    folder.output("matmul inverse.npy x.npy -o y.npy");
+    assert_eq!(read(folder.path("y.npy")).unwrap(), Array::vector(vec![1f32, 1.0]));
+    folder.output("solve swap.csv x.npy -o z.npy");
+    assert_eq!(read(folder.path("z.npy")).unwrap(), Array::vector(vec![1f64, 1.0]));
+}
+
+#[test]
+fn det_prints_text_or_json() {
+    let folder = samples();
+    assert_eq!(folder.output("det swap.csv"), "sign       -1\nlogabsdet  2.0794415416798357\ndet        -8.0\n");
+    assert_eq!(folder.output("det singular.csv --json"), "{\"sign\": 0, \"logabsdet\": \"-inf\", \"det\": 0.0}\n");
+}
+
+#[test]
+fn lu_saves_factors_as_scipy_does() {
+    let folder = samples();
+    folder.output("lu wide.csv -o f.npz --block 1");
+    assert_eq!(read(folder.path("f.npz:piv")).unwrap(), Array::vector(vec![1i32, 1]));
+    let factors = read(folder.path("f.npz:lu")).unwrap();
+    assert_eq!((factors.dtype(), factors.shape()), (DType::F64, (2, 3)));
+    assert_eq!(factors.into_mat::<f64>().unwrap().as_slice(), [4.0, 5.0, 6.0, 0.25, 0.75, 1.5]);
+    folder.output("lu a.csv -o f.npz --no-pivot");
+    assert_eq!(folder.output("matmul f.npz:lu swap.csv"), "8.0,2.0\n-8.0,6.0\n");
+    folder.refuses("lu swap.csv -o f.npz --no-pivot", &["swap.csv", "turn pivoting on"]);
+}
+
+#[test]
+fn window_keeps_integers_exact() {
+    let folder = Folder::with(&[
+        ("big.csv", "9007199254740993\n2\n3\n"),
+        ("wraps.csv", "4611686018427387904\n4611686018427387904\n1\n"),
+        ("row.csv", "1e34,1e17,1,2,inf,3,4"),
+    ]);
+    assert_eq!(folder.output("window sum big.csv --width 2"), "9007199254740995\n5\n");
+    assert_eq!(folder.output("window sum row.csv --width 2"), "1e34,1e17,3.0,inf,inf,7.0\n");
+    write(folder.path("narrow.npy"), &Array::vector(vec![i32::MAX, 1])).unwrap();
+    assert_eq!(folder.output("window sum narrow.npy --width 2"), "2147483648\n");
+    folder.refuses("window sum wraps.csv --width 2", &["wraps.csv", "overflow", "window 0"]);
+    folder.refuses("window sum big.csv --width 4", &["big.csv", "width is 4"]);
+}
+
+#[test]
+fn a_matrix_that_is_singular_but_for_rounding_gets_a_warning_or_an_error() {
+    let finished = Folder::with(&[("near.csv", "3,2,1\n2,2,0\n1,0,1\n")]).run("inv near.csv");
+    assert!(finished.stderr.contains("singular"), "{finished:?}");
+    assert_eq!(samples().run("inv a.csv").stderr, "");
+}
+
+#[test]
+fn bad_data_gets_one_line_and_leaves_the_output_alone() {
+    let folder = samples();
+    folder.refuses("matmul a.csv bad.csv -o b.csv", &["bad.csv", "row 2, column 2", "`four`"]);
+    folder.refuses("matmul wide.csv a.csv -o b.csv", &["wide.csv", "a.csv", "2×3 by 2×2"]);
+    folder.refuses("inv singular.csv -o b.csv", &["singular.csv", "pivot 1"]);
+    folder.refuses("solve singular.csv a.csv -o b.csv", &["a.csv", "has 2 rows"]);
+    folder.refuses("det wide.csv", &["wide.csv", "square"]);
+    folder.refuses("inv absent.csv -o new.csv", &["absent.csv"]);
+    folder.refuses("inv a.csv -o new.xlsx", &["new.xlsx", "extension"]);
+    folder.refuses("inv a.csv -o absent/new.csv", &["folder absent does not exist"]);
+    assert_eq!(std::fs::read_to_string(folder.path("b.csv")).unwrap(), "5,6\n7,8\n");
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 8);
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    let folder = samples();
+    let lines =
+        ["", "inv", "inv a.csv --device gpu", "inv a.csv --threads 0", "inv a.csv --dtype i32", "lu a.csv -o f.csv"];
+    for line in lines.into_iter().chain([
+        "matmul a.csv b.csv --beta 1",
+        "window sum row.csv --width 0",
+        "bench gemm --sizes 1x2",
+    ]) {
+        assert_eq!(folder.run(line).code, Some(2), "{line}");
+    }
+}
+
+#[test]
+fn the_environment_forces_a_tier_and_a_bad_value_is_an_error() {
+    let forced = samples().variable("TILEWRIGHT_CPU_ISA", "portable").variable("TILEWRIGHT_THREADS", "3");
+    assert!(forced.output("info").contains("portable kernels, 3 threads"));
+    samples().variable("TILEWRIGHT_CPU_ISA", "avx").refuses("inv a.csv", &["TILEWRIGHT_CPU_ISA", "avx2"]);
+}
+
+#[test]
+fn selftest_counts_what_it_ran() {
+    let folder = samples();
+    assert!(folder.output("selftest --device cpu portable::solve::empty").ends_with("2 passed, 0 failed, 0 skipped\n"));
+    assert_eq!(folder.run("selftest no-such-check").code, Some(1));
+}
+
+#[test]
+fn a_missing_peer_is_reported_as_missing() {
+    let output =
+        samples().variable("TILEWRIGHT_OPENBLAS", "absent").output("bench gemm --quick --device cpu --sizes 9");
+    assert!(output.contains("OpenBLAS    missing: ") && !output.contains("× "), "{output}");
+}

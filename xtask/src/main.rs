@@ -1,0 +1,78 @@
+//! Project chores, run as `cargo xtask`.
+
+mod bundle;
+mod tools;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "\
+usage: cargo xtask <task>
+
+  test [ARGS]   run every test, and compile every kernel for every architecture; ARGS go to `cargo test`
+  lint          check formatting, clippy, the documentation and the kernels' formatting
+  format        format the Rust code and the kernels
+  bundle        put stripped binaries and a script in target/bundle, for a GPU host that has no cargo";
+
+fn main() -> Result<()> {
+    std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("test", rest)) => test(rest),
+        Some(("lint", [])) => lint(),
+        Some(("format", [])) => run(&mut cargo("fmt --all")).and(run(clang_format()?.arg("-i"))),
+        Some(("bundle", [])) => bundle::build(),
+        Some(("--help" | "-h", _)) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("{USAGE}"),
+    }
+}
+
+fn test(arguments: &[String]) -> Result<()> {
+    let mut command = cargo("test --workspace");
+    for (variable, folder) in tools::libraries()? {
+        command.env(variable, folder);
+    }
+    run(command.args(arguments))
+}
+
+fn lint() -> Result<()> {
+    run(&mut cargo("fmt --all --check"))?;
+    run(clang_format()?.args(["--dry-run", "--Werror"]))?;
+    run(&mut cargo("clippy --workspace --all-targets -- --deny warnings"))?;
+    run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
+}
+
+fn clang_format() -> Result<Command> {
+    fn add_kernels(folder: &Path, command: &mut Command) -> Result<()> {
+        for entry in folder.read_dir()? {
+            let path = entry?.path();
+            if path.is_dir() {
+                add_kernels(&path, command)?;
+            } else if path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh") {
+                command.arg(path);
+            }
+        }
+        Ok(())
+    }
+    let mut command = Command::new(tools::clang_format()?);
+    add_kernels(Path::new("crates"), &mut command)?;
+    Ok(command)
+}
+
+fn cargo(words: &str) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args(words.split(' '));
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} {} failed", command.get_args().next().unwrap_or_default().to_string_lossy());
+    Ok(())
+}
