@@ -42,6 +42,7 @@ Share share_of_block(const Problem& problem) {
 // are read BATCH rows at a time, since the compiler will not move a load above a store.
 template <int ROWS, int COLS, int BATCH, int DOWN, int ACROSS, int N, class RowOf, class ColOf>
 void update_tile(Matrix<T> c, T alpha, T beta, Pack<T, N> (&sums)[DOWN][ACROSS], RowOf row_of, ColOf col_of) {
+    static_assert(DOWN % BATCH == 0, "the batches must cover the rows exactly");
     const int rows = clamp_count(c.rows, ROWS), cols = clamp_count(c.cols, COLS);
     const auto update = [&](auto load, auto store) {
 #pragma unroll

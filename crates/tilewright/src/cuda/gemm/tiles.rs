@@ -53,6 +53,7 @@ const F64: &[Tile] = &[
     tile(Units::MultiplyAdd, (64, 64), (32, 32), 8, 3, 0.7),
 ];
 const HOPPER_F64: &[Tile] = &[
+    tile(Units::TensorF64(4, 4), (128, 128), (64, 32), 16, 1, 0.92),
     tile(Units::TensorF64(3, 4), (128, 64), (64, 32), 16, 2, 0.85),
     tile(Units::TensorF64(3, 4), (64, 64), (32, 32), 16, 3, 0.75),
     tile(Units::TensorF64(4, 4), (32, 32), (16, 16), 16, 5, 0.4),
