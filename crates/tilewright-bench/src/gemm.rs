@@ -137,7 +137,7 @@ fn compare<T: Float>(runner: &mut Runner, options: &Options, sizes: Sizes, trans
     // The reference reads along k, which is quick only if k is contiguous.
     let (a_rows, b_columns) = (left.view(&a)?.to_mat(Order::RowMajor)?, right.view(&b)?.to_mat(Order::ColMajor)?);
     let expected = Update::product(a_rows.view(), b_columns.view()).scaled(alpha, beta, c.view());
-    let check = |c: &DeviceMat<T>| Ok(Findings::from([("error/u".into(), expected.check(c.download()?.view())?)]));
+    let check = |c: &DeviceMat<T>| Ok(Findings::default().with("error/u", expected.check(c.download()?.view())?));
 
     let (device, peers, on_gpu) = (runner.device.clone(), runner.peers.clone(), runner.gpu.is_some());
     let (a, b) = (device.upload(&a)?, device.upload(&b)?);

@@ -1,6 +1,9 @@
 //! Times tilewright beside its peers: in one run, interleaved, on random data, each result checked before it is timed.
 
+mod ceiling;
+pub mod classic;
 pub mod gemm;
+mod host;
 pub mod lu;
 mod method;
 mod peers;
@@ -14,4 +17,10 @@ pub use runner::{Effort, Runner};
 /// Parses a flag that must be at least 1.
 pub fn positive(text: &str) -> Result<usize, String> {
     text.parse().ok().filter(|&count| count > 0).ok_or_else(|| "it must be a whole number from 1 up".into())
+}
+
+/// The benchmark's own kernels, for the test that compiles them.
+#[doc(hidden)]
+pub fn variants() -> Vec<tilewright::internal::Variant> {
+    [classic::variants(), ceiling::variants()].concat()
 }

@@ -59,14 +59,14 @@ fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result
     let check = |factors: &Mat<T>, pivots: &[usize]| {
         let factors = factors.view().to_mat(Order::RowMajor)?;
         check_multipliers(&factors)?;
-        Ok(Findings::from([("residual ratio".into(), probe_factors(&a, &factors, pivots)?)]))
+        Ok(Findings::default().with("residual ratio", probe_factors(&a, &factors, pivots)?))
     };
     let (device, peers) = (runner.device.clone(), runner.peers.clone());
     let original = device.upload(&a)?;
     let pivoting = if options.no_pivot { Pivoting::None } else { Pivoting::Partial };
     let factoring = Factoring { device: &device, original: &original, pivoting, check: &check };
     let order = if options.col_major { Order::ColMajor } else { Order::RowMajor };
-    let methods = vec![factoring.ours("tilewright", order, options.block), factoring.peer(&peers, "")?];
+    let methods = vec![factoring.ours(order, options.block), factoring.peer(&peers)?];
 
     let variant = [(options.col_major, "col-major"), (options.no_pivot, "no-pivot")];
     let variant: Vec<_> = variant.into_iter().filter_map(|(set, word)| set.then_some(word)).collect();
@@ -90,7 +90,7 @@ impl<'a, T: Float> Factoring<'a, T> {
         self.original.cuda_stream().is_some()
     }
 
-    pub fn ours(self, name: &str, order: Order, block: Option<usize>) -> Method<'a> {
+    pub fn ours(self, order: Order, block: Option<usize>) -> Method<'a> {
         let options = LuOptions::new().pivoting(self.pivoting);
         let options = block.map_or(options, |block| options.block_size(block));
         let job = consuming(
@@ -109,15 +109,15 @@ impl<'a, T: Float> Factoring<'a, T> {
                 (self.check)(&lu.factors()?.download()?, lu.pivots())
             },
         );
-        Method::new(name, Role::Ours, self.on_gpu(), job)
+        Method::new("tilewright", Role::Ours, self.on_gpu(), job)
     }
 
-    /// The device's vendor library, with `suffix` after its name.
-    pub fn peer(self, peers: &'a Peers, suffix: &str) -> Result<Method<'a>> {
+    /// The device's vendor library.
+    pub fn peer(self, peers: &'a Peers) -> Result<Method<'a>> {
         type Getrf<'a, T> = Box<dyn FnMut(&mut DeviceMat<T>, &mut DeviceMat<i32>) -> Result<()> + 'a>;
         let (n, pivoting) = (self.original.rows(), self.pivoting == Pivoting::Partial);
-        let name = format!("{}{suffix}", if self.on_gpu() { "cuSOLVER" } else { "OpenBLAS" });
-        let missing = |reason: &str| Ok(Method::missing(&name, Role::Peer, self.on_gpu(), reason));
+        let name = if self.on_gpu() { "cuSOLVER" } else { "OpenBLAS" };
+        let missing = |reason: &str| Ok(Method::missing(name, Role::Peer, self.on_gpu(), reason));
         let mut getrf: Getrf<T> = match (self.on_gpu().then(|| peers.cusolver()), pivoting) {
             (Some(Err(reason)), _) => return missing(reason),
             (Some(Ok(cusolver)), _) => {

@@ -15,6 +15,9 @@ use crate::timing::time;
 /// OpenBLAS's threads spin for about this long after a call, which would take cores from the next method.
 const CPU_SETTLING: Duration = Duration::from_millis(120);
 
+/// A CPU run that takes longer than this needs no warm-up, and is timed once.
+const LONG_SECONDS: f64 = 2.0;
+
 /// How long to measure.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Effort {
@@ -30,14 +33,15 @@ pub struct Effort {
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule {
     pub samples: usize,
-    /// Runs in one sample, or `None` for as many as fill a few milliseconds.
-    pub runs: Option<usize>,
+    /// Runs in one sample on the GPU, or `None` for as many as fill a few milliseconds.
+    pub gpu_runs: Option<usize>,
 }
 
 /// Collects comparisons on one device into a [`Report`].
 pub struct Runner<'a> {
     pub(crate) device: Device,
     pub(crate) gpu: Option<&'static Gpu>,
+    pub(crate) threads: usize,
     pub(crate) effort: Effort,
     pub(crate) peers: std::rc::Rc<Peers>,
     report: Report,
@@ -73,7 +77,19 @@ impl<'a> Runner<'a> {
         let (gpu, info) = (gpu_of(&device)?, device.system_info()?);
         let report = Report::new(Machine::describe(&info, gpu));
         let peers = Peers::new(gpu, info.threads).into();
-        Ok(Self { device, gpu, effort, peers, report, on_result: Box::new(on_result) })
+        Ok(Self { device, gpu, threads: info.threads, effort, peers, report, on_result: Box::new(on_result) })
+    }
+
+    /// Measures the ceilings of each device that has been used.
+    pub fn measure_ceilings(&mut self) -> Result<()> {
+        for on_gpu in [true, false] {
+            let mut rows = self.report.comparisons.iter().flat_map(|comparison| &comparison.rows);
+            if rows.any(|row| row.on_gpu == on_gpu && row.median().is_some()) {
+                let ceilings = crate::ceiling::measure(self, on_gpu)?;
+                self.report.ceilings.extend(ceilings);
+            }
+        }
+        Ok(())
     }
 
     /// All that was measured.
@@ -83,7 +99,10 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn schedule(&self) -> Schedule {
-        Schedule { samples: self.effort.samples.unwrap_or(if self.effort.quick { 3 } else { 9 }) as usize, runs: None }
+        Schedule {
+            samples: self.effort.samples.unwrap_or(if self.effort.quick { 3 } else { 9 }) as usize,
+            gpu_runs: None,
+        }
     }
 
     pub(crate) fn compare(&mut self, problem: Problem, methods: Vec<Method>) -> Result<()> {
@@ -101,6 +120,7 @@ impl<'a> Runner<'a> {
         let style = ProgressStyle::with_template("{prefix} {bar:30} {elapsed} {msg}")?;
         let progress = ProgressBar::new((methods.len() * (schedule.samples + 1)) as u64).with_style(style);
         let progress = progress.with_prefix(problem.to_string()).with_finish(indicatif::ProgressFinish::AndClear);
+        progress.enable_steady_tick(Duration::from_millis(500));
         let (mut rows, mut entrants) = (Vec::new(), Vec::new());
         for Method { name, role, on_gpu, job } in methods {
             progress.set_message(name.clone());
@@ -109,7 +129,8 @@ impl<'a> Runner<'a> {
                 Ok(job) => {
                     let mut entrant = Entrant { row: rows.len(), gpu: self.gpu.filter(|_| on_gpu), job, runs: 1 };
                     let outcome = self.warm_up(&mut entrant, schedule)?;
-                    entrants.extend(matches!(outcome, Outcome::Passed { .. }).then_some(entrant));
+                    let needs_samples = matches!(&outcome, Outcome::Passed { seconds, .. } if seconds.is_empty());
+                    entrants.extend(needs_samples.then_some(entrant));
                     outcome
                 }
             };
@@ -135,22 +156,28 @@ impl<'a> Runner<'a> {
     /// Runs a job once, checks its result, and finds how many runs make a sample long enough to time well.
     fn warm_up(&self, entrant: &mut Entrant, schedule: Schedule) -> Result<Outcome> {
         const MOST_RUNS: f64 = 1e5;
-        let first = entrant.sample()?;
-        let findings = match entrant.job.check() {
-            Ok(findings) => findings,
+        let (first, findings) = match entrant.sample().and_then(|first| Ok((first, entrant.job.check()?))) {
+            Ok(checked) => checked,
             Err(mismatch) => return Ok(Outcome::Failed { mismatches: format!("{mismatch:#}") }),
         };
+        if entrant.gpu.is_none() && first > LONG_SECONDS {
+            return Ok(Outcome::Passed { seconds: vec![first], runs_per_sample: 1, findings });
+        }
         let sample_seconds = match (self.effort.quick, entrant.gpu) {
             (true, _) => 0.002,
             (false, Some(_)) => 0.02,
             (false, None) => 0.1,
         };
-        if let Some(runs) = schedule.runs {
+        if let Some(runs) = entrant.gpu.and(schedule.gpu_runs) {
             entrant.runs = runs;
         } else if entrant.gpu.is_some() || first < sample_seconds {
             // The first run may have compiled kernels, and the second still meets cold caches.
             for _ in 0..2 {
-                entrant.runs = (sample_seconds / entrant.sample()?).clamp(1.0, MOST_RUNS) as usize;
+                let each = entrant.sample()?;
+                entrant.runs = (sample_seconds / each).clamp(1.0, MOST_RUNS) as usize;
+                if each > sample_seconds {
+                    break;
+                }
             }
         }
         Ok(Outcome::Passed { seconds: Vec::new(), runs_per_sample: entrant.runs, findings })

@@ -52,19 +52,16 @@ fn compare<T: Exact>(runner: &mut Runner, options: &Options) -> Result<()> {
     let resident = device.upload(&series)?;
     for &width in &options.widths {
         ensure!(width <= len, "a width of {width} does not fit in {len} values");
-        let check = |sums: &Mat<T>| check_sums(series.as_slice(), width, sums.as_slice()).map(|()| Findings::new());
-        let methods = vec![
-            ours("tilewright", &device, &resident, width, check),
-            copy(runner.gpu, &device, &series, len - width / 2)?,
-        ];
+        let check = |sums: &Mat<T>| check_sums(series.as_slice(), width, sums.as_slice()).map(|()| Findings::default());
+        let methods =
+            vec![ours(&device, &resident, width, check), copy(runner.gpu, &device, &series, len - width / 2)?];
         runner.compare(problem("window", T::DTYPE, len, width), methods)?;
     }
     Ok(())
 }
 
 /// The library's window sum, with the allocation of its result.
-pub(crate) fn ours<'a, T: Element>(
-    name: &str,
+fn ours<'a, T: Element>(
     device: &'a Device,
     series: &'a DeviceMat<T>,
     width: usize,
@@ -79,7 +76,7 @@ pub(crate) fn ours<'a, T: Element>(
         },
         move |sums| check(&sums.as_ref().context("no sums")?.download()?),
     );
-    Method::new(name, Role::Ours, series.cuda_stream().is_some(), job)
+    Method::new("tilewright", Role::Ours, series.cuda_stream().is_some(), job)
 }
 
 /// A copy of the first `len` values: by the driver on a GPU, and by all threads into a new allocation on the CPU.
@@ -93,7 +90,7 @@ pub(crate) fn copy<'a, T: Element>(
     let values = &series.as_slice()[..len];
     let same = move |copy: &Mat<T>| {
         ensure!(copy.as_slice() == values, "the copy differs");
-        Ok(Findings::new())
+        Ok(Findings::default())
     };
     let Some(gpu) = gpu else {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(device.system_info()?.threads).build()?;
@@ -106,17 +103,20 @@ pub(crate) fn copy<'a, T: Element>(
         return Ok(Method::new("copy", Role::Peer, false, repeatable(Mat::zeros(0, 1)?, run, same)));
     };
     let source = device.upload(values)?;
-    let run = move |copy: &mut DeviceMat<T>| {
-        let (to, from, _current) = (copy.as_mut_ptr() as u64, source.as_ptr() as u64, gpu.enter()?);
-        // SAFETY: both matrices hold `len` values on this GPU.
-        Ok(check("cuMemcpyDtoD", unsafe {
-            driver::cuMemcpyDtoDAsync_v2(to, from, len * size_of::<T>(), gpu.stream())
-        })?)
-    };
+    let run = move |copy: &mut DeviceMat<T>| device_copy(gpu, &source, copy);
     Ok(Method::new(
         "device copy",
         Role::Peer,
         true,
         repeatable(device.zeros(len, 1)?, run, move |copy| same(&copy.download()?)),
     ))
+}
+
+/// The driver's copy between two columns on `gpu`.
+pub(crate) fn device_copy<T: Element>(gpu: &Gpu, source: &DeviceMat<T>, target: &mut DeviceMat<T>) -> Result<()> {
+    ensure!(source.shape() == target.shape(), "the shapes do not agree");
+    let (to, from, _current) = (target.as_mut_ptr() as u64, source.as_ptr() as u64, gpu.enter()?);
+    // SAFETY: both matrices hold this many bytes.
+    let status = unsafe { driver::cuMemcpyDtoDAsync_v2(to, from, source.rows() * size_of::<T>(), gpu.stream()) };
+    Ok(check("cuMemcpyDtoD", status)?)
 }

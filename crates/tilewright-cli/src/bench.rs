@@ -1,10 +1,12 @@
 //! `bench`.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use tilewright::DType;
-use tilewright_bench::{Effort, Runner, gemm, lu, window};
+use tilewright_bench::report::Report;
+use tilewright_bench::{Effort, Runner, classic, gemm, lu, window};
 
 use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS, dtype};
 
@@ -12,9 +14,15 @@ use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS, dtype};
 pub struct Bench {
     #[command(subcommand)]
     workload: Workload,
-    /// Element types [default: f32,f64]
+    /// Element types [default: f32,f64, or each classic workload's own]
     #[arg(long, global = true, value_delimiter = ',', value_parser = dtype(ALL_TYPES))]
     dtype: Vec<DType>,
+    /// Save every sample, with the machine's description, as JSON
+    #[arg(long, global = true, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Save charts and tables as one HTML page
+    #[arg(long, global = true, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     effort: Effort,
     #[command(flatten)]
@@ -29,9 +37,13 @@ enum Workload {
     Lu(lu::Options),
     /// Window sums, beside a copy of as many bytes
     Window(window::Options),
+    /// Five classic CUDA programs, beside the tuned path and the vendor's
+    Classic(classic::Options),
 }
 
 pub fn run(command: &Bench) -> Result<()> {
+    let files = || command.json.iter().chain(&command.report);
+    files().try_for_each(tilewright_io::check_folder)?;
     let mut runner =
         Runner::new(command.device.open()?, command.effort, |result| Ok(write!(std::io::stdout(), "{result}")?))?;
     let dtypes = if command.dtype.is_empty() { FLOATS } else { &command.dtype };
@@ -39,8 +51,18 @@ pub fn run(command: &Bench) -> Result<()> {
         Workload::Gemm(options) => gemm::run(&mut runner, options, dtypes)?,
         Workload::Lu(options) => lu::run(&mut runner, options, dtypes)?,
         Workload::Window(options) => window::run(&mut runner, options, dtypes)?,
+        Workload::Classic(options) => classic::run(&mut runner, options, &command.dtype)?,
+    }
+    if files().next().is_some() {
+        runner.measure_ceilings()?;
     }
     let report = runner.finish();
+    for (path, render) in [(&command.json, Report::to_json as fn(_) -> _), (&command.report, Report::to_html)] {
+        if let Some(path) = path {
+            let text = render(&report)?;
+            tilewright_io::write_atomically(path, |file| file.write_all(text.as_bytes()))?;
+        }
+    }
     writeln!(std::io::stdout(), "measured on {}", report.machine)?;
     ensure!(report.failures() == 0, "{} results failed their checks", report.failures());
     Ok(())

@@ -143,3 +143,29 @@ fn a_missing_peer_is_reported_as_missing() {
         samples().variable("TILEWRIGHT_OPENBLAS", "absent").output("bench gemm --quick --device cpu --sizes 9");
     assert!(output.contains("OpenBLAS    missing: ") && !output.contains("× "), "{output}");
 }
+
+#[test]
+fn classic_says_what_it_left_out_and_shows_values() {
+    let output = samples().output("bench classic k-stencil --quick --device cpu --len 100 --show 3");
+    assert!(
+        output.contains("missing: no GPU is in use") && output.contains("trimmed mean; starts 6 10 14\n"),
+        "{output}"
+    );
+    let output = samples().output("bench classic k-stencil --quick --device cpu --len 400000 -k 200000");
+    assert!(output.contains("--slow runs it"), "{output}");
+}
+
+#[test]
+fn a_failed_check_prints_its_mismatches_and_exits_with_1() {
+    let finished = samples().run("bench classic blocked-lu --quick --device cpu --matrix swap.csv");
+    assert!(finished.code == Some(1) && finished.stdout.contains("mismatches; [1][0] is NaN, not 4.0"), "{finished:?}");
+}
+
+#[test]
+fn a_benchmark_saves_its_page() {
+    let folder = samples();
+    folder.output("bench lu --quick --device cpu --sizes 8,16 --dtype f64 --report page.html");
+    let page = std::fs::read_to_string(folder.path("page.html")).unwrap();
+    assert!(page.contains("<svg") && page.contains("CPU multiply-add units, f64") && page.contains("16×16"));
+    folder.refuses("bench lu --json absent/report.json", &["folder absent does not exist"]);
+}

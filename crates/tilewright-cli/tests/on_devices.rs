@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use common::Folder;
 use tilewright::Mat;
+use tilewright_bench::report::{Report, Role};
 use tilewright_conformance::reference::{max_norm, one_norm, product};
 use tilewright_conformance::{Outcome, harness};
 use tilewright_io::{Array, read, write};
@@ -74,8 +75,36 @@ fn benchmarks(device: &str) -> Outcome {
     Outcome::Passed
 }
 
+/// Every method, at sizes that fit no tile, each on the original input and on a random one.
+fn classic(device: &str) -> Outcome {
+    let folder = Folder::with(&[("a.csv", "4,1,0\n1,4,1\n0,1,4\n")]);
+    for (flags, cpu_rows, gpu_rows) in [
+        ("", 11, 13),
+        ("polybench-gemm filled-gemm pinned-gemm --sizes 67x45x1093 --iterations 3", 6, 7),
+        ("polybench-gemm filled-gemm pinned-gemm --sizes 1100x33x5 --block-shape 48x5 --dtype f64 --random", 6, 7),
+        ("pinned-gemm --sizes 70000x2x3 --block-shape 3x1 --iterations 1", 2, 2),
+        ("k-stencil --len 1 -k 0", 2, 3),
+        ("k-stencil --len 10007 -k 31 --outputs-per-thread 8", 2, 3),
+        ("k-stencil --len 10007 -k 32 --outputs-per-thread 3 --dtype f64", 2, 3),
+        ("k-stencil --len 9001 -k 2500 --outputs-per-thread 32 --dtype f32,i64 --random", 4, 6),
+        ("blocked-lu -n 101 --block 17 --threads 3 --gpu-threads 5 --storage per-block --dtype f32,f64", 6, 6),
+        ("blocked-lu -n 9 --block 1 --random", 3, 3),
+        ("blocked-lu --matrix a.csv", 3, 3),
+    ] {
+        folder.output(&format!("bench classic {flags} --quick --device {device} --json report.json"));
+        let report = Report::from_json(&std::fs::read_to_string(folder.path("report.json")).unwrap()).unwrap();
+        let rows = report.comparisons.iter().flat_map(|comparison| &comparison.rows);
+        let passed = |on_gpu| {
+            rows.clone().filter(|row| row.role != Role::Peer && row.on_gpu == on_gpu && row.median().is_some()).count()
+        };
+        assert_eq!((passed(false), passed(true)), (cpu_rows, if device == "cuda" { gpu_rows } else { 0 }), "{flags}");
+    }
+    Outcome::Passed
+}
+
 fn main() -> ExitCode {
-    let checks = [("real_matrices", real_matrices as fn(&str) -> Outcome), ("benchmarks", benchmarks)];
+    let checks =
+        [("real_matrices", real_matrices as fn(&str) -> Outcome), ("benchmarks", benchmarks), ("classic", classic)];
     let on = |device: &'static str| {
         checks.map(|(name, check)| harness::trial(format!("{device}::{name}"), device.parse(), move |_| check(device)))
     };

@@ -100,5 +100,10 @@ pub fn write_csv(writer: impl Write, array: &Array) -> std::io::Result<()> {
 /// Checks, before any long work, that [`write()`] knows the path's format and that its folder exists.
 pub fn check_output(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
-    Format::of(path).and_then(|_| output::check_place(path)).map_err(|problem| problem.in_file(path))
+    Format::of(path).map_err(|problem| problem.in_file(path)).and_then(|_| check_folder(path))
+}
+
+/// Checks that `path` could name a new file of any format.
+pub fn check_folder(path: impl AsRef<Path>) -> Result<()> {
+    output::check_place(path.as_ref()).map_err(|problem| problem.in_file(path.as_ref()))
 }

@@ -1,5 +1,8 @@
 //! What a benchmark found.
 
+mod chart;
+mod html;
+mod json;
 mod machine;
 mod table;
 
@@ -7,17 +10,51 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tilewright::{Element, Mat};
 
 pub use machine::Machine;
 
-/// Figures beside the time, by name: errors, residuals and the like.
-pub type Findings = BTreeMap<String, f64>;
+/// What a method's check found, beside the verdict.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    /// Errors, residuals and other times, by name.
+    pub figures: BTreeMap<String, f64>,
+    /// The result's first values, if they were asked for.
+    pub first_values: Vec<String>,
+}
+
+impl Findings {
+    /// JSON cannot hold a figure that is not finite, so such a one is left out.
+    pub(crate) fn with(mut self, name: &str, value: f64) -> Self {
+        self.figures.extend(value.is_finite().then(|| (name.into(), value)));
+        self
+    }
+
+    pub(crate) fn showing<T: Element>(self, result: &Mat<T>, count: usize) -> Self {
+        Self { first_values: result.view().iter().take(count).map(|value| format!("{value:?}")).collect(), ..self }
+    }
+}
+
+/// The most that one device was measured to do.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ceiling {
+    /// What was run.
+    pub name: String,
+    /// Whether it is the GPU's.
+    pub on_gpu: bool,
+    /// The type of the arithmetic, or `None` for a copy.
+    pub dtype: Option<String>,
+    /// GFLOP/s, or for a copy GB/s read plus written.
+    pub rate: f64,
+}
 
 /// One run of the benchmark.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// Where it ran.
     pub machine: Machine,
+    /// The hardware's limits, if they were measured.
+    pub ceilings: Vec<Ceiling>,
     /// What it measured, in order.
     pub comparisons: Vec<Comparison>,
 }
@@ -96,6 +133,7 @@ pub enum Outcome {
         /// The runs that each sample is the mean of.
         runs_per_sample: usize,
         /// What the check measured.
+        #[serde(flatten)]
         findings: Findings,
     },
     /// The result was wrong.
@@ -112,7 +150,13 @@ pub enum Outcome {
 
 impl Report {
     pub(crate) fn new(machine: Machine) -> Self {
-        Self { machine, comparisons: Vec::new() }
+        Self { machine, ceilings: Vec::new(), comparisons: Vec::new() }
+    }
+
+    /// The limit that applies to `row`.
+    pub fn ceiling(&self, problem: &Problem, row: &Row) -> Option<&Ceiling> {
+        let dtype = matches!(problem.work, Work::Flops(_)).then_some(&problem.dtype);
+        self.ceilings.iter().find(|ceiling| ceiling.on_gpu == row.on_gpu && ceiling.dtype.as_ref() == dtype)
     }
 
     /// The number of methods whose result was wrong.
@@ -123,13 +167,14 @@ impl Report {
 }
 
 impl Comparison {
-    /// The row that `row` is measured against: the first textbook method on its device, or else the fastest peer.
+    /// The row that `row` is measured against: on its own device, the first textbook method, or else the fastest peer.
     pub fn baseline(&self, row: &Row) -> Option<&Row> {
-        let timed = |role| self.rows.iter().filter(move |other| other.role == role && other.median().is_some());
-        let textbook = timed(Role::Textbook).find(|other| other.on_gpu == row.on_gpu);
-        textbook.or_else(|| {
-            timed(Role::Peer).min_by(|a, b| a.median().partial_cmp(&b.median()).expect("times are numbers"))
-        })
+        let rivals = self.rows.iter().filter(|other| other.on_gpu == row.on_gpu);
+        let timed = |role| {
+            rivals.clone().filter(move |other| other.role == role).filter_map(|other| Some((other, other.median()?)))
+        };
+        let baseline = timed(Role::Textbook).next().or_else(|| timed(Role::Peer).min_by(|a, b| a.1.total_cmp(&b.1)));
+        baseline.map(|(other, _)| other)
     }
 
     /// How many times faster `row` is than its [baseline](Self::baseline).
@@ -139,12 +184,16 @@ impl Comparison {
 
     /// GFLOP/s or GB/s.
     pub fn rate(&self, row: &Row) -> Option<f64> {
-        let (Work::Flops(amount) | Work::Bytes(amount)) = self.problem.work;
-        Some(amount / row.median()? / 1e9)
+        Some(self.problem.work.amount() / row.median()? / 1e9)
     }
 }
 
 impl Work {
+    pub(crate) fn amount(self) -> f64 {
+        let (Self::Flops(amount) | Self::Bytes(amount)) = self;
+        amount
+    }
+
     /// The unit of [`Comparison::rate`].
     pub fn unit(self) -> &'static str {
         match self {
@@ -155,11 +204,30 @@ impl Work {
 }
 
 impl Row {
-    /// The value below which `share` of the samples lie.
-    fn quantile(&self, share: f64) -> Option<f64> {
-        let Outcome::Passed { seconds, .. } = &self.outcome else { return None };
+    fn sorted_samples(&self) -> Vec<f64> {
+        let Outcome::Passed { seconds, .. } = &self.outcome else { return Vec::new() };
         let mut sorted = seconds.clone();
         sorted.sort_by(f64::total_cmp);
+        sorted
+    }
+
+    pub(crate) fn add_figure(&mut self, name: &str, value: Option<f64>) {
+        if let (Outcome::Passed { findings, .. }, Some(value)) = (&mut self.outcome, value) {
+            findings.figures.insert(name.into(), value);
+        }
+    }
+
+    /// The mean time without the fastest and the slowest sample, if there are at least three.
+    pub fn trimmed_mean(&self) -> Option<f64> {
+        match &self.sorted_samples()[..] {
+            [_, middle @ .., _] if !middle.is_empty() => Some(middle.iter().sum::<f64>() / middle.len() as f64),
+            _ => None,
+        }
+    }
+
+    /// The value below which `share` of the samples lie.
+    fn quantile(&self, share: f64) -> Option<f64> {
+        let sorted = self.sorted_samples();
         let place = share * sorted.len().checked_sub(1)? as f64;
         let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
         Some(below + (above - below) * place.fract())
@@ -170,9 +238,10 @@ impl Row {
         self.quantile(0.5)
     }
 
-    /// Half the interquartile range, as a share of the median.
+    /// Half the interquartile range, as a share of the median. One sample has none.
     pub fn spread(&self) -> Option<f64> {
-        Some((self.quantile(0.75)? - self.quantile(0.25)?) / 2.0 / self.median()?)
+        let spread = (self.quantile(0.75)? - self.quantile(0.25)?) / 2.0 / self.median()?;
+        (self.sorted_samples().len() > 1).then_some(spread)
     }
 }
 

@@ -39,7 +39,16 @@ impl fmt::Display for Outcome {
         match self {
             Self::Passed { findings, .. } => {
                 f.write_str("ok")?;
-                findings.iter().try_for_each(|(name, value)| write!(f, ", {name} {}", figure(*value)))
+                for (name, &value) in &findings.figures {
+                    // A logarithm's digits after the point are the ones that matter.
+                    let text = if name.starts_with("log") { format!("{value:.3}") } else { figure(value) };
+                    if name.starts_with("ms ") { write!(f, "; {text} {name}") } else { write!(f, "; {name} {text}") }?;
+                }
+                if findings.first_values.is_empty() {
+                    Ok(())
+                } else {
+                    write!(f, "; starts {}", findings.first_values.join(" "))
+                }
             }
             Self::Failed { mismatches } => write!(f, "FAILED: {mismatches}"),
             Self::Missing { reason } => write!(f, "missing: {reason}"),

@@ -12,7 +12,7 @@ use crate::data::{Random, mapped};
 pub const THRESHOLD: f64 = 30.0;
 
 /// For each row of `P * A`, the row of `A` that it is.
-fn permutation(rows: usize, pivots: &[usize]) -> Result<Vec<usize>> {
+pub fn permutation(rows: usize, pivots: &[usize]) -> Result<Vec<usize>> {
     let mut order: Vec<usize> = (0..rows).collect();
     for (row, &partner) in pivots.iter().enumerate() {
         ensure!((row..rows).contains(&partner), "pivot {row} is {partner}, outside {row}..{rows}");
@@ -21,12 +21,19 @@ fn permutation(rows: usize, pivots: &[usize]) -> Result<Vec<usize>> {
     Ok(order)
 }
 
-/// `‖PA − LU‖₁ / ‖A‖₁`.
-pub fn relative_residual<T: Float>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<f64> {
-    let (m, n) = a.shape();
-    ensure!(factors.shape() == (m, n) && pivots.len() == m.min(n), "the factors have the wrong shape");
+/// L and U, from the one matrix that holds both.
+pub fn unpack<T: Float>(factors: &Mat<T>) -> Result<(Mat<f64>, Mat<f64>)> {
+    let (m, n) = factors.shape();
     let lower = Mat::from_fn(m, m.min(n), |i, j| if i > j { factors[(i, j)].widen() } else { f64::from(i == j) })?;
     let upper = Mat::from_fn(m.min(n), n, |i, j| if i <= j { factors[(i, j)].widen() } else { 0.0 })?;
+    Ok((lower, upper))
+}
+
+/// `‖PA − LU‖₁ / ‖A‖₁`.
+fn relative_residual<T: Float>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<f64> {
+    let (m, n) = a.shape();
+    ensure!(factors.shape() == (m, n) && pivots.len() == m.min(n), "the factors have the wrong shape");
+    let (lower, upper) = unpack(factors)?;
     let order = permutation(m, pivots)?;
     let difference = mapped(&plain(lower.view(), upper.view())?, |i, j, value| value - a[(order[i], j)].widen())?;
     let residual = one_norm(difference.view());
