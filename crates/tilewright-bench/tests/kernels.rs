@@ -5,7 +5,7 @@ use tilewright::internal::{Architecture, Compiler, Variant, variants};
 
 const ARCHITECTURES: [u32; 6] = [75, 80, 89, 90, 100, 120];
 
-fn compile(variant: &Variant, architecture: Architecture) -> Result<(), Failed> {
+fn compile(variant: &Variant, architecture: Architecture, is_tuned: bool) -> Result<(), Failed> {
     let compiled = Compiler::get()?.compile(variant, architecture)?;
     // For reading the disassembly and the register counts.
     if let Ok(folder) = std::env::var("TILEWRIGHT_KEEP_KERNELS") {
@@ -13,7 +13,12 @@ fn compile(variant: &Variant, architecture: Architecture) -> Result<(), Failed> 
         std::fs::write(format!("{name}.cubin"), &compiled.image)?;
         std::fs::write(format!("{name}.log"), &compiled.log)?;
     }
-    if compiled.log.contains("warning") {
+    // The compiler only mentions it when it drops a `setmaxnreg` or makes each `wgmma` wait for the one before.
+    let is_degraded =
+        ["warning", "setmaxnreg", "serialized", "Performance Loss"].iter().any(|word| compiled.log.contains(word));
+    let spills =
+        compiled.log.lines().any(|line| line.contains("spill stores") && !line.contains(" 0 bytes spill stores"));
+    if is_degraded || (spills && is_tuned) {
         return Err(compiled.log.into());
     }
     Ok(())
@@ -24,9 +29,13 @@ fn main() -> std::process::ExitCode {
     let is_ignored = Compiler::get().is_err() && std::env::var_os("TILEWRIGHT_NVRTC").is_none();
     let mut trials = Vec::new();
     for architecture in ARCHITECTURES.map(Architecture) {
-        for variant in [variants(architecture.best_tier()), tilewright_bench::variants()].concat() {
+        let tuned = variants(architecture.best_tier()).into_iter().map(|variant| (variant, true));
+        for (variant, is_tuned) in tuned.chain(tilewright_bench::variants().into_iter().map(|variant| (variant, false)))
+        {
             let name = format!("{architecture}: {variant}");
-            trials.push(Trial::test(name, move || compile(&variant, architecture)).with_ignored_flag(is_ignored));
+            trials.push(
+                Trial::test(name, move || compile(&variant, architecture, is_tuned)).with_ignored_flag(is_ignored),
+            );
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

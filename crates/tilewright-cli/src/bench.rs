@@ -63,6 +63,9 @@ pub fn run(command: &Bench) -> Result<()> {
             tilewright_io::write_atomically(path, |file| file.write_all(text.as_bytes()))?;
         }
     }
+    if let Some((problem, ratio)) = report.worst().filter(|_| report.comparisons.len() > 1) {
+        writeln!(std::io::stdout(), "worst ratio: {ratio:.2}× on {problem}")?;
+    }
     writeln!(std::io::stdout(), "measured on {}", report.machine)?;
     ensure!(report.failures() == 0, "{} results failed their checks", report.failures());
     Ok(())

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use common::Folder;
-use tilewright::Mat;
-use tilewright_bench::report::{Report, Role};
+use tilewright::{CudaTier, Device, Mat, Precision};
+use tilewright_bench::report::{Outcome as Measured, Report, Role};
+use tilewright_conformance::families::Family;
 use tilewright_conformance::reference::{max_norm, one_norm, product};
 use tilewright_conformance::{Outcome, harness};
 use tilewright_io::{Array, read, write};
@@ -59,54 +60,94 @@ fn real_matrices(device: &str) -> Outcome {
     Outcome::Passed
 }
 
-fn benchmarks(device: &str) -> Outcome {
-    let folder = Folder::with(&[]);
-    for (flags, comparisons) in [
-        ("gemm --sizes 65x130x33,1x9x1 --transpose nn,nt,tn,tt", 16),
-        ("gemm --sizes 70 --unaligned --update --dtype f32", 1),
-        ("lu --sizes 1,150", 4),
-        ("lu --sizes 150 --col-major --no-pivot --block 7", 2),
-        ("window --widths 1,5000 --dtype f32,f64,i32,i64", 8),
-    ] {
-        let output = folder.output(&format!("bench {flags} --quick --device {device}"));
-        let ours = output.lines().filter(|line| line.starts_with("  tilewright ") && line.contains(" ok"));
-        assert_eq!(ours.count(), comparisons, "{flags}: {output}");
-    }
+/// The flags of a benchmark, and how many of our own methods, tuned or textbook, must pass on the CPU and on a GPU.
+/// The classic sizes fit no tile, and each method there is checked on the original input and on a random one.
+const BENCHMARKS: [(&str, usize, usize); 18] = [
+    ("gemm --sizes 65x130x33,1x9x1 --transpose nn,nt,tn,tt", 16, 16),
+    ("gemm --sweep 3 --sweep-sides 2 90 --unaligned --update --dtype f32", 3, 3),
+    ("gemm --sizes 5x6x7 --batch 50 --transpose nt,tn --unaligned", 4, 4),
+    ("lu --sizes 1,150", 4, 4),
+    ("lu --sizes 150 --col-major --no-pivot --block 7", 2, 2),
+    ("window --widths 1,5000 --dtype f32,f64,i32,i64", 8, 8),
+    ("classic", 11, 24),
+    ("classic polybench-gemm filled-gemm pinned-gemm --sizes 67x45x1093 --iterations 3", 6, 13),
+    ("classic polybench-gemm filled-gemm pinned-gemm --sizes 1100x33x5 --block-shape 48x5 --dtype f64 --random", 6, 13),
+    ("classic pinned-gemm --sizes 70000x2x3 --block-shape 3x1 --iterations 1", 2, 4),
+    ("classic k-stencil --len 1 -k 0", 2, 5),
+    ("classic k-stencil --len 10007 -k 31 --outputs-per-thread 8", 2, 5),
+    ("classic k-stencil --len 10007 -k 32 --outputs-per-thread 3 --dtype f64", 2, 5),
+    ("classic k-stencil --len 9001 -k 2500 --outputs-per-thread 32 --dtype f32,i64 --random", 4, 10),
+    ("classic blocked-lu -n 101 --block 17 --threads 3 --gpu-threads 5 --storage per-block --dtype f32,f64", 6, 12),
+    ("classic blocked-lu -n 9 --block 1 --random", 3, 6),
+    ("classic blocked-lu -n 9 --block 100 --gpu-threads 1024", 3, 6),
+    ("classic blocked-lu --matrix a.csv", 3, 6),
+];
+
+fn report(flags: &str, device: &str) -> Report {
+    let folder = Folder::with(&[("a.csv", "4,1,0\n1,4,1\n0,1,4\n")]);
+    // These run side by side, so each takes few threads.
+    let folder = folder.variable("TILEWRIGHT_THREADS", "2").variable("OPENBLAS_NUM_THREADS", "2");
+    folder.output(&format!("bench {flags} --quick --samples 1 --device {device} --json report.json"));
+    Report::from_json(&std::fs::read_to_string(folder.path("report.json")).unwrap()).unwrap()
+}
+
+fn benchmark(flags: &str, device: &str, expected: usize) -> Outcome {
+    let report = report(flags, device);
+    let rows = report.comparisons.iter().flat_map(|comparison| &comparison.rows);
+    assert_eq!(rows.filter(|row| row.role != Role::Peer && row.median().is_some()).count(), expected, "{report:#?}");
     Outcome::Passed
 }
 
-/// Every method, at sizes that fit no tile, each on the original input and on a random one.
-fn classic(device: &str) -> Outcome {
-    let folder = Folder::with(&[("a.csv", "4,1,0\n1,4,1\n0,1,4\n")]);
-    for (flags, cpu_rows, gpu_rows) in [
-        ("", 11, 13),
-        ("polybench-gemm filled-gemm pinned-gemm --sizes 67x45x1093 --iterations 3", 6, 7),
-        ("polybench-gemm filled-gemm pinned-gemm --sizes 1100x33x5 --block-shape 48x5 --dtype f64 --random", 6, 7),
-        ("pinned-gemm --sizes 70000x2x3 --block-shape 3x1 --iterations 1", 2, 2),
-        ("k-stencil --len 1 -k 0", 2, 3),
-        ("k-stencil --len 10007 -k 31 --outputs-per-thread 8", 2, 3),
-        ("k-stencil --len 10007 -k 32 --outputs-per-thread 3 --dtype f64", 2, 3),
-        ("k-stencil --len 9001 -k 2500 --outputs-per-thread 32 --dtype f32,i64 --random", 4, 6),
-        ("blocked-lu -n 101 --block 17 --threads 3 --gpu-threads 5 --storage per-block --dtype f32,f64", 6, 6),
-        ("blocked-lu -n 9 --block 1 --random", 3, 3),
-        ("blocked-lu --matrix a.csv", 3, 3),
-    ] {
-        folder.output(&format!("bench classic {flags} --quick --device {device} --json report.json"));
-        let report = Report::from_json(&std::fs::read_to_string(folder.path("report.json")).unwrap()).unwrap();
-        let rows = report.comparisons.iter().flat_map(|comparison| &comparison.rows);
-        let passed = |on_gpu| {
-            rows.clone().filter(|row| row.role != Role::Peer && row.on_gpu == on_gpu && row.median().is_some()).count()
+/// On each family, our largest error is at most twice cuBLAS's or 16 u, whichever is greater.
+fn errors_beside_cublas(flags: &str) -> Outcome {
+    let mut worse = Vec::new();
+    for comparison in report(&format!("gemm --data all --dtype f32 {flags}"), "cuda").comparisons {
+        let errors = comparison.rows.iter().map(|row| match &row.outcome {
+            Measured::Passed { findings, .. } => Some(findings.figures["error/u"]),
+            _ => None,
+        });
+        let [Some(ours), Some(cublas)] = errors.collect::<Vec<_>>()[..] else {
+            return Outcome::Skipped("cuBLAS is missing".into());
         };
-        assert_eq!((passed(false), passed(true)), (cpu_rows, if device == "cuda" { gpu_rows } else { 0 }), "{flags}");
+        if ours > (2.0 * cublas).max(16.0) {
+            worse.push(format!("{}: {ours:.1} u against {cublas:.1} u", comparison.problem));
+        }
+    }
+    if worse.is_empty() { Outcome::Passed } else { Outcome::Failed(worse.join("\n")) }
+}
+
+/// The two methods round differently, so the bits tell which one ran.
+fn guard_decides(device: &Device) -> Outcome {
+    let native = device.clone().with_precision(Precision::Native);
+    let ordinary = [Family::Normal, Family::Positive, Family::LogNormal(1), Family::ScaledLines, Family::Sparse];
+    let hard = [Family::Graded, Family::LogNormal(8), Family::HugeMeetsZero(60)];
+    let others = [Family::TinyTerms, Family::HugeMeetsZero(24), Family::NearOverflow];
+    // A grid of whole waves, so that the native plan does not split k and is the same as the fallback.
+    let cases = ordinary.into_iter().chain(others).chain(hard).map(|family| (family, (4224, 512, 4096)));
+    for (family, sizes) in cases.chain([(Family::Normal, (4224, 30_000, 4096))]) {
+        let (a, b) = family.factors::<f32>(sizes).unwrap();
+        let fell_back = device.matmul(&a, &b).unwrap() == native.matmul(&a, &b).unwrap();
+        assert_eq!(fell_back, hard.contains(&family), "{family:?} at {sizes:?}");
     }
     Outcome::Passed
 }
 
 fn main() -> ExitCode {
-    let checks =
-        [("real_matrices", real_matrices as fn(&str) -> Outcome), ("benchmarks", benchmarks), ("classic", classic)];
-    let on = |device: &'static str| {
-        checks.map(|(name, check)| harness::trial(format!("{device}::{name}"), device.parse(), move |_| check(device)))
-    };
-    harness::run(["cpu", "cuda"].into_iter().flat_map(on).collect())
+    let mut trials = Vec::new();
+    for device in ["cpu", "cuda"] {
+        trials.push(harness::trial(format!("{device}::real_matrices"), device.parse(), move |_| real_matrices(device)));
+        for (flags, on_cpu, on_gpu) in BENCHMARKS {
+            let expected = if device == "cpu" { on_cpu } else { on_gpu };
+            let check = move |_: &Device| benchmark(flags, device, expected);
+            trials.push(harness::trial(format!("{device}::bench {flags}"), device.parse(), check));
+        }
+    }
+    for flags in ["--sizes 2048x128x2048", "--sizes 1500x600x1700 --transpose tt", "--sizes 1400x4096x1400"] {
+        trials.push(harness::trial(format!("cuda::errors {flags}"), Device::cuda(0), move |_| {
+            errors_beside_cublas(flags)
+        }));
+    }
+    let hopper = Device::cuda(0).and_then(|device| device.with_cuda_tier(CudaTier::Hopper));
+    trials.push(harness::trial("cuda::guard_decides".into(), hopper, guard_decides));
+    harness::run(trials)
 }

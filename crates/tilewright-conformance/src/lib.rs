@@ -4,6 +4,7 @@
 mod arena;
 mod cases;
 pub mod data;
+pub mod families;
 pub mod harness;
 pub mod reference;
 mod target;

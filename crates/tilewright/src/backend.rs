@@ -3,7 +3,7 @@
 use crate::cpu::{self, Cpu};
 use crate::cuda::{self, Cuda};
 use crate::layout::Order;
-use crate::primitive::{Diagonal, Direction, Gemm};
+use crate::primitive::{BatchedGemm, Diagonal, Direction, Gemm};
 use crate::view::Location;
 use crate::{DeviceMat, Element, Float, Mat, MatMut, MatRef, Pivoting, Place, Resident, Result};
 
@@ -80,6 +80,20 @@ impl Backend {
         match self {
             Self::Cpu(cpu) => cpu.gemm(product.placed()),
             Self::Cuda(cuda) => cuda.gemm(product),
+        }
+    }
+
+    /// Needs at least one product, with at least one entry.
+    pub fn gemm_batched<T: Float>(&self, mut batch: BatchedGemm<T, Resident>) -> Result<()> {
+        if batch.alpha.is_zero() || batch.a.shape().1 == 0 {
+            return match batch.c.as_stack_mut() {
+                Some(stack) => self.scale(stack, batch.beta),
+                None => (0..batch.a.len()).try_for_each(|index| self.gemm(batch.product(index))),
+            };
+        }
+        match self {
+            Self::Cpu(cpu) => cpu.gemm_batched(batch.placed()),
+            Self::Cuda(cuda) => cuda.gemm_batched(batch),
         }
     }
 

@@ -19,6 +19,9 @@ const FLOPS_TO_USE_CUDA: f64 = 1e9;
 /// Below this many operations per byte of host operands, the CPU finishes before the copies would.
 const FLOPS_PER_BYTE_TO_USE_CUDA: f64 = 40.0;
 
+const DEFAULT_WORKSPACE: usize = 2 << 30;
+const LEAST_WORKSPACE: usize = 4 << 20;
+
 /// Where operations run, and with what settings. It is cheap to clone, and threads may share it.
 ///
 /// It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
@@ -29,6 +32,7 @@ pub struct Device {
     isa: Option<CpuIsa>,
     tier: Option<CudaTier>,
     precision: Precision,
+    workspace_limit: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +52,14 @@ pub(crate) struct Work {
 
 impl Device {
     fn new(target: Target) -> Self {
-        Self { target, threads: None, isa: None, tier: None, precision: Precision::Auto }
+        Self {
+            target,
+            threads: None,
+            isa: None,
+            tier: None,
+            precision: Precision::Auto,
+            workspace_limit: DEFAULT_WORKSPACE,
+        }
     }
 
     /// Picks the CPU or the first GPU for each call, by its size, and starts CUDA only when that would pay. If a GPU
@@ -96,6 +107,17 @@ impl Device {
     /// Sets the arithmetic that products may use, also inside factorisations and solves.
     pub fn with_precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
+    }
+
+    /// Limits the GPU memory that one product may use beside its operands. The default is 2 GiB, and the least is
+    /// 4 MiB. A product that would need more is done in slabs, which may change its rounding.
+    pub fn with_workspace_limit(self, bytes: usize) -> Result<Self> {
+        if bytes < LEAST_WORKSPACE {
+            return Err(Error::InvalidArgument(format!(
+                "the workspace limit must be at least {LEAST_WORKSPACE} bytes"
+            )));
+        }
+        Ok(Self { workspace_limit: bytes, ..self })
     }
 
     /// Waits until all work queued on this device's GPU is done, and reports any failure in it.
@@ -147,7 +169,7 @@ impl Device {
     }
 
     fn cuda_backend(&self, gpu: &'static Gpu) -> Result<Cuda> {
-        Ok(Cuda::new(gpu, self.highest_tier(Environment::get()?), self.precision))
+        Ok(Cuda::new(gpu, self.highest_tier(Environment::get()?), self.precision, self.workspace_limit))
     }
 
     pub(crate) fn highest_tier(&self, environment: &Environment) -> Option<CudaTier> {

@@ -26,6 +26,7 @@
 //! ```
 
 mod backend;
+mod batch;
 mod cpu;
 mod cuda;
 mod device;
@@ -42,6 +43,7 @@ mod primitive;
 mod settings;
 mod view;
 
+pub use batch::{BatchMut, BatchRef};
 pub use device::Device;
 pub use element::{DType, Element, Float};
 pub use error::{Error, Result};

@@ -1,7 +1,12 @@
 //! The arguments of the back ends' primitives.
 
+use std::ops::Range;
+
 use crate::layout::Order;
-use crate::{Float, Host, MatMut, MatRef, Place};
+use crate::{BatchMut, BatchRef, Float, Host, MatMut, MatRef, Place};
+
+/// `(m, k, n)`, for a product of m×k by k×n.
+pub(crate) type Sizes = (usize, usize, usize);
 
 /// The update `c = alpha * a * b + beta * c`.
 pub(crate) struct Gemm<'a, T, P = Host> {
@@ -18,8 +23,7 @@ impl<'a, T: Float, P: Place> Gemm<'a, T, P> {
         Self { alpha: -T::one(), a, b, beta: T::one(), c }
     }
 
-    /// `(m, k, n)`: `a` is m×k and `b` is k×n.
-    pub fn sizes(&self) -> (usize, usize, usize) {
+    pub fn sizes(&self) -> Sizes {
         (self.a.rows(), self.a.cols(), self.b.cols())
     }
 
@@ -41,8 +45,59 @@ impl<'a, T: Float, P: Place> Gemm<'a, T, P> {
         }
     }
 
+    /// The terms `steps` of one block of C. Parts must be done in the order of `steps`: only the first applies beta.
+    pub fn part(&mut self, rows: Range<usize>, steps: Range<usize>, cols: Range<usize>) -> Gemm<'_, T, P> {
+        Gemm {
+            alpha: self.alpha,
+            beta: if steps.start == 0 { self.beta } else { T::one() },
+            a: self.a.sub(rows.clone(), steps.clone()),
+            b: self.b.sub(steps, cols.clone()),
+            c: self.c.view_mut().sub(rows, cols),
+        }
+    }
+
+    /// The same update, for code that has found out which type `T` is.
+    pub fn known_as<U: Float>(self) -> Gemm<'a, U, P> {
+        let (alpha, beta) = (U::narrow(self.alpha.widen()), U::narrow(self.beta.widen()));
+        Gemm { alpha, a: self.a.known_as(), b: self.b.known_as(), beta, c: self.c.known_as() }
+    }
+
     pub fn placed<Q: Place>(self) -> Gemm<'a, T, Q> {
         Gemm { alpha: self.alpha, a: self.a.placed(), b: self.b.placed(), beta: self.beta, c: self.c.placed() }
+    }
+}
+
+/// A [`Gemm`] for each index of three batches of one length.
+pub(crate) struct BatchedGemm<'a, T: Float, P = Host> {
+    pub alpha: T,
+    pub a: BatchRef<'a, T, P>,
+    pub b: BatchRef<'a, T, P>,
+    pub beta: T,
+    pub c: BatchMut<'a, T, P>,
+}
+
+impl<'a, T: Float, P: Place> BatchedGemm<'a, T, P> {
+    pub fn product(&mut self, index: usize) -> Gemm<'_, T, P> {
+        Gemm { alpha: self.alpha, a: self.a.at(index), b: self.b.at(index), beta: self.beta, c: self.c.at_mut(index) }
+    }
+
+    pub fn split_at(self, index: usize) -> (Self, Self) {
+        let Self { alpha, a, b, beta, c } = self;
+        let (before, after) = c.split_at(index);
+        let part = |range: Range<usize>, c| Self { alpha, a: a.sub(range.clone()), b: b.sub(range), beta, c };
+        (part(0..index, before), part(index..a.len(), after))
+    }
+
+    /// As [`Gemm::row_oriented`].
+    pub fn row_oriented(self) -> Self {
+        match self.c.view().nearest_order() {
+            Order::RowMajor => self,
+            Order::ColMajor => Self { a: self.b.t(), b: self.a.t(), c: self.c.t(), ..self },
+        }
+    }
+
+    pub fn placed<Q: Place>(self) -> BatchedGemm<'a, T, Q> {
+        BatchedGemm { alpha: self.alpha, a: self.a.placed(), b: self.b.placed(), beta: self.beta, c: self.c.placed() }
     }
 }
 

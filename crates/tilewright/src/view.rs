@@ -316,6 +316,16 @@ impl<'a, T: Element, P: Place> MatMut<'a, T, P> {
         Self::unique(MatRef { origin, layout, location, borrow: PhantomData })
     }
 
+    /// # Safety
+    /// The entries of `view` must be distinct, and come from a mutable borrow that is given up for `'a`.
+    pub(crate) unsafe fn from_view(view: MatRef<'a, T, P>) -> Self {
+        Self::unique(view)
+    }
+
+    pub(crate) fn into_view(self) -> MatRef<'a, T, P> {
+        self.view
+    }
+
     /// Private, because `view` must come from a `MatMut` that is given up for it.
     #[inline(always)]
     fn unique(view: MatRef<'a, T, P>) -> Self {

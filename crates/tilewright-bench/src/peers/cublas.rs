@@ -22,11 +22,18 @@ type Gemm<T> = unsafe extern "C" fn(
     Handle, c_int, c_int, c_int, c_int, c_int, &T, *const T, c_int, *const T, c_int, &T, *mut T, c_int,
 ) -> c_int;
 
+#[rustfmt::skip]
+type GemmStridedBatched<T> = unsafe extern "C" fn(
+    Handle, c_int, c_int, c_int, c_int, c_int, &T, *const T, c_int, isize, *const T, c_int, isize,
+    &T, *mut T, c_int, isize, c_int,
+) -> c_int;
+
 pub(crate) struct Cublas {
     pub version: String,
     gpu: &'static Gpu,
     handle: Handle,
     gemm: Routine,
+    gemm_batched: Routine,
 }
 
 /// Makes a cuBLAS or cuSOLVER handle that queues its work on our stream.
@@ -51,21 +58,30 @@ impl Cublas {
             gpu,
             handle: create_handle(&library, gpu, "cublasCreate_v2", "cublasSetStream_v2")?,
             gemm: Routine::load(&library, "cublas?gemm_v2", ["S", "D"])?,
+            gemm_batched: Routine::load(&library, "cublas?gemmStridedBatched", ["S", "D"])?,
         })
     }
 
     /// # Safety
     /// `call` must describe matrices on this GPU.
     pub(super) unsafe fn gemm<T: Float>(&self, call: GemmCall<T>) -> Result<()> {
-        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading } = call;
+        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading, count, strides } = call;
+        let (left, right) = (a.is_transposed.into(), b.is_transposed.into());
         let _current = self.gpu.enter()?;
         // SAFETY: the caller's contract, with the signature from cublas_api.h.
         #[rustfmt::skip]
         let status = unsafe {
-            self.gemm.get::<T, Gemm<T>>()(
-                self.handle, a.is_transposed.into(), b.is_transposed.into(), m, n, k,
-                &alpha, a.origin, a.leading, b.origin, b.leading, &beta, c, c_leading,
-            )
+            if count == 1 {
+                self.gemm.get::<T, Gemm<T>>()(
+                    self.handle, left, right, m, n, k, &alpha, a.origin, a.leading, b.origin, b.leading,
+                    &beta, c, c_leading,
+                )
+            } else {
+                self.gemm_batched.get::<T, GemmStridedBatched<T>>()(
+                    self.handle, left, right, m, n, k, &alpha, a.origin, a.leading, strides[0],
+                    b.origin, b.leading, strides[1], &beta, c, c_leading, strides[2], count,
+                )
+            }
         };
         succeeded("cuBLAS gemm", status)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 use tilewright::internal::Gpu;
 use tilewright::internal::search::{self, Wanted};
-use tilewright::{DType, Float, MatMut, MatRef, Resident};
+use tilewright::{BatchMut, BatchRef, DType, Float, MatMut, MatRef, Resident};
 
 pub(crate) use cublas::Cublas;
 pub(crate) use cusolver::Cusolver;
@@ -82,8 +82,23 @@ impl Blas<'_> {
         a: MatRef<T, Resident>,
         b: MatRef<T, Resident>,
         beta: T,
-        mut c: MatMut<T, Resident>,
+        c: MatMut<T, Resident>,
     ) -> Result<()> {
+        self.gemm_batched(alpha, BatchRef::repeated(a, 1), BatchRef::repeated(b, 1), beta, BatchMut::stacked(c, 1)?)
+    }
+
+    /// The same for each matrix of a batch.
+    pub fn gemm_batched<T: Float>(
+        &self,
+        alpha: T,
+        a: BatchRef<T, Resident>,
+        b: BatchRef<T, Resident>,
+        beta: T,
+        mut c: BatchMut<T, Resident>,
+    ) -> Result<()> {
+        let (count, strides) = (a.len(), [b.stride(), a.stride(), c.view().stride()]);
+        ensure!(b.len() == count && c.view().len() == count, "the batches' lengths differ");
+        let (Some(a), Some(b), Some(mut c)) = (a.get(0), b.get(0), c.get_mut(0)) else { return Ok(()) };
         ensure!(a.cols() == b.rows() && c.shape() == (a.rows(), b.cols()), "the shapes do not agree");
         // The peers are column-major, so they compute the transpose.
         let target = Fortran::of(c.view().t())?;
@@ -96,6 +111,8 @@ impl Blas<'_> {
             beta,
             c: c.as_mut_ptr(),
             c_leading: target.leading,
+            count: count.try_into()?,
+            strides,
         };
         // SAFETY: the call describes borrowed views, and callers pair each peer with matrices on its own device.
         unsafe {
@@ -134,6 +151,9 @@ struct GemmCall<T> {
     beta: T,
     c: *mut T,
     c_leading: c_int,
+    /// The products in the batch, and the distances from one A, B and C to the next.
+    count: c_int,
+    strides: [isize; 3],
 }
 
 /// A loaded peer. It is never unloaded, since these libraries leave threads and exit handlers behind.

@@ -56,15 +56,19 @@ impl OpenBlas {
     /// # Safety
     /// `call` must describe matrices in host memory.
     pub(super) unsafe fn gemm<T: Float>(&self, call: GemmCall<T>) -> Result<()> {
-        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading } = call;
+        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading, count, strides } = call;
         let [left, right] = [&a, &b].map(|factor| NO_TRANSPOSE + c_int::from(factor.is_transposed));
-        // SAFETY: the caller's contract, with the signature from cblas.h.
-        #[rustfmt::skip]
-        let () = unsafe {
-            self.gemm.get::<T, Gemm<T>>()(
-                COLUMN_MAJOR, left, right, m, n, k, alpha, a.origin, a.leading, b.origin, b.leading, beta, c, c_leading,
-            )
-        };
+        for index in 0..count as isize {
+            let [to_a, to_b, to_c] = strides.map(|stride| index * stride);
+            // SAFETY: the caller's contract, with the signature from cblas.h.
+            #[rustfmt::skip]
+            let () = unsafe {
+                self.gemm.get::<T, Gemm<T>>()(
+                    COLUMN_MAJOR, left, right, m, n, k, alpha, a.origin.offset(to_a), a.leading,
+                    b.origin.offset(to_b), b.leading, beta, c.offset(to_c), c_leading,
+                )
+            };
+        }
         Ok(())
     }
 

@@ -159,6 +159,15 @@ impl Report {
         self.ceilings.iter().find(|ceiling| ceiling.on_gpu == row.on_gpu && ceiling.dtype.as_ref() == dtype)
     }
 
+    /// The comparison in which tilewright does worst against its baseline, and its speed-up there.
+    pub fn worst(&self) -> Option<(&Problem, f64)> {
+        let speed_ups = self.comparisons.iter().flat_map(|comparison| {
+            let ours = comparison.rows.iter().filter(|row| row.role == Role::Ours);
+            ours.filter_map(|row| Some((&comparison.problem, comparison.speed_up(row)?)))
+        });
+        speed_ups.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     /// The number of methods whose result was wrong.
     pub fn failures(&self) -> usize {
         let rows = self.comparisons.iter().flat_map(|comparison| &comparison.rows);

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use tilewright::{Device, Float, Host, Mat, MatRef, Order, Precision, Resident};
 
 use crate::arena::{self, Arena, Arrangement, Residence};
-use crate::data::{Random, constant, identity, literal, mapped, normal};
+use crate::data::{Random, constant, identity, literal};
 use crate::reference::check_same;
 use crate::reference::product::{Update, plain};
 
@@ -93,7 +93,16 @@ pub fn large_shapes<T: Float>(device: &Device) -> Result<()> {
         check_random::<T, Resident>(device, (2040, 150, 2045), [aligned(a), aligned(b), ROW_MAJOR], (1.0, 0.0))?;
         check_random::<T, Resident>(device, (1001, 290, 1003), [unaligned(a), unaligned(b), aligned(b)], (-1.0, 1.0))?;
         check_random::<T, Resident>(device, (90, 20_011, 70), [aligned(a), aligned(b), unaligned(a)], (0.5, 2.0))?;
-        for sizes in [(9001, 600, 1), (1, 600, 9001), (1, 100_003, 1), (4200, 40, 3), (700, 1, 900)] {
+        check_random::<T, Resident>(device, (1500, 700, 1601), [unaligned(a), aligned(b), unaligned(b)], (0.5, 2.0))?;
+        for sizes in [
+            (9001, 600, 1),
+            (1, 600, 9001),
+            (1, 100_003, 1),
+            (4200, 40, 3),
+            (700, 1, 900),
+            (7, 300, 9001),
+            (9001, 300, 20),
+        ] {
             check_random::<T, Resident>(device, sizes, [aligned(a), Arrangement::Dense(b), ROW_MAJOR], (2.0, 1.0))?;
         }
     }
@@ -139,28 +148,6 @@ pub fn broadcast<T: Float>(device: &Device) -> Result<()> {
             expected
                 .check(product.download()?.view())
                 .with_context(|| format!("{m}×{k}×{n}, strides {left:?} and {right:?}"))?;
-        }
-    }
-    Ok(())
-}
-
-/// The bound holds entry by entry, however the input is scaled.
-pub fn scaled_inputs<T: Float>(device: &Device) -> Result<()> {
-    let mut random = Random::new(6);
-    for (m, k, n) in PLANTING_SIZES {
-        let mut wild = |rows, cols| {
-            random.matrix(rows, cols, |rng| T::narrow(normal(rng) * (8.0 * normal(rng)).clamp(-35.0, 35.0).exp()))
-        };
-        let log_normal = (wild(m, k)?, wild(k, n)?);
-        let (a, b) = (random.uniform::<T>(m, k)?, random.uniform::<T>(k, n)?);
-        let grade = |step: usize| 2f64.powi((step * 120 / k) as i32 - 60);
-        let graded = (mapped(&a, |_, p, x| x * grade(p))?, mapped(&b, |p, _, x| x / grade(p))?);
-        let positive = (mapped(&a, |_, _, x| x.abs())?, mapped(&b, |_, _, x| x.abs())?);
-        for (family, (a, b)) in [("log-normal", log_normal), ("graded", graded), ("positive", positive)] {
-            let product = device.matmul(&a, &b)?;
-            Update::product(a.view(), b.view())
-                .check(product.view())
-                .with_context(|| format!("{family}, {m}×{k}×{n}"))?;
         }
     }
     Ok(())

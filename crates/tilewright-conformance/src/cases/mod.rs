@@ -1,5 +1,7 @@
 //! The list of cases.
 
+mod accuracy;
+mod batch;
 mod device;
 mod gemm;
 mod huge;
@@ -42,10 +44,15 @@ pub fn cases() -> Vec<Case> {
         gemm::random_shapes<f32, f64>,
         gemm::zero_scalars<f32, f64>,
         gemm::broadcast<f32, f64>,
-        gemm::scaled_inputs<f32, f64>,
         gemm::small_entries_count<f32, f64>,
         gemm::non_finite<f32, f64>,
         gemm::same_bits<f32, f64>,
+        accuracy::families<f32, f64>,
+        accuracy::more_and_more_tiny_entries,
+        accuracy::slabs<f32, f64>,
+        batch::stacks<f32, f64>,
+        batch::strided_and_repeated<f32, f64>,
+        batch::bad_arguments,
         lu::families<f32, f64>,
         lu::random_shapes<f32, f64>,
         lu::tall_and_wide<f32, f64>,

@@ -37,17 +37,23 @@ pub struct Update<'a, T> {
     a: MatRef<'a, T>,
     b: MatRef<'a, T>,
     addend: Option<(T, MatRef<'a, T>)>,
+    budget: usize,
 }
 
 impl<'a, T: Float> Update<'a, T> {
     /// `a * b`.
     pub fn product(a: MatRef<'a, T>, b: MatRef<'a, T>) -> Self {
-        Self { alpha: T::one(), a, b, addend: None }
+        Self { alpha: T::one(), a, b, addend: None, budget: BUDGET }
     }
 
     /// `alpha * a * b + beta * c`. With `beta = 0`, `c` may hold anything.
     pub fn scaled(self, alpha: T, beta: T, c: MatRef<'a, T>) -> Self {
         Self { alpha, addend: (!beta.is_zero()).then_some((beta, c)), ..self }
+    }
+
+    /// Sets how many multiply-adds [`worst_error`](Self::worst_error) may spend.
+    pub fn sampling(self, budget: usize) -> Self {
+        Self { budget, ..self }
     }
 
     /// The error of one entry, in units of `u * (|alpha||a||b| + |beta||c|)`.
@@ -71,7 +77,7 @@ impl<'a, T: Float> Update<'a, T> {
     /// and a fixed sample of a large one.
     pub fn worst_error(&self, actual: MatRef<T>) -> (f64, (usize, usize)) {
         let (m, n) = actual.shape();
-        let samples = (BUDGET / self.a.cols().max(1)).max(LEAST_SAMPLES);
+        let samples = (self.budget / self.a.cols().max(1)).max(LEAST_SAMPLES);
         let places: Vec<_> = if m * n <= samples {
             (0..m * n).map(|index| (index / n, index % n)).collect()
         } else {

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
@@ -89,6 +90,8 @@ pub struct Gpu {
     properties: Properties,
     context: sys::CUcontext,
     stream: sys::CUstream,
+    /// Page-locked, so that a kernel whose wait timed out can tell the host without a copy.
+    alarm: &'static AtomicU32,
     pub(super) pool: Pool,
     pub(super) kernels: KernelTable,
 }
@@ -131,8 +134,15 @@ impl Gpu {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: a context is current, and the call writes one handle.
         let stream = unsafe { query("cuStreamCreate", |out| sys::cuStreamCreate(out, flags)) }?;
+        // SAFETY: the allocation is aligned, is initialised here and is never freed.
+        let alarm = unsafe {
+            let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
+            let word = query("cuMemHostAlloc", |out| sys::cuMemHostAlloc(out, size_of::<u32>(), flags))?.cast::<u32>();
+            word.write(0);
+            AtomicU32::from_ptr(word)
+        };
         let pool = Pool::new(device, ordinal, properties.memory_bytes)?;
-        Ok(Self { ordinal, properties, context, stream, pool, kernels })
+        Ok(Self { ordinal, properties, context, stream, alarm, pool, kernels })
     }
 
     /// The card's properties.
@@ -158,7 +168,19 @@ impl Gpu {
     pub fn synchronize(&self) -> Result<()> {
         let _current = self.enter()?;
         // SAFETY: the stream lives as long as `self`.
-        check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(self.stream) })
+        check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(self.stream) })?;
+        // It stays set, because any result that is still on the card may be the unfinished one.
+        match self.alarm.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            _ => Err(Error::Cuda(
+                "a kernel gave up on a wait, so results on this GPU cannot be trusted; restart the program".into(),
+            )),
+        }
+    }
+
+    /// The word that a kernel sets when it gives up on a wait. Host and device share its address.
+    pub(super) fn alarm(&self) -> *mut u32 {
+        self.alarm.as_ptr()
     }
 }
 

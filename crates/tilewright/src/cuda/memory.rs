@@ -84,6 +84,20 @@ impl<T> DeviceBuffer<T> {
     pub fn as_ptr(&self) -> *mut T {
         self.address as *mut T
     }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Sets the bytes of the first `len` elements to zero.
+    pub fn clear(&mut self, len: usize) -> Result<()> {
+        assert!(len <= self.len);
+        let _current = self.gpu.enter()?;
+        // SAFETY: the range is inside the buffer.
+        check("cuMemsetD8Async", unsafe {
+            sys::cuMemsetD8Async(self.address, 0, len * size_of::<T>(), self.gpu.stream())
+        })
+    }
 }
 
 impl<T: Element> DeviceBuffer<T> {
@@ -153,17 +167,6 @@ impl Gpu {
         self.synchronize()?;
         // SAFETY: the pool lives as long as `self`.
         self.pool.handle.map_or(Ok(()), |pool| check("cuMemPoolTrimTo", unsafe { sys::cuMemPoolTrimTo(pool, 0) }))
-    }
-
-    /// Workspace whose bytes are all zero.
-    pub(super) fn allocate_zeroed<T>(&'static self, len: usize) -> Result<DeviceBuffer<T>> {
-        let buffer = self.allocate::<T>(len, 1)?;
-        let _current = self.enter()?;
-        // SAFETY: the range is the new buffer.
-        check("cuMemsetD8Async", unsafe {
-            sys::cuMemsetD8Async(buffer.address, 0, len * size_of::<T>(), self.stream())
-        })?;
-        Ok(buffer)
     }
 
     /// Copies between two matrices of one shape that are both dense in `order`.

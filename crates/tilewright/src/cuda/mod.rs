@@ -17,7 +17,9 @@ pub use launch::{Argument, Kernel, Launch};
 pub(crate) use memory::DeviceBuffer;
 
 use crate::{CudaTier, Precision};
-use compile::Variant;
+use compile::{Source, Variant};
+
+static HOPPER: Source = crate::cuda_source!("hopper.cuh");
 
 /// A GPU, and the settings of the call that is using it.
 #[derive(Clone, Copy)]
@@ -25,11 +27,17 @@ pub(crate) struct Cuda {
     gpu: &'static Gpu,
     tier: CudaTier,
     precision: Precision,
+    workspace_limit: usize,
 }
 
 impl Cuda {
-    pub fn new(gpu: &'static Gpu, highest_tier: Option<CudaTier>, precision: Precision) -> Self {
-        Self { gpu, tier: gpu.properties().tier_under(highest_tier), precision }
+    pub fn new(
+        gpu: &'static Gpu,
+        highest_tier: Option<CudaTier>,
+        precision: Precision,
+        workspace_limit: usize,
+    ) -> Self {
+        Self { gpu, tier: gpu.properties().tier_under(highest_tier), precision, workspace_limit }
     }
 
     pub fn gpu(&self) -> &'static Gpu {

@@ -2,7 +2,7 @@
 
 use crate::backend::{Backend, View, ViewMut};
 use crate::device::Work;
-use crate::primitive::Gemm;
+use crate::primitive::{Gemm, Sizes};
 use crate::{Device, Error, Float, Mat, MatMut, Operand, Place, Result};
 
 impl Device {
@@ -15,9 +15,9 @@ impl Device {
         b: impl Operand<Elem = T, Place = P>,
     ) -> Result<Mat<T, P>> {
         let (a, b) = (a.as_view().placed(), b.as_view().placed());
-        check_inner_sizes(a, b)?;
-        let backend = self.backend(&[a.location(), b.location()], work(a, b))?;
-        let mut c = backend.allocate(a.rows(), b.cols())?;
+        let (m, n) = product_shape(a.shape(), b.shape())?;
+        let backend = self.backend(&[a.location(), b.location()], work::<T>((m, a.cols(), n)))?;
+        let mut c = backend.allocate(m, n)?;
         multiply(&backend, Gemm { alpha: T::one(), a, b, beta: T::zero(), c: c.view_mut() })?;
         c.into_place()
     }
@@ -50,15 +50,14 @@ impl Device {
     ) -> Result<()> {
         let (mut a, mut b, mut c): (View<T>, View<T>, ViewMut<T>) =
             (a.as_view().placed(), b.as_view().placed(), c.placed());
-        check_inner_sizes(a, b)?;
-        let (m, n) = (a.rows(), b.cols());
+        let (m, n) = product_shape(a.shape(), b.shape())?;
         if c.shape() != (m, n) {
             return Err(Error::Shape(format!("the product is {m}×{n}, but C is {}×{}", c.rows(), c.cols())));
         }
         if alpha.is_zero() {
             (a, b) = (a.sub(0..m, 0..0), b.sub(0..0, 0..n));
         }
-        let backend = self.backend(&[a.location(), b.location(), c.view().location()], work(a, b))?;
+        let backend = self.backend(&[a.location(), b.location(), c.view().location()], work::<T>((m, a.cols(), n)))?;
         if c.view().location() == backend.location() {
             return multiply(&backend, Gemm { alpha, a, b, beta, c });
         }
@@ -71,16 +70,15 @@ impl Device {
     }
 }
 
-fn check_inner_sizes<T: Float>(a: View<T>, b: View<T>) -> Result<()> {
-    let ((m, k), (rows, n)) = (a.shape(), b.shape());
+pub(super) fn product_shape((m, k): (usize, usize), (rows, n): (usize, usize)) -> Result<(usize, usize)> {
     if k != rows {
         return Err(Error::Shape(format!("cannot multiply {m}×{k} by {rows}×{n}: the inner sizes differ")));
     }
-    Ok(())
+    Ok((m, n))
 }
 
-fn work<T: Float>(a: View<T>, b: View<T>) -> Work {
-    let (m, k, n) = (a.rows() as f64, a.cols() as f64, b.cols() as f64);
+pub(super) fn work<T: Float>((m, k, n): Sizes) -> Work {
+    let (m, k, n) = (m as f64, k as f64, n as f64);
     Work { flops: 2.0 * m * k * n, bytes: (m * k + k * n + m * n) * size_of::<T>() as f64 }
 }
 

@@ -1,6 +1,7 @@
 //! The public operations. Each checks its arguments once, then hands over to a back end.
 
 mod gemm;
+mod gemm_batched;
 pub(crate) mod lu;
 mod transfer;
 mod triangular;

@@ -6,12 +6,12 @@ pub(super) mod pack;
 
 use std::sync::OnceLock;
 
-use super::Cpu;
 use super::memory::with_scratch;
 use super::simd::{Kernels, Packed};
 use super::threads::for_each_block;
+use super::{Cpu, Threads};
 use crate::layout::blocks;
-use crate::primitive::Gemm;
+use crate::primitive::{BatchedGemm, Gemm};
 use crate::{Float, MatMut, MatRef, Result};
 
 /// Rows of A that are packed at once and shared by all threads through L3.
@@ -23,24 +23,36 @@ impl Cpu {
     /// Needs all three sizes above zero.
     pub fn gemm<T: Float>(&self, product: Gemm<T>) -> Result<()> {
         let kernels = self.kernels::<T>();
-        let (flops, product) = (product.flops(), product.row_oriented());
+        let mut product = product.row_oriented();
         let (m, k, n) = product.sizes();
-        let Gemm { alpha, a, b, beta, mut c } = product;
-        self.with_workers(flops, |workers| {
+        self.with_workers(product.flops(), |workers| {
             for rows in blocks(m, even_step(m, SLAB_ROWS, kernels.blocking.tile_rows)) {
                 for steps in blocks(k, even_step(k, kernels.blocking.depth, 1)) {
-                    let slab = Gemm {
-                        alpha,
-                        a: a.sub(rows.clone(), steps.clone()),
-                        b: b.sub(steps.clone(), 0..n),
-                        beta: if steps.start == 0 { beta } else { T::one() },
-                        c: c.view_mut().sub(rows.clone(), 0..n),
-                    };
-                    multiply_slab(kernels, slab, workers)?;
+                    multiply_slab(kernels, product.part(rows.clone(), steps, 0..n), workers)?;
                 }
             }
             Ok(())
         })
+    }
+
+    /// Needs all three sizes and the count above zero.
+    pub fn gemm_batched<T: Float>(&self, mut batch: BatchedGemm<T>) -> Result<()> {
+        let len = batch.a.len();
+        self.with_workers(batch.product(0).flops() * len as f64, |workers| {
+            // Threads that each have products of their own need not share any.
+            let each = if len >= TASKS_PER_WORKER * workers { &Self::new(Some(self.isa), Threads::One) } else { self };
+            each.deal_out(batch, if workers == 1 { len } else { len.div_ceil(TASKS_PER_WORKER * workers) })
+        })
+    }
+
+    fn deal_out<T: Float>(&self, mut batch: BatchedGemm<T>, task_len: usize) -> Result<()> {
+        let len = batch.a.len();
+        if len <= task_len {
+            return (0..len).try_for_each(|index| self.gemm(batch.product(index)));
+        }
+        let (first, second) = batch.split_at(len / 2);
+        let (first, second) = rayon::join(|| self.deal_out(first, task_len), || self.deal_out(second, task_len));
+        first.and(second)
     }
 }
 

@@ -1,127 +1,102 @@
-//! Products on the GPU.
+//! Products on the GPU: makes a plan, and follows it.
 
+mod cost;
+mod halves;
 mod plan;
+mod sums;
+mod tiled;
 mod tiles;
 
-pub use plan::Plan;
-pub use tiles::{Tile, Units};
+pub use plan::{Method, Plan};
+pub use tiles::{Tile, Units, tiles};
 
+use super::Cuda;
 use super::compile::{Source, Variant};
-use super::launch::RawMatrix;
-use super::{Cuda, DeviceBuffer, Launch};
-use crate::backend::View;
-use crate::primitive::Gemm;
-use crate::{CudaTier, DType, Float, Resident, Result, cuda_source};
+use crate::layout::blocks;
+use crate::primitive::{BatchedGemm, Gemm};
+use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
+use plan::Request;
+use tiled::{Tiled, lines_of};
 use tiles::Access;
 
-static REDUCE: Source = cuda_source!("reduce.cu");
-
-const REDUCE_THREADS: usize = 128;
-/// The size of the widest load.
-const PACK_BYTES: usize = 16;
+static PROBLEM: Source = cuda_source!("problem.cuh");
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all = Vec::new();
+    let mut all = if tier == CudaTier::Hopper { halves::variants().into() } else { Vec::new() };
     for dtype in [DType::F32, DType::F64] {
-        all.push(Variant::new(&REDUCE, dtype));
-        for tile in CudaTier::ALL.iter().filter(|&&lower| lower <= tier).flat_map(|&tier| tiles::tiles(tier, dtype)) {
+        all.push(sums::variant(dtype));
+        for tile in CudaTier::ALL.iter().filter(|&&lower| lower <= tier).flat_map(|&tier| tiles(tier, dtype)) {
             all.extend(Access::all().map(|access| tile.variant(dtype, access)));
         }
     }
     all
 }
 
-/// `Factor` of `problem.cuh`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct RawFactor<T> {
-    origin: *const T,
-    pitch: isize,
-}
-
-/// `Problem` of `problem.cuh`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Problem<T> {
-    a: RawFactor<T>,
-    b: RawFactor<T>,
-    c: RawMatrix,
-    depth: usize,
-    split_depth: usize,
-    split_stride: usize,
-    alpha: T,
-    beta: T,
-}
-
-/// A factor with one unit stride, which the kernels need.
-struct Factor<T> {
-    raw: RawFactor<T>,
-    k_major: bool,
-    _copy: Option<DeviceBuffer<T>>,
-}
-
-impl<T> Factor<T> {
-    fn is_aligned(&self) -> bool {
-        (self.raw.origin.addr() | self.raw.pitch.unsigned_abs().wrapping_mul(size_of::<T>())).is_multiple_of(PACK_BYTES)
-    }
-}
-
 impl Cuda {
+    fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize) -> Request {
+        Request {
+            sizes: product.sizes(),
+            count,
+            dtype: T::DTYPE,
+            reads_c: !product.beta.is_zero(),
+            copies_factors: lines_of(product.a).is_none() || lines_of(product.b.t()).is_none(),
+            tier: self.tier,
+            may_halve: self.precision == Precision::Auto,
+            multiprocessors: self.gpu.properties().multiprocessors,
+            workspace_limit: self.workspace_limit,
+        }
+    }
+
     /// Needs all three sizes above zero.
     pub fn gemm<T: Float>(&self, product: Gemm<T, Resident>) -> Result<()> {
         let product = product.row_oriented();
-        let _ = self.precision;
-        let plan = Plan::choose(product.sizes(), T::DTYPE, self.tier, self.gpu.properties().multiprocessors);
+        let product = if plan::prefers_transpose(product.sizes()) { product.transposed() } else { product };
+        let plan = Plan::choose(&self.request(&product, 1));
+        log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
         self.gemm_planned(product, plan)
     }
 
-    pub fn gemm_planned<T: Float>(&self, product: Gemm<T, Resident>, plan: Plan) -> Result<()> {
-        let (gpu, (m, k, n)) = (self.gpu, product.sizes());
-        let Gemm { alpha, a, b, beta, mut c } = product;
-        let (a, b, c) = (self.factor(a)?, self.factor(b.t())?, gpu.output(&mut c));
-        let access = Access { a_k_major: a.k_major, b_k_major: b.k_major, aligned: a.is_aligned() && b.is_aligned() };
-        let (tile, splits) = (plan.tile, k.div_ceil(plan.split_depth));
-        let multiply = gpu.kernel(tile.variant(T::DTYPE, access), c"multiply")?;
-        let grid = [m.div_ceil(tile.block.0) * n.div_ceil(tile.block.1), splits, 1];
-        let launch = Launch::shaped(grid, [tile.threads(), 1, 1]).shared_bytes(tile.shared_bytes(T::DTYPE, access));
-        let problem =
-            Problem { a: a.raw, b: b.raw, c, depth: k, split_depth: plan.split_depth, split_stride: 0, alpha, beta };
-        if splits == 1 {
-            // SAFETY: the problem describes borrowed views whose shapes agree, and the grid covers C once.
-            return unsafe { multiply.launch(launch, &[&problem]) };
+    pub fn gemm_planned<T: Float>(&self, mut product: Gemm<T, Resident>, plan: Plan) -> Result<()> {
+        let (m, k, n) = product.sizes();
+        for rows in blocks(m, plan.slab.0) {
+            for cols in blocks(n, plan.slab.2) {
+                for steps in blocks(k, plan.slab.1) {
+                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method)?;
+                }
+            }
         }
+        Ok(())
+    }
 
-        let pitch = n.next_multiple_of(PACK_BYTES / size_of::<T>());
-        let mut partials = gpu.allocate::<T>(splits * m, pitch)?;
-        let first = gpu.output(&mut partials.matrix(m, n, pitch));
-        let reduce = gpu.kernel(Variant::new(&REDUCE, T::DTYPE), c"reduce")?;
-        // SAFETY: as above, and the workspace has a matrix for each split.
-        unsafe {
-            multiply.launch(
-                launch,
-                &[&Problem { c: first, split_stride: m * pitch, alpha: T::one(), beta: T::zero(), ..problem }],
-            )?;
-            let launch = Launch::new((m * pitch).div_ceil(REDUCE_THREADS), REDUCE_THREADS);
-            reduce.launch(launch, &[&partials.as_ptr(), &pitch, &(splits as i32), &alpha, &beta, &c])
+    fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method) -> Result<()> {
+        let (gpu, (m, k, n)) = (self.gpu, product.sizes());
+        match method {
+            Method::Vector => sums::matrix_vector(gpu, product),
+            Method::Tiled { tile, whole_rows, split_depth } => {
+                let parts = [(0..whole_rows.min(m), k), (whole_rows.min(m)..m, split_depth)];
+                parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, depth)| {
+                    // SAFETY: there is one product, and no condition.
+                    unsafe { Tiled::single(tile, depth).launch(gpu, product.part(rows, 0..k, 0..n)) }
+                })
+            }
+            Method::Halves { fallback } => {
+                let guard = halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as())?;
+                // SAFETY: there is one product, and the guard is freed after this launch in stream order.
+                unsafe { Tiled { only_if: guard.as_ptr(), ..Tiled::single(fallback, k) }.launch(gpu, product) }
+            }
         }
     }
 
-    /// `view` has k along its rows. If neither of its strides is 1, it is copied.
-    fn factor<T: Float>(&self, view: View<T>) -> Result<Factor<T>> {
-        let ((extent, depth), origin) = (view.shape(), view.as_ptr());
-        let in_place = |pitch, k_major| Ok(Factor { raw: RawFactor { origin, pitch }, k_major, _copy: None });
-        match view.strides() {
-            (_, 1) if extent == 1 => in_place(0, true),
-            (1, _) if depth == 1 => in_place(0, false),
-            (pitch, 1) => in_place(pitch, true),
-            (1, pitch) => in_place(pitch, false),
-            _ => {
-                let pitch = depth.next_multiple_of(PACK_BYTES / size_of::<T>());
-                let mut copy = self.gpu.allocate(extent, pitch)?;
-                self.gpu.copy(view, copy.matrix(extent, depth, pitch))?;
-                let raw = RawFactor { origin: copy.as_ptr().cast_const(), pitch: pitch as isize };
-                Ok(Factor { raw, k_major: true, _copy: Some(copy) })
-            }
-        }
+    /// Needs all three sizes and the count above zero.
+    pub fn gemm_batched<T: Float>(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+        let mut batch = batch.row_oriented();
+        let (count, strides) = (batch.c.len(), [batch.a.stride(), batch.b.stride(), batch.c.view().stride()]);
+        let first = batch.product(0);
+        let Some(tile) = plan::batch_tile(&self.request(&first, count)) else {
+            return (0..count).try_for_each(|index| self.gemm(batch.product(index)));
+        };
+        log::debug!("{count} {} products of {:?}: {tile}", T::DTYPE, first.sizes());
+        // SAFETY: the three batches are borrowed whole, and these are their strides.
+        unsafe { Tiled { batch: (count, strides), ..Tiled::single(tile, first.sizes().1) }.launch(self.gpu, first) }
     }
 }

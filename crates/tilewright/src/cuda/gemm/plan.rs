@@ -1,75 +1,256 @@
-//! Chooses a tile and a split of k. It is a pure function of the shape and the card, so results repeat.
+//! Chooses how a product is computed. It is a pure function of the shape and the card, so results repeat.
 
 use std::fmt;
 
+use super::halves;
+use super::tiled::PACK_BYTES;
 use super::tiles::{Tile, tiles};
+use crate::primitive::Sizes;
 use crate::{CudaTier, DType};
 
-/// The kernels count steps in 32 bits.
-const MOST_STEPS: usize = 1 << 30;
+/// The kernels count steps of k, and tiles, in 32 bits.
+const LONGEST_SLAB: usize = 1 << 30;
 /// A split of k shorter than this spends its time starting and finishing.
-const LEAST_STEPS: usize = 64;
-/// Multiply-adds that one multiprocessor does in a microsecond.
-const RATE: f64 = 230_000.0;
-const REDUCE_MICROSECONDS: f64 = 3.0;
-const BYTES_PER_MICROSECOND: f64 = 2.5e6;
+const LEAST_SPLIT_DEPTH: usize = 32;
+/// The halves' own error is up to about 52 u, which the bound of (k + 16) u must cover with room to spare.
+const LEAST_HALVES_DEPTH: usize = 128;
+/// Slabs are cut at multiples of this, which keeps their tiles whole.
+const SLAB_UNIT: usize = 128;
+
+/// All that a plan depends on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Request {
+    pub sizes: Sizes,
+    /// Products in the batch.
+    pub count: usize,
+    pub dtype: DType,
+    pub reads_c: bool,
+    /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
+    pub copies_factors: bool,
+    pub tier: CudaTier,
+    pub may_halve: bool,
+    pub multiprocessors: usize,
+    pub workspace_limit: usize,
+}
+
+/// How one slab is computed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    /// Matrix × vector.
+    Vector,
+    /// A tiled kernel in the operands' own type.
+    Tiled {
+        /// Its configuration.
+        tile: Tile,
+        /// Rows that fill the card in whole waves of blocks, each with all of k.
+        whole_rows: usize,
+        /// The steps of k that a block takes in the other rows, which alone would leave the card part empty.
+        split_depth: usize,
+    },
+    /// Three f16 products.
+    Halves {
+        /// The native kernel that runs instead if the guard says so.
+        fallback: Tile,
+    },
+}
 
 /// How one product is computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plan {
-    /// The kernel's configuration.
-    pub tile: Tile,
-    /// The steps of k that one block takes.
-    pub split_depth: usize,
+    /// The largest part that is done at once, so that its workspace stays within the limit.
+    pub slab: Sizes,
+    /// The method for each part.
+    pub method: Method,
+}
+
+/// The thin kernels expect few columns, not few rows.
+pub(super) fn prefers_transpose((m, _, n): Sizes) -> bool {
+    m < n && m <= 32
 }
 
 impl Plan {
-    pub(super) fn choose(sizes: (usize, usize, usize), dtype: DType, tier: CudaTier, multiprocessors: usize) -> Self {
-        let (m, k, n) = sizes;
-        let candidates = tiles(tier, dtype).iter().flat_map(|&tile| {
-            let blocks = m.div_ceil(tile.block.0) * n.div_ceil(tile.block.1);
-            let filling = (tile.resident * multiprocessors / blocks).clamp(1, k.div_ceil(LEAST_STEPS));
-            [1, filling.div_ceil(2), filling].map(|splits| Self {
-                tile,
-                split_depth: k.div_ceil(splits).min(MOST_STEPS).next_multiple_of(tile.depth),
-            })
-        });
-        let timed = candidates.map(|plan| (plan.microseconds(sizes, dtype, multiprocessors), plan));
-        timed.min_by(|a, b| a.0.total_cmp(&b.0)).expect("every table has a tile").1
+    pub(super) fn choose(request: &Request) -> Self {
+        let (m, k, n) = request.sizes;
+        if n == 1 {
+            return Self { slab: request.sizes, method: Method::Vector };
+        }
+        let slabs = |slab: Sizes| m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64;
+        let slab = request.slab(|slab| request.copy_bytes(slab));
+        let (time, method) = request.best_tiled(slab);
+        let native = Self { slab, method };
+        if !(request.may_halve && request.tier == CudaTier::Hopper && request.dtype == DType::F32) {
+            return native;
+        }
+        let slab = request.slab(|slab| request.copy_bytes(slab).saturating_add(halves::workspace_bytes(slab)));
+        if slab.1 < LEAST_HALVES_DEPTH || request.halves(slab) * slabs(slab) >= time * slabs(native.slab) {
+            return native;
+        }
+        Self { slab, method: Method::Halves { fallback: request.best_unsplit(slab).1 } }
+    }
+}
+
+/// The tile for doing a whole batch in one launch, unless one product at a time is better or is the only way.
+pub(super) fn batch_tile(request: &Request) -> Option<Tile> {
+    let (single, (m, k, n)) = (Request { count: 1, ..*request }, request.sizes);
+    let (time, tile) = request.best_unsplit(request.sizes);
+    let fits =
+        !request.copies_factors && k <= LONGEST_SLAB && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
+    let one_by_one = match Plan::choose(&single).method {
+        Method::Halves { .. } => single.halves(request.sizes),
+        _ => single.best_tiled(request.sizes).0,
+    };
+    (fits && time < one_by_one * request.count as f64).then_some(tile)
+}
+
+impl Request {
+    fn copy_bytes(&self, (m, k, n): Sizes) -> usize {
+        if self.copies_factors {
+            (m + n).saturating_mul((k * self.dtype.size()).next_multiple_of(PACK_BYTES))
+        } else {
+            0
+        }
     }
 
-    fn microseconds(&self, (m, k, n): (usize, usize, usize), dtype: DType, multiprocessors: usize) -> f64 {
-        let (rows, cols) = self.tile.block;
-        let splits = k.div_ceil(self.split_depth);
-        let busiest = (m.div_ceil(rows) * n.div_ceil(cols) * splits).div_ceil(multiprocessors);
-        // A multiprocessor needs about eight warps to hide its latencies.
-        let occupancy = ((busiest * self.tile.threads()) as f64 / 256.0).min(1.0).sqrt();
-        let work = busiest as f64 * (rows * cols) as f64 * (self.split_depth + 2 * self.tile.depth) as f64;
-        let reduce =
-            REDUCE_MICROSECONDS + 2.0 * (splits * dtype.size()) as f64 * m as f64 * n as f64 / BYTES_PER_MICROSECOND;
-        work / (RATE * self.tile.efficiency * occupancy) + if splits > 1 { reduce } else { 0.0 }
+    /// Halves the product until a part's workspace fits. Cutting k comes first, since nothing is then prepared twice.
+    fn slab(&self, workspace: impl Fn(Sizes) -> usize) -> Sizes {
+        const DEEP: usize = 4096;
+        let halve = |len: usize| len.div_ceil(2).next_multiple_of(SLAB_UNIT);
+        let (m, k, n) = self.sizes;
+        let mut slab = (m.min(LONGEST_SLAB), k.min(LONGEST_SLAB), n.min(LONGEST_SLAB));
+        while workspace(slab) > self.workspace_limit && slab.0.max(slab.1).max(slab.2) > SLAB_UNIT {
+            match slab {
+                (m, k, n) if k > DEEP || k >= m.max(n) => slab.1 = halve(k),
+                (m, _, n) if m >= n => slab.0 = halve(m),
+                (_, _, n) => slab.2 = halve(n),
+            }
+        }
+        slab
     }
+
+    fn best_unsplit(&self, sizes: Sizes) -> (f64, Tile) {
+        fastest(tiles(self.tier, self.dtype).iter().map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
+    }
+
+    fn best_tiled(&self, sizes: Sizes) -> (f64, Method) {
+        let (m, k, n) = sizes;
+        let (time, tile) = self.best_unsplit(sizes);
+        let unsplit = (time, Method::Tiled { tile, whole_rows: m, split_depth: k });
+        let spare_bytes = self.workspace_limit.saturating_sub(self.copy_bytes(sizes));
+        let split = tiles(self.tier, self.dtype).iter().filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
+            let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
+            let whole_rows = (tile.count(m, n) / wave * wave / across * tile.block.0).min(m);
+            let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
+            let (rest, left) = ((m - whole_rows, k, n), tile.count(m - whole_rows, n));
+            let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
+            // Enough splits to give every multiprocessor one block, or two, and so on.
+            let counts =
+                (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
+            let counts = counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
+            counts.filter(|&splits| splits > 1).map(move |splits| {
+                let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
+                (head + self.tiled(&tile, rest, split_depth), Method::Tiled { tile, whole_rows, split_depth })
+            })
+        });
+        fastest([unsplit].into_iter().chain(split))
+    }
+}
+
+fn fastest<T>(candidates: impl Iterator<Item = (f64, T)>) -> (f64, T) {
+    candidates.min_by(|a, b| a.0.total_cmp(&b.0)).expect("every table has a tile")
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tile { units, block: (rows, cols), .. } = self.tile;
-        write!(f, "{units:?}, {rows}×{cols} tiles, {} steps of k a block", self.split_depth)
+        match self.method {
+            Method::Vector => return f.write_str("matrix × vector"),
+            Method::Halves { fallback } => write!(f, "f16 halves on tensor cores, guarded by {fallback}")?,
+            Method::Tiled { tile, whole_rows, .. } if whole_rows >= self.slab.0 => write!(f, "{tile}")?,
+            Method::Tiled { tile, whole_rows, split_depth } => {
+                write!(f, "{tile}, k split every {split_depth} from row {whole_rows}")?
+            }
+        }
+        write!(f, ", in slabs of {:?}", self.slab)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
+    fn h100(sizes: Sizes, dtype: DType) -> Request {
+        let (tier, workspace_limit) = (CudaTier::Hopper, 2 << 30);
+        Request {
+            sizes,
+            count: 1,
+            dtype,
+            reads_c: false,
+            copies_factors: false,
+            tier,
+            may_halve: true,
+            multiprocessors: 132,
+            workspace_limit,
+        }
+    }
+
+    fn uses_halves(request: Request) -> bool {
+        matches!(Plan::choose(&request).method, Method::Halves { .. })
+    }
+
     #[test]
-    fn a_large_product_is_not_split() {
-        assert_eq!(Plan::choose((4096, 4096, 4096), DType::F64, CudaTier::Hopper, 132).split_depth, 4096);
+    fn halves_are_for_large_f32_products_on_hopper_with_leave_to_use_them() {
+        for sizes in
+            [(2048, 2048, 2048), (2000, 500, 2000), (4097, 4097, 4097), (16384, 256, 16384), (40_000, 40_000, 40_000)]
+        {
+            let request = h100(sizes, DType::F32);
+            assert!(uses_halves(request), "{sizes:?}");
+            assert!(!uses_halves(Request { may_halve: false, ..request }));
+            assert!(!uses_halves(Request { tier: CudaTier::Portable, ..request }));
+            assert!(!uses_halves(Request { dtype: DType::F64, ..request }));
+        }
+        for sizes in [(256, 256, 256), (8192, 100, 8192), (1 << 20, 1024, 8), (128, 1 << 20, 128)] {
+            assert!(!uses_halves(h100(sizes, DType::F32)), "{sizes:?}");
+        }
     }
 
     #[test]
     fn a_long_product_is_split_to_fill_the_card() {
-        let plan = Plan::choose((128, 1 << 20, 128), DType::F32, CudaTier::Portable, 132);
-        assert!((1 << 20) / plan.split_depth >= 64, "{plan}");
+        let plan = Plan::choose(&h100((128, 1 << 20, 128), DType::F64));
+        let Method::Tiled { tile, whole_rows: 0, split_depth } = plan.method else { panic!("{plan}") };
+        assert!(tile.count(128, 128) * (1usize << 20).div_ceil(split_depth) >= 128, "{plan}");
+    }
+
+    #[test]
+    fn small_batches_take_one_launch_and_huge_matrices_do_not() {
+        assert!(batch_tile(&Request { count: 10_000, ..h100((16, 16, 16), DType::F32) }).is_some());
+        assert!(batch_tile(&Request { count: 2, ..h100((8192, 8192, 8192), DType::F32) }).is_none());
+        assert!(
+            batch_tile(&Request { count: 10_000, copies_factors: true, ..h100((16, 16, 16), DType::F32) }).is_none()
+        );
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_workspace_stays_within_its_limit(
+            logs in [0.0..20f64, 0.0..33.0, 1.0..20.0], limit_log in 22..32u32, is_double: bool, copies_factors: bool,
+        ) {
+            let [m, k, n] = logs.map(|log| log.exp2() as usize);
+            let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
+            let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
+            let Plan { slab, method } = Plan::choose(&request);
+            let own = match method {
+                Method::Vector => 0,
+                Method::Halves { .. } => halves::workspace_bytes(slab),
+                Method::Tiled { whole_rows, split_depth, .. } => {
+                    prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
+                    slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size()
+                }
+            };
+            prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
+        }
     }
 }

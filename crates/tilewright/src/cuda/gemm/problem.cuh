@@ -10,33 +10,74 @@ struct Factor {
     bool has_packs_of(int values) const { return (u64(origin) / sizeof(T) | pitch) % values == 0; }
 };
 
-// C = alpha * A * B + beta * C. With gridDim.y > 1, each y takes `split_depth` steps of k and writes its own C.
+// C = alpha * A * B + beta * C. The grid's x covers the tiles of each product of a batch in turn. With gridDim.y > 1,
+// each y takes `split_depth` steps of k and writes its own C.
 struct Problem {
     Factor a, b;
     Matrix<T> c;
     i64 depth, split_depth, split_stride;
+    i64 batch_strides[3];
+    const u32* only_if;
     T alpha, beta;
+
+    bool is_wanted() const { return only_if == nullptr || *only_if != 0; }
 };
 
-// The part of the problem that one block computes.
-struct Share {
-    i64 row, col, first_step, steps;
-    Matrix<T> c;  // from (row, col) on
+struct Corner {
+    i64 row, col;
 };
+
+inline Matrix<T> from_corner(Matrix<T> c, Corner corner) {
+    return {&c(corner.row, corner.col), c.rows - corner.row, c.cols - corner.col, c.row_stride, c.col_stride};
+}
 
 // Tiles go down a few rows before they go across, so that the blocks in flight share their operands in L2.
 template <int ROWS, int COLS>
-Share share_of_block(const Problem& problem) {
-    constexpr u32 BAND = 1024 / ROWS;
-    Matrix<T> c = problem.c;
-    const u32 down = ceil_div(c.rows, i64(ROWS)), across = ceil_div(c.cols, i64(COLS));
-    const u32 band = blockIdx.x / across / BAND, within = blockIdx.x - band * BAND * across;
-    const u32 height = min(BAND, down - band * BAND);
-    const i64 row = i64(band * BAND + within % height) * ROWS, col = i64(within / height) * COLS;
-    const i64 first_step = blockIdx.y * problem.split_depth;
-    c = {&c(row, col) + blockIdx.y * problem.split_stride, c.rows - row, c.cols - col, c.row_stride, c.col_stride};
-    return {row, col, first_step, min(problem.split_depth, problem.depth - first_step), c};
-}
+class TileOrder {
+    static constexpr u32 BAND = 1024 / ROWS;
+    const u32 down, across;
+
+  public:
+    TileOrder(i64 rows, i64 cols) : down(ceil_div(rows, i64(ROWS))), across(ceil_div(cols, i64(COLS))) {}
+
+    u32 count() const { return down * across; }
+
+    Corner operator[](u32 index) const {
+        const u32 top = index / across / BAND * BAND, within = index - top * across, height = min(BAND, down - top);
+        return {i64(top + within % height) * ROWS, i64(within / height) * COLS};
+    }
+};
+
+// The part of the problem that one block computes.
+template <int ROWS, int COLS>
+struct Share {
+    Factor a, b;
+    Matrix<T> c;  // from the corner on
+    Corner corner;
+    i64 first_step, steps;
+
+    explicit Share(const Problem& problem) : a(problem.a), b(problem.b) {
+        const TileOrder<ROWS, COLS> order(problem.c.rows, problem.c.cols);
+        const u32 product = blockIdx.x / order.count();
+        corner = order[blockIdx.x - product * order.count()];
+        a.origin += product * problem.batch_strides[0];
+        b.origin += product * problem.batch_strides[1];
+        c = from_corner(problem.c, corner);
+        c.origin += product * problem.batch_strides[2] + blockIdx.y * problem.split_stride;
+        first_step = blockIdx.y * problem.split_depth;
+        steps = min(problem.split_depth, problem.depth - first_step);
+    }
+
+    // After a short k, waiting for C would be much of a block's time, so it is called into L2 beforehand.
+    void prefetch_c(T beta) const {
+        constexpr int PER_LINE = 128 / sizeof(T), ACROSS = ceil_div(COLS, PER_LINE);
+        if (beta == 0 || steps > 1024 || c.col_stride != 1) return;
+        for (int line = threadIdx.x; line < ROWS * ACROSS; line += blockDim.x) {
+            const int row = line / ACROSS, col = line % ACROSS * PER_LINE;
+            if (row < c.rows && col < c.cols) asm volatile("prefetch.global.L2 [%0];" ::"l"(&c(row, col)));
+        }
+    }
+};
 
 // Writes a thread's sums, where sums[i][j] belongs at (row_of(i), col_of(j)) of the ROWS × COLS tile `c`. Old values
 // are read BATCH rows at a time, since the compiler will not move a load above a store.

@@ -109,9 +109,10 @@ struct Fragments {
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
-    const Share share = share_of_block<TILE_ROWS, TILE_COLS>(problem);
-    Carrier<TILE_ROWS, A_K_MAJOR> a(problem.a, share.row, share.c.rows, share.first_step);
-    Carrier<TILE_COLS, B_K_MAJOR> b(problem.b, share.col, share.c.cols, share.first_step);
+    if (!problem.is_wanted()) return;
+    const Share<TILE_ROWS, TILE_COLS> share(problem);
+    Carrier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
+    Carrier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);
 
     // Pairs of neighbouring lanes share their values of B, and pairs of pairs their values of A, which halves the
     // passes that a 16-byte load takes through shared memory.

@@ -122,9 +122,10 @@ struct Fragments {
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
-    const Share share = share_of_block<TILE_ROWS, TILE_COLS>(problem);
-    Copier<TILE_ROWS, A_K_MAJOR> a(problem.a, share.row, share.c.rows, share.first_step);
-    Copier<TILE_COLS, B_K_MAJOR> b(problem.b, share.col, share.c.cols, share.first_step);
+    if (!problem.is_wanted()) return;
+    const Share<TILE_ROWS, TILE_COLS> share(problem);
+    Copier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
+    Copier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);
 
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     const int row = warp / WARPS_ACROSS * WARP_ROWS + lane / 4, first_col = warp % WARPS_ACROSS * WARP_COLS;
@@ -139,6 +140,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     }
     wait_for_copies<STAGES - 2>();
     __syncthreads();
+    share.prefetch_c(problem.beta);
 
     Pair sums[2 * MMAS_DOWN][MMAS_ACROSS] = {};
     Fragments fragments[2];

@@ -1,9 +1,12 @@
 //! The tuning table: every tile shape that the product kernels are compiled for.
 
+use std::fmt;
+
+use super::PROBLEM;
+use super::cost::Timing;
 use crate::cuda::compile::{Source, Variant};
 use crate::{CudaTier, DType, cuda_source};
 
-static PROBLEM: Source = cuda_source!("problem.cuh");
 static REGISTERS: Source = cuda_source!("registers.cu", PROBLEM);
 static TENSOR_F64: Source = cuda_source!("tensor_f64.cu", PROBLEM);
 
@@ -29,37 +32,40 @@ pub struct Tile {
     pub depth: usize,
     /// Blocks that share a multiprocessor.
     pub resident: usize,
-    /// The measured share of the units' peak rate, on a large product.
-    pub efficiency: f64,
+    /// How long its blocks take.
+    pub timing: Timing,
 }
 
-const fn tile(
-    units: Units,
-    block: (usize, usize),
-    warp: (usize, usize),
-    depth: usize,
-    resident: usize,
-    efficiency: f64,
-) -> Tile {
-    Tile { units, block, warp, depth, resident, efficiency }
+const fn tile(units: Units, [rows, cols, warp_rows, warp_cols, depth, resident]: [usize; 6], timing: [f64; 4]) -> Tile {
+    let [step, lone_step, ends, read_c] = timing;
+    let timing = Timing { step, lone_step, ends, read_c };
+    Tile { units, block: (rows, cols), warp: (warp_rows, warp_cols), depth, resident, timing }
 }
 
+// The block's rows and columns, the warp's, the slice's depth and the resident blocks; then the `Timing`.
 const F32: &[Tile] = &[
-    tile(Units::MultiplyAdd, (128, 128), (32, 64), 8, 2, 0.7),
-    tile(Units::MultiplyAdd, (64, 64), (32, 32), 8, 4, 0.55),
+    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 2], [84.0, 89.0, 1000.0, 500.0]),
+    tile(Units::MultiplyAdd, [128, 64, 32, 32, 16, 2], [49.0, 52.0, 500.0, 300.0]),
+    tile(Units::MultiplyAdd, [64, 64, 32, 32, 16, 4], [25.0, 30.0, 300.0, 150.0]),
+    tile(Units::MultiplyAdd, [128, 32, 32, 32, 16, 4], [26.0, 32.0, 300.0, 150.0]),
+    tile(Units::MultiplyAdd, [32, 32, 16, 32, 16, 8], [9.0, 20.0, 100.0, 50.0]),
 ];
 const F64: &[Tile] = &[
-    tile(Units::MultiplyAdd, (128, 128), (32, 64), 8, 1, 0.8),
-    tile(Units::MultiplyAdd, (64, 64), (32, 32), 8, 3, 0.7),
+    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 1], [160.0, 160.0, 4000.0, 3000.0]),
+    tile(Units::MultiplyAdd, [64, 64, 32, 32, 8, 3], [44.0, 52.0, 600.0, 300.0]),
+    tile(Units::MultiplyAdd, [32, 32, 16, 16, 8, 5], [16.0, 40.0, 200.0, 100.0]),
 ];
 const HOPPER_F64: &[Tile] = &[
-    tile(Units::TensorF64(4, 4), (128, 128), (64, 32), 16, 1, 0.92),
-    tile(Units::TensorF64(3, 4), (128, 64), (64, 32), 16, 2, 0.85),
-    tile(Units::TensorF64(3, 4), (64, 64), (32, 32), 16, 3, 0.75),
-    tile(Units::TensorF64(4, 4), (32, 32), (16, 16), 16, 5, 0.4),
+    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [69.0, 69.0, 5000.0, 4000.0]),
+    tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [37.0, 36.0, 1200.0, 1200.0]),
+    tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [20.0, 21.0, 700.0, 700.0]),
+    tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [13.0, 16.0, 350.0, 350.0]),
+    tile(Units::TensorF64(4, 4), [32, 32, 16, 16, 16, 5], [9.0, 12.0, 200.0, 200.0]),
+    tile(Units::TensorF64(4, 4), [64, 16, 16, 16, 16, 4], [10.0, 13.0, 200.0, 200.0]),
 ];
 
-pub(super) fn tiles(tier: CudaTier, dtype: DType) -> &'static [Tile] {
+/// The configurations that a plan chooses from.
+pub fn tiles(tier: CudaTier, dtype: DType) -> &'static [Tile] {
     match (tier, dtype) {
         (CudaTier::Hopper, DType::F64) => HOPPER_F64,
         (_, DType::F64) => F64,
@@ -82,7 +88,19 @@ impl Access {
     }
 }
 
+impl fmt::Display for Tile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = if self.units == Units::MultiplyAdd { "multiply-add units" } else { "f64 tensor cores" };
+        write!(f, "{}×{} tiles on {units}", self.block.0, self.block.1)
+    }
+}
+
 impl Tile {
+    /// The tiles that cover an m×n matrix.
+    pub(super) fn count(&self, m: usize, n: usize) -> usize {
+        m.div_ceil(self.block.0) * n.div_ceil(self.block.1)
+    }
+
     pub(super) fn threads(&self) -> usize {
         32 * (self.block.0 / self.warp.0) * (self.block.1 / self.warp.1)
     }

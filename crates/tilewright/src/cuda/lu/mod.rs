@@ -55,7 +55,8 @@ impl Cuda {
             (c"factor_in_place", 0)
         };
         // One more offer's room at the end holds the count of arrivals.
-        let offers = gpu.allocate_zeroed::<Offer<T>>(2 * (blocks + 1) + 1)?;
+        let mut offers = gpu.allocate::<Offer<T>>(2 * (blocks + 1) + 1, 1)?;
+        offers.clear(offers.len())?;
         let arrivals = offers.as_ptr().wrapping_add(2 * (blocks + 1));
         let launch = Launch::new(blocks, THREADS).shared_bytes(shared_bytes).cooperative();
         let (panel, pivoting) = (gpu.output(&mut panel), pivoting == Pivoting::Partial);

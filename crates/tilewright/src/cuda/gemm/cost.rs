@@ -1,0 +1,56 @@
+//! Predicts how many microseconds each method takes. The constants are fitted to an H100; on other cards only their
+//! proportions matter.
+
+use super::halves::{PANEL, STAGE_DEPTH};
+use super::plan::Request;
+use super::tiles::Tile;
+use crate::primitive::Sizes;
+
+const LAUNCH: f64 = 2.5;
+/// What one multiprocessor's share of the memory system moves in a microsecond.
+const BYTES_PER_MULTIPROCESSOR: f64 = 21_000.0;
+
+/// The time of one tile configuration's blocks, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    /// One step of k, as a block's share of a full multiprocessor.
+    pub step: f64,
+    /// One step of k, for a block that has a multiprocessor to itself.
+    pub lone_step: f64,
+    /// Starting and finishing, as a block's share of a full multiprocessor.
+    pub ends: f64,
+    /// What reading C adds to that.
+    pub read_c: f64,
+}
+
+impl Request {
+    fn moving(&self, values: f64) -> f64 {
+        values * self.dtype.size() as f64 / (BYTES_PER_MULTIPROCESSOR * self.multiprocessors as f64)
+    }
+
+    /// A tiled kernel whose blocks each take `split_depth` steps, and the sum over the splits if there are several.
+    pub(super) fn tiled(&self, tile: &Tile, (m, k, n): Sizes, split_depth: usize) -> f64 {
+        let (timing, splits) = (tile.timing, k.div_ceil(split_depth));
+        let steps = split_depth.min(k).next_multiple_of(tile.depth) as f64;
+        let busiest = (tile.count(m, n) as f64 * (splits * self.count) as f64 / self.multiprocessors as f64).ceil();
+        let ends = timing.ends + if self.reads_c && splits == 1 { timing.read_c } else { 0.0 };
+        let arithmetic = (steps * (timing.lone_step + (busiest - 1.0) * timing.step) + busiest * ends) / 1e3;
+        let (m, k, n) = (m as f64, k as f64, n as f64);
+        let memory = self.moving(self.count as f64 * (m * k + k * n + m * n));
+        let reduce = if splits > 1 { LAUNCH + self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
+        // The slower of the two decides, and when they are close each delays the other.
+        LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce
+    }
+
+    pub(super) fn halves(&self, (m, k, n): Sizes) -> f64 {
+        const FIXED: f64 = 20.0;
+        const STAGE: f64 = 1.3;
+        const TILE_ENDS: f64 = 3.0;
+        let (down, across, stages) =
+            (m.div_ceil(PANEL) as f64, n.div_ceil(PANEL) as f64, k.div_ceil(STAGE_DEPTH) as f64);
+        let waves = (down * across / self.multiprocessors as f64).ceil();
+        let ends = TILE_ENDS * if self.reads_c { 2.0 } else { 1.0 };
+        // Each value is read twice and written once.
+        FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + ends)
+    }
+}

@@ -1,0 +1,90 @@
+//! Many products of one shape in one call.
+
+use crate::device::Work;
+use crate::primitive::BatchedGemm;
+use crate::view::Location;
+use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, Float, Mat, Order, Place, Resident, Result};
+
+impl Device {
+    /// The products `a[i] * b[i]`, one below the other in one matrix, which lives where the operands do.
+    ///
+    /// ```
+    /// use tilewright::{BatchRef, Device, MatRef};
+    ///
+    /// let rows = BatchRef::stacked(MatRef::row_major(&[1.0, 2.0, 3.0, 4.0], 2, 2)?, 2)?;
+    /// assert_eq!(Device::cpu().matmul_batched(rows, rows.t())?.as_slice(), [5.0, 25.0]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn matmul_batched<T: Float, P: Place>(
+        &self,
+        a: BatchRef<'_, T, P>,
+        b: BatchRef<'_, T, P>,
+    ) -> Result<Mat<T, P>> {
+        let (m, n) = product_shape(a, b)?;
+        let mut c = Mat::allocate(a.location(), m.saturating_mul(a.len()), n, Order::RowMajor)?;
+        if !a.is_empty() {
+            self.gemm_batched(T::one(), a, b, T::zero(), BatchMut::stacked(c.view_mut(), a.len())?)?;
+        }
+        Ok(c)
+    }
+
+    /// `c[i] = alpha * a[i] * b[i] + beta * c[i]` for each `i`, with the promises of [`gemm`](Self::gemm).
+    pub fn gemm_batched<T: Float, P: Place>(
+        &self,
+        alpha: T,
+        a: BatchRef<'_, T, P>,
+        b: BatchRef<'_, T, P>,
+        beta: T,
+        c: BatchMut<'_, T, P>,
+    ) -> Result<()> {
+        let (a, b, mut c) = (a.placed::<Resident>(), b.placed::<Resident>(), c.placed::<Resident>());
+        let ((m, n), len) = (product_shape(a, b)?, a.len());
+        if (c.len(), c.view().shape()) != (len, (m, n)) {
+            let (rows, cols) = c.view().shape();
+            return Err(Error::Shape(format!(
+                "there are {len} products of {m}×{n}, but C has {} of {rows}×{cols}",
+                c.len()
+            )));
+        }
+        let each = super::gemm::work::<T>((m, a.shape().1, n));
+        let work = Work { flops: each.flops * len as f64, bytes: each.bytes * len as f64 };
+        let backend = self.backend(&[a.location(), b.location(), c.view().location()], work)?;
+        let location = backend.location();
+        if len == 0 || m == 0 || n == 0 {
+            return Ok(());
+        }
+        let copy_of = |batch: BatchRef<T, Resident>| {
+            (batch.location() != location).then(|| stack_at(batch, location)).transpose()
+        };
+        let (a_copy, b_copy, mut c_copy) = (copy_of(a)?, copy_of(b)?, copy_of(c.view())?);
+        let a = a_copy.as_ref().map_or(Ok(a), |copy| BatchRef::stacked(copy.view(), len))?;
+        let b = b_copy.as_ref().map_or(Ok(b), |copy| BatchRef::stacked(copy.view(), len))?;
+        let Some(c_copy) = &mut c_copy else { return backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c }) };
+
+        backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c: BatchMut::stacked(c_copy.view_mut(), len)? })?;
+        if let Some(mut stack) = c.as_stack_mut() {
+            return stack.copy_from(&*c_copy);
+        }
+        let results = c_copy.download()?;
+        let results = BatchRef::stacked(results.view(), len)?;
+        (0..len).try_for_each(|index| c.at_mut(index).copy_from(results.at(index)))
+    }
+}
+
+fn product_shape<T: Float, P: Place>(a: BatchRef<T, P>, b: BatchRef<T, P>) -> Result<(usize, usize)> {
+    if a.len() != b.len() {
+        return Err(Error::Shape(format!("cannot multiply a batch of {} by a batch of {}", a.len(), b.len())));
+    }
+    super::gemm::product_shape(a.shape(), b.shape())
+}
+
+/// A host batch as one stack at `location`. Scattered matrices are gathered first, so that they cross in one copy.
+fn stack_at<T: Float>(batch: BatchRef<T, Resident>, location: Location) -> Result<DeviceMat<T>> {
+    if let Some(stack) = batch.as_stack() {
+        return stack.copy_to(location, Order::RowMajor);
+    }
+    let mut stack = Mat::zeros(batch.shape().0.saturating_mul(batch.len()), batch.shape().1)?;
+    let mut slots = BatchMut::stacked(stack.view_mut(), batch.len())?;
+    (0..batch.len()).try_for_each(|index| slots.at_mut(index).copy_from(batch.at(index)))?;
+    stack.view().copy_to(location, Order::RowMajor)
+}
