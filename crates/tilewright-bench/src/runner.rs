@@ -27,13 +27,16 @@ pub struct Effort {
     /// Timed samples for each method [default: 9, or 3 with --quick]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub samples: Option<u32>,
+    /// Milliseconds that a sample should last. Long ones show a GPU at its power limit [default: 100, or 2 with --quick]
+    #[arg(long, global = true, value_name = "MS")]
+    pub sample_time: Option<u32>,
 }
 
 /// How often each method of a comparison runs.
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule {
     pub samples: usize,
-    /// Runs in one sample on the GPU, or `None` for as many as fill a few milliseconds.
+    /// Runs in one sample on the GPU, or `None` for as many as fill the sample time.
     pub gpu_runs: Option<usize>,
 }
 
@@ -140,8 +143,8 @@ impl<'a> Runner<'a> {
         for _ in 0..schedule.samples {
             for entrant in &mut entrants {
                 progress.set_message(rows[entrant.row].method.clone());
-                if entrant.gpu.is_none() && !self.effort.quick {
-                    std::thread::sleep(CPU_SETTLING);
+                if entrant.gpu.is_none() {
+                    self.settle();
                 }
                 if let Outcome::Passed { seconds, .. } = &mut rows[entrant.row].outcome {
                     seconds.push(entrant.sample()?);
@@ -151,6 +154,13 @@ impl<'a> Runner<'a> {
             entrants.reverse();
         }
         Ok(Comparison { problem, rows })
+    }
+
+    /// Every CPU method starts from idle cores.
+    pub(crate) fn settle(&self) {
+        if self.threads > 1 && self.peers.has_spinning_threads() {
+            std::thread::sleep(CPU_SETTLING);
+        }
     }
 
     /// Runs a job once, checks its result, and finds how many runs make a sample long enough to time well.
@@ -163,11 +173,8 @@ impl<'a> Runner<'a> {
         if entrant.gpu.is_none() && first > LONG_SECONDS {
             return Ok(Outcome::Passed { seconds: vec![first], runs_per_sample: 1, findings });
         }
-        let sample_seconds = match (self.effort.quick, entrant.gpu) {
-            (true, _) => 0.002,
-            (false, Some(_)) => 0.02,
-            (false, None) => 0.1,
-        };
+        let sample_seconds =
+            f64::from(self.effort.sample_time.unwrap_or(if self.effort.quick { 2 } else { 100 })) / 1e3;
         if let Some(runs) = entrant.gpu.and(schedule.gpu_runs) {
             entrant.runs = runs;
         } else if entrant.gpu.is_some() || first < sample_seconds {

@@ -32,6 +32,7 @@ pub(crate) fn measure(runner: &Runner, on_gpu: bool) -> Result<Vec<Ceiling>> {
             ])
         }
         None => {
+            runner.settle();
             let (isa, threads) = (runner.device.system_info()?.cpu_isa, runner.threads);
             Ok(vec![
                 cpu_arithmetic::<f32>(isa, threads)?,

@@ -51,6 +51,10 @@ impl Peers {
         self.openblas.get_or_init(|| OpenBlas::load(self.threads).map_err(|cause| format!("{cause:#}"))).as_ref()
     }
 
+    pub fn has_spinning_threads(&self) -> bool {
+        matches!(self.openblas.get(), Some(Ok(_)))
+    }
+
     /// The name of the device's BLAS, and the library itself if it is present.
     pub fn blas(&self, on_gpu: bool) -> (&'static str, Result<Blas<'_>, &String>) {
         if on_gpu { ("cuBLAS", self.cublas().map(Blas::Gpu)) } else { ("OpenBLAS", self.openblas().map(Blas::Cpu)) }

@@ -64,7 +64,7 @@ pub(super) fn lines(series: &[Comparison], ceiling: Option<&Ceiling>) -> Result<
             chart.draw_series(line)?.label(&row.method).legend(key);
         }
         let mut legend = chart.configure_series_labels();
-        legend.position(SeriesLabelPosition::UpperLeft).label_font(FONT).background_style(WHITE.mix(0.85)).draw()?;
+        legend.position(SeriesLabelPosition::LowerRight).label_font(FONT).background_style(WHITE.mix(0.85)).draw()?;
         area.present()?;
     }
     Ok(svg)

@@ -6,14 +6,16 @@ use super::plan::Request;
 use super::tiles::Tile;
 use crate::primitive::Sizes;
 
-const LAUNCH: f64 = 2.5;
+const LAUNCH: f64 = 2.9;
+/// The second kernel of a split, and its workspace.
+const REDUCE: f64 = 4.4;
 /// What one multiprocessor's share of the memory system moves in a microsecond.
-const BYTES_PER_MULTIPROCESSOR: f64 = 21_000.0;
+const BYTES_PER_MULTIPROCESSOR: f64 = 18_400.0;
 
 /// The time of one tile configuration's blocks, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timing {
-    /// One step of k, as a block's share of a full multiprocessor.
+    /// One step of k, for each further block that shares a multiprocessor.
     pub step: f64,
     /// One step of k, for a block that has a multiprocessor to itself.
     pub lone_step: f64,
@@ -21,6 +23,8 @@ pub struct Timing {
     pub ends: f64,
     /// What reading C adds to that.
     pub read_c: f64,
+    /// The factor by which lines that are not aligned slow the steps.
+    pub unaligned: f64,
 }
 
 impl Request {
@@ -34,23 +38,25 @@ impl Request {
         let steps = split_depth.min(k).next_multiple_of(tile.depth) as f64;
         let busiest = (tile.count(m, n) as f64 * (splits * self.count) as f64 / self.multiprocessors as f64).ceil();
         let ends = timing.ends + if self.reads_c && splits == 1 { timing.read_c } else { 0.0 };
-        let arithmetic = (steps * (timing.lone_step + (busiest - 1.0) * timing.step) + busiest * ends) / 1e3;
+        let waves = (busiest / tile.resident as f64).ceil();
+        let step = (waves * timing.lone_step + (busiest - waves) * timing.step)
+            * if self.is_aligned { 1.0 } else { timing.unaligned };
+        let arithmetic = (steps * step + busiest * ends) / 1e3;
         let (m, k, n) = (m as f64, k as f64, n as f64);
-        let memory = self.moving(self.count as f64 * (m * k + k * n + m * n));
-        let reduce = if splits > 1 { LAUNCH + self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
+        let memory = self.moving(self.count as f64 * (m * k + k * n + m * n * if self.reads_c { 2.0 } else { 1.0 }));
+        let reduce = if splits > 1 { REDUCE + 1.2 * self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
         // The slower of the two decides, and when they are close each delays the other.
         LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce
     }
 
     pub(super) fn halves(&self, (m, k, n): Sizes) -> f64 {
-        const FIXED: f64 = 20.0;
-        const STAGE: f64 = 1.3;
-        const TILE_ENDS: f64 = 3.0;
+        const FIXED: f64 = 15.4;
+        const STAGE: f64 = 0.8;
+        const TILE_ENDS: f64 = 7.7;
         let (down, across, stages) =
             (m.div_ceil(PANEL) as f64, n.div_ceil(PANEL) as f64, k.div_ceil(STAGE_DEPTH) as f64);
         let waves = (down * across / self.multiprocessors as f64).ceil();
-        let ends = TILE_ENDS * if self.reads_c { 2.0 } else { 1.0 };
         // Each value is read twice and written once.
-        FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + ends)
+        FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + TILE_ENDS)
     }
 }

@@ -16,7 +16,7 @@ use crate::layout::blocks;
 use crate::primitive::{BatchedGemm, Gemm};
 use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
 use plan::Request;
-use tiled::{Tiled, lines_of};
+use tiled::{Tiled, is_aligned, lines_of};
 use tiles::Access;
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
@@ -34,12 +34,16 @@ pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
 
 impl Cuda {
     fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize) -> Request {
+        let factors = [product.a, product.b.t()];
         Request {
             sizes: product.sizes(),
             count,
             dtype: T::DTYPE,
             reads_c: !product.beta.is_zero(),
-            copies_factors: lines_of(product.a).is_none() || lines_of(product.b.t()).is_none(),
+            copies_factors: factors.iter().any(|&factor| lines_of(factor).is_none()),
+            is_aligned: factors
+                .iter()
+                .all(|&factor| lines_of(factor).is_none_or(|(pitch, _)| is_aligned(factor.as_ptr(), pitch))),
             tier: self.tier,
             may_halve: self.precision == Precision::Auto,
             multiprocessors: self.gpu.properties().multiprocessors,

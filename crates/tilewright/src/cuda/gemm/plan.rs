@@ -27,6 +27,8 @@ pub(super) struct Request {
     pub reads_c: bool,
     /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
     pub copies_factors: bool,
+    /// Whether every line of both factors starts on a 16-byte boundary.
+    pub is_aligned: bool,
     pub tier: CudaTier,
     pub may_halve: bool,
     pub multiprocessors: usize,
@@ -188,6 +190,7 @@ mod tests {
             dtype,
             reads_c: false,
             copies_factors: false,
+            is_aligned: true,
             tier,
             may_halve: true,
             multiprocessors: 132,

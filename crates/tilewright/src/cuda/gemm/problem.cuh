@@ -58,8 +58,11 @@ struct Share {
 
     explicit Share(const Problem& problem) : a(problem.a), b(problem.b) {
         const TileOrder<ROWS, COLS> order(problem.c.rows, problem.c.cols);
-        const u32 product = blockIdx.x / order.count();
-        corner = order[blockIdx.x - product * order.count()];
+        // Volatile, so that a kernel which asks again after its main loop does not hold the answer in registers.
+        u32 block;
+        asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+        const u32 product = block / order.count();
+        corner = order[block - product * order.count()];
         a.origin += product * problem.batch_strides[0];
         b.origin += product * problem.batch_strides[1];
         c = from_corner(problem.c, corner);

@@ -168,6 +168,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     wait_for_copies<0>();
 
     update_tile<TILE_ROWS, TILE_COLS, MMAS_DOWN % 2 ? 2 : 4>(
-        share.c, problem.alpha, problem.beta, sums, [&](int i) { return row + i * 8; },
+        Share<TILE_ROWS, TILE_COLS>(problem).c, problem.alpha, problem.beta, sums, [&](int i) { return row + i * 8; },
         [&](int j) { return first_col + j * MMA_COLS + lane % 4 * 2; });
 }

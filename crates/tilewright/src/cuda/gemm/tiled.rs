@@ -53,6 +53,10 @@ pub(super) fn lines_of<T: Float>(view: View<T>) -> Option<(isize, bool)> {
     }
 }
 
+pub(super) fn is_aligned<T>(origin: *const T, pitch: isize) -> bool {
+    (origin.addr() | pitch.cast_unsigned().wrapping_mul(size_of::<T>())).is_multiple_of(PACK_BYTES)
+}
+
 impl<T: Float> Factor<T> {
     fn new(gpu: &'static Gpu, view: View<T>) -> Result<Self> {
         if let Some((pitch, k_major)) = lines_of(view) {
@@ -69,8 +73,7 @@ impl<T: Float> Factor<T> {
     }
 
     fn is_aligned(&self, batch_stride: isize) -> bool {
-        let steps = (self.raw.pitch | batch_stride).cast_unsigned().wrapping_mul(size_of::<T>());
-        (self.raw.origin.addr() | steps).is_multiple_of(PACK_BYTES)
+        is_aligned(self.raw.origin, self.raw.pitch | batch_stride)
     }
 }
 

@@ -36,32 +36,32 @@ pub struct Tile {
     pub timing: Timing,
 }
 
-const fn tile(units: Units, [rows, cols, warp_rows, warp_cols, depth, resident]: [usize; 6], timing: [f64; 4]) -> Tile {
-    let [step, lone_step, ends, read_c] = timing;
-    let timing = Timing { step, lone_step, ends, read_c };
+const fn tile(units: Units, [rows, cols, warp_rows, warp_cols, depth, resident]: [usize; 6], timing: [f64; 5]) -> Tile {
+    let [step, lone_step, ends, read_c, unaligned] = timing;
+    let timing = Timing { step, lone_step, ends, read_c, unaligned };
     Tile { units, block: (rows, cols), warp: (warp_rows, warp_cols), depth, resident, timing }
 }
 
 // The block's rows and columns, the warp's, the slice's depth and the resident blocks; then the `Timing`.
 const F32: &[Tile] = &[
-    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 2], [84.0, 89.0, 1000.0, 500.0]),
-    tile(Units::MultiplyAdd, [128, 64, 32, 32, 16, 2], [49.0, 52.0, 500.0, 300.0]),
-    tile(Units::MultiplyAdd, [64, 64, 32, 32, 16, 4], [25.0, 30.0, 300.0, 150.0]),
-    tile(Units::MultiplyAdd, [128, 32, 32, 32, 16, 4], [26.0, 32.0, 300.0, 150.0]),
-    tile(Units::MultiplyAdd, [32, 32, 16, 32, 16, 8], [9.0, 20.0, 100.0, 50.0]),
+    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 2], [76.8, 104.8, 3210.0, 640.0, 1.00]),
+    tile(Units::MultiplyAdd, [128, 64, 32, 32, 16, 2], [44.3, 59.5, 2010.0, 140.0, 1.01]),
+    tile(Units::MultiplyAdd, [64, 64, 32, 32, 16, 4], [22.7, 40.6, 790.0, 470.0, 1.01]),
+    tile(Units::MultiplyAdd, [128, 32, 32, 32, 16, 4], [23.2, 50.8, 870.0, 410.0, 1.03]),
+    tile(Units::MultiplyAdd, [32, 32, 16, 32, 16, 8], [7.4, 26.0, 130.0, 70.0, 1.09]),
 ];
 const F64: &[Tile] = &[
-    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 1], [160.0, 160.0, 4000.0, 3000.0]),
-    tile(Units::MultiplyAdd, [64, 64, 32, 32, 8, 3], [44.0, 52.0, 600.0, 300.0]),
-    tile(Units::MultiplyAdd, [32, 32, 16, 16, 8, 5], [16.0, 40.0, 200.0, 100.0]),
+    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 1], [175.9, 175.9, 2910.0, 3640.0, 1.02]),
+    tile(Units::MultiplyAdd, [64, 64, 32, 32, 8, 3], [39.2, 75.1, 0.0, 0.0, 1.07]),
+    tile(Units::MultiplyAdd, [32, 32, 16, 16, 8, 5], [14.9, 37.3, 0.0, 80.0, 1.09]),
 ];
 const HOPPER_F64: &[Tile] = &[
-    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [69.0, 69.0, 5000.0, 4000.0]),
-    tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [37.0, 36.0, 1200.0, 1200.0]),
-    tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [20.0, 21.0, 700.0, 700.0]),
-    tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [13.0, 16.0, 350.0, 350.0]),
-    tile(Units::TensorF64(4, 4), [32, 32, 16, 16, 16, 5], [9.0, 12.0, 200.0, 200.0]),
-    tile(Units::TensorF64(4, 4), [64, 16, 16, 16, 16, 4], [10.0, 13.0, 200.0, 200.0]),
+    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [68.3, 68.3, 4410.0, 2720.0, 1.05]),
+    tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [35.0, 36.3, 2400.0, 2400.0, 1.06]),
+    tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [14.9, 26.0, 920.0, 1180.0, 1.23]),
+    tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [10.6, 14.0, 470.0, 540.0, 1.24]),
+    tile(Units::TensorF64(4, 4), [32, 32, 16, 16, 16, 5], [7.9, 9.4, 170.0, 260.0, 1.21]),
+    tile(Units::TensorF64(4, 4), [64, 16, 16, 16, 16, 4], [10.1, 10.4, 150.0, 330.0, 1.32]),
 ];
 
 /// The configurations that a plan chooses from.
