@@ -15,7 +15,7 @@ pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
     }
 }
 
-pub use crate::cuda::gemm::{Method, Plan, Tile, Units, tiles};
+pub use crate::cuda::gemm::{Method, Plan, Tile, Tiling, Units, tiles};
 
 /// Runs a product on resident operands with a plan of the caller's choice, for tuning.
 pub fn gemm_planned<T: crate::Float>(

@@ -138,6 +138,7 @@ struct Fortran<T> {
 impl<T: Float> Fortran<T> {
     fn of(view: MatRef<T, Resident>) -> Result<Self> {
         let (leading, is_transposed) = match view.strides() {
+            (_, leading) if view.rows() == 1 && leading >= 1 => (leading, false),
             (1, leading) if leading >= view.rows() as isize => (leading, false),
             (leading, 1) if leading >= view.cols() as isize => (leading, true),
             strides => bail!("BLAS cannot take strides of {strides:?}"),

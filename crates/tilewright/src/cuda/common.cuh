@@ -42,6 +42,9 @@ inline int clamp_count(i64 count, int most) { return int(max(0ll, min(count, i64
 inline i64 grid_thread() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 inline i64 grid_threads() { return i64(gridDim.x) * blockDim.x; }
 
+// For a kernel that runs always, or only if an earlier kernel has set a word.
+inline bool is_wanted(const u32* only_if) { return only_if == nullptr || *only_if != 0; }
+
 inline u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
 // The value that lane `source` holds, for a type of any size.
@@ -54,4 +57,20 @@ V shuffle(V value, int source) {
 #pragma unroll
     for (u32& word : parts.words) word = __shfl_sync(ALL_LANES, word, source);
     return parts.whole;
+}
+
+// The first statement of a kernel that is launched as `overlapping`. Its blocks may be placed while the kernel before
+// is still finishing, which hides the time a launch takes; this waits until that kernel's writes can be seen.
+inline void await_previous_kernel() {
+#if __CUDA_ARCH__ == 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The same, and it also lets the next kernel be placed at once. That suits kernels which are over quickly.
+inline void overlap_with_neighbours() {
+    await_previous_kernel();
+#if __CUDA_ARCH__ == 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }

@@ -11,7 +11,7 @@ use super::compile::{Architecture, Compiler, Variant};
 use super::driver::{check, query};
 use crate::backend::{View, ViewMut};
 use crate::layout::Layout;
-use crate::{Element, Error, Result};
+use crate::{CudaTier, Element, Error, Result};
 
 const MOST_ARGUMENTS: usize = 16;
 
@@ -53,6 +53,7 @@ pub struct Launch {
     block: [usize; 3],
     shared_bytes: usize,
     cooperative: bool,
+    overlapping: bool,
 }
 
 impl Launch {
@@ -63,12 +64,18 @@ impl Launch {
 
     /// A grid and blocks of up to three dimensions.
     pub fn shaped(grid: [usize; 3], block: [usize; 3]) -> Self {
-        Self { grid, block, shared_bytes: 0, cooperative: false }
+        Self { grid, block, shared_bytes: 0, cooperative: false, overlapping: false }
     }
 
     /// Sets each block's dynamic shared memory.
     pub fn shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
+    }
+
+    /// On Hopper, starts the launch while the kernel before is finishing. The kernel must begin with
+    /// `await_previous_kernel` or `overlap_with_neighbours`.
+    pub fn overlapping(self) -> Self {
+        Self { overlapping: true, ..self }
     }
 
     /// Makes all blocks run at once, which blocks that wait on each other need.
@@ -162,16 +169,36 @@ impl Kernel {
             pointers[index] = std::ptr::from_ref(*argument).cast_mut().cast();
         }
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.map(|n| n as u32), launch.block.map(|n| n as u32));
-        let (function, shared, stream) = (self.function, launch.shared_bytes as u32, self.gpu.stream());
+        let flag = |id, is_set: bool| {
+            // SAFETY: all zeros is a valid attribute, and both of these take an integer at the start of their value.
+            unsafe {
+                let mut attribute = sys::CUlaunchAttribute { id, ..std::mem::zeroed() };
+                (&raw mut attribute.value).cast::<i32>().write(is_set.into());
+                attribute
+            }
+        };
+        let overlapping = launch.overlapping && self.gpu.properties().best_tier() == CudaTier::Hopper;
+        let mut attribute = if overlapping {
+            flag(sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, true)
+        } else {
+            flag(sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, launch.cooperative)
+        };
+        let configuration = sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: launch.shared_bytes as u32,
+            hStream: self.gpu.stream(),
+            attrs: &mut attribute,
+            numAttrs: (overlapping || launch.cooperative).into(),
+        };
         let _current = self.gpu.enter()?;
         // SAFETY: the caller's contract. The driver copies the arguments before it returns.
         let status = unsafe {
-            let pointers = pointers.as_mut_ptr();
-            if launch.cooperative {
-                sys::cuLaunchCooperativeKernel(function, gx, gy, gz, bx, by, bz, shared, stream, pointers)
-            } else {
-                sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, pointers, std::ptr::null_mut())
-            }
+            sys::cuLaunchKernelEx(&configuration, self.function, pointers.as_mut_ptr(), std::ptr::null_mut())
         };
         check(self.name.to_str().unwrap_or("a kernel"), status)
     }

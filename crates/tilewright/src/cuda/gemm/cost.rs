@@ -6,11 +6,11 @@ use super::plan::Request;
 use super::tiles::Tile;
 use crate::primitive::Sizes;
 
-const LAUNCH: f64 = 2.9;
+const LAUNCH: f64 = 2.1;
 /// The second kernel of a split, and its workspace.
-const REDUCE: f64 = 4.4;
+const REDUCE: f64 = 3.6;
 /// What one multiprocessor's share of the memory system moves in a microsecond.
-const BYTES_PER_MULTIPROCESSOR: f64 = 18_400.0;
+const BYTES_PER_MULTIPROCESSOR: f64 = 20_300.0;
 
 /// The time of one tile configuration's blocks, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,15 +44,15 @@ impl Request {
         let arithmetic = (steps * step + busiest * ends) / 1e3;
         let (m, k, n) = (m as f64, k as f64, n as f64);
         let memory = self.moving(self.count as f64 * (m * k + k * n + m * n * if self.reads_c { 2.0 } else { 1.0 }));
-        let reduce = if splits > 1 { REDUCE + 1.2 * self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
+        let reduce = if splits > 1 { REDUCE + 0.7 * self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
         // The slower of the two decides, and when they are close each delays the other.
         LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce
     }
 
     pub(super) fn halves(&self, (m, k, n): Sizes) -> f64 {
-        const FIXED: f64 = 15.4;
+        const FIXED: f64 = 10.5;
         const STAGE: f64 = 0.8;
-        const TILE_ENDS: f64 = 7.7;
+        const TILE_ENDS: f64 = 7.0;
         let (down, across, stages) =
             (m.div_ceil(PANEL) as f64, n.div_ceil(PANEL) as f64, k.div_ceil(STAGE_DEPTH) as f64);
         let waves = (down * across / self.multiprocessors as f64).ceil();

@@ -7,7 +7,7 @@ mod sums;
 mod tiled;
 mod tiles;
 
-pub use plan::{Method, Plan};
+pub use plan::{Method, Plan, Tiling};
 pub use tiles::{Tile, Units, tiles};
 
 use super::Cuda;
@@ -74,21 +74,20 @@ impl Cuda {
 
     fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method) -> Result<()> {
         let (gpu, (m, k, n)) = (self.gpu, product.sizes());
-        match method {
-            Method::Vector => sums::matrix_vector(gpu, product),
-            Method::Tiled { tile, whole_rows, split_depth } => {
-                let parts = [(0..whole_rows.min(m), k), (whole_rows.min(m)..m, split_depth)];
-                parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, depth)| {
-                    // SAFETY: there is one product, and no condition.
-                    unsafe { Tiled::single(tile, depth).launch(gpu, product.part(rows, 0..k, 0..n)) }
-                })
-            }
+        let (tiling, guard) = match method {
+            Method::Vector => return sums::matrix_vector(gpu, product),
+            Method::Tiled(tiling) => (tiling, None),
             Method::Halves { fallback } => {
-                let guard = halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as())?;
-                // SAFETY: there is one product, and the guard is freed after this launch in stream order.
-                unsafe { Tiled { only_if: guard.as_ptr(), ..Tiled::single(fallback, k) }.launch(gpu, product) }
+                (fallback, Some(halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as())?))
             }
-        }
+        };
+        let only_if = guard.as_ref().map_or(std::ptr::null(), |guard| guard.as_ptr().cast_const());
+        let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];
+        parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, split_depth)| {
+            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]), only_if };
+            // SAFETY: there is one product, and the guard is freed after these launches in stream order.
+            unsafe { tiled.launch(gpu, product.part(rows, 0..k, 0..n)) }
+        })
     }
 
     /// Needs all three sizes and the count above zero.
@@ -101,6 +100,9 @@ impl Cuda {
         };
         log::debug!("{count} {} products of {:?}: {tile}", T::DTYPE, first.sizes());
         // SAFETY: the three batches are borrowed whole, and these are their strides.
-        unsafe { Tiled { batch: (count, strides), ..Tiled::single(tile, first.sizes().1) }.launch(self.gpu, first) }
+        unsafe {
+            Tiled { tile, split_depth: first.sizes().1, batch: (count, strides), only_if: std::ptr::null() }
+                .launch(self.gpu, first)
+        }
     }
 }

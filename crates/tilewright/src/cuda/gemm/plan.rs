@@ -14,6 +14,7 @@ const LONGEST_SLAB: usize = 1 << 30;
 const LEAST_SPLIT_DEPTH: usize = 32;
 /// The halves' own error is up to about 52 u, which the bound of (k + 16) u must cover with room to spare.
 const LEAST_HALVES_DEPTH: usize = 128;
+const MICROSECONDS_FOR_SPLIT_FALLBACK: f64 = 110.0;
 /// Slabs are cut at multiples of this, which keeps their tiles whole.
 const SLAB_UNIT: usize = 128;
 
@@ -35,24 +36,28 @@ pub(super) struct Request {
     pub workspace_limit: usize,
 }
 
+/// How a tiled kernel covers C.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tiling {
+    /// The kernel's configuration.
+    pub tile: Tile,
+    /// Rows that fill the card in whole waves of blocks, each with all of k.
+    pub whole_rows: usize,
+    /// The steps of k that a block takes in the other rows, which alone would leave the card part empty.
+    pub split_depth: usize,
+}
+
 /// How one slab is computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     /// Matrix × vector.
     Vector,
     /// A tiled kernel in the operands' own type.
-    Tiled {
-        /// Its configuration.
-        tile: Tile,
-        /// Rows that fill the card in whole waves of blocks, each with all of k.
-        whole_rows: usize,
-        /// The steps of k that a block takes in the other rows, which alone would leave the card part empty.
-        split_depth: usize,
-    },
+    Tiled(Tiling),
     /// Three f16 products.
     Halves {
         /// The native kernel that runs instead if the guard says so.
-        fallback: Tile,
+        fallback: Tiling,
     },
 }
 
@@ -78,8 +83,8 @@ impl Plan {
         }
         let slabs = |slab: Sizes| m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64;
         let slab = request.slab(|slab| request.copy_bytes(slab));
-        let (time, method) = request.best_tiled(slab);
-        let native = Self { slab, method };
+        let (time, tiling) = request.best_tiled(slab, request.workspace_limit);
+        let native = Self { slab, method: Method::Tiled(tiling) };
         if !(request.may_halve && request.tier == CudaTier::Hopper && request.dtype == DType::F32) {
             return native;
         }
@@ -87,7 +92,11 @@ impl Plan {
         if slab.1 < LEAST_HALVES_DEPTH || request.halves(slab) * slabs(slab) >= time * slabs(native.slab) {
             return native;
         }
-        Self { slab, method: Method::Halves { fallback: request.best_unsplit(slab).1 } }
+        // A split of k costs the fast path two more launches that do nothing, which only a long product can afford.
+        let is_long = request.halves(slab) > MICROSECONDS_FOR_SPLIT_FALLBACK;
+        let spare_bytes =
+            if is_long { request.workspace_limit.saturating_sub(halves::workspace_bytes(slab)) } else { 0 };
+        Self { slab, method: Method::Halves { fallback: request.best_tiled(slab, spare_bytes).1 } }
     }
 }
 
@@ -99,7 +108,7 @@ pub(super) fn batch_tile(request: &Request) -> Option<Tile> {
         !request.copies_factors && k <= LONGEST_SLAB && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
     let one_by_one = match Plan::choose(&single).method {
         Method::Halves { .. } => single.halves(request.sizes),
-        _ => single.best_tiled(request.sizes).0,
+        _ => single.best_tiled(request.sizes, request.workspace_limit).0,
     };
     (fits && time < one_by_one * request.count as f64).then_some(tile)
 }
@@ -133,11 +142,11 @@ impl Request {
         fastest(tiles(self.tier, self.dtype).iter().map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
     }
 
-    fn best_tiled(&self, sizes: Sizes) -> (f64, Method) {
+    fn best_tiled(&self, sizes: Sizes, workspace: usize) -> (f64, Tiling) {
         let (m, k, n) = sizes;
         let (time, tile) = self.best_unsplit(sizes);
-        let unsplit = (time, Method::Tiled { tile, whole_rows: m, split_depth: k });
-        let spare_bytes = self.workspace_limit.saturating_sub(self.copy_bytes(sizes));
+        let unsplit = (time, Tiling { tile, whole_rows: m, split_depth: k });
+        let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
         let split = tiles(self.tier, self.dtype).iter().filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
             let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
             let whole_rows = (tile.count(m, n) / wave * wave / across * tile.block.0).min(m);
@@ -150,7 +159,7 @@ impl Request {
             let counts = counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
             counts.filter(|&splits| splits > 1).map(move |splits| {
                 let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
-                (head + self.tiled(&tile, rest, split_depth), Method::Tiled { tile, whole_rows, split_depth })
+                (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
             })
         });
         fastest([unsplit].into_iter().chain(split))
@@ -163,13 +172,14 @@ fn fastest<T>(candidates: impl Iterator<Item = (f64, T)>) -> (f64, T) {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.method {
+        let Tiling { tile, whole_rows, split_depth } = match self.method {
             Method::Vector => return f.write_str("matrix × vector"),
-            Method::Halves { fallback } => write!(f, "f16 halves on tensor cores, guarded by {fallback}")?,
-            Method::Tiled { tile, whole_rows, .. } if whole_rows >= self.slab.0 => write!(f, "{tile}")?,
-            Method::Tiled { tile, whole_rows, split_depth } => {
-                write!(f, "{tile}, k split every {split_depth} from row {whole_rows}")?
-            }
+            Method::Halves { fallback } => f.write_str("f16 halves on tensor cores, or else ").map(|()| fallback)?,
+            Method::Tiled(tiling) => tiling,
+        };
+        write!(f, "{tile}")?;
+        if whole_rows < self.slab.0 {
+            write!(f, ", k split every {split_depth} from row {whole_rows}")?;
         }
         write!(f, ", in slabs of {:?}", self.slab)
     }
@@ -221,7 +231,7 @@ mod tests {
     #[test]
     fn a_long_product_is_split_to_fill_the_card() {
         let plan = Plan::choose(&h100((128, 1 << 20, 128), DType::F64));
-        let Method::Tiled { tile, whole_rows: 0, split_depth } = plan.method else { panic!("{plan}") };
+        let Method::Tiled(Tiling { tile, whole_rows: 0, split_depth }) = plan.method else { panic!("{plan}") };
         assert!(tile.count(128, 128) * (1usize << 20).div_ceil(split_depth) >= 128, "{plan}");
     }
 
@@ -245,14 +255,13 @@ mod tests {
             let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
             let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
             let Plan { slab, method } = Plan::choose(&request);
-            let own = match method {
-                Method::Vector => 0,
-                Method::Halves { .. } => halves::workspace_bytes(slab),
-                Method::Tiled { whole_rows, split_depth, .. } => {
-                    prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
-                    slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size()
-                }
+            let (halves, Tiling { whole_rows, split_depth, .. }) = match method {
+                Method::Vector => return Ok(()),
+                Method::Halves { fallback } => (halves::workspace_bytes(slab), fallback),
+                Method::Tiled(tiling) => (0, tiling),
             };
+            prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
+            let own = halves + slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
             prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
         }
     }

@@ -10,8 +10,8 @@ struct Factor {
     bool has_packs_of(int values) const { return (u64(origin) / sizeof(T) | pitch) % values == 0; }
 };
 
-// C = alpha * A * B + beta * C. The grid's x covers the tiles of each product of a batch in turn. With gridDim.y > 1,
-// each y takes `split_depth` steps of k and writes its own C.
+// C = alpha * A * B + beta * C, for each product of a batch; the grid's x covers their tiles in turn. With gridDim.y >
+// 1, each y takes `split_depth` steps of k and writes its own C.
 struct Problem {
     Factor a, b;
     Matrix<T> c;
@@ -19,8 +19,6 @@ struct Problem {
     i64 batch_strides[3];
     const u32* only_if;
     T alpha, beta;
-
-    bool is_wanted() const { return only_if == nullptr || *only_if != 0; }
 };
 
 struct Corner {
@@ -58,7 +56,7 @@ struct Share {
 
     explicit Share(const Problem& problem) : a(problem.a), b(problem.b) {
         const TileOrder<ROWS, COLS> order(problem.c.rows, problem.c.cols);
-        // Volatile, so that a kernel which asks again after its main loop does not hold the answer in registers.
+        // Opaque, so that a kernel which asks again after its main loop does not hold the answer in registers.
         u32 block;
         asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
         const u32 product = block / order.count();
@@ -98,13 +96,21 @@ void update_tile(Matrix<T> c, T alpha, T beta, Pack<T, N> (&sums)[DOWN][ACROSS],
                     load(row_of(first + i / ACROSS), col_of(i % ACROSS), old[i / ACROSS][i % ACROSS]);
                 }
             }
+            // Needless arithmetic is skipped: in f64 it would queue behind another block's tensor instructions.
+            if (beta != 0 && beta != 1) {
+#pragma unroll
+                for (int i = 0; i < BATCH * ACROSS * N; ++i) old[i / N / ACROSS][i / N % ACROSS].at[i % N] *= beta;
+            }
+            if (beta != 0 || alpha != 1) {
+#pragma unroll
+                for (int i = 0; i < BATCH * ACROSS * N; ++i) {
+                    T& sum = sums[first + i / N / ACROSS][i / N % ACROSS].at[i % N];
+                    sum = fma(alpha, sum, old[i / N / ACROSS][i / N % ACROSS].at[i % N]);
+                }
+            }
 #pragma unroll
             for (int i = 0; i < BATCH * ACROSS; ++i) {
-                Pack<T, N> result = sums[first + i / ACROSS][i % ACROSS];
-#pragma unroll
-                for (int v = 0; v < N; ++v)
-                    result.at[v] = fma(alpha, result.at[v], beta * old[i / ACROSS][i % ACROSS].at[v]);
-                store(row_of(first + i / ACROSS), col_of(i % ACROSS), result);
+                store(row_of(first + i / ACROSS), col_of(i % ACROSS), sums[first + i / ACROSS][i % ACROSS]);
             }
         }
     };

@@ -5,12 +5,24 @@
 constexpr int N = 16 / sizeof(T);  // values in the widest load
 constexpr int WARPS_ACROSS = TILE_COLS / WARP_COLS;
 constexpr int THREADS = TILE_ROWS / WARP_ROWS * WARPS_ACROSS * WARP;
-constexpr int LANES_DOWN = 4, LANES_ACROSS = 8;
+constexpr int LANES_ACROSS = WARP_COLS < 8 * N ? WARP_COLS / N : 8, LANES_DOWN = WARP / LANES_ACROSS;
 constexpr int PACKS_DOWN = WARP_ROWS / (LANES_DOWN * N), PACKS_ACROSS = WARP_COLS / (LANES_ACROSS * N);
 static_assert(PACKS_DOWN > 0 && PACKS_ACROSS > 0, "a warp's tile must give each lane whole packs");
 static_assert(TILE_DEPTH % 2 == 0, "the two sets of fragments alternate");
 
 using Values = Pack<T, N>;
+
+// A slice may use only part of each cache line. The hint has L2 fetch the rest, which the next slices need.
+inline Values load_pack(const T* address) {
+    union {
+        u32 words[4];
+        Values values;
+    } pack;
+    asm volatile("ld.global.nc.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(pack.words[0]), "=r"(pack.words[1]), "=r"(pack.words[2]), "=r"(pack.words[3])
+                 : "l"(address));
+    return pack.values;
+}
 
 // One slice of a factor, with k as the slow index. The padding spreads transposing stores over the banks.
 template <int EXTENT>
@@ -22,14 +34,17 @@ struct Slice {
 template <int EXTENT, bool K_MAJOR>
 class Carrier {
     static constexpr int LINE = K_MAJOR ? TILE_DEPTH : EXTENT, LINES = K_MAJOR ? EXTENT : TILE_DEPTH;
-    static constexpr int LINES_PER_PASS = THREADS / (LINE / N), PASSES = LINES / LINES_PER_PASS;
-    static_assert(PASSES > 0 && PASSES * LINES_PER_PASS == LINES, "the threads must cover a slice evenly");
+    static constexpr int LINES_PER_PASS = THREADS / (LINE / N), PASSES = ceil_div(LINES, LINES_PER_PASS);
+    static_assert(PASSES == 1 || PASSES * LINES_PER_PASS == LINES, "the threads must cover a slice evenly");
 
     const int line = threadIdx.x / (LINE / N), along = threadIdx.x % (LINE / N) * N;
     const T* next;
     const i64 pitch;
     const int extent;
     Values held[PASSES];
+
+    // A thin slice has fewer packs than there are threads.
+    bool is_idle() const { return LINES < LINES_PER_PASS && line >= LINES; }
 
   public:
     const bool is_regular;  // whole packs at aligned addresses, as long as k lasts
@@ -42,27 +57,26 @@ class Carrier {
     }
 
     void load_regular() {
+        if (is_idle()) return;
 #pragma unroll
-        for (int pass = 0; pass < PASSES; ++pass) {
-            held[pass] = *reinterpret_cast<const Values*>(next + pass * LINES_PER_PASS * pitch);
-        }
+        for (int pass = 0; pass < PASSES; ++pass) held[pass] = load_pack(next + pass * LINES_PER_PASS * pitch);
         next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
     }
 
     // What lies outside the factor, or beyond `steps`, becomes zero.
     void load(int steps) {
+        if (is_idle() || (is_regular && steps >= TILE_DEPTH)) return load_regular();
         const int lines_left = (K_MAJOR ? extent : steps) - line, values_left = (K_MAJOR ? steps : extent) - along;
 #pragma unroll
-        for (int pass = 0; pass < PASSES; ++pass) {
-            const T* values = next + pass * LINES_PER_PASS * pitch;
-#pragma unroll
-            for (int v = 0; v < N; ++v)
-                held[pass].at[v] = pass * LINES_PER_PASS < lines_left && v < values_left ? __ldg(values + v) : T(0);
+        for (int i = 0; i < PASSES * N; ++i) {
+            const int skip = i / N * LINES_PER_PASS, v = i % N;
+            held[i / N].at[v] = skip < lines_left && v < values_left ? __ldg(next + skip * pitch + v) : T(0);
         }
         next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
     }
 
     void store(Slice<EXTENT>& slice) const {
+        if (is_idle()) return;
 #pragma unroll
         for (int pass = 0; pass < PASSES; ++pass) {
             if constexpr (K_MAJOR) {
@@ -109,7 +123,8 @@ struct Fragments {
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
-    if (!problem.is_wanted()) return;
+    await_previous_kernel();
+    if (!is_wanted(problem.only_if)) return;
     const Share<TILE_ROWS, TILE_COLS> share(problem);
     Carrier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
     Carrier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);
@@ -117,12 +132,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     // Pairs of neighbouring lanes share their values of B, and pairs of pairs their values of A, which halves the
     // passes that a 16-byte load takes through shared memory.
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-    const int row = warp / WARPS_ACROSS * WARP_ROWS + (lane / 16 * 2 + lane % 2) * N;
+    const int row = warp / WARPS_ACROSS * WARP_ROWS + (lane / (2 * LANES_ACROSS) * 2 + lane % 2) * N;
     const int col = warp % WARPS_ACROSS * WARP_COLS + lane / 2 % LANES_ACROSS * N;
 
     Values sums[PACKS_DOWN * N][PACKS_ACROSS] = {};
     Fragments fragments[2];
     int current = 0;
+    a.load(clamp_count(share.steps, TILE_DEPTH));
+    b.load(clamp_count(share.steps, TILE_DEPTH));
+    a.store(stages[0].a);
+    b.store(stages[0].b);
+    __syncthreads();
+    fragments[0].load(stages[0], 0, row, col);
+
     const auto multiply_slice = [&] {
 #pragma unroll
         for (int step = 0; step < TILE_DEPTH; ++step) {
@@ -136,21 +158,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
             fragments[step % 2].multiply_into(sums);
         }
     };
-
-    a.load(clamp_count(share.steps, TILE_DEPTH));
-    b.load(clamp_count(share.steps, TILE_DEPTH));
-    a.store(stages[0].a);
-    b.store(stages[0].b);
-    __syncthreads();
-    fragments[0].load(stages[0], 0, row, col);
-
+    // The common case has a loop of its own, free of branches.
     int unloaded = int(share.steps) - TILE_DEPTH;
-    if (a.is_regular && b.is_regular) {
-        for (; unloaded >= TILE_DEPTH; unloaded -= TILE_DEPTH) {
-            a.load_regular();
-            b.load_regular();
-            multiply_slice();
-        }
+    for (; a.is_regular && b.is_regular && unloaded >= TILE_DEPTH; unloaded -= TILE_DEPTH) {
+        a.load_regular();
+        b.load_regular();
+        multiply_slice();
     }
     for (; unloaded > -TILE_DEPTH; unloaded -= TILE_DEPTH) {
         a.load(unloaded);

@@ -2,46 +2,56 @@
 #include "common.cuh"
 
 constexpr int UNROLL = 8;
+constexpr int N = 16 / sizeof(T);  // values in the widest load
 
 // A block's threads as outputs × lanes. The lanes of an output share its sum. Both counts are powers of two.
 struct Arrangement {
     int lanes;
     int lanes_are_adjacent;  // whether neighbouring threads share an output, which suits terms that are adjacent
 
-    int outputs() const { return THREADS / lanes; }
+    int outputs() const { return THREADS >> (__ffs(lanes) - 1); }
     int lane() const { return lanes_are_adjacent ? threadIdx.x & (lanes - 1) : threadIdx.x / outputs(); }
     i64 output() const {
         return i64(blockIdx.x) * outputs() + (lanes_are_adjacent ? threadIdx.x / lanes : threadIdx.x & (outputs() - 1));
     }
 
-    // Sums the products of the pairs load(0..count), in a fixed order. Lane 0 gets the total.
-    template <class Load>
-    T sum(i64 count, Load load) const {
-        T total = 0;
+    // Calls add(load(i)) for this lane's share of 0..count, with UNROLL loads in flight.
+    template <class Load, class Add>
+    void for_my_terms(i64 count, Load load, Add add) const {
+        decltype(load(0)) terms[UNROLL];
         i64 i = lane();
+#pragma unroll 1
         for (; i + (UNROLL - 1) * lanes < count; i += UNROLL * lanes) {
-            Pack<T, 2> terms[UNROLL];
 #pragma unroll
             for (int u = 0; u < UNROLL; ++u) terms[u] = load(i + u * lanes);
 #pragma unroll
-            for (int u = 0; u < UNROLL; ++u) total = fma(terms[u].at[0], terms[u].at[1], total);
+            for (int u = 0; u < UNROLL; ++u) add(terms[u]);
         }
+        if (i >= count) return;
 #pragma unroll
-        for (int u = 0; u < UNROLL - 1; ++u) {
-            const Pack<T, 2> term = i + u * lanes < count ? load(i + u * lanes) : Pack<T, 2>{};
-            total = fma(term.at[0], term.at[1], total);
-        }
+        for (int u = 0; u < UNROLL - 1; ++u)
+            terms[u] = i + u * lanes < count ? load(i + u * lanes) : decltype(load(0)){};
+#pragma unroll
+        for (int u = 0; u < UNROLL - 1; ++u) add(terms[u]);
+    }
 
-        __shared__ T partial[THREADS];
-        const int apart = lanes_are_adjacent ? 1 : outputs();
-        int distance = lanes / 2;
-        for (; distance * apart >= WARP; distance /= 2) {
-            if (lane() >= distance && lane() < 2 * distance) partial[threadIdx.x] = total;
-            __syncthreads();
-            if (lane() < distance) total += partial[threadIdx.x + distance * apart];
+    // Adds up the lanes in a fixed order. Lane 0 gets the totals.
+    template <int ROWS>
+    void combine(Pack<T, ROWS>& sums) const {
+        __shared__ Pack<T, ROWS> partial[THREADS];
+        const int apart = lanes_are_adjacent ? 1 : outputs(), mine = lane();
+        for (int distance = lanes / 2; distance > 0; distance /= 2) {
+            Pack<T, ROWS> other = {};
+            if (distance * apart < WARP) {
+                other = shuffle(sums, threadIdx.x + distance * apart);
+            } else {
+                if (mine >= distance && mine < 2 * distance) partial[threadIdx.x] = sums;
+                __syncthreads();
+                if (mine < distance) other = partial[threadIdx.x + distance * apart];
+            }
+#pragma unroll
+            for (int r = 0; r < ROWS; ++r) sums.at[r] += other.at[r];
         }
-        for (; distance > 0; distance /= 2) total += __shfl_down_sync(ALL_LANES, total, distance * apart);
-        return total;
     }
 };
 
@@ -50,24 +60,66 @@ inline void update(T& entry, T alpha, T sum, T beta) {
 }
 
 // y = alpha * a * x + beta * y. With gridDim.y > 1, each y takes `split_depth` steps of k and writes its own column.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    matrix_vector(Arrangement threads, Matrix<const T> a, Matrix<const T> x, i64 split_depth, T alpha, T beta,
-                  Matrix<T> y) {
-    const i64 row = threads.output(), first = blockIdx.y * split_depth;
-    const i64 steps = row < a.rows ? min(split_depth, a.cols - first) : 0;
-    const T *a_first = &a(row, first), *x_first = &x(first, 0);
-    const T sum = threads.sum(steps, [&](i64 step) {
-        return Pack<T, 2>{__ldg(a_first + step * a.col_stride), __ldg(x_first + step * x.row_stride)};
-    });
-    if (threads.lane() == 0 && row < a.rows) update(y(row, blockIdx.y), alpha, sum, beta);
-}
+struct MatrixVector {
+    Arrangement threads;
+    Matrix<const T> a, x;
+    Matrix<T> y;
+    i64 split_depth;
+    T alpha, beta;
+
+    // One load of A brings ROWS adjacent rows, or STEPS adjacent steps of k.
+    template <int ROWS, int STEPS>
+    void run() const {
+        struct Term {
+            Pack<T, ROWS * STEPS> a;
+            Pack<T, STEPS> x;
+        };
+        overlap_with_neighbours();
+        const i64 row = threads.output() * ROWS, first = blockIdx.y * split_depth;
+        const T *a_first = &a(row, first), *x_first = &x(first, 0);
+        Pack<T, ROWS> sums = {};
+        threads.for_my_terms(
+            row < a.rows ? min(split_depth, a.cols - first) / STEPS : 0,
+            [&](i64 i) {
+                return Term{
+                    *reinterpret_cast<const Pack<T, ROWS * STEPS>*>(a_first + i * (STEPS > 1 ? STEPS : a.col_stride)),
+                    *reinterpret_cast<const Pack<T, STEPS>*>(x_first + i * (STEPS > 1 ? STEPS : x.row_stride))};
+            },
+            [&](const Term& term) {
+#pragma unroll
+                for (int v = 0; v < ROWS * STEPS; ++v)
+                    sums.at[v % ROWS] = fma(term.a.at[v], term.x.at[v % STEPS], sums.at[v % ROWS]);
+            });
+        threads.combine(sums);
+        if (threads.lane() != 0 || row >= a.rows) return;
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) update(y(row + r, blockIdx.y), alpha, sums.at[r], beta);
+    }
+};
+
+extern "C" __global__ void __launch_bounds__(THREADS, 3) by_values(MatrixVector product) { product.run<1, 1>(); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) by_packs_along_k(MatrixVector product) { product.run<1, N>(); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) by_packs_of_rows(MatrixVector product) { product.run<N, 1>(); }
 
 // Adds up `splits` partial products, each with rows `pitch` apart, and updates C.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    reduce(Arrangement threads, const T* partials, i64 pitch, i64 splits, T alpha, T beta, Matrix<T> c) {
-    const i64 index = threads.output(), row = index / pitch, col = index - row * pitch;
-    const bool is_inside = row < c.rows && col < c.cols;
-    const T sum = threads.sum(is_inside ? splits : 0,
-                              [&](i64 split) { return Pack<T, 2>{partials[split * c.rows * pitch + index], 1}; });
-    if (threads.lane() == 0 && is_inside) update(c(row, col), alpha, sum, beta);
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    reduce(Arrangement threads, const T* partials, i64 pitch, i64 splits, T alpha, T beta, Matrix<T> c,
+           const u32* only_if) {
+    await_previous_kernel();
+    if (!is_wanted(only_if)) return;
+    const i64 index = threads.output() * N, row = index / pitch, col = index - row * pitch;
+    Pack<T, N> sums = {};
+    threads.for_my_terms(
+        row < c.rows ? splits : 0,
+        [&](i64 split) { return *reinterpret_cast<const Pack<T, N>*>(partials + split * c.rows * pitch + index); },
+        [&](const Pack<T, N>& term) {
+#pragma unroll
+            for (int v = 0; v < N; ++v) sums.at[v] += term.at[v];
+        });
+    threads.combine(sums);
+    if (threads.lane() != 0 || row >= c.rows) return;
+#pragma unroll
+    for (int v = 0; v < N; ++v) {
+        if (col + v < c.cols) update(c(row, col + v), alpha, sums.at[v], beta);
+    }
 }

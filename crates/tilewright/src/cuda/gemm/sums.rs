@@ -1,7 +1,9 @@
 //! Matrix × vector, and the sum over a split of k.
 
+use super::tiled::{PACK_BYTES, is_aligned, lines_of};
 use crate::backend::ViewMut;
 use crate::cuda::compile::{Source, Variant};
+use crate::cuda::launch::RawMatrix;
 use crate::cuda::{DeviceBuffer, Gpu, Launch};
 use crate::primitive::Gemm;
 use crate::{DType, Float, Order, Resident, Result, cuda_source};
@@ -11,7 +13,8 @@ static SOURCE: Source = cuda_source!("sums.cu");
 const THREADS: usize = 256;
 /// Loads that a thread has in flight.
 const UNROLL: usize = 8;
-const THREADS_PER_MULTIPROCESSOR: usize = 2048;
+/// Threads on a multiprocessor that keep the memory system busy.
+const BUSY_THREADS: usize = 1024;
 
 pub(super) fn variant(dtype: DType) -> Variant {
     Variant::new(&SOURCE, dtype).number("THREADS", THREADS)
@@ -26,15 +29,22 @@ struct Arrangement {
 }
 
 impl Arrangement {
-    /// Spreads each of `outputs` sums of `terms` over enough lanes to fill the card, within what coalescing allows.
-    fn choose(outputs: usize, terms: usize, terms_are_adjacent: bool, multiprocessors: usize) -> Self {
-        let filling = (multiprocessors * THREADS_PER_MULTIPROCESSOR).div_ceil(outputs);
-        let useful = terms.div_ceil(UNROLL);
+    /// Spreads each of `outputs` sums over enough lanes to fill the card, within what coalescing allows. A sum is
+    /// `terms` loads of `bytes` each.
+    fn choose(
+        outputs: usize,
+        (terms, bytes): (usize, usize),
+        terms_are_adjacent: bool,
+        multiprocessors: usize,
+    ) -> Self {
+        let filling = (multiprocessors * BUSY_THREADS).div_ceil(outputs);
         let lanes = if terms_are_adjacent {
-            filling.max(32).min(useful).max(terms.min(4))
+            // Short blocks, so that the last wave of them is a small part of the work.
+            (terms / (4 * UNROLL)).max(filling.min(terms.div_ceil(2))).max(terms.min(64 / bytes))
         } else {
-            // A warp should read a whole line of adjacent outputs, if there are that many.
-            filling.min(useful).min(THREADS / outputs.min(32).next_power_of_two())
+            // A warp should read whole cache lines, unless the whole job is too small to go round.
+            let run_bytes = if (outputs * bytes).saturating_mul(terms) >= 16 << 20 { 128 } else { 64 };
+            filling.min(terms.div_ceil(UNROLL / 2)).min(THREADS / outputs.min(run_bytes / bytes).next_power_of_two())
         };
         Self { lanes: lanes.next_power_of_two().min(THREADS) as i32, lanes_are_adjacent: terms_are_adjacent.into() }
     }
@@ -44,46 +54,78 @@ impl Arrangement {
     }
 }
 
+/// `MatrixVector` of `sums.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct MatrixVector<T> {
+    threads: Arrangement,
+    a: RawMatrix,
+    x: RawMatrix,
+    y: RawMatrix,
+    split_depth: usize,
+    alpha: T,
+    beta: T,
+}
+
 /// Needs `b` and `c` to be single columns.
 pub(super) fn matrix_vector<T: Float>(gpu: &'static Gpu, mut product: Gemm<T, Resident>) -> Result<()> {
-    /// Rounds of loads that make a split of k worth its second kernel.
+    /// Rounds of loads in a block that make a split of k worth its second kernel.
     const LEAST_ROUNDS: usize = 4;
-    let ((m, k, _), multiprocessors) = (product.sizes(), gpu.properties().multiprocessors);
-    let threads = Arrangement::choose(m, k, product.a.layout().nearest_order() == Order::RowMajor, multiprocessors);
-    let round = threads.lanes as usize * UNROLL;
-    let filling = multiprocessors * THREADS_PER_MULTIPROCESSOR / THREADS / threads.blocks(m);
-    let split_depth = k.div_ceil(filling.min(k / (LEAST_ROUNDS * round)).max(1)).next_multiple_of(round);
+    const MOST_BLOCKS_PER_MULTIPROCESSOR: usize = 16;
+    let (a, x, (m, k, _), pack) = (product.a, product.b, product.sizes(), PACK_BYTES / size_of::<T>());
+    let is_k_major = a.layout().nearest_order() == Order::RowMajor;
+    let x_has_packs = x.strides().0 == 1 && is_aligned(x.as_ptr(), k as isize);
+    let (entry, rows, steps) = match lines_of(a).filter(|&(pitch, _)| is_aligned(a.as_ptr(), pitch)) {
+        Some((_, true)) if is_k_major && x_has_packs => (c"by_packs_along_k", 1, pack),
+        Some((_, false)) if !is_k_major && m.is_multiple_of(pack) => (c"by_packs_of_rows", pack, 1),
+        _ => (c"by_values", 1, 1),
+    };
+    let multiprocessors = gpu.properties().multiprocessors;
+    let threads =
+        Arrangement::choose(m / rows, (k / steps, rows * steps * size_of::<T>()), is_k_major, multiprocessors);
+    let (blocks, round) = (threads.blocks(m / rows), threads.lanes as usize * UNROLL * steps);
+    let splits = (MOST_BLOCKS_PER_MULTIPROCESSOR * multiprocessors / blocks).min(k / (LEAST_ROUNDS * round)).max(1);
+    let split_depth = k.div_ceil(splits).next_multiple_of(round);
     let splits = k.div_ceil(split_depth);
 
-    let (kernel, a, x) = (gpu.kernel(variant(T::DTYPE), c"matrix_vector")?, gpu.input(product.a), gpu.input(product.b));
+    let (kernel, a, x) = (gpu.kernel(variant(T::DTYPE), entry)?, gpu.input(a), gpu.input(x));
     let launch = |alpha: T, beta: T, y: &mut ViewMut<T>| {
         assert_eq!(y.shape(), (m, splits));
-        let grid = Launch::shaped([threads.blocks(m), splits, 1], [THREADS, 1, 1]);
-        // SAFETY: the shapes agree, and `y` has a column for each split.
-        unsafe { kernel.launch(grid, &[&threads, &a, &x, &split_depth, &alpha, &beta, &gpu.output(y)]) }
+        let grid = Launch::shaped([blocks, splits, 1], [THREADS, 1, 1]).overlapping();
+        // SAFETY: the shapes agree, packs are whole and aligned, and `y` has a column for each split.
+        unsafe { kernel.launch(grid, &[&MatrixVector { threads, a, x, y: gpu.output(y), split_depth, alpha, beta }]) }
     };
     if splits == 1 {
         return launch(product.alpha, product.beta, &mut product.c);
     }
-    let mut partials = gpu.allocate(splits, m)?;
-    launch(T::one(), T::zero(), &mut partials.matrix(splits, m, m).t())?;
-    reduce(gpu, &partials, (1, splits), product)
+    let pitch = m.next_multiple_of(pack);
+    let mut partials = gpu.allocate(splits, pitch)?;
+    launch(T::one(), T::zero(), &mut partials.matrix(splits, m, pitch).t())?;
+    // SAFETY: there is no condition.
+    unsafe { reduce(gpu, &partials, (pitch, splits), product.transposed(), std::ptr::null()) }
 }
 
 /// Finishes `product` from `splits` row-major partial products of C's shape, whose rows are `pitch` apart.
-pub(super) fn reduce<T: Float>(
+///
+/// # Safety
+/// `only_if` must be null, or a word on the device.
+pub(super) unsafe fn reduce<T: Float>(
     gpu: &'static Gpu,
     partials: &DeviceBuffer<T>,
     (pitch, splits): (usize, usize),
     mut product: Gemm<T, Resident>,
+    only_if: *const u32,
 ) -> Result<()> {
-    let outputs = product.c.rows() * pitch;
-    assert!(product.c.cols() <= pitch && splits * outputs <= partials.len());
-    let threads = Arrangement::choose(outputs, splits, false, gpu.properties().multiprocessors);
+    let (len, pack) = (product.c.rows() * pitch, PACK_BYTES / size_of::<T>());
+    assert!(product.c.cols() <= pitch && pitch.is_multiple_of(pack) && splits * len <= partials.len());
+    let threads = Arrangement::choose(len / pack, (splits, PACK_BYTES), false, gpu.properties().multiprocessors);
     let (kernel, c) = (gpu.kernel(variant(T::DTYPE), c"reduce")?, gpu.output(&mut product.c));
-    let launch = Launch::new(threads.blocks(outputs), THREADS);
+    let launch = Launch::new(threads.blocks(len / pack), THREADS).overlapping();
     // SAFETY: the assertion above.
     unsafe {
-        kernel.launch(launch, &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c])
+        kernel.launch(
+            launch,
+            &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c, &only_if],
+        )
     }
 }

@@ -89,22 +89,19 @@ pub(super) struct Tiled {
 }
 
 impl Tiled {
-    pub fn single(tile: Tile, split_depth: usize) -> Self {
-        Self { tile, split_depth, batch: (1, [0; 3]), only_if: std::ptr::null() }
-    }
-
     /// # Safety
     /// Every product of the batch must lie in memory that is borrowed as `product` is, and `only_if` must be readable.
     pub unsafe fn launch<T: Float>(self, gpu: &'static Gpu, mut product: Gemm<T, Resident>) -> Result<()> {
         let (Self { tile, split_depth, batch: (count, batch_strides), only_if }, (m, k, n)) = (self, product.sizes());
         let (a, b, splits) = (Factor::new(gpu, product.a)?, Factor::new(gpu, product.b.t())?, k.div_ceil(split_depth));
         assert!(count == 1 || (splits == 1 && a.copy.is_none() && b.copy.is_none()), "a batch is read in place");
-        assert!(only_if.is_null() || splits == 1, "the sum over a split is not conditional");
         let aligned = a.is_aligned(batch_strides[0]) && b.is_aligned(batch_strides[1]);
         let access = Access { a_k_major: a.k_major, b_k_major: b.k_major, aligned };
         let kernel = gpu.kernel(tile.variant(T::DTYPE, access), c"multiply")?;
         let grid = [tile.count(m, n) * count, splits, 1];
-        let launch = Launch::shaped(grid, [tile.threads(), 1, 1]).shared_bytes(tile.shared_bytes(T::DTYPE, access));
+        let launch = Launch::shaped(grid, [tile.threads(), 1, 1])
+            .shared_bytes(tile.shared_bytes(T::DTYPE, access))
+            .overlapping();
         let (c, alpha, beta) = (gpu.output(&mut product.c), product.alpha, product.beta);
         let problem = Problem {
             a: a.raw,
@@ -131,6 +128,7 @@ impl Tiled {
             kernel
                 .launch(launch, &[&Problem { c, split_stride: m * pitch, alpha: T::one(), beta: T::zero(), ..problem }])
         }?;
-        sums::reduce(gpu, &partials, (pitch, splits), product)
+        // SAFETY: the caller's contract.
+        unsafe { sums::reduce(gpu, &partials, (pitch, splits), product, only_if) }
     }
 }

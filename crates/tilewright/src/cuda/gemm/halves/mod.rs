@@ -139,11 +139,11 @@ pub(super) fn multiply(gpu: &'static Gpu, product: &mut Gemm<f32, Resident>) -> 
         (&SPLIT, c"measure", patches),
         (&SPLIT, c"split", patches),
         (&MULTIPLY, c"multiply", tiles),
-        (&SPLIT, c"add_stragglers", Launch::new(4 * multiprocessors, THREADS)),
+        (&SPLIT, c"add_stragglers", Launch::new(2 * multiprocessors, THREADS)),
     ];
     for (source, entry, launch) in steps {
         // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
-        unsafe { gpu.kernel(variant(source), entry)?.launch(launch, &[&halves]) }?;
+        unsafe { gpu.kernel(variant(source), entry)?.launch(launch.overlapping(), &[&halves]) }?;
     }
     Ok(workspace)
 }

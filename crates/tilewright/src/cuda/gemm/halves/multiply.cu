@@ -114,6 +114,7 @@ extern "C" __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1)
     multiply(const __grid_constant__ Halves halves) {
     extern __shared__ __align__(128) Pipeline shared[];
     Pipeline& pipeline = shared[0];
+    overlap_with_neighbours();
     if (halves.guard->use_native) return;
     if (threadIdx.x < STAGES) {
         pipeline.full[threadIdx.x].initialise(1);

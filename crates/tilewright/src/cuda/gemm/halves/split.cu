@@ -57,6 +57,7 @@ struct Patch {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_constant__ Halves halves) {
+    overlap_with_neighbours();
     const Patch patch(halves, blockIdx.x);
     // Magnitudes are ordered as their bits are, with Inf and NaN on top.
     u32 largest = 0;
@@ -106,11 +107,12 @@ inline void list_stragglers(const Halves& halves, int side, i64 line, i64 first_
 
 extern "C" __global__ void __launch_bounds__(THREADS) split(const __grid_constant__ Halves halves) {
     static_assert(PER_THREAD * CHUNK <= 32, "one mask covers a thread's values");
-    if (__ldg(&halves.guard->use_native)) return;
+    overlap_with_neighbours();
+    if (__any_sync(ALL_LANES, falls_back(halves))) return;
     // Backwards, because what `measure` read last is still in L2.
     const Patch patch(halves, gridDim.x - 1 - blockIdx.x);
     const Side& side = halves.sides[patch.side];
-    const f32 scale = power_of_two(-Line{__ldg(&side.lines[patch.line].largest_bits)}.exponent());
+    const f32 scale = power_of_two(-side.lines[patch.line].exponent());
 
     u32 stragglers = 0;
 #pragma unroll
@@ -136,7 +138,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) split(const __grid_constan
             chunk.low[patch.line % PANEL] = low;
         }
     }
-    if (stragglers != 0) list_stragglers(halves, patch.side, patch.line, patch.first_chunk, stragglers);
+    // Input that is full of them is turned away before every thread queues up to count its own.
+    if (__reduce_add_sync(ALL_LANES, __popc(stragglers)) > 2 * MOST_PER_LINE) {
+        if (threadIdx.x % WARP == 0 && !falls_back(halves)) halves.guard->use_native = 1;
+    } else if (stragglers != 0) {
+        list_stragglers(halves, patch.side, patch.line, patch.first_chunk, stragglers);
+    }
 }
 
 // Calls visit(step) for a line's stragglers in rising order. They were listed in whatever order the threads ran.
@@ -155,6 +162,7 @@ void for_each_straggler(const Side& side, i64 line, Visit visit) {
 
 // Adds every term that has a straggler in it, once, in f64 so that it costs a single rounding.
 extern "C" __global__ void __launch_bounds__(THREADS) add_stragglers(const __grid_constant__ Halves halves) {
+    await_previous_kernel();
     if (halves.guard->use_native) return;
     const Side &a = halves.sides[0], &b = halves.sides[1];
     const i64 parts = ceil_div(max(halves.c.rows, halves.c.cols), i64(THREADS));
