@@ -14,21 +14,3 @@ pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
         Location::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
     }
 }
-
-pub use crate::cuda::gemm::{Method, Plan, Tile, Tiling, Units, tiles};
-
-/// Runs a product on resident operands with a plan of the caller's choice, for tuning.
-pub fn gemm_planned<T: crate::Float>(
-    device: &Device,
-    plan: Plan,
-    (alpha, beta): (T, T),
-    a: crate::MatRef<T, crate::Resident>,
-    b: crate::MatRef<T, crate::Resident>,
-    c: crate::MatMut<T, crate::Resident>,
-) -> Result<()> {
-    let crate::backend::Backend::Cuda(cuda) = device.backend(&[], crate::device::Work { flops: 0.0, bytes: 0.0 })?
-    else {
-        unreachable!()
-    };
-    cuda.gemm_planned(crate::primitive::Gemm { alpha, a, b, beta, c }, plan)
-}

@@ -3,7 +3,7 @@
 pub(crate) mod compile;
 mod driver;
 mod elementwise;
-pub(crate) mod gemm;
+mod gemm;
 mod gpu;
 mod launch;
 pub(crate) mod lu;

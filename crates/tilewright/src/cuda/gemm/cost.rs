@@ -6,15 +6,17 @@ use super::plan::Request;
 use super::tiles::Tile;
 use crate::primitive::Sizes;
 
-const LAUNCH: f64 = 2.1;
+const LAUNCH: f64 = 1.6;
 /// The second kernel of a split, and its workspace.
-const REDUCE: f64 = 3.6;
+const REDUCE: f64 = 2.6;
+/// The host's time for a launch or an allocation, which is the limit on a short method with many steps.
+const HOST_CALL: f64 = 3.5;
 /// What one multiprocessor's share of the memory system moves in a microsecond.
 const BYTES_PER_MULTIPROCESSOR: f64 = 20_300.0;
 
 /// The time of one tile configuration's blocks, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Timing {
+pub(super) struct Timing {
     /// One step of k, for each further block that shares a multiprocessor.
     pub step: f64,
     /// One step of k, for a block that has a multiprocessor to itself.
@@ -46,17 +48,20 @@ impl Request {
         let memory = self.moving(self.count as f64 * (m * k + k * n + m * n * if self.reads_c { 2.0 } else { 1.0 }));
         let reduce = if splits > 1 { REDUCE + 0.7 * self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
         // The slower of the two decides, and when they are close each delays the other.
-        LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce
+        let time = LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce;
+        if splits > 1 { time.max(3.0 * HOST_CALL) } else { time }
     }
 
     pub(super) fn halves(&self, (m, k, n): Sizes) -> f64 {
-        const FIXED: f64 = 10.5;
+        const FIXED: f64 = 9.5;
         const STAGE: f64 = 0.8;
         const TILE_ENDS: f64 = 7.0;
         let (down, across, stages) =
             (m.div_ceil(PANEL) as f64, n.div_ceil(PANEL) as f64, k.div_ceil(STAGE_DEPTH) as f64);
         let waves = (down * across / self.multiprocessors as f64).ceil();
         // Each value is read twice and written once.
-        FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + TILE_ENDS)
+        let time =
+            FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + TILE_ENDS);
+        time.max(8.0 * HOST_CALL)
     }
 }

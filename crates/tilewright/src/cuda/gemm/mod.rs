@@ -7,17 +7,14 @@ mod sums;
 mod tiled;
 mod tiles;
 
-pub use plan::{Method, Plan, Tiling};
-pub use tiles::{Tile, Units, tiles};
-
 use super::Cuda;
 use super::compile::{Source, Variant};
 use crate::layout::blocks;
 use crate::primitive::{BatchedGemm, Gemm};
 use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
-use plan::Request;
+use plan::{Method, Plan, Request};
 use tiled::{Tiled, is_aligned, lines_of};
-use tiles::Access;
+use tiles::{Access, tiles};
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
 
@@ -41,9 +38,9 @@ impl Cuda {
             dtype: T::DTYPE,
             reads_c: !product.beta.is_zero(),
             copies_factors: factors.iter().any(|&factor| lines_of(factor).is_none()),
-            is_aligned: factors
-                .iter()
-                .all(|&factor| lines_of(factor).is_none_or(|(pitch, _)| is_aligned(factor.as_ptr(), pitch))),
+            is_aligned: factors.iter().all(|&factor| {
+                lines_of(factor).is_none_or(|(pitch, _)| pitch % 4 == 0 && is_aligned(factor.as_ptr(), pitch))
+            }),
             tier: self.tier,
             may_halve: self.precision == Precision::Auto,
             multiprocessors: self.gpu.properties().multiprocessors,
@@ -54,13 +51,9 @@ impl Cuda {
     /// Needs all three sizes above zero.
     pub fn gemm<T: Float>(&self, product: Gemm<T, Resident>) -> Result<()> {
         let product = product.row_oriented();
-        let product = if plan::prefers_transpose(product.sizes()) { product.transposed() } else { product };
+        let mut product = if plan::prefers_transpose(product.sizes()) { product.transposed() } else { product };
         let plan = Plan::choose(&self.request(&product, 1));
         log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
-        self.gemm_planned(product, plan)
-    }
-
-    pub fn gemm_planned<T: Float>(&self, mut product: Gemm<T, Resident>, plan: Plan) -> Result<()> {
         let (m, k, n) = product.sizes();
         for rows in blocks(m, plan.slab.0) {
             for cols in blocks(n, plan.slab.2) {

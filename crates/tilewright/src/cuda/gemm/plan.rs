@@ -28,7 +28,7 @@ pub(super) struct Request {
     pub reads_c: bool,
     /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
     pub copies_factors: bool,
-    /// Whether every line of both factors starts on a 16-byte boundary.
+    /// Whether every line of both factors is aligned to four values.
     pub is_aligned: bool,
     pub tier: CudaTier,
     pub may_halve: bool,
@@ -38,7 +38,7 @@ pub(super) struct Request {
 
 /// How a tiled kernel covers C.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tiling {
+pub(super) struct Tiling {
     /// The kernel's configuration.
     pub tile: Tile,
     /// Rows that fill the card in whole waves of blocks, each with all of k.
@@ -49,7 +49,7 @@ pub struct Tiling {
 
 /// How one slab is computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Method {
+pub(super) enum Method {
     /// Matrix × vector.
     Vector,
     /// A tiled kernel in the operands' own type.
@@ -63,7 +63,7 @@ pub enum Method {
 
 /// How one product is computed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Plan {
+pub(super) struct Plan {
     /// The largest part that is done at once, so that its workspace stays within the limit.
     pub slab: Sizes,
     /// The method for each part.
@@ -139,7 +139,7 @@ impl Request {
     }
 
     fn best_unsplit(&self, sizes: Sizes) -> (f64, Tile) {
-        fastest(tiles(self.tier, self.dtype).iter().map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
+        fastest(tiles(self.tier, self.dtype).map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
     }
 
     fn best_tiled(&self, sizes: Sizes, workspace: usize) -> (f64, Tiling) {
@@ -147,7 +147,7 @@ impl Request {
         let (time, tile) = self.best_unsplit(sizes);
         let unsplit = (time, Tiling { tile, whole_rows: m, split_depth: k });
         let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
-        let split = tiles(self.tier, self.dtype).iter().filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
+        let split = tiles(self.tier, self.dtype).filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
             let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
             let whole_rows = (tile.count(m, n) / wave * wave / across * tile.block.0).min(m);
             let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };

@@ -114,12 +114,17 @@ void update_tile(Matrix<T> c, T alpha, T beta, Pack<T, N> (&sums)[DOWN][ACROSS],
             }
         }
     };
-    if (rows == ROWS && cols == COLS && c.col_stride == 1 && Factor{c.origin, c.row_stride}.has_packs_of(N)) {
+    if (cols % N == 0 && c.col_stride == 1 && Factor{c.origin, c.row_stride}.has_packs_of(N)) {
         const auto at = [&](int row, int col) {
             return reinterpret_cast<Pack<T, N>*>(c.origin + row * c.row_stride + col);
         };
-        update([&](int row, int col, Pack<T, N>& values) { values = *at(row, col); },
-               [&](int row, int col, Pack<T, N> values) { *at(row, col) = values; });
+        update(
+            [&](int row, int col, Pack<T, N>& values) {
+                if (row < rows && col < cols) values = *at(row, col);
+            },
+            [&](int row, int col, Pack<T, N> values) {
+                if (row < rows && col < cols) *at(row, col) = values;
+            });
     } else {
         update(
             [&](int row, int col, Pack<T, N>& values) {

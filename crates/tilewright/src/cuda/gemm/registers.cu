@@ -4,24 +4,38 @@
 
 constexpr int N = 16 / sizeof(T);  // values in the widest load
 constexpr int WARPS_ACROSS = TILE_COLS / WARP_COLS;
-constexpr int THREADS = TILE_ROWS / WARP_ROWS * WARPS_ACROSS * WARP;
+// A small tile has too few warps to keep a multiprocessor busy, so several teams of them can share out each slice.
+constexpr int TEAM_THREADS = TILE_ROWS / WARP_ROWS * WARPS_ACROSS * WARP, TEAM_DEPTH = TILE_DEPTH / TEAMS;
+constexpr int THREADS = TEAMS * TEAM_THREADS;
 constexpr int LANES_ACROSS = WARP_COLS < 8 * N ? WARP_COLS / N : 8, LANES_DOWN = WARP / LANES_ACROSS;
 constexpr int PACKS_DOWN = WARP_ROWS / (LANES_DOWN * N), PACKS_ACROSS = WARP_COLS / (LANES_ACROSS * N);
 static_assert(PACKS_DOWN > 0 && PACKS_ACROSS > 0, "a warp's tile must give each lane whole packs");
-static_assert(TILE_DEPTH % 2 == 0, "the two sets of fragments alternate");
+static_assert(TEAM_DEPTH % 2 == 0, "the two sets of fragments alternate");
 
 using Values = Pack<T, N>;
 
+// Checking each pack against the factor's edge costs the largest tile a tenth of its speed, so there only edge tiles
+// pay. Smaller tiles gain from the check: it keeps the compiler from sinking the loads toward their use.
+constexpr bool ALWAYS_CHECKED = TILE_ROWS * TILE_COLS < 128 * 128;
+
 // A slice may use only part of each cache line. The hint has L2 fetch the rest, which the next slices need.
-inline Values load_pack(const T* address) {
+template <bool CHECKED>
+void load_pack(const T* address, bool is_inside, Values& values) {
     union {
-        u32 words[4];
         Values values;
-    } pack;
-    asm volatile("ld.global.nc.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(pack.words[0]), "=r"(pack.words[1]), "=r"(pack.words[2]), "=r"(pack.words[3])
-                 : "l"(address));
-    return pack.values;
+        u32 words[4];
+    } pack{values};
+    u32* w = pack.words;
+    if constexpr (CHECKED) {
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4]; }"
+                     : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+                     : "l"(address), "r"(u32(is_inside)));
+    } else {
+        asm volatile("ld.global.nc.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4];"
+                     : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                     : "l"(address));
+    }
+    values = pack.values;
 }
 
 // One slice of a factor, with k as the slow index. The padding spreads transposing stores over the banks.
@@ -41,7 +55,7 @@ class Carrier {
     const T* next;
     const i64 pitch;
     const int extent;
-    Values held[PASSES];
+    Values held[PASSES] = {};
 
     // A thin slice has fewer packs than there are threads.
     bool is_idle() const { return LINES < LINES_PER_PASS && line >= LINES; }
@@ -52,20 +66,24 @@ class Carrier {
     Carrier(Factor factor, i64 start, i64 remaining, i64 first_step)
         : pitch(factor.pitch),
           extent(clamp_count(remaining, EXTENT)),
-          is_regular(remaining >= EXTENT && factor.has_packs_of(N)) {
+          is_regular((K_MAJOR || extent % N == 0) && factor.has_packs_of(N)) {
         next = factor.origin + ((K_MAJOR ? start : first_step) + line) * pitch + (K_MAJOR ? first_step : start) + along;
     }
 
+    // Lines beyond the factor's edge keep their zeros.
+    template <bool CHECKED>
     void load_regular() {
-        if (is_idle()) return;
 #pragma unroll
-        for (int pass = 0; pass < PASSES; ++pass) held[pass] = load_pack(next + pass * LINES_PER_PASS * pitch);
+        for (int pass = 0; pass < PASSES; ++pass) {
+            const bool is_inside = K_MAJOR ? pass * LINES_PER_PASS < extent - line : along < extent && !is_idle();
+            load_pack<CHECKED>(next + pass * LINES_PER_PASS * pitch, is_inside, held[pass]);
+        }
         next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
     }
 
     // What lies outside the factor, or beyond `steps`, becomes zero.
     void load(int steps) {
-        if (is_idle() || (is_regular && steps >= TILE_DEPTH)) return load_regular();
+        if (is_idle() || (is_regular && steps >= TILE_DEPTH)) return load_regular<true>();
         const int lines_left = (K_MAJOR ? extent : steps) - line, values_left = (K_MAJOR ? steps : extent) - along;
 #pragma unroll
         for (int i = 0; i < PASSES * N; ++i) {
@@ -121,6 +139,31 @@ struct Fragments {
     }
 };
 
+// Adds the other teams' sums to those of the first, through `room`. Returns whether this thread is in the first.
+inline bool gather_teams(Values (&sums)[PACKS_DOWN * N][PACKS_ACROSS], Values* room) {
+    constexpr int PACKS = PACKS_DOWN * N * PACKS_ACROSS;
+    static_assert((TEAMS - 1) * TEAM_THREADS * PACKS * sizeof(Values) <= 2 * sizeof(Stage),
+                  "the sums fit in the stages");
+    const int team = threadIdx.x / TEAM_THREADS;
+    const auto slot = [&](int from, int i) -> Values& {
+        return room[((from - 1) * PACKS + i) * TEAM_THREADS + threadIdx.x % TEAM_THREADS];
+    };
+    __syncthreads();
+    if (team > 0) {
+#pragma unroll
+        for (int i = 0; i < PACKS; ++i) slot(team, i) = sums[i / PACKS_ACROSS][i % PACKS_ACROSS];
+    }
+    __syncthreads();
+    if (team > 0) return false;
+#pragma unroll
+    for (int i = 0; i < (TEAMS - 1) * PACKS; ++i) {
+        const Values other = slot(1 + i / PACKS, i % PACKS);
+#pragma unroll
+        for (int v = 0; v < N; ++v) sums[i % PACKS / PACKS_ACROSS][i % PACKS_ACROSS].at[v] += other.at[v];
+    }
+    return true;
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
     await_previous_kernel();
@@ -131,7 +174,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
 
     // Pairs of neighbouring lanes share their values of B, and pairs of pairs their values of A, which halves the
     // passes that a 16-byte load takes through shared memory.
-    const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    const int first_step = TEAMS > 1 ? threadIdx.x / TEAM_THREADS * TEAM_DEPTH : 0;
+    const int warp = threadIdx.x % TEAM_THREADS / WARP, lane = threadIdx.x % WARP;
     const int row = warp / WARPS_ACROSS * WARP_ROWS + (lane / (2 * LANES_ACROSS) * 2 + lane % 2) * N;
     const int col = warp % WARPS_ACROSS * WARP_COLS + lane / 2 % LANES_ACROSS * N;
 
@@ -143,26 +187,28 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     a.store(stages[0].a);
     b.store(stages[0].b);
     __syncthreads();
-    fragments[0].load(stages[0], 0, row, col);
+    fragments[0].load(stages[0], first_step, row, col);
 
     const auto multiply_slice = [&] {
 #pragma unroll
-        for (int step = 0; step < TILE_DEPTH; ++step) {
-            if (step == TILE_DEPTH - 1) {
+        for (int step = 0; step < TEAM_DEPTH; ++step) {
+            if (step == TEAM_DEPTH - 1) {
                 current ^= 1;
                 a.store(stages[current].a);
                 b.store(stages[current].b);
                 __syncthreads();
             }
-            fragments[(step + 1) % 2].load(stages[current], (step + 1) % TILE_DEPTH, row, col);
+            fragments[(step + 1) % 2].load(stages[current], first_step + (step + 1) % TEAM_DEPTH, row, col);
             fragments[step % 2].multiply_into(sums);
         }
     };
     // The common case has a loop of its own, free of branches.
     int unloaded = int(share.steps) - TILE_DEPTH;
-    for (; a.is_regular && b.is_regular && unloaded >= TILE_DEPTH; unloaded -= TILE_DEPTH) {
-        a.load_regular();
-        b.load_regular();
+    const bool is_whole = share.c.rows >= TILE_ROWS && share.c.cols >= TILE_COLS;
+    for (; a.is_regular && b.is_regular && (ALWAYS_CHECKED || is_whole) && unloaded >= TILE_DEPTH;
+         unloaded -= TILE_DEPTH) {
+        a.load_regular<ALWAYS_CHECKED>();
+        b.load_regular<ALWAYS_CHECKED>();
         multiply_slice();
     }
     for (; unloaded > -TILE_DEPTH; unloaded -= TILE_DEPTH) {
@@ -171,7 +217,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
         multiply_slice();
     }
 
+    if (TEAMS > 1 && !gather_teams(sums, reinterpret_cast<Values*>(stages))) return;
     update_tile<TILE_ROWS, TILE_COLS, 2>(
-        share.c, problem.alpha, problem.beta, sums, [&](int i) { return row + i / N * LANES_DOWN * N + i % N; },
-        [&](int j) { return col + j * LANES_ACROSS * N; });
+        Share<TILE_ROWS, TILE_COLS>(problem).c, problem.alpha, problem.beta, sums,
+        [&](int i) { return row + i / N * LANES_DOWN * N + i % N; }, [&](int j) { return col + j * LANES_ACROSS * N; });
 }

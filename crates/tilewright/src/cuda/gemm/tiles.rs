@@ -12,16 +12,16 @@ static TENSOR_F64: Source = cuda_source!("tensor_f64.cu", PROBLEM);
 
 /// The units that do the arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Units {
-    /// `registers.cu`
-    MultiplyAdd,
+pub(super) enum Units {
+    /// `registers.cu`, with this many teams of warps that share out each slice.
+    MultiplyAdd(usize),
     /// `tensor_f64.cu`, with this many slices in shared memory and steps of k in one instruction.
     TensorF64(usize, usize),
 }
 
 /// One configuration of a product kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Tile {
+pub(super) struct Tile {
     /// The kernel.
     pub units: Units,
     /// The rows and columns of C that a block computes.
@@ -43,36 +43,43 @@ const fn tile(units: Units, [rows, cols, warp_rows, warp_cols, depth, resident]:
 }
 
 // The block's rows and columns, the warp's, the slice's depth and the resident blocks; then the `Timing`.
+const HOPPER_LARGE_F32: &[Tile] =
+    &[tile(Units::MultiplyAdd(1), [128, 128, 32, 64, 8, 2], [76.0, 96.3, 2000.0, 1000.0, 1.21])];
+// Half the warps, with twice the registers each: on other cards the tile above spills.
+const LARGE_F32: &[Tile] = &[tile(Units::MultiplyAdd(1), [128, 128, 64, 64, 8, 2], [76.0, 96.3, 2500.0, 2000.0, 1.3])];
 const F32: &[Tile] = &[
-    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 2], [83.7, 96.9, 2740.0, 1990.0, 1.10]),
-    tile(Units::MultiplyAdd, [128, 64, 32, 32, 16, 2], [44.7, 56.8, 1290.0, 1420.0, 1.06]),
-    tile(Units::MultiplyAdd, [64, 64, 32, 32, 16, 4], [21.8, 37.6, 410.0, 900.0, 1.08]),
-    tile(Units::MultiplyAdd, [32, 32, 16, 32, 16, 8], [6.5, 21.6, 100.0, 160.0, 1.18]),
-    tile(Units::MultiplyAdd, [64, 64, 16, 32, 16, 3], [26.4, 35.0, 270.0, 370.0, 1.09]),
-    tile(Units::MultiplyAdd, [128, 16, 32, 16, 16, 4], [14.7, 38.3, 200.0, 310.0, 1.15]),
+    tile(Units::MultiplyAdd(1), [128, 64, 32, 32, 16, 2], [43.9, 52.8, 1020.0, 840.0, 1.19]),
+    tile(Units::MultiplyAdd(1), [64, 64, 32, 32, 16, 4], [21.3, 30.8, 450.0, 540.0, 1.23]),
+    tile(Units::MultiplyAdd(1), [32, 32, 16, 32, 16, 8], [6.6, 17.7, 140.0, 80.0, 1.33]),
+    tile(Units::MultiplyAdd(2), [64, 64, 32, 32, 16, 2], [23.7, 29.9, 750.0, 750.0, 1.21]),
+    tile(Units::MultiplyAdd(1), [128, 16, 32, 16, 16, 4], [14.9, 24.4, 320.0, 410.0, 1.43]),
+    tile(Units::MultiplyAdd(4), [64, 32, 32, 32, 32, 2], [12.4, 19.2, 890.0, 750.0, 1.19]),
+    tile(Units::MultiplyAdd(4), [32, 32, 32, 32, 32, 4], [6.2, 12.8, 440.0, 460.0, 1.25]),
 ];
 const F64: &[Tile] = &[
-    tile(Units::MultiplyAdd, [128, 128, 32, 64, 8, 1], [198.0, 198.0, 3200.0, 2250.0, 1.00]),
-    tile(Units::MultiplyAdd, [64, 64, 32, 32, 8, 3], [37.1, 83.6, 0.0, 400.0, 1.00]),
-    tile(Units::MultiplyAdd, [32, 32, 16, 16, 8, 4], [6.9, 61.5, 0.0, 0.0, 1.02]),
+    tile(Units::MultiplyAdd(1), [128, 128, 32, 64, 8, 1], [171.8, 171.8, 2750.0, 400.0, 1.08]),
+    tile(Units::MultiplyAdd(1), [64, 64, 32, 32, 8, 3], [42.6, 59.2, 230.0, 240.0, 1.11]),
+    tile(Units::MultiplyAdd(1), [32, 32, 16, 16, 8, 4], [11.6, 43.9, 10.0, 60.0, 1.08]),
 ];
 const HOPPER_F64: &[Tile] = &[
-    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [71.7, 71.7, 4380.0, 2700.0, 1.06]),
-    tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [34.6, 37.5, 2260.0, 2600.0, 1.09]),
-    tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [17.2, 22.0, 880.0, 1120.0, 1.22]),
-    tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [11.1, 13.9, 510.0, 640.0, 1.28]),
-    tile(Units::TensorF64(4, 4), [32, 32, 16, 16, 16, 5], [7.5, 9.8, 290.0, 340.0, 1.25]),
-    tile(Units::TensorF64(4, 4), [64, 16, 16, 16, 16, 4], [9.9, 11.2, 270.0, 310.0, 1.26]),
-    tile(Units::TensorF64(4, 4), [16, 16, 16, 16, 16, 10], [3.3, 10.6, 120.0, 110.0, 1.19]),
+    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [71.1, 71.1, 3010.0, 2270.0, 1.06]),
+    tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [33.9, 37.5, 1790.0, 1780.0, 1.09]),
+    tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [17.6, 21.2, 740.0, 880.0, 1.20]),
+    tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [10.8, 14.1, 410.0, 740.0, 1.29]),
+    tile(Units::TensorF64(4, 4), [32, 32, 16, 16, 16, 5], [7.4, 10.1, 230.0, 450.0, 1.26]),
+    tile(Units::TensorF64(4, 4), [64, 16, 16, 16, 16, 4], [9.7, 11.4, 230.0, 410.0, 1.27]),
+    tile(Units::TensorF64(4, 4), [16, 16, 16, 16, 16, 10], [3.3, 10.7, 60.0, 210.0, 1.20]),
 ];
 
 /// The configurations that a plan chooses from.
-pub fn tiles(tier: CudaTier, dtype: DType) -> &'static [Tile] {
-    match (tier, dtype) {
-        (CudaTier::Hopper, DType::F64) => HOPPER_F64,
-        (_, DType::F64) => F64,
-        _ => F32,
-    }
+pub(super) fn tiles(tier: CudaTier, dtype: DType) -> impl Iterator<Item = &'static Tile> {
+    let (first, rest) = match (tier, dtype) {
+        (CudaTier::Hopper, DType::F64) => (HOPPER_F64, &[][..]),
+        (_, DType::F64) => (F64, &[][..]),
+        (CudaTier::Hopper, _) => (HOPPER_LARGE_F32, F32),
+        _ => (LARGE_F32, F32),
+    };
+    first.iter().chain(rest)
 }
 
 /// How the factors lie in memory.
@@ -92,7 +99,7 @@ impl Access {
 
 impl fmt::Display for Tile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = if self.units == Units::MultiplyAdd { "multiply-add units" } else { "f64 tensor cores" };
+        let units = if matches!(self.units, Units::MultiplyAdd(_)) { "multiply-add units" } else { "f64 tensor cores" };
         write!(f, "{}×{} tiles on {units}", self.block.0, self.block.1)
     }
 }
@@ -104,14 +111,15 @@ impl Tile {
     }
 
     pub(super) fn threads(&self) -> usize {
-        32 * (self.block.0 / self.warp.0) * (self.block.1 / self.warp.1)
+        let teams = if let Units::MultiplyAdd(teams) = self.units { teams } else { 1 };
+        32 * teams * (self.block.0 / self.warp.0) * (self.block.1 / self.warp.1)
     }
 
     /// The size of the kernel's `Stage` array.
     pub(super) fn shared_bytes(&self, dtype: DType, access: Access) -> usize {
         let (rows, cols) = self.block;
         match self.units {
-            Units::MultiplyAdd => 2 * self.depth * ((rows + cols) * dtype.size() + 2 * 16),
+            Units::MultiplyAdd(_) => 2 * self.depth * ((rows + cols) * dtype.size() + 2 * 16),
             Units::TensorF64(stages, _) => {
                 let slice =
                     |extent, k_major| if k_major { extent * (self.depth + 4) } else { self.depth * (extent + 4) };
@@ -122,7 +130,7 @@ impl Tile {
 
     pub(super) fn variant(&self, dtype: DType, access: Access) -> Variant {
         let variant = match self.units {
-            Units::MultiplyAdd => Variant::new(&REGISTERS, dtype),
+            Units::MultiplyAdd(teams) => Variant::new(&REGISTERS, dtype).number("TEAMS", teams),
             Units::TensorF64(stages, mma_depth) => Variant::new(&TENSOR_F64, dtype)
                 .number("STAGES", stages)
                 .number("MMA_DEPTH", mma_depth)
