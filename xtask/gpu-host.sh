@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the bundle on a GPU host: run.sh [test] [memcheck] [racecheck] [bench]. With no argument it does all four.
-# TILEWRIGHT_MATRICES names the folder of real matrices, and SANITIZE the checks to run under the sanitizer.
+# TILEWRIGHT_MATRICES names the folder of real matrices, and LIMIT the seconds that each step may take.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 export TILEWRIGHT_REQUIRE_GPU=1 TILEWRIGHT_BINARY=$here/tilewright
@@ -11,22 +11,36 @@ step() {
     timeout "${LIMIT:-540}" "$@" || status=1
 }
 
-sanitize() {
-    local tool=$1
-    shift
-    # The 9 GB results add nothing here. Running out of memory is an API error on purpose.
-    step compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-        "$here/conformance" --quiet --skip cpu/ --skip huge "$@"
-}
+# Running out of memory is an API error on purpose.
+sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no --tool)
+
+# racecheck is a hundred times slower, so it gets the smaller checks that between them reach every kernel.
+race_checks=(
+    hopper::gemm::{tile_edges,random_shapes}::f{32,64} portable::gemm::tile_edges::f64
+    hopper::accuracy::more_and_more hopper::lu::{tall_and_wide,singular}::f64
+)
 
 step "$here/tilewright" info
 for task in ${*:-test memcheck racecheck bench}; do
     case $task in
     test)
-        step "$here/conformance" --quiet
-        step "$here/on_devices" --quiet
+        step "$here/conformance" cuda:
+        step "$here/conformance" cpu/avx512 # the one CPU tier that CI may lack
+        step "$here/on_devices"
         ;;
-    memcheck | racecheck) sanitize "$task" ${SANITIZE:-} ;;
+    memcheck)
+        step "${sanitizer[@]}" memcheck "$here/conformance" --skip cpu/ --skip huge
+        step "${sanitizer[@]}" memcheck "$here/tilewright" bench classic --quick --samples 1 --device cuda
+        ;;
+    racecheck)
+        step xargs -P "$(nproc)" -I CHECK "${sanitizer[@]}" racecheck "$here/tilewright" selftest cuda:0/CHECK \
+            < <(printf '%s\n' "${race_checks[@]}")
+        for flags in "window --len 20000 --widths 4,100,5000 --dtype f32,i64" \
+            "classic --sizes 67x45x93 --iterations 1 --len 5000 -k 1100 --repetitions 1 -n 40 --block 8"; do
+            TILEWRIGHT_CUBLAS=none TILEWRIGHT_CUSOLVER=none \
+                step "${sanitizer[@]}" racecheck "$here/tilewright" bench $flags --samples 1 --sample-time 0 --device cuda
+        done
+        ;;
     bench)
         for workload in gemm lu window; do
             step "$here/tilewright" bench "$workload" --device cuda

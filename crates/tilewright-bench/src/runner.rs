@@ -40,6 +40,8 @@ pub(crate) struct Schedule {
     pub gpu_runs: Option<usize>,
 }
 
+type OnResult<'a> = dyn FnMut(&Comparison) -> Result<()> + 'a;
+
 /// Collects comparisons on one device into a [`Report`].
 pub struct Runner<'a> {
     pub(crate) device: Device,
@@ -48,7 +50,7 @@ pub struct Runner<'a> {
     pub(crate) effort: Effort,
     pub(crate) peers: std::rc::Rc<Peers>,
     report: Report,
-    on_result: Box<dyn FnMut(&Comparison) -> Result<()> + 'a>,
+    on_result: Box<OnResult<'a>>,
 }
 
 /// A method that has passed its check.

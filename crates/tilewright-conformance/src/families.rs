@@ -124,7 +124,7 @@ impl Family {
                     (1..=5, _) if step == own => x,
                     (1..=5, _) if step == k - 1 || step == k / 2 + line % 2 => x * 1e-15,
                     (1..=5, _) => 0.0,
-                    (_, 0 | 1) if line % 2 == 0 => 0.0,
+                    (_, 0 | 1) if line.is_multiple_of(2) => 0.0,
                     _ => x,
                 };
                 change(&|row, step, x| entry(0, row, step, x), &|col, step, x| entry(1, col, step, x))

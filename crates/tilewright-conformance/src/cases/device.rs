@@ -45,9 +45,9 @@ pub fn bad_arguments(device: &Device) -> Result<()> {
     ];
     ensure!(shape_errors.iter().all(|error| matches!(error, Some(Error::Shape(_)))), "{shape_errors:?}");
     let argument_errors = [
-        device.window_sum(&[1, 2], 0).err(),
-        device.window_sum(&[1, 2], 3).err(),
-        device.window_sum(&[0f32; 0], 1).err(),
+        device.window_sum([1, 2], 0).err(),
+        device.window_sum([1, 2], 3).err(),
+        device.window_sum([0f32; 0], 1).err(),
         device.lu_with(&square, LuOptions::new().block_size(0)).err(),
     ];
     ensure!(

@@ -54,8 +54,8 @@ pub fn small_examples<T: Float>(device: &Device) -> Result<()> {
     let broadcast = MatRef::strided(a.as_slice(), 2, 2, 0, 1)?;
     check_same(&device.matmul(broadcast, &b)?, &literal(&[[19.0, 22.0], [19.0, 22.0]])?)?;
 
-    check_same(&device.matmul(&[T::narrow(1024.5)], &[T::one()])?, &literal(&[[1024.5]])?)?;
-    check_same(&device.matmul(literal::<T, 2>(&[[1.0, 1e-20]])?, &[T::zero(), T::one()])?, &literal(&[[1e-20]])?)
+    check_same(&device.matmul([T::narrow(1024.5)], [T::one()])?, &literal(&[[1024.5]])?)?;
+    check_same(&device.matmul(literal::<T, 2>(&[[1.0, 1e-20]])?, [T::zero(), T::one()])?, &literal(&[[1e-20]])?)
 }
 
 pub fn every_layout<T: Float>(device: &Device) -> Result<()> {

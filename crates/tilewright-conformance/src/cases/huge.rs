@@ -63,6 +63,6 @@ pub fn product(device: &Device) -> Result<()> {
 }
 
 pub fn window(device: &Device) -> Result<()> {
-    let one = device.upload(&[1f32])?;
+    let one = device.upload([1f32])?;
     check_all(device, 32.0, || device.window_sum(one.strided_view(0, (ORDER * ORDER, 1), (0, 0))?, 32))
 }

@@ -9,17 +9,17 @@ use crate::reference::check_same;
 use crate::reference::window::{Exact, check_sums};
 
 /// One width for each method and each level of its recursion.
-const METHOD_WIDTHS: [usize; 7] = [2, 7, 100, 1024, 1500, 5000, 1_100_000];
+const METHOD_WIDTHS: [usize; 7] = [2, 11, 100, 1024, 1500, 5000, 1_100_000];
 
 pub fn small_examples(device: &Device) -> Result<()> {
-    let residue = device.window_sum(&[2.06, 0.888889, 0.0, 0.0, 0.0], 2)?;
+    let residue = device.window_sum([2.06, 0.888889, 0.0, 0.0, 0.0], 2)?;
     ensure!(residue.as_slice().ends_with(&[0.0, 0.0]), "{residue:?}");
-    let outlier = device.window_sum(&[1e34, 1e17, 1.0, 2.0, 3.0, 4.0], 2)?;
+    let outlier = device.window_sum([1e34, 1e17, 1.0, 2.0, 3.0, 4.0], 2)?;
     ensure!(outlier.as_slice().ends_with(&[3.0, 5.0, 7.0]), "{outlier:?}");
     let (inf, nan) = (f64::INFINITY, f64::NAN);
     let sums = device.window_sum(literal::<f64, 7>(&[[inf, -inf, 1.0, 2.0, nan, 3.0, 4.0]])?, 2)?;
     check_same(&sums, &literal(&[[nan, -inf, 3.0, nan, nan, 7.0]])?)?;
-    let wrapped = device.window_sum(&[1i64 << 62, 1 << 62, 1], 2);
+    let wrapped = device.window_sum([1i64 << 62, 1 << 62, 1], 2);
     ensure!(matches!(wrapped, Err(Error::Overflow { window: 0, .. })), "{wrapped:?}");
     Ok(())
 }

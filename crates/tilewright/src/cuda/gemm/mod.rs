@@ -68,7 +68,7 @@ impl Cuda {
     fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method) -> Result<()> {
         let (gpu, (m, k, n)) = (self.gpu, product.sizes());
         let (tiling, guard) = match method {
-            Method::Vector => return sums::matrix_vector(gpu, product),
+            Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
             Method::Tiled(tiling) => (tiling, None),
             Method::Halves { fallback } => {
                 (fallback, Some(halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as())?))

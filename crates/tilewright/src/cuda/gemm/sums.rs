@@ -68,7 +68,11 @@ struct MatrixVector<T> {
 }
 
 /// Needs `b` and `c` to be single columns.
-pub(super) fn matrix_vector<T: Float>(gpu: &'static Gpu, mut product: Gemm<T, Resident>) -> Result<()> {
+pub(super) fn matrix_vector<T: Float>(
+    gpu: &'static Gpu,
+    mut product: Gemm<T, Resident>,
+    workspace_limit: usize,
+) -> Result<()> {
     /// Rounds of loads in a block that make a split of k worth its second kernel.
     const LEAST_ROUNDS: usize = 4;
     const MOST_BLOCKS_PER_MULTIPROCESSOR: usize = 16;
@@ -84,7 +88,10 @@ pub(super) fn matrix_vector<T: Float>(gpu: &'static Gpu, mut product: Gemm<T, Re
     let threads =
         Arrangement::choose(m / rows, (k / steps, rows * steps * size_of::<T>()), is_k_major, multiprocessors);
     let (blocks, round) = (threads.blocks(m / rows), threads.lanes as usize * UNROLL * steps);
-    let splits = (MOST_BLOCKS_PER_MULTIPROCESSOR * multiprocessors / blocks).min(k / (LEAST_ROUNDS * round)).max(1);
+    let pitch = m.next_multiple_of(pack);
+    let most_splits =
+        (MOST_BLOCKS_PER_MULTIPROCESSOR * multiprocessors / blocks).min(workspace_limit / size_of::<T>() / pitch);
+    let splits = most_splits.min(k / (LEAST_ROUNDS * round)).max(1);
     let split_depth = k.div_ceil(splits).next_multiple_of(round);
     let splits = k.div_ceil(split_depth);
 
@@ -98,7 +105,6 @@ pub(super) fn matrix_vector<T: Float>(gpu: &'static Gpu, mut product: Gemm<T, Re
     if splits == 1 {
         return launch(product.alpha, product.beta, &mut product.c);
     }
-    let pitch = m.next_multiple_of(pack);
     let mut partials = gpu.allocate(splits, pitch)?;
     launch(T::one(), T::zero(), &mut partials.matrix(splits, m, pitch).t())?;
     // SAFETY: there is no condition.

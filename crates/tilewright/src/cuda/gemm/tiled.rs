@@ -39,6 +39,7 @@ struct Problem<T> {
 struct Factor<T> {
     raw: RawFactor<T>,
     k_major: bool,
+    line_len: usize,
     copy: Option<DeviceBuffer<T>>,
 }
 
@@ -60,7 +61,12 @@ pub(super) fn is_aligned<T>(origin: *const T, pitch: isize) -> bool {
 impl<T: Float> Factor<T> {
     fn new(gpu: &'static Gpu, view: View<T>) -> Result<Self> {
         if let Some((pitch, k_major)) = lines_of(view) {
-            return Ok(Self { raw: RawFactor { origin: view.as_ptr(), pitch }, k_major, copy: None });
+            return Ok(Self {
+                raw: RawFactor { origin: view.as_ptr(), pitch },
+                k_major,
+                line_len: if k_major { view.cols() } else { view.rows() },
+                copy: None,
+            });
         }
         let ((extent, depth), pitch) = (view.shape(), view.cols().next_multiple_of(PACK_BYTES / size_of::<T>()));
         let mut copy = gpu.allocate(extent, pitch)?;
@@ -68,12 +74,14 @@ impl<T: Float> Factor<T> {
         Ok(Self {
             raw: RawFactor { origin: copy.as_ptr().cast_const(), pitch: pitch as isize },
             k_major: true,
+            line_len: depth,
             copy: Some(copy),
         })
     }
 
+    /// Lines must end on a whole pack too, or the last copy could reach past the end of the allocation.
     fn is_aligned(&self, batch_stride: isize) -> bool {
-        is_aligned(self.raw.origin, self.raw.pitch | batch_stride)
+        is_aligned(self.raw.origin, self.raw.pitch | batch_stride | self.line_len as isize)
     }
 }
 

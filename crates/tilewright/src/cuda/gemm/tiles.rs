@@ -62,7 +62,7 @@ const F64: &[Tile] = &[
     tile(Units::MultiplyAdd(1), [32, 32, 16, 16, 8, 4], [11.6, 43.9, 10.0, 60.0, 1.08]),
 ];
 const HOPPER_F64: &[Tile] = &[
-    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [71.1, 71.1, 3010.0, 2270.0, 1.06]),
+    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [71.1, 71.1, 4400.0, 4000.0, 1.06]),
     tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [33.9, 37.5, 1790.0, 1780.0, 1.09]),
     tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [17.6, 21.2, 740.0, 880.0, 1.20]),
     tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [10.8, 14.1, 410.0, 740.0, 1.29]),
@@ -87,7 +87,7 @@ pub(super) fn tiles(tier: CudaTier, dtype: DType) -> impl Iterator<Item = &'stat
 pub(super) struct Access {
     pub a_k_major: bool,
     pub b_k_major: bool,
-    /// Whether every line of both starts on a 16-byte boundary.
+    /// Whether every line of both starts and ends on a 16-byte boundary.
     pub aligned: bool,
 }
 

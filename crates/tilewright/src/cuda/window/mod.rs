@@ -8,6 +8,9 @@ use crate::{DType, Element, Error, MatMut, Order, Result, cuda_source};
 static SOURCE: Source = cuda_source!("window.cu");
 
 const THREADS: usize = 256;
+/// The widest window that is added up directly.
+const TINY: usize = 9;
+const PACK_BYTES: usize = 16;
 /// The widest window of the short method, and the number of values that the long one sums into one total.
 const CHUNK: usize = 1024;
 
@@ -53,6 +56,7 @@ impl Level {
             .name("SUM", sum)
             .number("THREADS", THREADS)
             .number("CHUNK", CHUNK)
+            .number("TINY", TINY)
     }
 }
 
@@ -87,6 +91,12 @@ impl Cuda {
     /// `series` and `sums` must describe device memory of `level`'s types, with one sum for each window.
     unsafe fn slide(&self, level: Level, series: Series, width: usize, sums: Sums) -> Result<()> {
         let kernel = |entry| self.gpu.kernel(level.variant(), entry);
+        let has_packs = series.stride == 1 && (series.origin.addr() | sums.origin.addr()).is_multiple_of(PACK_BYTES);
+        if width <= TINY && has_packs && level.is_first {
+            let launch = Launch::new(sums.len.div_ceil(THREADS * PACK_BYTES / level.dtype.size()), THREADS);
+            // SAFETY: the caller's contract, and both are aligned.
+            return unsafe { kernel(c"tiny_windows")?.launch(launch, &[&series, &(width as i32), &sums]) };
+        }
         if width <= CHUNK {
             let launch = Launch::new(sums.len.div_ceil(2 * CHUNK - width + 1), THREADS);
             // SAFETY: the caller's contract.

@@ -1,8 +1,8 @@
 // Window sums from forward and backward scans. Nothing is subtracted, so a sum depends on its own window alone.
 //
-// Short windows: a tile is cut into segments of the window's width, and each window is a suffix of one segment plus
-// a prefix of the next. Long windows: a suffix, a run of whole chunks, and a prefix. The runs are themselves window
-// sums, over the chunks' totals.
+// Tiny windows are added up directly. Short windows: a tile is cut into segments of the window's width, and each window
+// is a suffix of one segment plus a prefix of the next. Long windows: a suffix, a run of whole chunks, and a prefix.
+// The runs are themselves window sums, over the chunks' totals.
 #include "common.cuh"
 
 using i128 = __int128;
@@ -25,10 +25,13 @@ struct Sums {
     i64 len;
     u64* first_overflow;
 
-    void store(i64 index, Sum sum) const {
-        if (index >= len) return;
-        origin[index] = Input(sum);
+    Input narrow(i64 index, Sum sum) const {
         if (sizeof(Input) < sizeof(Sum) && Sum(Input(sum)) != sum) atomicMin(first_overflow, u64(index));
+        return Input(sum);
+    }
+
+    void store(i64 index, Sum sum) const {
+        if (index < len) origin[index] = narrow(index, sum);
     }
 };
 
@@ -83,6 +86,41 @@ void scan_block(Sum (&values)[N], u32 restarts) {
         if (continues >> i & 1) values[i] = before.sum + values[i];
     }
     __syncthreads();
+}
+
+// For a contiguous, aligned series and width <= TINY. A thread makes one 16-byte pack of sums, from its own pack of
+// values and the few after it, which its neighbours' loads have brought into L1.
+extern "C" __global__ void __launch_bounds__(THREADS) tiny_windows(Series series, int width, Sums sums) {
+    constexpr int N = 16 / sizeof(Input), PACKS = ceil_div(N + TINY - 1, N);
+    using Values = Pack<Input, N>;
+    const i64 first = grid_thread() * N;
+    if (first + PACKS * N > series.len) {
+        for (i64 window = first; window < min(first + N, sums.len); ++window) {
+            Sum sum = NOTHING;
+            for (int tap = 0; tap < width; ++tap) sum += series[window + tap];
+            sums.store(window, sum);
+        }
+        return;
+    }
+
+    Values held[PACKS] = {};
+#pragma unroll
+    for (int pack = 0; pack < PACKS; ++pack) {
+        if (pack * N < N + width - 1) held[pack] = reinterpret_cast<const Values*>(series.origin + first)[pack];
+    }
+    Sum totals[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) totals[i] = held[0].at[i];
+#pragma unroll
+    for (int tap = 1; tap < TINY; ++tap) {
+        if (tap >= width) break;
+#pragma unroll
+        for (int i = 0; i < N; ++i) totals[i] += held[(i + tap) / N].at[(i + tap) % N];
+    }
+    Values result;
+#pragma unroll
+    for (int i = 0; i < N; ++i) result.at[i] = sums.narrow(first + i, totals[i]);
+    *reinterpret_cast<Values*>(sums.origin + first) = result;
 }
 
 // For width <= CHUNK. A block reads TILE values and writes the TILE - width + 1 windows that lie inside them.
