@@ -51,7 +51,7 @@ pub fn stacks<T: Float>(device: &Device) -> Result<()> {
     let drawn: Vec<_> =
         (0..30).map(|_| (random.size(60), (random.size(70), random.size(70), random.size(70)))).collect();
     for (len, sizes) in fixed.into_iter().chain(drawn) {
-        let check = random.pick(&[check_stacks::<T, Host>, check_stacks::<T, Resident>]);
+        let check = [check_stacks::<T, Host>, check_stacks::<T, Resident>][random.index(..2)];
         check(device, len, sizes, &mut random).with_context(|| format!("{len} of {sizes:?}"))?;
     }
     Ok(())

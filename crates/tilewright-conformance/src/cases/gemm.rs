@@ -115,7 +115,7 @@ pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
         let sizes = (random.size(700), random.size(1500), random.size(700));
         let layouts = [(); 3].map(|()| random.pick(&Arrangement::ALL));
         let scalars = (random.pick(&[1.0, -1.0, 0.3]), random.pick(&[0.0, 1.0, -1.7]));
-        let check = random.pick(&[check_random::<T, Host>, check_random::<T, Resident>]);
+        let check = [check_random::<T, Host>, check_random::<T, Resident>][random.index(..2)];
         check(&device.clone().with_precision(random.pick(Precision::ALL)), sizes, layouts, scalars)?;
     }
     Ok(())

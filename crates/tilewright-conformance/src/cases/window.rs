@@ -57,7 +57,7 @@ pub fn random_shapes<T: Exact>(device: &Device) -> Result<()> {
         let (len, arrangement) = (random.size(300_000), random.pick(&Arrangement::ALL));
         let (width, (rows, cols)) = (random.size(len), random.pick(&[(len, 1), (1, len)]));
         let (series, check) =
-            (random.matrix(rows, cols, T::draw)?, random.pick(&[check::<T, Host>, check::<T, Resident>]));
+            (random.matrix(rows, cols, T::draw)?, [check::<T, Host>, check::<T, Resident>][random.index(..2)]);
         check(device, &series, width, arrangement)
             .with_context(|| format!("width {width} of {rows}×{cols}, {arrangement:?}"))?;
     }
