@@ -158,7 +158,11 @@ fn classic_says_what_it_left_out_and_shows_values() {
 #[test]
 fn a_failed_check_prints_its_mismatches_and_exits_with_1() {
     let finished = samples().run("bench classic blocked-lu --quick --device cpu --matrix swap.csv");
-    assert!(finished.code == Some(1) && finished.stdout.contains("mismatches; [1][0] is NaN, not 4.0"), "{finished:?}");
+    assert!(
+        finished.code == Some(1)
+            && finished.stdout.contains("3 mismatches; [0][1] is NaN, not 2.0; [1][0] is NaN, not 4.0"),
+        "{finished:?}"
+    );
 }
 
 #[test]
