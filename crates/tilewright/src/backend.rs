@@ -1,15 +1,18 @@
 //! The primitives that both back ends provide. The operations in `ops` are written once, on top of these.
 
 use crate::cpu::{self, Cpu};
-use crate::cuda::{self, Cuda};
+use crate::cuda::Cuda;
 use crate::layout::Order;
-use crate::primitive::{BatchedGemm, Diagonal, Direction, Gemm};
+use crate::primitive::{BatchedGemm, Diagonal, Direction, Divisible, Gemm, Norm};
 use crate::view::Location;
-use crate::{DeviceMat, Element, Float, Mat, MatMut, MatRef, Pivoting, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, DeviceMat, Element, Float, Mat, MatMut, MatRef, Pivoting, Place, Resident, Result};
 
 /// A matrix in the back end's own memory.
 pub(crate) type View<'a, T> = MatRef<'a, T, Resident>;
 pub(crate) type ViewMut<'a, T> = MatMut<'a, T, Resident>;
+/// A batch there. LU's primitives take one, so that the same algorithms serve one matrix and many.
+pub(crate) type Views<'a, T> = BatchRef<'a, T, Resident>;
+pub(crate) type ViewsMut<'a, T> = BatchMut<'a, T, Resident>;
 
 #[derive(Clone)]
 pub(crate) enum Backend {
@@ -85,6 +88,9 @@ impl Backend {
 
     /// Needs at least one product, with at least one entry.
     pub fn gemm_batched<T: Float>(&self, mut batch: BatchedGemm<T, Resident>) -> Result<()> {
+        if batch.a.len() == 1 {
+            return self.gemm(batch.product(0));
+        }
         if batch.alpha.is_zero() || batch.a.shape().1 == 0 {
             return match batch.c.as_stack_mut() {
                 Some(stack) => self.scale(stack, batch.beta),
@@ -108,58 +114,167 @@ impl Backend {
         Ok(())
     }
 
-    /// The widest panel for [`Self::factor_leaf`], and the largest triangle for [`Self::solve_lower_leaf`].
-    pub fn leaf_size(&self) -> usize {
-        match self {
-            Self::Cpu(_) => cpu::lu::LEAF,
-            Self::Cuda(_) => cuda::lu::LEAF,
+    /// `c -= a * b` for each matrix of a batch that is not empty.
+    pub fn subtract_products<T: Float>(&self, a: Views<T>, b: Views<T>, c: ViewsMut<T>) -> Result<()> {
+        match c.shape() {
+            (0, _) | (_, 0) => Ok(()),
+            _ => self.gemm_batched(BatchedGemm { alpha: -T::one(), a, b, beta: T::one(), c }),
         }
     }
 
-    pub fn default_lu_block(&self) -> usize {
+    /// Calls `work` with parts of a batch that together cover it, and with the index that each part starts at. The
+    /// CPU's threads take a part each; a GPU takes all at once.
+    pub fn deal_out<B: Divisible>(
+        &self,
+        batch: B,
+        flops: f64,
+        work: &(dyn Fn(&Self, usize, B) -> Result<()> + Sync),
+    ) -> Result<()> {
+        match self {
+            _ if batch.len() == 0 => Ok(()),
+            Self::Cpu(cpu) => {
+                cpu.deal_out(batch, flops, &|cpu, start, part| work(&Self::Cpu(cpu.clone()), start, part))
+            }
+            Self::Cuda(_) => work(self, 0, batch),
+        }
+    }
+
+    /// Whether factoring the next panel during an update of this shape, by [`Self::both`], gains more than it costs.
+    pub fn looks_ahead(&self, (rows, cols): (usize, usize), len: usize) -> bool {
+        matches!(self, Self::Cuda(_)) && len == 1 && rows.min(cols) > 1280
+    }
+
+    /// Runs two pieces of work that do not depend on each other, at the same time if that can be done.
+    pub fn both(&self, first: impl FnOnce() -> Result<()>, second: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Cpu(_) => first().and_then(|()| second(self)),
+            Self::Cuda(cuda) => cuda.both(first, |cuda| second(&Self::Cuda(cuda))),
+        }
+    }
+
+    /// The number of columns in the next block step, when a matrix of this shape is left.
+    pub fn lu_block(&self, shape: (usize, usize)) -> usize {
         match self {
             Self::Cpu(_) => cpu::lu::DEFAULT_BLOCK,
-            Self::Cuda(_) => cuda::lu::DEFAULT_BLOCK,
+            Self::Cuda(cuda) => cuda.lu_block(shape),
         }
     }
 
-    /// Factors a panel that is no wider than it is tall. `pivots[j]` becomes the distance from row `j` down to the row
-    /// it was exchanged with, which stays valid for any view that starts at the same row as the pivots do. A negative
-    /// distance means that the kernel gave up.
-    pub fn factor_leaf<T: Float>(&self, panel: ViewMut<T>, pivots: ViewMut<i64>, pivoting: Pivoting) -> Result<()> {
+    /// The most columns that [`Self::factor_leaf`] takes in `len` panels of this height.
+    pub fn widest_leaf<T: Float>(&self, rows: usize, len: usize) -> Result<usize> {
         match self {
-            Self::Cpu(cpu) => cpu.factor_leaf(panel.placed(), pivots.placed(), pivoting),
-            Self::Cuda(cuda) => cuda.factor_leaf(panel, pivots, pivoting),
+            Self::Cpu(_) => Ok(cpu::lu::LEAF),
+            Self::Cuda(cuda) => cuda.widest_leaf(T::DTYPE, rows, len),
+        }
+    }
+
+    /// The largest order at which `len` square matrices are best factored as one leaf each, if this is one such order.
+    pub fn widest_whole<T: Float>(&self, order: usize, len: usize) -> Result<usize> {
+        Ok(self.widest_leaf::<T>(order, len.max(1))?.min(256))
+    }
+
+    /// Factors panels that are no wider than they are tall, in place or from `source`. `pivots[j]` becomes the distance
+    /// from row `j` down to the row it was exchanged with, which stays valid for any view that starts at the same row
+    /// as the pivots do.
+    pub fn factor_leaf<T: Float>(
+        &self,
+        source: Option<Views<T>>,
+        panels: ViewsMut<T>,
+        pivots: ViewsMut<i64>,
+        pivoting: Pivoting,
+    ) -> Result<()> {
+        match self {
+            Self::Cpu(cpu) => cpu.factor_leaf(source.map(Views::placed), panels.placed(), pivots.placed(), pivoting),
+            Self::Cuda(cuda) => cuda.factor_leaf(source, panels, pivots, pivoting),
         }
     }
 
     /// Exchanges each row `j` of `a` with row `j + pivots[j]`.
-    pub fn swap_rows<T: Float>(&self, a: ViewMut<T>, pivots: View<i64>, direction: Direction) -> Result<()> {
+    pub fn swap_rows<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
         match self {
-            _ if a.view().is_empty() || pivots.is_empty() => {}
-            Self::Cpu(cpu) => cpu.swap_rows(a.placed(), pivots.placed(), direction),
+            _ if a.shape().1 == 0 || pivots.shape().0 == 0 => {}
+            Self::Cpu(cpu) => {
+                (0..a.len()).for_each(|i| cpu.swap_rows(a.at_mut(i).placed(), pivots.at(i).placed(), direction));
+            }
             Self::Cuda(cuda) => cuda.swap_rows(a, pivots, direction)?,
         }
         Ok(())
     }
 
-    /// Overwrites `b` with the solution of `lower * x = b`.
-    pub fn solve_lower_leaf<T: Float>(&self, lower: View<T>, diagonal: Diagonal, b: ViewMut<T>) -> Result<()> {
+    /// The largest order for [`Self::solve_lower_leaf`].
+    pub fn largest_triangle<T: Float>(&self) -> usize {
         match self {
-            Self::Cpu(cpu) => cpu.solve_lower_leaf(lower.placed(), diagonal, b.placed()),
+            Self::Cpu(_) => cpu::lu::LEAF,
+            Self::Cuda(cuda) => cuda.largest_triangle(T::DTYPE),
+        }
+    }
+
+    /// Overwrites `b` with the solution of `lower * x = b`.
+    pub fn solve_lower_leaf<T: Float>(&self, lower: Views<T>, diagonal: Diagonal, mut b: ViewsMut<T>) -> Result<()> {
+        match self {
+            Self::Cpu(cpu) => {
+                (0..b.len()).for_each(|i| cpu.solve_lower_leaf(lower.at(i).placed(), diagonal, b.at_mut(i).placed()));
+            }
             Self::Cuda(cuda) => cuda.solve_lower_leaf(lower, diagonal, b)?,
         }
         Ok(())
     }
 
-    /// The largest sum of magnitudes in a column, as a 1×1 matrix, so that the GPU need not be waited for.
-    pub fn one_norm<T: Float>(&self, a: View<T>) -> Result<DeviceMat<f64>> {
-        let mut norm = self.allocate(1, 1)?;
+    /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.
+    pub fn spoil<T: Float>(&self, diagonals: View<T>, results: ViewsMut<T>) -> Result<()> {
         match self {
-            Self::Cpu(_) => self.fill(norm.view_mut(), cpu::lu::one_norm(a.placed()))?,
-            Self::Cuda(cuda) => cuda.one_norm(a, norm.view_mut())?,
+            Self::Cpu(_) => cpu::lu::spoil(diagonals.placed(), results.placed()),
+            Self::Cuda(cuda) => cuda.gpu().spoil(diagonals, results)?,
         }
-        Ok(norm)
+        Ok(())
+    }
+
+    /// A matrix that is about to be factored in place, in the order that suits the back end, if it can be had without
+    /// more memory. A GPU exchanges rows far faster when they run along memory.
+    pub fn arrange_for_lu<T: Float>(&self, mut a: DeviceMat<T>) -> Result<DeviceMat<T>> {
+        match self {
+            Self::Cuda(cuda) if a.order() == Order::ColMajor && a.rows() == a.cols() => {
+                cuda.gpu().transpose(a.view_mut().t())?;
+                Ok(a.into_transposed())
+            }
+            _ => Ok(a),
+        }
+    }
+
+    /// The norm of each column, as a column. A NaN is never lost.
+    pub fn column_norms<T: Float>(&self, a: View<T>, norm: Norm) -> Result<DeviceMat<f64>> {
+        let mut norms = self.allocate(a.cols(), 1)?;
+        match self {
+            Self::Cpu(_) => cpu::column_norms(a.placed(), norm, norms.view_mut().placed()),
+            Self::Cuda(cuda) => cuda.gpu().column_norms(a, norm, norms.view_mut())?,
+        }
+        Ok(norms)
+    }
+
+    /// A row-major copy in f32, after dividing each column by its scale. A scale of zero counts as one.
+    pub fn narrow(&self, a: View<f64>, scales: Option<View<f64>>) -> Result<DeviceMat<f32>> {
+        let mut copy = self.allocate(a.rows(), a.cols())?;
+        match self {
+            Self::Cpu(_) => cpu::combine(a.placed(), copy.view_mut().placed(), |col, value, _| {
+                let scale = scales.map_or(0.0, |scales| scales.placed().at(col, 0));
+                (if scale == 0.0 { value } else { value / scale }) as f32
+            }),
+            Self::Cuda(cuda) => cuda.gpu().narrow(a, scales, copy.view_mut())?,
+        }
+        Ok(copy)
+    }
+
+    /// Adds each column of `a`, times its scale, to `sum`.
+    pub fn add_widened(&self, a: View<f32>, scales: View<f64>, sum: ViewMut<f64>) -> Result<()> {
+        match self {
+            Self::Cpu(_) => {
+                cpu::combine(a.placed(), sum.placed(), |col, value, old| {
+                    old + f64::from(value) * scales.placed().at(col, 0)
+                });
+            }
+            Self::Cuda(cuda) => cuda.gpu().add_widened(a, scales, sum)?,
+        }
+        Ok(())
     }
 
     /// Sums each run of `width` values of the column `series` into the dense column `sums`.

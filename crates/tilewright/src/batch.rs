@@ -108,12 +108,34 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         Self { first, len: range.len(), stride: self.stride }
     }
 
+    /// The same part of each matrix.
+    pub(crate) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        Self { first: self.first.sub(rows, cols), ..self }
+    }
+
+    pub(crate) fn reverse_rows(self) -> Self {
+        Self { first: self.first.reverse_rows(), ..self }
+    }
+
+    /// A matrix whose rows are the diagonals.
+    pub(crate) fn diagonals(self) -> MatRef<'a, T, P> {
+        Self { first: self.first.diagonal().t(), ..self }.first_rows()
+    }
+
+    /// A matrix whose rows are the first rows, if the matrices have any.
+    pub(crate) fn first_rows(self) -> MatRef<'a, T, P> {
+        let first = self.first.sub(0..1, 0..self.first.cols());
+        let layout = Layout { rows: self.len, row_stride: self.stride, ..first.layout() };
+        // SAFETY: these are entries of the batch's matrices, each once.
+        unsafe { MatRef::from_parts(first.as_ptr(), layout, first.location()) }
+    }
+
     /// The whole batch as one matrix, if it is [stacked](Self::stacked).
     pub(crate) fn as_stack(self) -> Option<MatRef<'a, T, P>> {
         let layout = self.first.layout();
         let stack = Layout { rows: layout.rows.checked_mul(self.len)?, ..layout };
         // SAFETY: with this stride, the rows of the stack are exactly the rows of the matrices.
-        (self.stride == layout.offset(layout.rows, 0))
+        (self.len <= 1 || self.stride == layout.offset(layout.rows, 0))
             .then(|| unsafe { MatRef::from_parts(self.first.as_ptr(), stack, self.first.location()) })
     }
 
@@ -170,6 +192,44 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
 
     pub(crate) fn len(&self) -> usize {
         self.batch.len
+    }
+
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        self.batch.shape()
+    }
+
+    pub(crate) fn single(matrix: MatMut<'a, T, P>) -> Self {
+        Self::unique(BatchRef::repeated(matrix.into_view(), 1))
+    }
+
+    pub(crate) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        Self::unique(self.batch.block(rows, cols))
+    }
+
+    /// The rows of each matrix above `row`, and the rest.
+    pub(crate) fn split_rows(self, row: usize) -> (Self, Self) {
+        let (rows, cols) = self.shape();
+        (Self::unique(self.batch.block(0..row, 0..cols)), Self::unique(self.batch.block(row..rows, 0..cols)))
+    }
+
+    /// The columns of each matrix left of `col`, and the rest.
+    pub(crate) fn split_cols(self, col: usize) -> (Self, Self) {
+        let (left, right) = self.t().split_rows(col);
+        (left.t(), right.t())
+    }
+
+    pub(crate) fn reverse_rows(self) -> Self {
+        Self::unique(self.batch.reverse_rows())
+    }
+
+    pub(crate) fn diagonals(self) -> MatMut<'a, T, P> {
+        // SAFETY: the entries are distinct, and part of this unique borrow.
+        unsafe { MatMut::from_view(self.batch.diagonals()) }
+    }
+
+    pub(crate) fn first_rows(self) -> MatMut<'a, T, P> {
+        // SAFETY: as in `diagonals`.
+        unsafe { MatMut::from_view(self.batch.first_rows()) }
     }
 
     pub(crate) fn at_mut(&mut self, index: usize) -> MatMut<'_, T, P> {

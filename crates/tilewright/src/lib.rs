@@ -51,7 +51,7 @@ pub use info::{CompilerInfo, GpuInfo, SystemInfo};
 pub use layout::Order;
 pub use matrix::{DeviceMat, Mat};
 pub use operand::Operand;
-pub use ops::lu::{Lu, LuOptions};
+pub use ops::lu::{Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
 pub use settings::{CpuIsa, CudaTier, Pivoting, Precision};
 pub use view::{Host, MatMut, MatRef, Place, Resident};
 

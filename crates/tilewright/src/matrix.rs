@@ -177,6 +177,17 @@ impl<T: Element, P: Place> Mat<T, P> {
         self.view_mut().restride(start, layout)
     }
 
+    /// The transpose, in the same storage.
+    pub(crate) fn into_transposed(self) -> Self {
+        let order = if self.order == Order::RowMajor { Order::ColMajor } else { Order::RowMajor };
+        Self { rows: self.cols, cols: self.rows, order, ..self }
+    }
+
+    /// The same matrix at `location`, copied only if it is elsewhere.
+    pub(crate) fn moved_to<Q: Place>(self, location: Location) -> Result<Mat<T, Q>> {
+        if self.view().location() == location { self.into_place() } else { self.view().copy_to(location, self.order) }
+    }
+
     /// The same matrix under another marker, downloaded if `Q` is `Host` and it is on a GPU.
     pub(crate) fn into_place<Q: Place>(self) -> Result<Mat<T, Q>> {
         if Q::IS_HOST && self.view().location() != Location::Host {

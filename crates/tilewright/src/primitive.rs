@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::Order;
-use crate::{BatchMut, BatchRef, Float, Host, MatMut, MatRef, Place};
+use crate::{BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place};
 
 /// `(m, k, n)`, for a product of m×k by k×n.
 pub(crate) type Sizes = (usize, usize, usize);
@@ -81,13 +81,6 @@ impl<'a, T: Float, P: Place> BatchedGemm<'a, T, P> {
         Gemm { alpha: self.alpha, a: self.a.at(index), b: self.b.at(index), beta: self.beta, c: self.c.at_mut(index) }
     }
 
-    pub fn split_at(self, index: usize) -> (Self, Self) {
-        let Self { alpha, a, b, beta, c } = self;
-        let (before, after) = c.split_at(index);
-        let part = |range: Range<usize>, c| Self { alpha, a: a.sub(range.clone()), b: b.sub(range), beta, c };
-        (part(0..index, before), part(index..a.len(), after))
-    }
-
     /// As [`Gemm::row_oriented`].
     pub fn row_oriented(self) -> Self {
         match self.c.view().nearest_order() {
@@ -101,11 +94,64 @@ impl<'a, T: Float, P: Place> BatchedGemm<'a, T, P> {
     }
 }
 
-/// Whether a triangle's diagonal is stored, or taken to be all ones.
+/// Work on a batch, which threads can share by taking different matrices.
+pub(crate) trait Divisible: Sized + Send {
+    fn len(&self) -> usize;
+    fn split_at(self, index: usize) -> (Self, Self);
+}
+
+impl<T: Element, P: Place> Divisible for BatchMut<'_, T, P> {
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    fn split_at(self, index: usize) -> (Self, Self) {
+        self.split_at(index)
+    }
+}
+
+impl<A: Divisible, B: Divisible> Divisible for (A, B) {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn split_at(self, index: usize) -> (Self, Self) {
+        let (a, b) = (self.0.split_at(index), self.1.split_at(index));
+        ((a.0, b.0), (a.1, b.1))
+    }
+}
+
+impl<T: Float, P: Place> Divisible for BatchedGemm<'_, T, P> {
+    fn len(&self) -> usize {
+        self.c.len()
+    }
+
+    fn split_at(self, index: usize) -> (Self, Self) {
+        let Self { alpha, a, b, beta, c } = self;
+        let (before, after) = c.split_at(index);
+        let part = |range: Range<usize>, c| Self { alpha, a: a.sub(range.clone()), b: b.sub(range), beta, c };
+        (part(0..index, before), part(index..a.len(), after))
+    }
+}
+
+/// What a triangular solve divides by. Kernels get it as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub(crate) enum Diagonal {
     Stored,
+    /// Ones, whatever is stored.
     Unit,
+    /// What is stored, except that a zero counts as one, as it does in elimination.
+    Pivots,
+}
+
+/// A measure of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Norm {
+    /// The sum of its magnitudes.
+    Sum,
+    /// The largest magnitude.
+    Largest,
 }
 
 /// The order in which row exchanges are made. `Backward` undoes `Forward`.

@@ -395,14 +395,6 @@ impl<'a, T: Element, P: Place> MatMut<'a, T, P> {
         (left.t(), right.t())
     }
 
-    pub(crate) fn reverse_rows(self) -> Self {
-        Self::unique(self.view.reverse_rows())
-    }
-
-    pub(crate) fn diagonal(self) -> Self {
-        Self::unique(self.view.diagonal())
-    }
-
     pub(crate) fn restride(self, start: usize, layout: Layout) -> Result<Self> {
         layout.check_distinct()?;
         self.view.restride(start, layout).map(Self::unique)

@@ -8,11 +8,15 @@ mod simd;
 mod threads;
 mod window;
 
-pub(crate) use elementwise::{copy, update};
+pub(crate) use elementwise::{column_norms, combine, copy, update};
 pub(crate) use memory::zeroed;
 pub(crate) use threads::Threads;
 
-use crate::{CpuIsa, Float};
+use crate::primitive::Divisible;
+use crate::{CpuIsa, Float, Result};
+
+/// Several tasks a thread let the quick ones make up for the slow.
+const TASKS_PER_WORKER: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Cpu {
@@ -42,6 +46,22 @@ impl Cpu {
     /// Calls `work` with the number of threads that `flops` operations can keep busy, inside the pool if it is over 1.
     pub fn with_workers<R: Send>(&self, flops: f64, work: impl FnOnce(usize) -> R + Send) -> R {
         self.threads.run(flops, work)
+    }
+
+    /// Calls `work` with each matrix of a batch and its index, on as many threads as `flops` can keep busy.
+    pub fn deal_out<B: Divisible>(
+        &self,
+        batch: B,
+        flops: f64,
+        work: &(dyn Fn(&Self, usize, B) -> Result<()> + Sync),
+    ) -> Result<()> {
+        self.with_workers(flops, |workers| {
+            let (len, tasks) = (batch.len(), TASKS_PER_WORKER * workers);
+            // Threads that each have matrices of their own need not share any.
+            let each = if len >= tasks { &Self::new(Some(self.isa), Threads::One) } else { self };
+            let task_len = if workers == 1 { len } else { len.div_ceil(tasks) };
+            threads::for_each_matrix(batch, 0, task_len, &|index, one| work(each, index, one))
+        })
     }
 
     fn kernels<T: Float>(&self) -> &'static simd::Kernels<T> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::primitive::Divisible;
 use crate::{Element, Error, MatMut, Result};
 
 /// Waking a thread takes about as long as this many operations.
@@ -46,6 +47,30 @@ impl Threads {
             _ => work(1),
         }
     }
+}
+
+/// Calls `work` with each matrix of a batch that starts at `start`. Runs of more than `task_len` are shared out.
+pub(super) fn for_each_matrix<B: Divisible>(
+    mut batch: B,
+    start: usize,
+    task_len: usize,
+    work: &(dyn Fn(usize, B) -> Result<()> + Sync),
+) -> Result<()> {
+    let len = batch.len();
+    if len > task_len {
+        let (first, second) = batch.split_at(len / 2);
+        let (first, second) = rayon::join(
+            || for_each_matrix(first, start, task_len, work),
+            || for_each_matrix(second, start + len / 2, task_len, work),
+        );
+        return first.and(second);
+    }
+    for index in start..start + len {
+        let one;
+        (one, batch) = batch.split_at(1);
+        work(index, one)?;
+    }
+    Ok(())
 }
 
 /// Calls `work(first_row, first_col, block)` on each `step`-shaped block of `matrix`, in parallel if `workers > 1`.

@@ -25,6 +25,17 @@ struct Matrix {
     bool runs_down() const { return rows > 1 && (cols == 1 || llabs(row_stride) < llabs(col_stride)); }
 };
 
+// Matrices of one layout, `stride` values apart, laid out as `RawBatch` is in Rust.
+template <class V>
+struct Batch {
+    Matrix<V> first;
+    i64 stride;
+
+    Matrix<V> operator[](i64 index) const {
+        return {first.origin + index * stride, first.rows, first.cols, first.row_stride, first.col_stride};
+    }
+};
+
 // Values that move together, in one load or store.
 template <class V, int N>
 struct alignas(sizeof(V) * N) Pack {
@@ -45,6 +56,18 @@ inline i64 grid_threads() { return i64(gridDim.x) * blockDim.x; }
 // For a kernel that runs always, or only if an earlier kernel has set a word.
 inline bool is_wanted(const u32* only_if) { return only_if == nullptr || *only_if != 0; }
 
+// The same value, hidden from the compiler. What is derived from it is computed where it is used, and not once for
+// all, to be held in registers across the loops around.
+inline u32 opaque(u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+inline i64 opaque(i64 value) {
+    asm volatile("" : "+l"(value));
+    return value;
+}
+
 inline u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
 // The value that lane `source` holds, for a type of any size.
@@ -55,8 +78,27 @@ V shuffle(V value, int source) {
         u32 words[sizeof(V) / 4];
     } parts{value};
 #pragma unroll
-    for (u32& word : parts.words) word = __shfl_sync(ALL_LANES, word, source);
+    for (int i = 0; i < sizeof(V) / 4; ++i) parts.words[i] = __shfl_sync(ALL_LANES, parts.words[i], source);
     return parts.whole;
+}
+
+// Starts a copy of one value to shared memory. Unless it `exists`, `from` is not read and the value is zero.
+template <class V>
+void fetch(V& to, const V* from, bool exists) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(&to)), "l"(from), "n"(sizeof(V)),
+                 "r"(exists ? int(sizeof(V)) : 0)
+                 : "memory");
+#else
+    to = exists ? *from : V(0);
+#endif
+}
+
+// Waits for this thread's own fetches.
+inline void await_fetches() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }
 
 // The first statement of a kernel that is launched as `overlapping`. Its blocks may be placed while the kernel before

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
@@ -11,6 +11,7 @@ use super::compile::{Architecture, Compiler};
 use super::driver::{Driver, check, query};
 use super::launch::KernelTable;
 use super::memory::Pool;
+use super::stream::Stream;
 use crate::view::Location;
 use crate::{CudaTier, Error, Result};
 
@@ -84,16 +85,19 @@ pub(super) fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u
 /// A GPU that is ready for work. There is one for each card, and it lasts as long as the process.
 ///
 /// It uses the card's primary context, which PyTorch and other users of the CUDA runtime share. All its work goes
-/// through one stream, so no two operations race and memory can be freed while work on it is still queued.
+/// through one stream, so no two operations race and memory can be freed while work on it is still queued. An
+/// operation may put part of its work on a [second one](Self::both), which the first then waits for.
 pub struct Gpu {
     ordinal: usize,
     properties: Properties,
     context: sys::CUcontext,
-    stream: sys::CUstream,
+    stream: Stream,
     /// Page-locked, so that a kernel whose wait timed out can tell the host without a copy.
     alarm: &'static AtomicU32,
     pub(super) pool: Pool,
-    pub(super) kernels: KernelTable,
+    pub(super) kernels: &'static KernelTable,
+    /// The same card with another stream. It has its own pool, since reusing memory would tie the streams together.
+    side: OnceLock<&'static Gpu>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -131,9 +135,7 @@ impl Gpu {
         // SAFETY: the call writes one handle.
         let context = unsafe { query("cuDevicePrimaryCtxRetain", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
         let _current = Current::push(context)?;
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: a context is current, and the call writes one handle.
-        let stream = unsafe { query("cuStreamCreate", |out| sys::cuStreamCreate(out, flags)) }?;
+        let stream = Stream::new()?;
         // SAFETY: the allocation is aligned, is initialised here and is never freed.
         let alarm = unsafe {
             let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
@@ -142,7 +144,37 @@ impl Gpu {
             AtomicU32::from_ptr(word)
         };
         let pool = Pool::new(device, ordinal, properties.memory_bytes)?;
-        Ok(Self { ordinal, properties, context, stream, alarm, pool, kernels })
+        let kernels = Box::leak(Box::new(kernels));
+        Ok(Self { ordinal, properties, context, stream, alarm, pool, kernels, side: OnceLock::new() })
+    }
+
+    fn side(&self) -> Result<&'static Self> {
+        if let Some(side) = self.side.get() {
+            return Ok(side);
+        }
+        let (properties, stream) = (self.properties.clone(), Stream::new()?);
+        let pool = Pool::new(device_handle(self.ordinal)?, self.ordinal, properties.memory_bytes)?;
+        Ok(self
+            .side
+            .get_or_init(|| Box::leak(Box::new(Self { properties, stream, pool, side: OnceLock::new(), ..*self }))))
+    }
+
+    pub(super) fn side_if_started(&self) -> Option<&'static Self> {
+        self.side.get().copied()
+    }
+
+    /// Queues `first` here and `second` on a second stream, to run at the same time. Later work waits for both.
+    pub(super) fn both(
+        &self,
+        first: impl FnOnce() -> Result<()>,
+        second: impl FnOnce(&'static Self) -> Result<()>,
+    ) -> Result<()> {
+        let _current = self.enter()?;
+        let side = self.side()?;
+        side.stream.follow(&self.stream)?;
+        let queued = first().and_then(|()| second(side));
+        // Even after a failure, memory that the second stream uses must not be freed under it.
+        queued.and(self.stream.follow(&side.stream).or_else(|_| side.stream.synchronize()))
     }
 
     /// The card's properties.
@@ -152,7 +184,7 @@ impl Gpu {
 
     /// The stream that all work is queued on.
     pub fn stream(&self) -> sys::CUstream {
-        self.stream
+        self.stream.handle
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -167,8 +199,7 @@ impl Gpu {
     /// Waits for all queued work.
     pub fn synchronize(&self) -> Result<()> {
         let _current = self.enter()?;
-        // SAFETY: the stream lives as long as `self`.
-        check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(self.stream) })?;
+        self.stream.synchronize()?;
         // It stays set, because any result that is still on the card may be the unfinished one.
         match self.alarm.load(Ordering::Relaxed) {
             0 => Ok(()),

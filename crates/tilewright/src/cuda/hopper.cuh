@@ -61,6 +61,42 @@ inline void copy_bulk(void* to, const void* from, int bytes, Barrier& barrier) {
                  : "memory");
 }
 
+// A barrier for all threads of a cluster, which also shows each the others' writes to any memory.
+inline void sync_cluster() {
+    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+}
+
+inline u32 rank_in_cluster() {
+    u32 rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+// Where block `rank` of the cluster has its own copy of a shared variable.
+template <class V>
+V* in_block(V* mine, u32 rank) {
+    V* theirs;
+    asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(mine), "r"(rank));
+    return theirs;
+}
+
+// Stores 16 bytes in block `rank`'s copy of `to`, and counts them on that block's copy of `barrier`.
+template <class V>
+void send_to_block(u32 rank, V& to, V value, Barrier& barrier) {
+    static_assert(sizeof(V) == 16, "one instruction moves four words");
+    union {
+        V whole;
+        u32 words[4];
+    } parts{value};
+    asm volatile(
+        "{ .reg .u32 to, barrier; mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [barrier]; }" ::"r"(
+            shared_address(&to)),
+        "r"(shared_address(&barrier)), "r"(rank), "r"(parts.words[0]), "r"(parts.words[1]), "r"(parts.words[2]),
+        "r"(parts.words[3])
+        : "memory");
+}
+
 // Moves registers between the warpgroups of a block.
 template <int COUNT>
 void give_up_registers() {

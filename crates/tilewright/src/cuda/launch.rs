@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUlaunchAttributeID as AttributeId};
 
 use super::Gpu;
 use super::compile::{Architecture, Compiler, Variant};
 use super::driver::{check, query};
-use crate::backend::{View, ViewMut};
+use crate::backend::{View, ViewMut, Views, ViewsMut};
 use crate::layout::Layout;
 use crate::{CudaTier, Element, Error, Result};
 
@@ -19,6 +19,7 @@ pub(super) struct KernelTable {
     compiler: &'static Compiler,
     architecture: Architecture,
     modules: RwLock<HashMap<Variant, Module>>,
+    largest_cluster: OnceLock<usize>,
 }
 
 struct Module {
@@ -34,7 +35,7 @@ impl Module {
 
 impl KernelTable {
     pub fn new(compiler: &'static Compiler, architecture: Architecture) -> Self {
-        Self { compiler, architecture, modules: RwLock::default() }
+        Self { compiler, architecture, modules: RwLock::default(), largest_cluster: OnceLock::new() }
     }
 }
 
@@ -52,6 +53,7 @@ pub struct Launch {
     grid: [usize; 3],
     block: [usize; 3],
     shared_bytes: usize,
+    cluster: usize,
     cooperative: bool,
     overlapping: bool,
 }
@@ -64,7 +66,7 @@ impl Launch {
 
     /// A grid and blocks of up to three dimensions.
     pub fn shaped(grid: [usize; 3], block: [usize; 3]) -> Self {
-        Self { grid, block, shared_bytes: 0, cooperative: false, overlapping: false }
+        Self { grid, block, shared_bytes: 0, cluster: 1, cooperative: false, overlapping: false }
     }
 
     /// Sets each block's dynamic shared memory.
@@ -78,9 +80,30 @@ impl Launch {
         Self { overlapping: true, ..self }
     }
 
+    /// On Hopper, makes each run of this many blocks a cluster: they run at once, and reach each other's shared memory.
+    pub fn in_clusters(self, cluster: usize) -> Self {
+        Self { cluster, ..self }
+    }
+
     /// Makes all blocks run at once, which blocks that wait on each other need.
     pub fn cooperative(self) -> Self {
         Self { cooperative: true, ..self }
+    }
+
+    fn configuration(self, gpu: &Gpu, attributes: &mut [sys::CUlaunchAttribute]) -> sys::CUlaunchConfig {
+        let ([gx, gy, gz], [bx, by, bz]) = (self.grid.map(|n| n as u32), self.block.map(|n| n as u32));
+        sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: self.shared_bytes as u32,
+            hStream: gpu.stream(),
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: attributes.len() as u32,
+        }
     }
 }
 
@@ -96,7 +119,43 @@ pub(super) struct RawMatrix {
     layout: Layout,
 }
 
+/// `Batch<T>` of `common.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct RawBatch {
+    first: RawMatrix,
+    stride: isize,
+}
+
 impl Gpu {
+    /// Describes a batch, which is not empty, to a kernel that reads it.
+    pub(super) fn inputs<T: Element>(&self, batch: Views<T>) -> RawBatch {
+        RawBatch { first: self.input(batch.at(0)), stride: batch.stride() }
+    }
+
+    /// The same, for a kernel that writes it.
+    pub(super) fn outputs<T: Element>(&self, batch: &mut ViewsMut<T>) -> RawBatch {
+        self.inputs(batch.view())
+    }
+
+    /// The most blocks in a cluster if each takes a whole multiprocessor. It is found once, with any `kernel`.
+    pub(super) fn largest_cluster(&self, kernel: impl FnOnce() -> Result<Kernel>) -> Result<usize> {
+        if let Some(&known) = self.kernels.largest_cluster.get() {
+            return Ok(known);
+        }
+        let (function, _current) = (kernel()?.function, self.enter()?);
+        let launch =
+            Launch::new(self.properties().multiprocessors, 32).shared_bytes(self.properties().shared_bytes * 3 / 4);
+        let configuration = launch.configuration(self, &mut []);
+        // SAFETY: the function is loaded, and the call writes one integer.
+        let largest = unsafe {
+            query("cuOccupancyMaxPotentialClusterSize", |out| {
+                sys::cuOccupancyMaxPotentialClusterSize(out, function, &configuration)
+            })
+        }?;
+        Ok(*self.kernels.largest_cluster.get_or_init(|| largest.max(1) as usize))
+    }
+
     /// Describes a view to a kernel that reads it.
     pub(super) fn input<T: Element>(&self, view: View<T>) -> RawMatrix {
         assert_eq!(view.location(), self.location(), "operands are staged before a launch");
@@ -136,7 +195,7 @@ impl Gpu {
         Ok(Kernel { gpu: self, name: entry, function })
     }
 
-    /// Looks a kernel up, and allows it all the shared memory that the card has.
+    /// Looks a kernel up, and allows it all the shared memory and the largest clusters that the card has.
     fn prepare_function(&self, module: sys::CUmodule, entry: &CStr) -> Result<sys::CUfunction> {
         // SAFETY: the module is loaded, and each query writes one value.
         unsafe {
@@ -147,6 +206,10 @@ impl Gpu {
             let dynamic = self.properties().shared_bytes as i32 - fixed;
             let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             check("cuFuncSetAttribute", sys::cuFuncSetAttribute(function, limit, dynamic))?;
+            if self.properties().best_tier() == CudaTier::Hopper {
+                let large_clusters = Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+                check("cuFuncSetAttribute", sys::cuFuncSetAttribute(function, large_clusters, 1))?;
+            }
             Ok(function)
         }
     }
@@ -168,33 +231,21 @@ impl Kernel {
         for (index, argument) in arguments.iter().enumerate() {
             pointers[index] = std::ptr::from_ref(*argument).cast_mut().cast();
         }
-        let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.map(|n| n as u32), launch.block.map(|n| n as u32));
-        let flag = |id, is_set: bool| {
-            // SAFETY: all zeros is a valid attribute, and both of these take an integer at the start of their value.
-            unsafe {
-                let mut attribute = sys::CUlaunchAttribute { id, ..std::mem::zeroed() };
-                (&raw mut attribute.value).cast::<i32>().write(is_set.into());
-                attribute
-            }
-        };
         let overlapping = launch.overlapping && self.gpu.properties().best_tier() == CudaTier::Hopper;
-        let mut attribute = if overlapping {
-            flag(sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, true)
-        } else {
-            flag(sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, launch.cooperative)
-        };
-        let configuration = sys::CUlaunchConfig {
-            gridDimX: gx,
-            gridDimY: gy,
-            gridDimZ: gz,
-            blockDimX: bx,
-            blockDimY: by,
-            blockDimZ: bz,
-            sharedMemBytes: launch.shared_bytes as u32,
-            hStream: self.gpu.stream(),
-            attrs: &mut attribute,
-            numAttrs: (overlapping || launch.cooperative).into(),
-        };
+        let wanted = [
+            (overlapping, AttributeId::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
+            (launch.cooperative, AttributeId::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [1, 0, 0]),
+            (launch.cluster > 1, AttributeId::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [launch.cluster as u32, 1, 1]),
+        ];
+        // SAFETY: all zeros is a valid attribute.
+        let (mut attributes, mut count) = ([unsafe { std::mem::zeroed::<sys::CUlaunchAttribute>() }; 3], 0);
+        for (_, id, words) in wanted.into_iter().filter(|&(is_set, ..)| is_set) {
+            attributes[count].id = id;
+            // SAFETY: each of these has its integers at the start of its value, which is 64 bytes long.
+            unsafe { (&raw mut attributes[count].value).cast::<[u32; 3]>().write(words) };
+            count += 1;
+        }
+        let configuration = launch.configuration(self.gpu, &mut attributes[..count]);
         let _current = self.gpu.enter()?;
         // SAFETY: the caller's contract. The driver copies the arguments before it returns.
         let status = unsafe {

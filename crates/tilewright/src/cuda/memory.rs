@@ -164,6 +164,7 @@ impl Gpu {
     }
 
     fn release_unused_memory(&self) -> Result<()> {
+        self.side_if_started().map_or(Ok(()), Self::release_unused_memory)?;
         self.synchronize()?;
         // SAFETY: the pool lives as long as `self`.
         self.pool.handle.map_or(Ok(()), |pool| check("cuMemPoolTrimTo", unsafe { sys::cuMemPoolTrimTo(pool, 0) }))

@@ -6,8 +6,9 @@ mod elementwise;
 mod gemm;
 mod gpu;
 mod launch;
-pub(crate) mod lu;
+mod lu;
 mod memory;
+mod stream;
 mod window;
 
 pub(crate) use driver::{Driver, hardware_is_present};
@@ -16,7 +17,7 @@ pub use gpu::{Gpu, Properties};
 pub use launch::{Argument, Kernel, Launch};
 pub(crate) use memory::DeviceBuffer;
 
-use crate::{CudaTier, Precision};
+use crate::{CudaTier, Precision, Result};
 use compile::{Source, Variant};
 
 static HOPPER: Source = crate::cuda_source!("hopper.cuh");
@@ -28,6 +29,8 @@ pub(crate) struct Cuda {
     tier: CudaTier,
     precision: Precision,
     workspace_limit: usize,
+    /// Whether other work holds some multiprocessors, so that a kernel cannot count on having them all.
+    shares_card: bool,
 }
 
 impl Cuda {
@@ -37,17 +40,22 @@ impl Cuda {
         precision: Precision,
         workspace_limit: usize,
     ) -> Self {
-        Self { gpu, tier: gpu.properties().tier_under(highest_tier), precision, workspace_limit }
+        Self { gpu, tier: gpu.properties().tier_under(highest_tier), precision, workspace_limit, shares_card: false }
     }
 
     pub fn gpu(&self) -> &'static Gpu {
         self.gpu
     }
+
+    /// Queues `first` as usual, and `second` to run beside it on the multiprocessors that it leaves.
+    pub fn both(&self, first: impl FnOnce() -> Result<()>, second: impl FnOnce(Self) -> Result<()>) -> Result<()> {
+        self.gpu.both(first, |gpu| second(Self { gpu, shares_card: true, ..*self }))
+    }
 }
 
 /// Every kernel variant that the library can ask for on a card whose best tier is `tier`.
 pub fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all = [elementwise::variants(), gemm::variants(tier), lu::variants(), window::variants()].concat();
+    let mut all = [elementwise::variants(), gemm::variants(tier), lu::variants(tier), window::variants()].concat();
     let mut seen = std::collections::HashSet::new();
     all.retain(|variant| seen.insert(variant.clone()));
     all

@@ -2,8 +2,7 @@
 
 use crate::device::Work;
 use crate::primitive::BatchedGemm;
-use crate::view::Location;
-use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, Float, Mat, Order, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, Error, Float, Mat, Order, Place, Resident, Result};
 
 impl Device {
     /// The products `a[i] * b[i]`, one below the other in one matrix, which lives where the operands do.
@@ -53,21 +52,21 @@ impl Device {
         if len == 0 || m == 0 || n == 0 {
             return Ok(());
         }
-        let copy_of = |batch: BatchRef<T, Resident>| {
-            (batch.location() != location).then(|| stack_at(batch, location)).transpose()
+        let is_scaling = alpha.is_zero() || a.shape().1 == 0;
+        // What is never read need not be copied.
+        let copy_of = |batch: BatchRef<T, Resident>, is_read: bool| match batch.shape() {
+            _ if batch.location() == location => Ok(None),
+            _ if is_read => batch.stack_at(location).map(Some),
+            (rows, cols) => backend.allocate(rows.saturating_mul(len), cols).map(Some),
         };
-        let (a_copy, b_copy, mut c_copy) = (copy_of(a)?, copy_of(b)?, copy_of(c.view())?);
+        let (a_copy, b_copy) = (copy_of(a, !is_scaling)?, copy_of(b, !is_scaling)?);
+        let mut c_copy = copy_of(c.view(), !beta.is_zero())?;
         let a = a_copy.as_ref().map_or(Ok(a), |copy| BatchRef::stacked(copy.view(), len))?;
         let b = b_copy.as_ref().map_or(Ok(b), |copy| BatchRef::stacked(copy.view(), len))?;
         let Some(c_copy) = &mut c_copy else { return backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c }) };
 
         backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c: BatchMut::stacked(c_copy.view_mut(), len)? })?;
-        if let Some(mut stack) = c.as_stack_mut() {
-            return stack.copy_from(&*c_copy);
-        }
-        let results = c_copy.download()?;
-        let results = BatchRef::stacked(results.view(), len)?;
-        (0..len).try_for_each(|index| c.at_mut(index).copy_from(results.at(index)))
+        c.copy_from(BatchRef::stacked(c_copy.view(), len)?)
     }
 }
 
@@ -76,15 +75,4 @@ fn product_shape<T: Float, P: Place>(a: BatchRef<T, P>, b: BatchRef<T, P>) -> Re
         return Err(Error::Shape(format!("cannot multiply a batch of {} by a batch of {}", a.len(), b.len())));
     }
     super::gemm::product_shape(a.shape(), b.shape())
-}
-
-/// A host batch as one stack at `location`. Scattered matrices are gathered first, so that they cross in one copy.
-fn stack_at<T: Float>(batch: BatchRef<T, Resident>, location: Location) -> Result<DeviceMat<T>> {
-    if let Some(stack) = batch.as_stack() {
-        return stack.copy_to(location, Order::RowMajor);
-    }
-    let mut stack = Mat::zeros(batch.shape().0.saturating_mul(batch.len()), batch.shape().1)?;
-    let mut slots = BatchMut::stacked(stack.view_mut(), batch.len())?;
-    (0..batch.len()).try_for_each(|index| slots.at_mut(index).copy_from(batch.at(index)))?;
-    stack.view().copy_to(location, Order::RowMajor)
 }

@@ -3,7 +3,10 @@
 use crate::cuda::Gpu;
 use crate::layout::Order;
 use crate::view::Location;
-use crate::{Device, DeviceMat, Element, Error, Host, Mat, MatMut, MatRef, Operand, Place, Resident, Result, cpu};
+use crate::{
+    BatchMut, BatchRef, Device, DeviceMat, Element, Error, Host, Mat, MatMut, MatRef, Operand, Place, Resident, Result,
+    cpu,
+};
 
 impl Device {
     /// Copies a host matrix to this device, where products, solves and windows then use it with no further copy.
@@ -53,6 +56,44 @@ impl<T: Element, P: Place> MatMut<'_, T, P> {
             return Err(Error::Shape(format!("cannot copy a {m}×{n} matrix into a {rows}×{cols} one")));
         }
         copy(source.placed(), self.view_mut().placed())
+    }
+}
+
+impl<T: Element, P: Place> BatchRef<'_, T, P> {
+    /// A copy at `location`, one matrix below the other in row-major order.
+    pub(crate) fn stack_at<Q: Place>(self, location: Location) -> Result<Mat<T, Q>> {
+        let (rows, cols) = self.shape();
+        let mut stack = Mat::allocate(location, rows.saturating_mul(self.len()), cols, Order::RowMajor)?;
+        BatchMut::stacked(stack.view_mut(), self.len())?.copy_from(self)?;
+        Ok(stack)
+    }
+}
+
+impl<T: Element, P: Place> BatchMut<'_, T, P> {
+    /// Overwrites each matrix with the same one of `source`, which may live anywhere.
+    pub(crate) fn copy_from<Q: Place>(&mut self, source: BatchRef<T, Q>) -> Result<()> {
+        let ((rows, cols), len) = (self.shape(), self.len());
+        assert_eq!((source.shape(), source.len()), ((rows, cols), len));
+        if len == 0 || rows == 0 || cols == 0 {
+            return Ok(());
+        }
+        if let (Some(from), Some(mut to)) = (source.as_stack(), self.as_stack_mut()) {
+            return to.copy_from(from);
+        }
+        let (from, to) = (source.location(), self.view().location());
+        if from != to {
+            // Scattered matrices are gathered first, so that they cross the bus in one copy.
+            let stack = source.stack_at::<Resident>(if source.as_stack().is_some() { to } else { from })?;
+            return self.copy_from(BatchRef::stacked(stack.view(), len)?);
+        }
+        if len <= rows || from == Location::Host {
+            return (0..len).try_for_each(|index| self.at_mut(index).copy_from(source.at(index)));
+        }
+        // A launch for each row is fewer than one for each matrix.
+        (0..rows).try_for_each(|row| {
+            let source = source.block(row..row + 1, 0..cols).first_rows();
+            self.view_mut().block(row..row + 1, 0..cols).first_rows().copy_from(source)
+        })
     }
 }
 

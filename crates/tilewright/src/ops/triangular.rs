@@ -1,50 +1,50 @@
 //! Triangular solves by recursive halving, so that nearly all the arithmetic is in products.
 
-use crate::backend::{Backend, View, ViewMut};
-use crate::primitive::{Diagonal, Gemm};
+use crate::backend::{Backend, Views, ViewsMut};
+use crate::primitive::Diagonal;
 use crate::{Float, Result};
 
-/// Overwrites `b` with the solution of `lower * x = b`. Entries above the diagonal are not used.
+/// Overwrites each `b` with the solution of `lower * x = b`. Entries above the diagonal are not used.
 pub(super) fn solve_lower<T: Float>(
     backend: &Backend,
-    lower: View<T>,
+    lower: Views<T>,
     diagonal: Diagonal,
-    b: ViewMut<T>,
+    b: ViewsMut<T>,
 ) -> Result<()> {
-    let n = lower.rows();
-    if b.view().is_empty() {
+    let (n, sides) = b.shape();
+    if n == 0 || sides == 0 {
         return Ok(());
     }
-    if n <= backend.leaf_size() {
+    if n <= backend.largest_triangle::<T>() {
         return backend.solve_lower_leaf(lower, diagonal, b);
     }
-    let half = halve(n, backend.leaf_size());
+    let half = halve(n, backend.largest_triangle::<T>());
     let (mut top, mut bottom) = b.split_rows(half);
-    solve_lower(backend, lower.sub(0..half, 0..half), diagonal, top.view_mut())?;
-    backend.gemm(Gemm::subtract(lower.sub(half..n, 0..half), top.view(), bottom.view_mut()))?;
-    solve_lower(backend, lower.sub(half..n, half..n), diagonal, bottom)
+    solve_lower(backend, lower.block(0..half, 0..half), diagonal, top.view_mut())?;
+    backend.subtract_products(lower.block(half..n, 0..half), top.view(), bottom.view_mut())?;
+    solve_lower(backend, lower.block(half..n, half..n), diagonal, bottom)
 }
 
-/// Overwrites `b` with the solution of `upper * x = b`. Entries below the diagonal are not used.
+/// Overwrites each `b` with the solution of `upper * x = b`. Entries below the diagonal are not used.
 pub(super) fn solve_upper<T: Float>(
     backend: &Backend,
-    upper: View<T>,
+    upper: Views<T>,
     diagonal: Diagonal,
-    b: ViewMut<T>,
+    b: ViewsMut<T>,
 ) -> Result<()> {
-    let n = upper.rows();
-    if b.view().is_empty() {
+    let (n, sides) = b.shape();
+    if n == 0 || sides == 0 {
         return Ok(());
     }
-    if n <= backend.leaf_size() {
+    if n <= backend.largest_triangle::<T>() {
         // Read backwards along both axes, an upper triangle is a lower one.
         return backend.solve_lower_leaf(upper.reverse_rows().t().reverse_rows().t(), diagonal, b.reverse_rows());
     }
-    let half = halve(n, backend.leaf_size());
+    let half = halve(n, backend.largest_triangle::<T>());
     let (mut top, mut bottom) = b.split_rows(half);
-    solve_upper(backend, upper.sub(half..n, half..n), diagonal, bottom.view_mut())?;
-    backend.gemm(Gemm::subtract(upper.sub(0..half, half..n), bottom.view(), top.view_mut()))?;
-    solve_upper(backend, upper.sub(0..half, 0..half), diagonal, top)
+    solve_upper(backend, upper.block(half..n, half..n), diagonal, bottom.view_mut())?;
+    backend.subtract_products(upper.block(0..half, half..n), bottom.view(), top.view_mut())?;
+    solve_upper(backend, upper.block(0..half, 0..half), diagonal, top)
 }
 
 /// About half of `n`, in whole leaves, which keeps the leaves full and the blocks aligned.

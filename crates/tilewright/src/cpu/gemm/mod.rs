@@ -9,15 +9,13 @@ use std::sync::OnceLock;
 use super::memory::with_scratch;
 use super::simd::{Kernels, Packed};
 use super::threads::for_each_block;
-use super::{Cpu, Threads};
+use super::{Cpu, TASKS_PER_WORKER};
 use crate::layout::blocks;
 use crate::primitive::{BatchedGemm, Gemm};
 use crate::{Float, MatMut, MatRef, Result};
 
 /// Rows of A that are packed at once and shared by all threads through L3.
 const SLAB_ROWS: usize = 4096;
-/// Several tasks a thread let the quick ones make up for the slow.
-const TASKS_PER_WORKER: usize = 4;
 
 impl Cpu {
     /// Needs all three sizes above zero.
@@ -37,22 +35,8 @@ impl Cpu {
 
     /// Needs all three sizes and the count above zero.
     pub fn gemm_batched<T: Float>(&self, mut batch: BatchedGemm<T>) -> Result<()> {
-        let len = batch.a.len();
-        self.with_workers(batch.product(0).flops() * len as f64, |workers| {
-            // Threads that each have products of their own need not share any.
-            let each = if len >= TASKS_PER_WORKER * workers { &Self::new(Some(self.isa), Threads::One) } else { self };
-            each.deal_out(batch, if workers == 1 { len } else { len.div_ceil(TASKS_PER_WORKER * workers) })
-        })
-    }
-
-    fn deal_out<T: Float>(&self, mut batch: BatchedGemm<T>, task_len: usize) -> Result<()> {
-        let len = batch.a.len();
-        if len <= task_len {
-            return (0..len).try_for_each(|index| self.gemm(batch.product(index)));
-        }
-        let (first, second) = batch.split_at(len / 2);
-        let (first, second) = rayon::join(|| self.deal_out(first, task_len), || self.deal_out(second, task_len));
-        first.and(second)
+        let flops = batch.product(0).flops() * batch.a.len() as f64;
+        self.deal_out(batch, flops, &|cpu, _, mut one| cpu.gemm(one.product(0)))
     }
 }
 

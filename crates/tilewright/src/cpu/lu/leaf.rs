@@ -86,7 +86,7 @@ pub(in crate::cpu) fn solve_lower<V: Vector>(lower: MatRef<V::Scalar>, diagonal:
         for (i, row) in triangle.iter().enumerate().take(n) {
             let (solved, rest) = x.split_at_mut(i * RUN);
             subtract_combination::<V>(&mut rest[..RUN], solved, RUN, &row[..i]);
-            if diagonal == Diagonal::Stored {
+            if diagonal == Diagonal::Stored || (diagonal == Diagonal::Pivots && !row[i].is_zero()) {
                 rest[..width].iter_mut().for_each(|value| *value /= row[i]);
             }
         }

@@ -4,10 +4,10 @@ pub(super) mod leaf;
 
 use super::memory::with_scratch;
 use super::threads::for_each_block;
-use super::{Cpu, copy};
-use crate::layout::{Order, blocks};
+use super::{Cpu, copy, update};
+use crate::layout::Order;
 use crate::primitive::{Diagonal, Direction};
-use crate::{Float, MatMut, MatRef, Pivoting, Result};
+use crate::{BatchMut, BatchRef, Float, MatMut, MatRef, Pivoting, Result};
 
 pub(crate) const LEAF: usize = 16;
 pub(crate) const DEFAULT_BLOCK: usize = 256;
@@ -16,13 +16,22 @@ pub(crate) const DEFAULT_BLOCK: usize = 256;
 const FLOPS_PER_MOVE: f64 = 64.0;
 
 impl Cpu {
-    pub fn factor_leaf<T: Float>(&self, panel: MatMut<T>, pivots: MatMut<i64>, pivoting: Pivoting) -> Result<()> {
-        let (rows, cols) = panel.shape();
-        let pivots = pivots.into_dense_slice(Order::RowMajor).expect("the pivots are a dense column");
+    pub fn factor_leaf<T: Float>(
+        &self,
+        source: Option<BatchRef<T>>,
+        mut panels: BatchMut<T>,
+        mut pivots: BatchMut<i64>,
+        pivoting: Pivoting,
+    ) -> Result<()> {
+        let (rows, cols) = panels.shape();
         with_scratch(rows * cols, |columns| {
-            copy(panel.view(), MatMut::col_major(columns, rows, cols)?);
-            self.kernels().factor_columns(columns, pivots, pivoting);
-            copy(MatRef::col_major(columns, rows, cols)?, panel);
+            for index in 0..panels.len() {
+                let pivots =
+                    pivots.at_mut(index).into_dense_slice(Order::RowMajor).expect("the pivots are a dense column");
+                copy(source.unwrap_or(panels.view()).at(index), MatMut::col_major(columns, rows, cols)?);
+                self.kernels().factor_columns(columns, pivots, pivoting);
+                copy(MatRef::col_major(columns, rows, cols)?, panels.at_mut(index));
+            }
             Ok(())
         })?
     }
@@ -70,23 +79,15 @@ impl Cpu {
     }
 }
 
-/// The largest sum of magnitudes in a column.
-pub(crate) fn one_norm<T: Float>(a: MatRef<T>) -> f64 {
-    const STRIP: usize = 512;
-    let mut largest = 0f64;
-    for cols in blocks(a.cols(), STRIP) {
-        let strip = a.sub(0..a.rows(), cols);
-        let mut sums = [0f64; STRIP];
-        if strip.row_slice(0).is_some() {
-            for row in (0..strip.rows()).filter_map(|row| strip.row_slice(row)) {
-                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value.widen().abs());
-            }
-        } else {
-            for (col, sum) in sums.iter_mut().enumerate().take(strip.cols()) {
-                *sum = (0..strip.rows()).map(|row| strip.at(row, col).widen().abs()).sum();
-            }
+/// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.
+pub(crate) fn spoil<T: Float>(diagonals: MatRef<T>, mut results: BatchMut<T>) {
+    for index in 0..results.len() {
+        if diagonals
+            .sub(index..index + 1, 0..diagonals.cols())
+            .iter()
+            .any(|pivot| pivot.is_zero() || !pivot.is_finite())
+        {
+            update(results.at_mut(index), |_| T::nan());
         }
-        largest = sums[..strip.cols()].iter().fold(largest, |largest, &sum| largest.max(sum));
     }
-    largest
 }

@@ -1,8 +1,15 @@
-// Fill, scale and copy, for any strides. The launcher orients the target so that its rows run along memory.
+// Fill, scale, copy and convert, for any strides. The launcher orients the target so that its rows run along memory.
 #include "common.cuh"
 
 // A block takes one tile of blockDim.x * PER_THREAD entries at a time.
 constexpr int PER_THREAD = 4;
+
+// A matrix, and null or a factor for each of its columns.
+template <class V>
+struct Scaled {
+    Matrix<const V> values;
+    const f64* scales;
+};
 
 template <class Visit>
 void for_each_entry(i64 rows, i64 cols, int tile_cols_log2, Visit visit) {
@@ -31,4 +38,18 @@ extern "C" __global__ void scale(Matrix<T> target, int tile_cols_log2, T factor)
 extern "C" __global__ void copy(Matrix<T> target, int tile_cols_log2, Matrix<const T> source) {
     for_each_entry(target.rows, target.cols, tile_cols_log2,
                    [&](i64 row, i64 col) { target(row, col) = __ldg(&source(row, col)); });
+}
+
+// Rounds to T, after dividing by the scales if there are any. A scale of zero leaves its zeros alone.
+extern "C" __global__ void narrow(Matrix<T> target, int tile_cols_log2, Scaled<f64> source) {
+    for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) {
+        const f64 value = __ldg(&source.values(row, col)), scale = source.scales ? __ldg(source.scales + col) : 0;
+        target(row, col) = scale == 0 ? value : value / scale;
+    });
+}
+
+extern "C" __global__ void add_widened(Matrix<T> target, int tile_cols_log2, Scaled<f32> source) {
+    for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) {
+        target(row, col) += __ldg(&source.values(row, col)) * __ldg(source.scales + col);
+    });
 }

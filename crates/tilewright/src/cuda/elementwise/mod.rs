@@ -1,11 +1,14 @@
-//! Fill, scale and copy on the device.
+//! Passes over a matrix on the device that do little arithmetic: fills, copies, conversions and norms.
+
+mod floats;
 
 use std::ffi::CStr;
 
 use super::compile::{Source, Variant};
+use super::launch::RawMatrix;
 use super::{Argument, Gpu, Launch};
 use crate::backend::{View, ViewMut};
-use crate::layout::Order;
+use crate::layout::{Layout, Order};
 use crate::{DType, Element, Float, Result, cuda_source};
 
 static SOURCE: Source = cuda_source!("elementwise.cu");
@@ -16,7 +19,16 @@ const SQUARE_TILE_COLS: usize = 32;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 64;
 
 pub(super) fn variants() -> Vec<Variant> {
-    [DType::F32, DType::F64, DType::I32, DType::I64].map(|dtype| Variant::new(&SOURCE, dtype)).into()
+    let all = [DType::F32, DType::F64, DType::I32, DType::I64].map(|dtype| Variant::new(&SOURCE, dtype));
+    all.into_iter().chain([DType::F32, DType::F64].map(floats::variant)).collect()
+}
+
+/// `Scaled` of `elementwise.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Scaled {
+    values: RawMatrix,
+    scales: *const f64,
 }
 
 impl Gpu {
@@ -31,8 +43,33 @@ impl Gpu {
     pub(crate) fn copy<T: Element>(&'static self, source: View<T>, target: ViewMut<T>) -> Result<()> {
         assert_eq!(source.shape(), target.shape());
         let source = if target.layout().nearest_order() == Order::RowMajor { source } else { source.t() };
-        let widest = if source.layout().nearest_order() == Order::RowMajor { TILE_ENTRIES } else { SQUARE_TILE_COLS };
-        self.for_each_entry(c"copy", row_oriented(target), widest, &self.input(source))
+        self.for_each_entry(c"copy", row_oriented(target), widest_tile_to_read(source), &self.input(source))
+    }
+
+    pub(crate) fn narrow(
+        &'static self,
+        source: View<f64>,
+        scales: Option<View<f64>>,
+        target: ViewMut<f32>,
+    ) -> Result<()> {
+        self.convert(c"narrow", source, scales, target)
+    }
+
+    pub(crate) fn add_widened(&'static self, source: View<f32>, scales: View<f64>, target: ViewMut<f64>) -> Result<()> {
+        self.convert(c"add_widened", source, Some(scales), target)
+    }
+
+    fn convert<S: Float, T: Float>(
+        &'static self,
+        entry: &'static CStr,
+        source: View<S>,
+        scales: Option<View<f64>>,
+        target: ViewMut<T>,
+    ) -> Result<()> {
+        assert_eq!(source.shape(), target.shape());
+        assert!(scales.is_none_or(|scales| scales.layout() == Layout::dense(source.cols(), 1, Order::RowMajor)));
+        let scaled = Scaled { values: self.input(source), scales: scales.map_or(std::ptr::null(), View::as_ptr) };
+        self.for_each_entry(entry, target, widest_tile_to_read(source), &scaled)
     }
 
     fn for_each_entry<T: Element>(
@@ -46,9 +83,13 @@ impl Gpu {
         let tiles = target.rows().div_ceil(TILE_ENTRIES / tile_cols) * target.cols().div_ceil(tile_cols);
         let launch = Launch::new(tiles.min(BLOCKS_PER_MULTIPROCESSOR * self.properties().multiprocessors), THREADS);
         let kernel = self.kernel(Variant::new(&SOURCE, T::DTYPE), entry)?;
-        // SAFETY: the three callers pass the operand that their kernel takes, and the kernels stay inside `target`'s shape.
+        // SAFETY: the callers pass the operand that their kernel takes, and the kernels stay inside `target`'s shape.
         unsafe { kernel.launch(launch, &[&self.output(&mut target), &tile_cols.ilog2(), operand]) }
     }
+}
+
+fn widest_tile_to_read<T: Element>(source: View<T>) -> usize {
+    if source.layout().nearest_order() == Order::RowMajor { TILE_ENTRIES } else { SQUARE_TILE_COLS }
 }
 
 fn row_oriented<T: Element>(matrix: ViewMut<T>) -> ViewMut<T> {

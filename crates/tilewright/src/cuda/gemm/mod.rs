@@ -70,9 +70,10 @@ impl Cuda {
         let (tiling, guard) = match method {
             Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
             Method::Tiled(tiling) => (tiling, None),
-            Method::Halves { fallback } => {
-                (fallback, Some(halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as())?))
-            }
+            Method::Halves { fallback } => (
+                fallback,
+                Some(halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as(), self.shares_card)?),
+            ),
         };
         let only_if = guard.as_ref().map_or(std::ptr::null(), |guard| guard.as_ptr().cast_const());
         let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];

@@ -1,95 +1,85 @@
-//! The GPU's primitives for LU and for solving from the factors.
+//! The GPU's primitives for LU and for solving from the factors. Each takes a batch, which may have one matrix.
+
+mod leaf;
+mod plan;
 
 use super::compile::{Source, Variant};
-use super::{Cuda, Launch};
-use crate::backend::{View, ViewMut};
+use super::{Cuda, HOPPER, Launch};
+use crate::backend::{Views, ViewsMut};
 use crate::primitive::{Diagonal, Direction};
-use crate::{DType, Float, Pivoting, Result, cuda_source};
+use crate::{CudaTier, DType, Float, Result, cuda_source};
 
-pub(crate) const LEAF: usize = 32;
-pub(crate) const DEFAULT_BLOCK: usize = 512;
+static PIVOT: Source = cuda_source!("pivot.cuh");
+static EXCHANGE: Source = cuda_source!("exchange.cuh");
+static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, HOPPER);
+static SMALL: Source = cuda_source!("small.cu", PIVOT);
+static TALL: Source = cuda_source!("tall.cu");
+static SWAP: Source = cuda_source!("swap.cu");
+static SUBSTITUTE: Source = cuda_source!("triangle.cuh");
+static TRIANGLE: Source = cuda_source!("triangle.cu", SUBSTITUTE, PIVOT);
 
 const WARP: usize = 32;
 const THREADS: usize = 256;
-const SOLVE_THREADS: usize = 128;
-/// Shared memory that the panel kernel needs beside its slab.
-const PANEL_FIXED_BYTES: usize = 1024;
+/// Columns that a block exchanges: few, to be done sooner, or a warp's worth, to move the most.
+const STRIPS: [usize; 2] = [8, 32];
+/// The largest triangle, in squares of a warp's width along its side.
+const BANDS: usize = 4;
+/// Right sides for each warp, likewise.
+const SIDES: [usize; 2] = [1, 4];
 
-static PANEL: Source = cuda_source!("panel.cu");
-static ROWS: Source = cuda_source!("rows.cu");
-
-fn variant(source: &'static Source, dtype: DType) -> Variant {
-    Variant::new(source, dtype).number("LEAF", LEAF).number("THREADS", THREADS).number("SOLVE_THREADS", SOLVE_THREADS)
+fn swap_variant(dtype: DType, strip: usize) -> Variant {
+    Variant::new(&SWAP, dtype).number("THREADS", THREADS).number("STRIP", strip)
 }
 
-pub(super) fn variants() -> Vec<Variant> {
-    [&PANEL, &ROWS]
-        .into_iter()
-        .flat_map(|source| [DType::F32, DType::F64].map(|dtype| variant(source, dtype)))
-        .collect()
+fn triangle_variant(dtype: DType, sides: usize) -> Variant {
+    Variant::new(&TRIANGLE, dtype).number("MOST_THREADS", THREADS).number("BANDS", BANDS).number("SIDES", sides)
 }
 
-/// `Offer` of `panel.cu`.
-#[repr(C)]
-struct Offer<T> {
-    magnitude: f64,
-    index: i64,
-    row: [T; LEAF],
+pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
+    let mut all = Vec::new();
+    for dtype in [DType::F32, DType::F64] {
+        all.extend(STRIPS.map(|strip| swap_variant(dtype, strip)));
+        all.extend(SIDES.map(|sides| triangle_variant(dtype, sides)));
+        all.extend(leaf::variants(tier, dtype));
+    }
+    all
+}
+
+/// The size of `Triangle`'s squares.
+fn triangle_bytes(order: usize, dtype: DType) -> usize {
+    let bands = order.div_ceil(WARP);
+    bands * (bands + 1) / 2 * WARP * (WARP + 1) * dtype.size()
 }
 
 impl Cuda {
-    pub fn factor_leaf<T: Float>(
-        &self,
-        mut panel: ViewMut<T>,
-        mut pivots: ViewMut<i64>,
-        pivoting: Pivoting,
-    ) -> Result<()> {
-        let (gpu, properties) = (self.gpu, self.gpu.properties());
-        assert!(panel.cols() <= LEAF.min(panel.rows()) && pivots.rows() == panel.cols());
-        let slab_rows = panel.rows().div_ceil(properties.multiprocessors).max(THREADS);
-        let blocks = panel.rows().div_ceil(slab_rows);
-        let slab_bytes = slab_rows * (LEAF + 1) * size_of::<T>();
-        let (entry, shared_bytes) = if slab_bytes + PANEL_FIXED_BYTES <= properties.shared_bytes {
-            (c"factor_cached", slab_bytes)
-        } else {
-            (c"factor_in_place", 0)
-        };
-        // One more offer's room at the end holds the count of arrivals.
-        let mut offers = gpu.allocate::<Offer<T>>(2 * (blocks + 1) + 1, 1)?;
-        offers.clear(offers.len())?;
-        let arrivals = offers.as_ptr().wrapping_add(2 * (blocks + 1));
-        let launch = Launch::new(blocks, THREADS).shared_bytes(shared_bytes).cooperative();
-        let (panel, pivoting) = (gpu.output(&mut panel), pivoting == Pivoting::Partial);
-        let kernel = gpu.kernel(variant(&PANEL, T::DTYPE), entry)?;
-        // SAFETY: the slabs cover the panel, and there is a pivot for each column and an offer for each block.
-        unsafe {
-            kernel.launch(launch, &[&panel, &pivots.as_mut_ptr(), &pivoting, &slab_rows, &offers.as_ptr(), &arrivals])
-        }
-    }
-
-    pub fn swap_rows<T: Float>(&self, mut a: ViewMut<T>, pivots: View<i64>, direction: Direction) -> Result<()> {
-        let launch = Launch::new(a.cols().div_ceil(WARP), THREADS);
-        let kernel = self.gpu.kernel(variant(&ROWS, T::DTYPE), c"swap_rows")?;
+    pub fn swap_rows<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
+        let (gpu, (_, cols), len) = (self.gpu, a.shape(), a.len());
+        let fills_card = cols.div_ceil(STRIPS[1]) * len >= 1 * gpu.properties().multiprocessors;
+        let strip = STRIPS[usize::from(fills_card && cols > STRIPS[0])];
+        let kernel = gpu.kernel(swap_variant(T::DTYPE, strip), c"swap_rows")?;
+        let launch = Launch::new(cols.div_ceil(strip) * len, THREADS).overlapping();
         let backward = direction == Direction::Backward;
-        // SAFETY: the pivots come from factoring a panel with the same rows as `a`.
-        unsafe { kernel.launch(launch, &[&self.gpu.output(&mut a), &pivots.as_ptr(), &pivots.rows(), &backward]) }
+        // SAFETY: the pivots come from factoring panels with the same rows as `a`.
+        unsafe { kernel.launch(launch, &[&gpu.outputs(&mut a), &gpu.inputs(pivots), &backward]) }
     }
 
-    pub fn solve_lower_leaf<T: Float>(&self, lower: View<T>, diagonal: Diagonal, mut b: ViewMut<T>) -> Result<()> {
-        assert!(lower.rows() <= LEAF && lower.shape() == (b.rows(), b.rows()));
-        let launch = Launch::new(b.cols().div_ceil(SOLVE_THREADS), SOLVE_THREADS);
-        let kernel = self.gpu.kernel(variant(&ROWS, T::DTYPE), c"solve_lower")?;
+    pub fn largest_triangle(&self, dtype: DType) -> usize {
+        let fits = triangle_bytes(BANDS * WARP, dtype) <= self.gpu.properties().shared_bytes;
+        if fits { BANDS * WARP } else { BANDS * WARP / 2 }
+    }
+
+    pub fn solve_lower_leaf<T: Float>(&self, lower: Views<T>, diagonal: Diagonal, mut b: ViewsMut<T>) -> Result<()> {
+        let (gpu, (order, cols), len) = (self.gpu, b.shape(), b.len());
+        assert!(order <= self.largest_triangle(T::DTYPE) && lower.shape() == (order, order) && lower.len() == len);
+        let fills_card = cols * len > THREADS / WARP * gpu.properties().multiprocessors;
+        let sides = SIDES[usize::from(fills_card && cols > 1)];
+        // Warps with no right side still help to load a large triangle.
+        let warps = if order > WARP { THREADS / WARP } else { cols.div_ceil(sides).min(THREADS / WARP) };
+        let launch = Launch::new(cols.div_ceil(warps * sides) * len, warps * WARP)
+            .shared_bytes(triangle_bytes(order, T::DTYPE))
+            .overlapping();
+        let kernel = gpu.kernel(triangle_variant(T::DTYPE, sides), c"solve_lower")?;
         // SAFETY: the kernel stays inside the two shapes, which agree.
-        unsafe {
-            kernel.launch(launch, &[&self.gpu.input(lower), &(diagonal == Diagonal::Unit), &self.gpu.output(&mut b)])
-        }
-    }
-
-    pub fn one_norm<T: Float>(&self, a: View<T>, mut norm: ViewMut<f64>) -> Result<()> {
-        self.gpu.fill(norm.view_mut(), 0.0)?;
-        let launch = Launch::new(a.cols().div_ceil(WARP), WARP * WARP);
-        let kernel = self.gpu.kernel(variant(&ROWS, T::DTYPE), c"one_norm")?;
-        // SAFETY: the kernel reads `a` and writes one value.
-        unsafe { kernel.launch(launch, &[&self.gpu.input(a), &norm.as_mut_ptr()]) }
+        unsafe { kernel.launch(launch, &[&gpu.inputs(lower), &diagonal, &gpu.outputs(&mut b)]) }
     }
 }

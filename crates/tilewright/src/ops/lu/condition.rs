@@ -1,7 +1,7 @@
 //! The condition estimate of Hager and Higham.
 
-use super::Lu;
-use super::solve::System;
+use super::substitute::System;
+use super::{Lu, LuStatus, largest};
 use crate::{Float, MatRef, Place, Result};
 
 /// The ascent nearly always stops after two or three steps.
@@ -15,14 +15,13 @@ impl<T: Float, P: Place> Lu<T, P> {
         if n == 0 {
             return Ok(T::one());
         }
-        if !self.is_finite() {
-            return Ok(T::nan());
-        }
-        if self.first_zero_pivot().is_some() {
-            return Ok(T::zero());
+        match self.status() {
+            LuStatus::Regular => {}
+            LuStatus::Singular { .. } => return Ok(T::zero()),
+            LuStatus::NotFinite => return Ok(T::nan()),
         }
         // The inverse of a tiny matrix may overflow, so it is applied to vectors that are as tiny.
-        let norm = self.norm.min(f64::MAX);
+        let norm = largest(self.column_sums.download()?.as_slice()).min(f64::MAX);
         let scale = norm.clamp(T::min_positive_value().widen() / T::UNIT_ROUNDOFF, 1.0);
         let scaled_inverse_norm = estimate_one_norm(n, |system, x| {
             let x: Vec<T> = x.iter().map(|value| T::narrow(value * scale)).collect();

@@ -6,7 +6,7 @@ use super::Lu;
 use crate::{Float, Place, Result};
 
 /// `mantissa * 2^exponent`. The mantissa's magnitude is in `[1, 2)` unless it is zero or not finite.
-struct Product {
+pub(super) struct Product {
     mantissa: f64,
     exponent: i64,
 }
@@ -32,10 +32,26 @@ impl Product {
         Self { exponent: product.exponent + self.exponent + factor.exponent, ..product }
     }
 
-    fn value(self) -> f64 {
+    /// The determinant of a matrix with this diagonal in U, after this many row exchanges.
+    pub fn of_pivots<T: Float>(diagonal: &[T], exchanges: usize) -> Self {
+        let sign = Self::of(if exchanges.is_multiple_of(2) { 1.0 } else { -1.0 });
+        diagonal.iter().fold(sign, |product, pivot| product.times(pivot.widen()))
+    }
+
+    pub fn value<T: Float>(self) -> T {
         // Two steps, each a normal power of two, reach beyond both ends of the range.
         let exponent = self.exponent.clamp(-2000, 2000) as i32;
-        self.mantissa * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
+        // Adding zero turns -0 into 0.
+        T::narrow(self.mantissa * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)) + T::zero()
+    }
+
+    pub fn sign_and_log<T: Float>(self) -> (T, T) {
+        let Self { mantissa, exponent } = self;
+        let sign = if mantissa == 0.0 { 0.0 } else { mantissa.signum() };
+        // Just under 1, the two terms of the sum would cancel.
+        let log =
+            if exponent == -1 { (mantissa.abs() / 2.0).ln() } else { mantissa.abs().ln() + exponent as f64 * LN_2 };
+        (T::narrow(sign), T::narrow(log))
     }
 }
 
@@ -43,25 +59,18 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// The determinant. It is infinite or zero only if the true value is out of range; then use
     /// [`slogdet`](Self::slogdet).
     pub fn det(&self) -> Result<T> {
-        // Adding zero turns -0 into 0.
-        Ok(T::narrow(self.signed_pivot_product()?.value()) + T::zero())
+        Ok(self.signed_pivot_product()?.value())
     }
 
     /// The determinant's sign (-1, 0 or 1) and the natural logarithm of its magnitude. A singular matrix gives
     /// `(0, -inf)`.
     pub fn slogdet(&self) -> Result<(T, T)> {
-        let Product { mantissa, exponent } = self.signed_pivot_product()?;
-        let sign = if mantissa == 0.0 { 0.0 } else { mantissa.signum() };
-        // Just under 1, the two terms of the sum would cancel.
-        let log =
-            if exponent == -1 { (mantissa.abs() / 2.0).ln() } else { mantissa.abs().ln() + exponent as f64 * LN_2 };
-        Ok((T::narrow(sign), T::narrow(log)))
+        Ok(self.signed_pivot_product()?.sign_and_log())
     }
 
     fn signed_pivot_product(&self) -> Result<Product> {
         self.order("a determinant")?;
         let exchanges = self.pivots.iter().enumerate().filter(|&(row, &partner)| row != partner).count();
-        let sign = Product::of(if exchanges % 2 == 0 { 1.0 } else { -1.0 });
-        Ok(self.diagonal.iter().fold(sign, |product, pivot| product.times(pivot.widen())))
+        Ok(Product::of_pivots(&self.diagonal, exchanges))
     }
 }

@@ -1,17 +1,27 @@
 //! LU factorisation, and what follows from the factors.
 
+mod batch;
 mod condition;
 mod determinant;
 mod factor;
+mod refine;
 mod solve;
+mod status;
+mod substitute;
 
 use std::fmt;
 use std::marker::PhantomData;
 
+pub use batch::LuBatch;
+pub use refine::{Fallback, Refined};
+pub use status::LuStatus;
+
 use crate::backend::Backend;
 use crate::device::Work;
+use crate::primitive::Norm;
 use crate::view::Location;
-use crate::{Device, DeviceMat, Error, Float, Host, Mat, Operand, Pivoting, Place, Result};
+use crate::{BatchMut, Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Pivoting, Place, Result};
+use factor::Elimination;
 
 /// Settings for [`Device::lu_with`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,8 +55,10 @@ pub struct Lu<T: Float, P: Place = Host> {
     swaps: DeviceMat<i64>,
     pivots: Vec<usize>,
     diagonal: Vec<T>,
-    /// The 1-norm of a square `A`, taken before it was overwritten.
-    norm: f64,
+    /// For the 1-norm of a square `A`, taken before it was overwritten.
+    column_sums: DeviceMat<f64>,
+    /// How `A` was stored.
+    order: Order,
     place: PhantomData<P>,
 }
 
@@ -77,49 +89,53 @@ impl Device {
         if options.block_size == Some(0) {
             return Err(Error::InvalidArgument("the block size must be at least 1".into()));
         }
-        let (m, n) = a.as_view().shape();
-        let (short, long) = (m.min(n) as f64, m.max(n) as f64);
-        let work = Work { flops: short * short * (long - short / 3.0), bytes: short * long * size_of::<T>() as f64 };
-        let backend = self.backend(&[a.as_view().location()], work)?;
+        let backend = self.backend(&[a.as_view().location()], work::<T>(a.as_view().shape()))?;
+        Lu::new(backend, a, options)
+    }
+}
 
-        let mut factors = take(a, backend.location())?;
+fn work<T: Float>((m, n): (usize, usize)) -> Work {
+    let (short, long) = (m.min(n) as f64, m.max(n) as f64);
+    Work { flops: short * short * (long - short / 3.0), bytes: short * long * size_of::<T>() as f64 }
+}
+
+/// The operand as a matrix on the back end that may be overwritten.
+fn take<T: Float>(a: impl Operand<Elem = T>, backend: &Backend) -> Result<DeviceMat<T>> {
+    backend.arrange_for_lu(match a.try_into_owned() {
+        Ok(owned) => owned.moved_to(backend.location())?,
+        Err(borrowed) => borrowed.as_view().copy_to(backend.location(), borrowed.as_view().layout().nearest_order())?,
+    })
+}
+
+fn absolute_pivots(distances: &[i64]) -> impl Iterator<Item = usize> {
+    distances.iter().enumerate().map(|(row, &distance)| row + distance as usize)
+}
+
+/// NaN if there is one.
+fn largest(magnitudes: &[f64]) -> f64 {
+    magnitudes.iter().fold(0.0, |most, &value| if value > most || value.is_nan() { value } else { most })
+}
+
+impl<T: Float, P: Place> Lu<T, P> {
+    fn new(backend: Backend, a: impl Operand<Elem = T>, options: LuOptions) -> Result<Self> {
+        let ((m, n), order) = (a.as_view().shape(), a.as_view().layout().nearest_order());
+        let mut factors = take(a, &backend)?;
         let mut swaps = backend.allocate(m.min(n), 1)?;
-        let norm = (m == n).then(|| backend.one_norm(factors.view())).transpose()?;
-        let block = options.block_size.unwrap_or(backend.default_lu_block());
-        let elimination = factor::Elimination { backend: &backend, pivoting: options.pivoting };
-        backend.with_workers(work.flops, || elimination.factor(factors.view_mut(), swaps.view_mut(), block))?;
+        let column_sums = backend.column_norms(factors.view().sub(0..m, 0..if m == n { n } else { 0 }), Norm::Sum)?;
+        let elimination = Elimination { backend: &backend, pivoting: options.pivoting, block: options.block_size };
+        backend.with_workers(work::<T>((m, n)).flops, || {
+            elimination.factor(BatchMut::single(factors.view_mut()), BatchMut::single(swaps.view_mut()))
+        })?;
 
-        let lu = Lu {
-            pivots: absolute_pivots(swaps.download()?.as_slice())?,
-            diagonal: factors.view().diagonal().download()?.into_vec(),
-            norm: norm.map_or(Ok(f64::NAN), |norm| norm.download().map(|norm| norm[(0, 0)]))?,
-            backend,
-            factors,
-            swaps,
-            place: PhantomData,
-        };
+        let diagonal = factors.view().diagonal().download()?.into_vec();
+        let pivots = absolute_pivots(swaps.download()?.as_slice()).collect();
+        let lu = Self { backend, factors, swaps, pivots, diagonal, column_sums, order, place: PhantomData };
         if options.pivoting == Pivoting::None {
             lu.check_no_breakdown()?;
         }
         Ok(lu)
     }
-}
 
-/// The operand as a matrix at `location` that may be overwritten.
-fn take<T: Float>(a: impl Operand<Elem = T>, location: Location) -> Result<DeviceMat<T>> {
-    match a.try_into_owned() {
-        Ok(owned) if owned.view().location() == location => owned.into_place(),
-        Ok(owned) => owned.view().copy_to(location, owned.order()),
-        Err(borrowed) => borrowed.as_view().copy_to(location, borrowed.as_view().layout().nearest_order()),
-    }
-}
-
-fn absolute_pivots(distances: &[i64]) -> Result<Vec<usize>> {
-    let gave_up = |_| Error::Cuda("the blocks of a panel kernel timed out waiting for each other".into());
-    distances.iter().enumerate().map(|(row, &distance)| Ok(row + usize::try_from(distance).map_err(gave_up)?)).collect()
-}
-
-impl<T: Float, P: Place> Lu<T, P> {
     /// The shape of the factored matrix.
     pub fn shape(&self) -> (usize, usize) {
         self.factors.shape()
@@ -129,7 +145,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// diagonal of ones, below.
     pub fn factors(&self) -> Result<Mat<T, P>> {
         let location = if P::IS_HOST { Location::Host } else { self.backend.location() };
-        self.factors.view().copy_to(location, self.factors.order())
+        self.factors.view().copy_to(location, self.order)
     }
 
     /// Row `i` was exchanged with row `pivots()[i]`, for each `i` in turn. This is LAPACK's convention, counted from
@@ -154,9 +170,8 @@ impl<T: Float, P: Place> Lu<T, P> {
         Ok(())
     }
 
-    /// In a square matrix, elimination carries any Inf or NaN to the diagonal.
-    fn is_finite(&self) -> bool {
-        self.diagonal.iter().all(|pivot| pivot.is_finite())
+    fn status(&self) -> LuStatus {
+        LuStatus::of(&self.diagonal)
     }
 
     /// The order of a square matrix. `wanted` names what a rectangular one does not have.

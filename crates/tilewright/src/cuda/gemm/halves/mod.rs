@@ -20,6 +20,10 @@ const MULTIPLY_THREADS: usize = 384;
 /// The stages, and two barriers for each.
 const SHARED_BYTES: usize = STAGES * (2 * PANEL * STAGE_DEPTH * size_of::<f32>() + 16);
 
+/// Beside other work, a block takes at most this many tiles, and few enough to make this many waves of blocks.
+const MOST_SHARED_TILES: usize = 8;
+const SHARED_WAVES: usize = 12;
+
 /// A block of the splitting passes takes this many lines and steps.
 const PATCH: (usize, usize) = (64, 128);
 const THREADS: usize = 256;
@@ -108,7 +112,11 @@ fn most_stragglers((m, k, n): Sizes) -> u32 {
 
 /// Queues the whole method. If the guard finds input that it cannot handle, C is left untouched, and the first word of
 /// the returned workspace is set for the native kernel to see.
-pub(super) fn multiply(gpu: &'static Gpu, product: &mut Gemm<f32, Resident>) -> Result<DeviceBuffer<u32>> {
+pub(super) fn multiply(
+    gpu: &'static Gpu,
+    product: &mut Gemm<f32, Resident>,
+    shares_card: bool,
+) -> Result<DeviceBuffer<u32>> {
     let (m, k, n) = padded(product.sizes());
     let layout = Workspace::new((m, k, n));
     let mut workspace = gpu.allocate::<u32>(layout.len, 1)?;
@@ -133,8 +141,14 @@ pub(super) fn multiply(gpu: &'static Gpu, product: &mut Gemm<f32, Resident>) -> 
     };
     let multiprocessors = gpu.properties().multiprocessors;
     let patches = Launch::new((m + n) / PATCH.0 * k.div_ceil(PATCH.1), THREADS);
-    let tiles =
-        Launch::new((m / PANEL * (n / PANEL)).min(multiprocessors), MULTIPLY_THREADS).shared_bytes(SHARED_BYTES);
+    let count = m / PANEL * (n / PANEL);
+    // Blocks that stay to the end would take twice as long if even one had to wait for a multiprocessor.
+    let blocks = if shares_card {
+        count.div_ceil((count / (SHARED_WAVES * multiprocessors)).clamp(1, MOST_SHARED_TILES))
+    } else {
+        count.min(multiprocessors)
+    };
+    let tiles = Launch::new(blocks, MULTIPLY_THREADS).shared_bytes(SHARED_BYTES);
     let steps = [
         (&SPLIT, c"measure", patches),
         (&SPLIT, c"split", patches),

@@ -1,0 +1,138 @@
+//! The mixed-precision solve: factors in f32, and iterative refinement in f64.
+
+use std::fmt;
+
+use super::{Lu, LuOptions, LuStatus, largest, work};
+use crate::backend::{Backend, View};
+use crate::primitive::{Gemm, Norm};
+use crate::{Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Place, Resident, Result};
+
+/// LAPACK's limit too.
+const MOST_STEPS: usize = 30;
+/// Steps in a row that fail to halve the residual, after which it has stalled.
+const MOST_SLOW_STEPS: usize = 2;
+/// The range of ‖A‖∞ in which A, its factors and its inverse times a unit vector have room in f32.
+const NORMS_THAT_FIT: std::ops::RangeInclusive<f64> = 1e-28..=1e28;
+
+/// Why [`Device::solve_refined`] factored in f64 after all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// The matrix does not fit the range of f32.
+    OutOfRange,
+    /// Rounded to f32, the matrix has a zero pivot.
+    Singular,
+    /// The residual stopped falling, as it does when the matrix is too ill-conditioned for f32.
+    Stalled,
+}
+
+impl fmt::Display for Fallback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OutOfRange => "the matrix does not fit the range of f32",
+            Self::Singular => "the matrix is singular in f32",
+            Self::Stalled => "refinement stalled",
+        })
+    }
+}
+
+/// The result of [`Device::solve_refined`].
+#[non_exhaustive]
+pub struct Refined<P: Place = Host> {
+    /// One solution in each column.
+    pub solution: Mat<f64, P>,
+    /// The corrections that were made after the first solve in f32, whether or not they led anywhere.
+    pub steps: usize,
+    /// Why the solution comes from factors in f64, if it does.
+    pub fallback: Option<Fallback>,
+    /// The [condition estimate](Lu::rcond) from those factors.
+    pub rcond: Option<f64>,
+}
+
+impl<P: Place> fmt::Debug for Refined<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { solution, steps, fallback, rcond } = self;
+        write!(f, "Refined({solution:?}, {steps} steps, fallback {fallback:?}, rcond {rcond:?})")
+    }
+}
+
+impl Device {
+    /// Solves `A * X = B` to the accuracy of f64, at about the cost of factoring in f32.
+    ///
+    /// It factors an f32 copy of `a`, and corrects each column `x` until `‖b − Ax‖∞ ≤ √n·u·‖A‖∞·‖x‖∞`. If that cannot be
+    /// done, it solves as [`Lu::solve`] does, with the same errors. The solution lives where `b` does.
+    ///
+    /// ```
+    /// use tilewright::{Device, MatRef};
+    ///
+    /// let refined = Device::cpu().solve_refined(MatRef::row_major(&[3.0, 1.0, 1.0, 2.0], 2, 2)?, &[1.0, 0.0])?;
+    /// assert!((refined.solution[(0, 0)] - 0.4).abs() < 1e-15 && refined.fallback.is_none());
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn solve_refined<Q: Place>(
+        &self,
+        a: impl Operand<Elem = f64>,
+        b: impl Operand<Elem = f64, Place = Q>,
+    ) -> Result<Refined<Q>> {
+        let ((n, cols), b) = (a.as_view().shape(), b.as_view());
+        if n != cols {
+            return Err(Error::Shape(format!("solving needs a square matrix, not {n}×{cols}")));
+        }
+        super::solve::check_right_side(n, b.rows())?;
+        let backend = self.backend(&[a.as_view().location(), b.location()], work::<f64>((n, n)))?;
+        let (steps, outcome) = refine(&backend, backend.stage(a.as_view())?.view(), backend.stage(b)?.view())?;
+        Ok(match outcome {
+            Ok(solution) => Refined { solution: solution.moved_to(b.location())?, steps, fallback: None, rcond: None },
+            Err(fallback) => {
+                let lu = Lu::<f64, Resident>::new(backend, a, LuOptions::new())?;
+                Refined { solution: lu.solve(b)?, steps, fallback: Some(fallback), rcond: Some(lu.rcond()?) }
+            }
+        })
+    }
+}
+
+/// The number of corrections, and the solution or the reason why there is none.
+fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Result<DeviceMat<f64>, Fallback>)> {
+    let mut x = backend.allocate(b.rows(), b.cols())?;
+    if a.is_empty() {
+        return Ok((0, Ok(x)));
+    }
+    let norm = largest(backend.column_norms(a.t(), Norm::Sum)?.download()?.as_slice());
+    if !NORMS_THAT_FIT.contains(&norm) {
+        return Ok((0, Err(Fallback::OutOfRange)));
+    }
+    let lu = Lu::<f32, Resident>::new(backend.clone(), backend.narrow(a, None)?, LuOptions::new())?;
+    match lu.status() {
+        LuStatus::Regular => {}
+        LuStatus::Singular { .. } => return Ok((0, Err(Fallback::Singular))),
+        LuStatus::NotFinite => return Ok((0, Err(Fallback::OutOfRange))),
+    }
+
+    let tolerance = (a.rows() as f64).sqrt() * f64::UNIT_ROUNDOFF * norm;
+    backend.fill(x.view_mut(), 0.0)?;
+    let mut residual: DeviceMat<f64> = b.copy_to(backend.location(), Order::RowMajor)?;
+    let mut residual_norms = backend.column_norms(b, Norm::Largest)?;
+    let (mut least_excess, mut slow_steps) = (f64::INFINITY, 0);
+    for steps in 0..=MOST_STEPS {
+        // A residual is far smaller than its right side, so it is scaled to 1 for its trip through f32.
+        let correction = lu.solve(backend.narrow(residual.view(), Some(residual_norms.view()))?)?;
+        backend.add_widened(correction.view(), residual_norms.view(), x.view_mut())?;
+        residual.view_mut().copy_from(b)?;
+        backend.gemm(Gemm::subtract(a, x.view(), residual.view_mut()))?;
+        residual_norms = backend.column_norms(residual.view(), Norm::Largest)?;
+
+        let sizes = backend.column_norms(x.view(), Norm::Largest)?.download()?;
+        let excesses = residual_norms.download()?.into_vec().into_iter().zip(sizes.as_slice());
+        let excess_of = |(residual, size): (f64, &f64)| if residual == 0.0 { 0.0 } else { residual / size / tolerance };
+        let excess = largest(&excesses.map(excess_of).collect::<Vec<_>>());
+        if excess <= 1.0 {
+            return Ok((steps, Ok(x)));
+        }
+        slow_steps = if excess <= least_excess / 2.0 { 0 } else { slow_steps + 1 };
+        least_excess = least_excess.min(excess);
+        if slow_steps == MOST_SLOW_STEPS || !excess.is_finite() {
+            return Ok((steps, Err(Fallback::Stalled)));
+        }
+    }
+    Ok((MOST_STEPS, Err(Fallback::Stalled)))
+}

@@ -1,0 +1,56 @@
+//! Forward and back substitution with the factors of one matrix or many.
+
+use crate::backend::{Backend, Views, ViewsMut};
+use crate::ops::triangular::{solve_lower, solve_upper};
+use crate::primitive::{Diagonal, Direction};
+use crate::{BatchMut, DeviceMat, Float, Result};
+
+/// Which of the two systems that the factors describe is solved.
+#[derive(Clone, Copy)]
+pub(super) enum System {
+    Plain,
+    Transposed,
+}
+
+/// Square factors and their row exchanges, where the back end can read them.
+#[derive(Clone, Copy)]
+pub(super) struct Substitution<'a, T: Float> {
+    pub backend: &'a Backend,
+    pub factors: Views<'a, T>,
+    pub swaps: Views<'a, i64>,
+}
+
+impl<T: Float> Substitution<'_, T> {
+    /// Overwrites the right sides with the solutions.
+    pub fn solve(self, system: System, x: ViewsMut<T>) -> Result<()> {
+        let (n, sides) = x.shape();
+        let flops = 2.0 * (n as f64).powi(2) * sides as f64 * x.len() as f64;
+        self.backend.deal_out(x, flops, &|backend, start, mut x| {
+            let (factors, swaps) = (self.factors.sub(start..start + x.len()), self.swaps.sub(start..start + x.len()));
+            match system {
+                System::Plain => {
+                    backend.swap_rows(x.view_mut(), swaps, Direction::Forward)?;
+                    solve_lower(backend, factors, Diagonal::Unit, x.view_mut())?;
+                    solve_upper(backend, factors, Diagonal::Stored, x)
+                }
+                System::Transposed => {
+                    solve_lower(backend, factors.t(), Diagonal::Stored, x.view_mut())?;
+                    solve_upper(backend, factors.t(), Diagonal::Unit, x.view_mut())?;
+                    backend.swap_rows(x, swaps, Direction::Backward)
+                }
+            }
+        })
+    }
+
+    /// The inverses, one below the other.
+    pub fn inverses(self) -> Result<DeviceMat<T>> {
+        let (n, len) = (self.factors.shape().0, self.factors.len());
+        let mut stack = self.backend.allocate(n * len, n)?;
+        self.backend.fill(stack.view_mut(), T::zero())?;
+        let mut x = BatchMut::stacked(stack.view_mut(), len)?;
+        self.backend.fill(x.view_mut().diagonals(), T::one())?;
+        // Solving X * A = I keeps the left residual small, which is the one that LAPACK's inverse bounds.
+        self.solve(System::Transposed, x.t())?;
+        Ok(stack)
+    }
+}
