@@ -28,12 +28,16 @@ type GemmStridedBatched<T> = unsafe extern "C" fn(
     &T, *mut T, c_int, isize, c_int,
 ) -> c_int;
 
+type GetrfBatched<T> =
+    unsafe extern "C" fn(Handle, c_int, *const *mut T, c_int, *mut c_int, *mut c_int, c_int) -> c_int;
+
 pub(crate) struct Cublas {
     pub version: String,
     gpu: &'static Gpu,
     handle: Handle,
     gemm: Routine,
     gemm_batched: Routine,
+    getrf_batched: Routine,
 }
 
 /// Makes a cuBLAS or cuSOLVER handle that queues its work on our stream.
@@ -59,7 +63,35 @@ impl Cublas {
             handle: create_handle(&library, gpu, "cublasCreate_v2", "cublasSetStream_v2")?,
             gemm: Routine::load(&library, "cublas?gemm_v2", ["S", "D"])?,
             gemm_batched: Routine::load(&library, "cublas?gemmStridedBatched", ["S", "D"])?,
+            getrf_batched: Routine::load(&library, "cublas?getrfBatched", ["S", "D"])?,
         })
+    }
+
+    /// Factors `len` column-major n×n matrices. `pivots` gets one value from 1 up for each row, and then the statuses.
+    ///
+    /// # Safety
+    /// The addresses, the matrices and `(n + 1) * len` pivots must be on this GPU.
+    pub unsafe fn getrf_batched<T: Float>(
+        &self,
+        n: usize,
+        len: usize,
+        addresses: *const *mut T,
+        pivots: *mut c_int,
+    ) -> Result<()> {
+        let (_current, order, info) = (self.gpu.enter()?, n.try_into()?, pivots.wrapping_add(n * len));
+        // SAFETY: the caller's contract, with the signature from cublas_api.h.
+        let status = unsafe {
+            self.getrf_batched.get::<T, GetrfBatched<T>>()(
+                self.handle,
+                order,
+                addresses,
+                order,
+                pivots,
+                info,
+                len.try_into()?,
+            )
+        };
+        succeeded("cuBLAS getrfBatched", status)
     }
 
     /// # Safety

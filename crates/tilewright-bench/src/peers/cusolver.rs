@@ -18,6 +18,10 @@ const WANTED: Wanted = Wanted {
 
 type GetrfSize<T> = unsafe extern "C" fn(Handle, c_int, c_int, *const T, c_int, &mut c_int) -> c_int;
 type Getrf<T> = unsafe extern "C" fn(Handle, c_int, c_int, *mut T, c_int, *mut T, *mut c_int, *mut c_int) -> c_int;
+#[rustfmt::skip]
+type Getrs<T> = unsafe extern "C" fn(
+    Handle, c_int, c_int, c_int, *const T, c_int, *const c_int, *mut T, c_int, *mut c_int,
+) -> c_int;
 
 pub(crate) struct Cusolver {
     pub version: String,
@@ -25,6 +29,7 @@ pub(crate) struct Cusolver {
     handle: Handle,
     getrf_size: Routine,
     getrf: Routine,
+    getrs: Routine,
 }
 
 impl Cusolver {
@@ -36,6 +41,7 @@ impl Cusolver {
             handle: create_handle(&library, gpu, "cusolverDnCreate", "cusolverDnSetStream")?,
             getrf_size: Routine::load(&library, "cusolverDn?getrf_bufferSize", ["S", "D"])?,
             getrf: Routine::load(&library, "cusolverDn?getrf", ["S", "D"])?,
+            getrs: Routine::load(&library, "cusolverDn?getrs", ["S", "D"])?,
         })
     }
 
@@ -71,5 +77,23 @@ impl Cusolver {
             self.getrf.get::<T, Getrf<T>>()(self.handle, m, n, a.as_mut_ptr(), m, workspace.as_mut_ptr(), pivots, info)
         };
         succeeded("cuSOLVER getrf", status)
+    }
+
+    /// # Safety
+    /// `factors` and `pivots` must come from [`Self::getrf`], and `b` be column-major with as many rows, on this GPU.
+    pub unsafe fn getrs<T: Float>(
+        &self,
+        factors: &DeviceMat<T>,
+        pivots: &mut DeviceMat<i32>,
+        b: &mut DeviceMat<T>,
+    ) -> Result<()> {
+        let (_current, n, sides) = (self.gpu.enter()?, b.rows().try_into()?, b.cols().try_into()?);
+        let (pivots, getrs) = (pivots.as_mut_ptr(), self.getrs);
+        let info = pivots.wrapping_add(b.rows());
+        // SAFETY: the caller's contract, with the signature from cusolverDn.h.
+        let status = unsafe {
+            getrs.get::<T, Getrs<T>>()(self.handle, 0, n, sides, factors.as_ptr(), n, pivots, b.as_mut_ptr(), n, info)
+        };
+        succeeded("cuSOLVER getrs", status)
     }
 }

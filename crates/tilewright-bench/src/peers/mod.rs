@@ -2,6 +2,7 @@
 
 mod cublas;
 mod cusolver;
+mod lapack;
 mod openblas;
 
 use std::cell::OnceCell;
@@ -15,6 +16,7 @@ use tilewright::{BatchMut, BatchRef, DType, Float, MatMut, MatRef, Resident};
 
 pub(crate) use cublas::Cublas;
 pub(crate) use cusolver::Cusolver;
+pub(crate) use lapack::{Lapack, PeerLu};
 pub(crate) use openblas::OpenBlas;
 
 /// Each peer, loaded on first use, or why it is missing.
@@ -58,6 +60,15 @@ impl Peers {
     /// The name of the device's BLAS, and the library itself if it is present.
     pub fn blas(&self, on_gpu: bool) -> (&'static str, Result<Blas<'_>, &String>) {
         if on_gpu { ("cuBLAS", self.cublas().map(Blas::Gpu)) } else { ("OpenBLAS", self.openblas().map(Blas::Cpu)) }
+    }
+
+    /// The same for its LAPACK.
+    pub fn lapack(&self, on_gpu: bool) -> (&'static str, Result<Lapack<'_>, &String>) {
+        if on_gpu {
+            ("cuSOLVER", self.cusolver().map(Lapack::Gpu))
+        } else {
+            ("OpenBLAS", self.openblas().map(Lapack::Cpu))
+        }
     }
 
     fn on_gpu<P>(&self, load: fn(&'static Gpu) -> Result<P>) -> Result<P, String> {

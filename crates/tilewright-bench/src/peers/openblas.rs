@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use anyhow::{Result, ensure};
 use tilewright::internal::search::Wanted;
-use tilewright::{DeviceMat, Float, Order};
+use tilewright::{DeviceMat, Float};
 
 use super::{GemmCall, Loaded, Routine};
 
@@ -22,11 +22,16 @@ type Gemm<T> = unsafe extern "C" fn(
     c_int, c_int, c_int, c_int, c_int, c_int, T, *const T, c_int, *const T, c_int, T, *mut T, c_int,
 );
 type Getrf<T> = unsafe extern "C" fn(&c_int, &c_int, *mut T, &c_int, *mut c_int, &mut c_int);
+#[rustfmt::skip]
+type Getrs<T> = unsafe extern "C" fn(
+    &u8, &c_int, &c_int, *const T, &c_int, *const c_int, *mut T, &c_int, &mut c_int, usize,
+);
 
 pub(crate) struct OpenBlas {
     pub version: String,
     gemm: Routine,
     getrf: Routine,
+    getrs: Routine,
 }
 
 impl OpenBlas {
@@ -50,6 +55,7 @@ impl OpenBlas {
             version: configuration.split_whitespace().skip(1).collect::<Vec<_>>().join(" "),
             gemm: Routine::load(&library, &format!("{prefix}cblas_?gemm"), ["s", "d"])?,
             getrf: Routine::load(&library, &format!("{prefix}?getrf_"), ["s", "d"])?,
+            getrs: Routine::load(&library, &format!("{prefix}?getrs_"), ["s", "d"])?,
         })
     }
 
@@ -72,16 +78,53 @@ impl OpenBlas {
         Ok(())
     }
 
-    /// Factors a column-major `a` on the CPU device. `pivots` gets one value from 1 up for each row.
-    pub fn getrf<T: Float>(&self, a: &mut DeviceMat<T>, pivots: &mut DeviceMat<i32>) -> Result<()> {
-        ensure!(
-            a.order() == Order::ColMajor && pivots.rows() >= a.rows(),
-            "OpenBLAS needs columns, and room for pivots"
-        );
-        ensure!(a.cuda_stream().is_none() && pivots.cuda_stream().is_none(), "OpenBLAS needs host memory");
-        let (m, n, mut info) = (a.rows().try_into()?, a.cols().try_into()?, 0);
-        // SAFETY: the checks above, with LAPACK's signature.
-        unsafe { self.getrf.get::<T, Getrf<T>>()(&m, &n, a.as_mut_ptr(), &m, pivots.as_mut_ptr(), &mut info) };
+    /// Factors `len` column-major n×n matrices that follow each other. `pivots` gets one value from 1 up for each row.
+    ///
+    /// # Safety
+    /// Both pointers must reach that much host memory.
+    pub unsafe fn getrf<T: Float>(&self, n: usize, len: usize, a: *mut T, pivots: *mut c_int) -> Result<()> {
+        let (order, mut info) = (n.try_into()?, 0);
+        for index in 0..len {
+            // SAFETY: the caller's contract, with LAPACK's signature.
+            unsafe {
+                self.getrf.get::<T, Getrf<T>>()(
+                    &order,
+                    &order,
+                    a.add(index * n * n),
+                    &order,
+                    pivots.add(index * n),
+                    &mut info,
+                )
+            };
+            ensure!(info >= 0, "OpenBLAS refused argument {}", -info);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `factors` and `pivots` must come from [`Self::getrf`], and `b` be column-major with as many rows, on the CPU.
+    pub unsafe fn getrs<T: Float>(
+        &self,
+        factors: &DeviceMat<T>,
+        pivots: &DeviceMat<i32>,
+        b: &mut DeviceMat<T>,
+    ) -> Result<()> {
+        let (n, sides, mut info) = (b.rows().try_into()?, b.cols().try_into()?, 0);
+        // SAFETY: the caller's contract, with LAPACK's signature and the length of its one string.
+        unsafe {
+            self.getrs.get::<T, Getrs<T>>()(
+                &b'N',
+                &n,
+                &sides,
+                factors.as_ptr(),
+                &n,
+                pivots.as_ptr(),
+                b.as_mut_ptr(),
+                &n,
+                &mut info,
+                1,
+            )
+        };
         ensure!(info >= 0, "OpenBLAS refused argument {}", -info);
         Ok(())
     }

@@ -90,6 +90,16 @@ pub fn check_solution<T: Float>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>) -> Result<
     Ok(largest)
 }
 
+/// `‖b − Ax‖∞ / (√n·u·‖A‖∞‖x‖∞)` for one right side, which refinement brings to 1 or less.
+pub fn backward_error<T: Float>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>, side: usize) -> Result<f64> {
+    ensure!(x.shape() == b.shape(), "the solution's shape is {:?}, not {:?}", x.shape(), b.shape());
+    let n = b.rows();
+    let ax = apply(a, &(0..n).map(|i| (x[(i, side)].widen(), 0.0)).collect::<Vec<_>>());
+    let residual = (0..n).map(|i| (ax[i].0 - b[(i, side)].widen()).abs()).fold(0.0, worse);
+    let size = max_norm(x.view().block(0..n, side..side + 1)?);
+    Ok(if residual == 0.0 { 0.0 } else { residual / size / one_norm(a.t()) / ((n as f64).sqrt() * T::UNIT_ROUNDOFF) })
+}
+
 /// Checks `‖I − XA‖₁ / (n‖A‖₁‖X‖₁u) < 30`.
 pub fn check_inverse<T: Float>(a: &Mat<T>, inverse: &Mat<T>) -> Result<()> {
     let residual = mapped(&plain(inverse.view(), a.view())?, |i, j, value| value - f64::from(i == j))?;

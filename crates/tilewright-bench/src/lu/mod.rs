@@ -1,0 +1,84 @@
+//! LU factorisations and solves, beside cuSOLVER, cuBLAS or OpenBLAS.
+
+mod batch;
+mod factor;
+mod solve;
+
+use anyhow::{Result, bail};
+use tilewright::{DType, Float, Order};
+
+pub(crate) use factor::{Check, Factoring};
+
+use crate::Runner;
+use crate::report::{Problem, Work};
+
+/// The flags of `bench lu`.
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// Orders of the matrices
+    #[arg(long, value_delimiter = ',', value_name = "SIZES", value_parser = crate::positive)]
+    sizes: Vec<usize>,
+    /// Give tilewright a column-major matrix, as the peers always get
+    #[arg(long)]
+    col_major: bool,
+    /// Factor a diagonally dominant matrix without row exchanges
+    #[arg(long)]
+    no_pivot: bool,
+    /// Columns in each of tilewright's block steps
+    #[arg(long, value_name = "B", value_parser = crate::positive)]
+    block: Option<usize>,
+    /// Time the solve from the factors, with this many right sides
+    #[arg(long, value_name = "SIDES", value_parser = crate::positive, conflicts_with_all = ["no_pivot", "block"])]
+    solve: Option<usize>,
+    /// Time the mixed-precision solve of an f64 system, beside the peer's factor and solve in f64
+    #[arg(long, conflicts_with_all = ["no_pivot", "block"])]
+    refine: bool,
+    /// Factor this many matrices in one call
+    #[arg(long, value_name = "COUNT", value_parser = crate::positive, conflicts_with_all = ["no_pivot", "block", "solve", "refine"])]
+    batch: Option<usize>,
+}
+
+/// Runs the benchmark for each of `dtypes`.
+pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<()> {
+    let defaults: &[usize] = match (runner.effort.quick, runner.gpu) {
+        _ if options.batch.is_some() => &[4, 8, 16, 32, 64],
+        (true, _) => &[128, 512],
+        (false, Some(_)) => &[1024, 2048, 4096, 8192],
+        (false, None) => &[256, 512, 1024, 2048],
+    };
+    for &dtype in if options.refine { &[DType::F64] } else { dtypes } {
+        for &n in if options.sizes.is_empty() { defaults } else { &options.sizes } {
+            match dtype {
+                _ if options.refine => solve::compare_refined(runner, options, n)?,
+                DType::F32 => compare::<f32>(runner, options, n)?,
+                DType::F64 => compare::<f64>(runner, options, n)?,
+                _ => bail!("LU needs f32 or f64, not {dtype}"),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
+    match (options.batch, options.solve) {
+        (Some(len), _) => batch::compare::<T>(runner, options, n, len),
+        (_, Some(sides)) => solve::compare::<T>(runner, options, n, sides),
+        _ => factor::compare::<T>(runner, options, n),
+    }
+}
+
+impl Options {
+    fn order(&self) -> Order {
+        if self.col_major { Order::ColMajor } else { Order::RowMajor }
+    }
+
+    fn variant(&self) -> String {
+        let words = [(self.col_major, "col-major"), (self.no_pivot, "no-pivot")];
+        words.into_iter().filter_map(|(is_set, word)| is_set.then_some(word)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub(crate) fn problem(workload: &str, dtype: DType, n: usize, variant: String) -> Problem {
+    let (workload, dtype, work) = (workload.into(), dtype.to_string(), Work::Flops(2.0 / 3.0 * (n as f64).powi(3)));
+    Problem { workload, dtype, variant, shape: format!("{n}×{n}"), size: n as f64, work }
+}

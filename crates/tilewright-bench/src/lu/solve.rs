@@ -1,0 +1,99 @@
+//! Solving from the factors, and the mixed-precision solve.
+
+use anyhow::{Context, Result, ensure};
+use tilewright::{DType, DeviceMat, Float, Mat, Order, Pivoting, Refined, Resident};
+use tilewright_conformance::data::Random;
+use tilewright_conformance::reference::lu::{THRESHOLD, backward_error};
+
+use super::{Options, problem};
+use crate::Runner;
+use crate::method::{Method, consuming, repeatable};
+use crate::peers::{PeerLu, Peers};
+use crate::report::{Findings, Problem, Role, Work};
+
+/// A random system, on the host and on the device.
+struct System<T: Float> {
+    a: Mat<T>,
+    b: Mat<T>,
+    resident_a: DeviceMat<T>,
+    resident_b: DeviceMat<T>,
+}
+
+impl<T: Float> System<T> {
+    fn new(runner: &Runner, options: &Options, n: usize, sides: usize) -> Result<Self> {
+        let (a, b) = (Random::new(1).normal::<T>(n, n)?, Random::new(3).normal::<T>(n, sides)?);
+        let put = |matrix: &Mat<T>| runner.device.upload(matrix)?.view().to_mat(options.order());
+        Ok(Self { resident_a: put(&a)?, resident_b: put(&b)?, a, b })
+    }
+
+    /// Judges the first, the middle and the last solution.
+    fn check(&self, x: &DeviceMat<T>, limit: f64) -> Result<Findings> {
+        let (x, last) = (x.download()?, self.b.cols() - 1);
+        let mut worst = 0f64;
+        for side in (0..=last).filter(|&side| [0, last / 2, last].contains(&side)) {
+            let error = backward_error(self.a.view(), &x, &self.b, side)?;
+            ensure!(error <= limit, "right side {side} has a backward error of {error:.3e} √n·u");
+            worst = worst.max(error);
+        }
+        Ok(Findings::default().with("backward error", worst))
+    }
+
+    /// The peer's solve, from factors that it has made before or, if `factors_too`, makes in the timed call.
+    fn peer<'a>(&'a self, runner: &Runner, peers: &'a Peers, factors_too: bool) -> Result<Method<'a>> {
+        let on_gpu = runner.gpu.is_some();
+        let (name, mut lu) = match peers.lapack(on_gpu) {
+            (name, Ok(lapack)) => (name, PeerLu::new(lapack, &runner.device, self.resident_a.view())?),
+            (name, Err(reason)) => return Ok(Method::missing(name, Role::Peer, on_gpu, reason)),
+        };
+        lu.factor(Pivoting::Partial)?;
+        let job = consuming(
+            (lu, self.resident_b.view().to_mat(Order::ColMajor)?),
+            move |(lu, x)| {
+                x.view_mut().copy_from(&self.resident_b)?;
+                if factors_too { lu.reset(self.resident_a.view()) } else { Ok(()) }
+            },
+            move |(lu, x)| {
+                if factors_too {
+                    lu.factor(Pivoting::Partial)?;
+                }
+                lu.solve(x)
+            },
+            |(_, x)| self.check(x, THRESHOLD),
+        );
+        Ok(Method::new(name, Role::Peer, on_gpu, job))
+    }
+}
+
+pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize, sides: usize) -> Result<()> {
+    let (system, peers) = (System::<T>::new(runner, options, n, sides)?, runner.peers.clone());
+    let lu = runner.device.lu(&system.resident_a)?;
+    // One call at a time, as the peer's are, which must have their right sides restored.
+    let job = consuming(
+        None,
+        |x| Ok(drop(x.take())),
+        |x| Ok(drop(x.replace(lu.solve(&system.resident_b)?))),
+        |x| system.check(x.as_ref().context("no solution")?, THRESHOLD),
+    );
+    let methods =
+        vec![Method::new("tilewright", Role::Ours, runner.gpu.is_some(), job), system.peer(runner, &peers, false)?];
+    let (shape, work) = (format!("{n}×{n}×{sides}"), Work::Flops(2.0 * (n as f64).powi(2) * sides as f64));
+    runner.compare(Problem { shape, work, ..problem("solve", T::DTYPE, n, options.variant()) }, methods)
+}
+
+pub(super) fn compare_refined(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
+    let (system, peers) = (System::<f64>::new(runner, options, n, options.solve.unwrap_or(1))?, runner.peers.clone());
+    let device = runner.device.clone();
+    let job = repeatable(
+        None::<Refined<Resident>>,
+        |result| Ok(drop(result.replace(device.solve_refined(&system.resident_a, &system.resident_b)?))),
+        |result| {
+            let Refined { solution, steps, fallback, .. } = result.as_ref().context("no solution")?;
+            // This residual is rounded differently from the library's own.
+            let findings = system.check(solution, if fallback.is_some() { THRESHOLD } else { 1.5 })?;
+            Ok(findings.with("steps", *steps as f64).with("fallbacks", f64::from(fallback.is_some())))
+        },
+    );
+    let methods =
+        vec![Method::new("tilewright", Role::Ours, runner.gpu.is_some(), job), system.peer(runner, &peers, true)?];
+    runner.compare(problem("refine", DType::F64, n, options.variant()), methods)
+}
