@@ -1,9 +1,9 @@
 //! The primitives that both back ends provide. The operations in `ops` are written once, on top of these.
 
 use crate::cpu::{self, Cpu};
-use crate::cuda::Cuda;
+use crate::cuda::{self, Cuda};
 use crate::layout::Order;
-use crate::primitive::{BatchedGemm, Diagonal, Direction, Divisible, Gemm, Norm};
+use crate::primitive::{BatchedGemm, Direction, Divisible, Gemm, LowerSystem, Norm, Rows};
 use crate::view::Location;
 use crate::{BatchMut, BatchRef, DeviceMat, Element, Float, Mat, MatMut, MatRef, Pivoting, Place, Resident, Result};
 
@@ -141,39 +141,34 @@ impl Backend {
 
     /// Whether factoring the next panel during an update of this shape, by [`Self::both`], gains more than it costs.
     pub fn looks_ahead(&self, (rows, cols): (usize, usize), len: usize) -> bool {
-        matches!(self, Self::Cuda(_)) && len == 1 && rows.min(cols) > 1280
+        matches!(self, Self::Cuda(_)) && len == 1 && rows.min(cols) > cuda::lu::LEAST_LOOK_AHEAD
     }
 
     /// Runs two pieces of work that do not depend on each other, at the same time if that can be done.
-    pub fn both(&self, first: impl FnOnce() -> Result<()>, second: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+    pub fn both<R>(&self, first: impl FnOnce() -> Result<R>, second: impl FnOnce(&Self) -> Result<()>) -> Result<R> {
         match self {
-            Self::Cpu(_) => first().and_then(|()| second(self)),
+            Self::Cpu(_) => first().and_then(|result| second(self).map(|()| result)),
             Self::Cuda(cuda) => cuda.both(first, |cuda| second(&Self::Cuda(cuda))),
         }
     }
 
     /// The number of columns in the next block step, when a matrix of this shape is left.
-    pub fn lu_block(&self, shape: (usize, usize)) -> usize {
+    pub fn lu_block(&self, shape: (usize, usize), pivoting: Pivoting) -> usize {
         match self {
             Self::Cpu(_) => cpu::lu::DEFAULT_BLOCK,
-            Self::Cuda(cuda) => cuda.lu_block(shape),
+            Self::Cuda(_) => cuda::lu::block_width(shape.0.min(shape.1), pivoting),
         }
     }
 
     /// The most columns that [`Self::factor_leaf`] takes in `len` panels of this height.
-    pub fn widest_leaf<T: Float>(&self, rows: usize, len: usize) -> Result<usize> {
+    pub fn widest_leaf<T: Float>(&self, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
         match self {
             Self::Cpu(_) => Ok(cpu::lu::LEAF),
-            Self::Cuda(cuda) => cuda.widest_leaf(T::DTYPE, rows, len),
+            Self::Cuda(cuda) => cuda.widest_leaf(T::DTYPE, rows, len, pivoting),
         }
     }
 
-    /// The largest order at which `len` square matrices are best factored as one leaf each, if this is one such order.
-    pub fn widest_whole<T: Float>(&self, order: usize, len: usize) -> Result<usize> {
-        Ok(self.widest_leaf::<T>(order, len.max(1))?.min(256))
-    }
-
-    /// Factors panels that are no wider than they are tall, in place or from `source`. `pivots[j]` becomes the distance
+    /// Factors panels that are no wider than they are tall, and square if there is no pivoting, in place or from `source`. `pivots[j]` becomes the distance
     /// from row `j` down to the row it was exchanged with, which stays valid for any view that starts at the same row
     /// as the pivots do.
     pub fn factor_leaf<T: Float>(
@@ -182,9 +177,11 @@ impl Backend {
         panels: ViewsMut<T>,
         pivots: ViewsMut<i64>,
         pivoting: Pivoting,
-    ) -> Result<()> {
+    ) -> Result<Rows> {
         match self {
-            Self::Cpu(cpu) => cpu.factor_leaf(source.map(Views::placed), panels.placed(), pivots.placed(), pivoting),
+            Self::Cpu(cpu) => cpu
+                .factor_leaf(source.map(Views::placed), panels.placed(), pivots.placed(), pivoting)
+                .map(|()| Rows::Exchanged),
             Self::Cuda(cuda) => cuda.factor_leaf(source, panels, pivots, pivoting),
         }
     }
@@ -209,13 +206,16 @@ impl Backend {
         }
     }
 
-    /// Overwrites `b` with the solution of `lower * x = b`.
-    pub fn solve_lower_leaf<T: Float>(&self, lower: Views<T>, diagonal: Diagonal, mut b: ViewsMut<T>) -> Result<()> {
+    /// Solves one or two batches of systems, of one order and length. Some system has a right side.
+    pub fn solve_lower_leaf<T: Float>(&self, systems: &mut [LowerSystem<T>]) -> Result<()> {
         match self {
             Self::Cpu(cpu) => {
-                (0..b.len()).for_each(|i| cpu.solve_lower_leaf(lower.at(i).placed(), diagonal, b.at_mut(i).placed()));
+                for LowerSystem { lower, diagonal, b } in systems.iter_mut().filter(|system| system.b.shape().1 > 0) {
+                    (0..b.len())
+                        .for_each(|i| cpu.solve_lower_leaf(lower.at(i).placed(), *diagonal, b.at_mut(i).placed()));
+                }
             }
-            Self::Cuda(cuda) => cuda.solve_lower_leaf(lower, diagonal, b)?,
+            Self::Cuda(cuda) => cuda.solve_lower_leaf(systems)?,
         }
         Ok(())
     }

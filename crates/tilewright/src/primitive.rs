@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::Order;
-use crate::{BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place};
+use crate::{BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place, Resident};
 
 /// `(m, k, n)`, for a product of m×k by k×n.
 pub(crate) type Sizes = (usize, usize, usize);
@@ -134,6 +134,21 @@ impl<T: Float, P: Place> Divisible for BatchedGemm<'_, T, P> {
     }
 }
 
+/// The systems `lower * x = b` of a batch, whose solutions overwrite `b`.
+pub(crate) struct LowerSystem<'a, T: Float> {
+    pub lower: BatchRef<'a, T, Resident>,
+    pub diagonal: Diagonal,
+    pub b: BatchMut<'a, T, Resident>,
+}
+
+impl<T: Float> LowerSystem<'_, T> {
+    /// The systems in these rows and the same unknowns.
+    pub fn part(&mut self, rows: Range<usize>) -> LowerSystem<'_, T> {
+        let (lower, sides) = (self.lower.block(rows.clone(), rows.clone()), self.b.shape().1);
+        LowerSystem { lower, diagonal: self.diagonal, b: self.b.view_mut().block(rows, 0..sides) }
+    }
+}
+
 /// What a triangular solve divides by. Kernels get it as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -143,6 +158,15 @@ pub(crate) enum Diagonal {
     Unit,
     /// What is stored, except that a zero counts as one, as it does in elimination.
     Pivots,
+}
+
+/// Where the rows of a panel are after it has been factored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum Rows {
+    Exchanged,
+    /// Its pivots are yet to be applied to it, which costs nothing if the columns beside it are done in the same pass.
+    Unmoved,
 }
 
 /// A measure of a column.

@@ -135,7 +135,7 @@ impl Gpu {
         // SAFETY: the call writes one handle.
         let context = unsafe { query("cuDevicePrimaryCtxRetain", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
         let _current = Current::push(context)?;
-        let stream = Stream::new()?;
+        let stream = Stream::new(true)?;
         // SAFETY: the allocation is aligned, is initialised here and is never freed.
         let alarm = unsafe {
             let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
@@ -148,15 +148,19 @@ impl Gpu {
         Ok(Self { ordinal, properties, context, stream, alarm, pool, kernels, side: OnceLock::new() })
     }
 
-    fn side(&self) -> Result<&'static Self> {
-        if let Some(side) = self.side.get() {
-            return Ok(side);
-        }
-        let (properties, stream) = (self.properties.clone(), Stream::new()?);
+    /// The same card, with another stream that gives way to this one. It is never freed.
+    pub fn with_new_stream(&self) -> Result<&'static Self> {
+        let _current = self.enter()?;
+        let (properties, stream) = (self.properties.clone(), Stream::new(false)?);
         let pool = Pool::new(device_handle(self.ordinal)?, self.ordinal, properties.memory_bytes)?;
-        Ok(self
-            .side
-            .get_or_init(|| Box::leak(Box::new(Self { properties, stream, pool, side: OnceLock::new(), ..*self }))))
+        Ok(Box::leak(Box::new(Self { properties, stream, pool, side: OnceLock::new(), ..*self })))
+    }
+
+    fn side(&self) -> Result<&'static Self> {
+        match self.side_if_started() {
+            Some(side) => Ok(side),
+            None => self.with_new_stream().map(|side| *self.side.get_or_init(|| side)),
+        }
     }
 
     pub(super) fn side_if_started(&self) -> Option<&'static Self> {
@@ -164,17 +168,17 @@ impl Gpu {
     }
 
     /// Queues `first` here and `second` on a second stream, to run at the same time. Later work waits for both.
-    pub(super) fn both(
+    pub(super) fn both<R>(
         &self,
-        first: impl FnOnce() -> Result<()>,
+        first: impl FnOnce() -> Result<R>,
         second: impl FnOnce(&'static Self) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<R> {
         let _current = self.enter()?;
         let side = self.side()?;
         side.stream.follow(&self.stream)?;
-        let queued = first().and_then(|()| second(side));
+        let queued = first().and_then(|result| second(side).map(|()| result));
         // Even after a failure, memory that the second stream uses must not be freed under it.
-        queued.and(self.stream.follow(&side.stream).or_else(|_| side.stream.synchronize()))
+        self.stream.follow(&side.stream).or_else(|_| side.stream.synchronize()).and(queued)
     }
 
     /// The card's properties.

@@ -80,20 +80,21 @@ V* in_block(V* mine, u32 rank) {
     return theirs;
 }
 
-// Stores 16 bytes in block `rank`'s copy of `to`, and counts them on that block's copy of `barrier`.
+// If `is_due`, stores 16 bytes in block `rank`'s copy of `to`, and counts them on that block's copy of `barrier`.
 template <class V>
-void send_to_block(u32 rank, V& to, V value, Barrier& barrier) {
+void send_to_block(bool is_due, u32 rank, V& to, V value, Barrier& barrier) {
     static_assert(sizeof(V) == 16, "one instruction moves four words");
     union {
         V whole;
         u32 words[4];
     } parts{value};
     asm volatile(
-        "{ .reg .u32 to, barrier; mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
-        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [barrier]; }" ::"r"(
-            shared_address(&to)),
-        "r"(shared_address(&barrier)), "r"(rank), "r"(parts.words[0]), "r"(parts.words[1]), "r"(parts.words[2]),
-        "r"(parts.words[3])
+        "{ .reg .u32 to, barrier; .reg .pred due; setp.ne.u32 due, %7, 0;"
+        "mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
+        "@due st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [barrier]; }" ::
+            "r"(shared_address(&to)),
+        "r"(shared_address(&barrier)), "r"(is_due ? rank : 0), "r"(parts.words[0]), "r"(parts.words[1]),
+        "r"(parts.words[2]), "r"(parts.words[3]), "r"(u32(is_due))
         : "memory");
 }
 

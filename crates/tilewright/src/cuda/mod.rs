@@ -6,7 +6,7 @@ mod elementwise;
 mod gemm;
 mod gpu;
 mod launch;
-mod lu;
+pub(crate) mod lu;
 mod memory;
 mod stream;
 mod window;
@@ -48,7 +48,7 @@ impl Cuda {
     }
 
     /// Queues `first` as usual, and `second` to run beside it on the multiprocessors that it leaves.
-    pub fn both(&self, first: impl FnOnce() -> Result<()>, second: impl FnOnce(Self) -> Result<()>) -> Result<()> {
+    pub fn both<R>(&self, first: impl FnOnce() -> Result<R>, second: impl FnOnce(Self) -> Result<()>) -> Result<R> {
         self.gpu.both(first, |gpu| second(Self { gpu, shares_card: true, ..*self }))
     }
 }

@@ -15,12 +15,15 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn new() -> Result<Self> {
+    /// When multiprocessors come free, waiting blocks of an urgent stream get them first.
+    pub fn new(is_urgent: bool) -> Result<Self> {
         let (stream_flags, event_flags) =
             (sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32);
         // SAFETY: each call writes one handle.
         unsafe {
-            let handle = query("cuStreamCreate", |out| sys::cuStreamCreate(out, stream_flags))?;
+            let handle = query("cuStreamCreate", |out| {
+                sys::cuStreamCreateWithPriority(out, stream_flags, -i32::from(is_urgent))
+            })?;
             Ok(Self { handle, marker: Mutex::new(query("cuEventCreate", |out| sys::cuEventCreate(out, event_flags))?) })
         }
     }

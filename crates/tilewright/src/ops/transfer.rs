@@ -73,10 +73,10 @@ impl<T: Element, P: Place> BatchMut<'_, T, P> {
     /// Overwrites each matrix with the same one of `source`, which may live anywhere.
     pub(crate) fn copy_from<Q: Place>(&mut self, source: BatchRef<T, Q>) -> Result<()> {
         let ((rows, cols), len) = (self.shape(), self.len());
-        assert_eq!((source.shape(), source.len()), ((rows, cols), len));
         if len == 0 || rows == 0 || cols == 0 {
             return Ok(());
         }
+        assert_eq!((source.shape(), source.len()), ((rows, cols), len));
         if let (Some(from), Some(mut to)) = (source.as_stack(), self.as_stack_mut()) {
             return to.copy_from(from);
         }

@@ -1,7 +1,7 @@
 //! Triangular solves by recursive halving, so that nearly all the arithmetic is in products.
 
 use crate::backend::{Backend, Views, ViewsMut};
-use crate::primitive::Diagonal;
+use crate::primitive::{Diagonal, LowerSystem};
 use crate::{Float, Result};
 
 /// Overwrites each `b` with the solution of `lower * x = b`. Entries above the diagonal are not used.
@@ -11,18 +11,28 @@ pub(super) fn solve_lower<T: Float>(
     diagonal: Diagonal,
     b: ViewsMut<T>,
 ) -> Result<()> {
-    let (n, sides) = b.shape();
-    if n == 0 || sides == 0 {
+    solve_together(backend, [LowerSystem { lower, diagonal, b }])
+}
+
+/// The same for one or two systems of one order, which then share their launches on a GPU.
+pub(super) fn solve_together<T: Float, const N: usize>(
+    backend: &Backend,
+    mut systems: [LowerSystem<T>; N],
+) -> Result<()> {
+    let n = systems[0].b.shape().0;
+    if n == 0 || systems.iter().all(|system| system.b.shape().1 == 0) {
         return Ok(());
     }
     if n <= backend.largest_triangle::<T>() {
-        return backend.solve_lower_leaf(lower, diagonal, b);
+        return backend.solve_lower_leaf(&mut systems);
     }
     let half = halve(n, backend.largest_triangle::<T>());
-    let (mut top, mut bottom) = b.split_rows(half);
-    solve_lower(backend, lower.block(0..half, 0..half), diagonal, top.view_mut())?;
-    backend.subtract_products(lower.block(half..n, 0..half), top.view(), bottom.view_mut())?;
-    solve_lower(backend, lower.block(half..n, half..n), diagonal, bottom)
+    solve_together(backend, systems.each_mut().map(|system| system.part(0..half)))?;
+    for LowerSystem { lower, b, .. } in &mut systems {
+        let (top, bottom) = b.view_mut().split_rows(half);
+        backend.subtract_products(lower.block(half..n, 0..half), top.view(), bottom)?;
+    }
+    solve_together(backend, systems.each_mut().map(|system| system.part(half..n)))
 }
 
 /// Overwrites each `b` with the solution of `upper * x = b`. Entries below the diagonal are not used.
@@ -32,13 +42,10 @@ pub(super) fn solve_upper<T: Float>(
     diagonal: Diagonal,
     b: ViewsMut<T>,
 ) -> Result<()> {
-    let (n, sides) = b.shape();
-    if n == 0 || sides == 0 {
-        return Ok(());
-    }
+    let n = b.shape().0;
     if n <= backend.largest_triangle::<T>() {
         // Read backwards along both axes, an upper triangle is a lower one.
-        return backend.solve_lower_leaf(upper.reverse_rows().t().reverse_rows().t(), diagonal, b.reverse_rows());
+        return solve_lower(backend, upper.reverse_rows().t().reverse_rows().t(), diagonal, b.reverse_rows());
     }
     let half = halve(n, backend.largest_triangle::<T>());
     let (mut top, mut bottom) = b.split_rows(half);

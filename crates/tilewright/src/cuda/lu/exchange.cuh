@@ -19,10 +19,9 @@ struct Row {
 
 struct alignas(16) Header {
     T value;
-    u32 position;
-    u32 home;  // where the row lies in memory
-
-    Candidate candidate() const { return {value, position}; }
+    u32 key;
+    short position;
+    unsigned short home;  // where the row lies in memory
 };
 
 // A candidate's row, from the candidate on.
@@ -31,19 +30,16 @@ struct Message {
     Row row;
 };
 
-struct Choice {
-    int index;
-    Divisor divisor;
-};
-
-// The best of `count` offers or messages. Every candidate's reciprocal is computed while the best is being found.
-template <class Offer>
-Choice choose(const Offer* offers, int count) {
-    const int lane = threadIdx.x % WARP;
-    const Candidate mine = lane < count ? offers[lane].header.candidate() : Candidate::none();
-    const Divisor divisor = Divisor::of(mine.value);
-    const int index = best_lane(mine);
-    return {min(index, count - 1), shuffle(divisor, index)};
+// The best of `count` offers or messages. The array has room for MOST, so every lane can read one.
+template <int MOST, class Offer>
+int choose(const Offer* offers, u32 count) {
+    const u32 lane = threadIdx.x % WARP;
+    const Header& mine = offers[lane % MOST].header;
+    const auto candidate = [&] {
+        return lane < count && mine.key != 0 ? Candidate{mine.value, mine.position} : Candidate::none();
+    };
+    // If none has a candidate, any will do but one that was never written.
+    return min(u32(best_lane(mine.key & (lane < count ? ~0u : 0), candidate)), count - 1);
 }
 
 #if CLUSTERED
@@ -76,21 +72,19 @@ class Exchange {
         Message& slot = shared.inboxes[round % ROUNDS][rank];
         Barrier& arrived = shared.arrived[round % ROUNDS];
         const u32 pack = threadIdx.x % PACKS, packs = ceil_div(u32(len), u32(PER_PACK));
-        if (threadIdx.x < blocks) send_to_block(threadIdx.x, slot.header, header, arrived);
-        if (pack < packs) {
-#pragma unroll 1
-            for (u32 to = threadIdx.x / PACKS; to < blocks; to += blockDim.x / PACKS) {
-                send_to_block(to, slot.row.packs[pack], values, arrived);
-            }
+        send_to_block(threadIdx.x < blocks, threadIdx.x, slot.header, header, arrived);
+#pragma unroll
+        for (int pass = 0; pass < ceil_div(MOST_BLOCKS * PACKS, LEAST_THREADS); ++pass) {
+            const u32 to = (pass * blockDim.x + threadIdx.x) / PACKS;
+            send_to_block(to < blocks & pack < packs, to, slot.row.packs[pack], values, arrived);
         }
         if (threadIdx.x == blockDim.x - 1) arrived.arrive_expecting(blocks * (1 + packs) * sizeof(Values));
     }
 
-    const Message& receive(u32 round, Divisor& divisor) {
+    const Message& receive(u32 round) {
         watchdog.wait_until([&] { return shared.arrived[round % ROUNDS].has_finished(round / ROUNDS % 2); });
-        const Choice choice = choose(shared.inboxes[round % ROUNDS], blocks);
-        divisor = choice.divisor;
-        return shared.inboxes[round % ROUNDS][choice.index];
+        const Message* inboxes = shared.inboxes[round % ROUNDS];
+        return inboxes[choose<MOST_BLOCKS>(inboxes, blocks)];
     }
 
   private:
@@ -123,8 +117,7 @@ class Exchange {
         if (threadIdx.x % WARP < PACKS) inboxes[round % 2].row.packs[threadIdx.x % PACKS] = values;
     }
 
-    // The block's own divisor stands.
-    const Message& receive(u32 round, Divisor&) {
+    const Message& receive(u32 round) {
         __syncwarp();
         return inboxes[round % 2];
     }

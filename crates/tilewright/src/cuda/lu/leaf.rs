@@ -1,11 +1,13 @@
 //! Launches the kernels that factor a panel.
 
-use super::plan::{self, Card, Holding, Leaf, MOST_BLOCKS, SMALL_ORDERS, TALL_LEAF};
-use super::{PANEL, SMALL, STRIPS, TALL, THREADS, swap_variant};
+use super::plan::{
+    self, Card, Company, Holding, LEAST_THREADS, Leaf, MOST_BLOCKS, SMALL_ORDERS, SQUARE_ORDER, TALL_LEAF,
+};
+use super::{PANEL, SMALL, SQUARE, STRIPS, TALL, THREADS, swap_variant};
 use crate::backend::{ViewMut, Views, ViewsMut};
 use crate::cuda::compile::Variant;
 use crate::cuda::{Cuda, Launch};
-use crate::primitive::Direction;
+use crate::primitive::Rows;
 use crate::{CudaTier, DType, Float, Pivoting, Result};
 
 const SMALL_THREADS: usize = 128;
@@ -20,10 +22,16 @@ fn panel_variant(dtype: DType, holding: Holding) -> Variant {
     Variant::new(&PANEL, dtype)
         .number("ROWS", holding.rows)
         .number("LEAF", holding.leaf)
-        .number("CLUSTERED", holding.is_clustered)
+        .number("CLUSTERED", holding.company == Company::Cluster)
+        .number("IS_ONE_OF_MANY", holding.company == Company::Crowd)
         .number("MOST_THREADS", THREADS)
+        .number("LEAST_THREADS", LEAST_THREADS)
         .number("MOST_BLOCKS", MOST_BLOCKS)
         .number("FIXED_BYTES", holding.fixed_bytes(dtype))
+}
+
+fn square_variant(dtype: DType) -> Variant {
+    Variant::new(&SQUARE, dtype).number("THREADS", THREADS).number("ORDER", SQUARE_ORDER)
 }
 
 fn tall_variant(dtype: DType) -> Variant {
@@ -31,10 +39,14 @@ fn tall_variant(dtype: DType) -> Variant {
 }
 
 pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
-    let clustered = if tier == CudaTier::Hopper { plan::holdings(dtype, true) } else { &[] };
-    let panels =
-        plan::holdings(dtype, false).iter().chain(clustered).map(move |&holding| panel_variant(dtype, holding));
-    panels.chain(SMALL_ORDERS.map(|order| small_variant(dtype, order))).chain([tall_variant(dtype)])
+    let companies =
+        [Company::Alone, Company::Crowd].into_iter().chain((tier == CudaTier::Hopper).then_some(Company::Cluster));
+    let panels = companies
+        .flat_map(move |company| plan::holdings(dtype, company))
+        .map(move |holding| panel_variant(dtype, holding));
+    panels
+        .chain(SMALL_ORDERS.map(|order| small_variant(dtype, order)))
+        .chain([square_variant(dtype), tall_variant(dtype)])
 }
 
 /// `Offer` of `tall.cu`.
@@ -46,7 +58,10 @@ struct Offer<T> {
 }
 
 impl Cuda {
-    fn leaf(&self, dtype: DType, rows: usize, len: usize) -> Result<Leaf> {
+    fn leaf(&self, dtype: DType, rows: usize, len: usize, pivoting: Pivoting) -> Result<Leaf> {
+        if pivoting == Pivoting::None {
+            return Ok(Leaf::Square);
+        }
         let properties = self.gpu.properties();
         let largest_cluster = match self.tier {
             CudaTier::Hopper => {
@@ -62,12 +77,8 @@ impl Cuda {
         Ok(Leaf::choose(card, dtype, rows, len))
     }
 
-    pub fn widest_leaf(&self, dtype: DType, rows: usize, len: usize) -> Result<usize> {
-        Ok(self.leaf(dtype, rows, len)?.widest())
-    }
-
-    pub fn lu_block(&self, (rows, cols): (usize, usize)) -> usize {
-        plan::block_width(rows.min(cols))
+    pub fn widest_leaf(&self, dtype: DType, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
+        Ok(self.leaf(dtype, rows, len, pivoting)?.widest())
     }
 
     pub fn factor_leaf<T: Float>(
@@ -76,9 +87,9 @@ impl Cuda {
         mut panels: ViewsMut<T>,
         mut pivots: ViewsMut<i64>,
         pivoting: Pivoting,
-    ) -> Result<()> {
+    ) -> Result<Rows> {
         let (gpu, (rows, cols), len) = (self.gpu, panels.shape(), panels.len());
-        let (leaf, exchanges) = (self.leaf(T::DTYPE, rows, len)?, pivoting == Pivoting::Partial);
+        let leaf = self.leaf(T::DTYPE, rows, len, pivoting)?;
         assert!(cols <= leaf.widest().min(rows) && (pivots.len(), pivots.shape()) == (len, (cols, 1)));
         assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
         let (to, distances) = (gpu.outputs(&mut panels), gpu.outputs(&mut pivots));
@@ -88,7 +99,7 @@ impl Cuda {
                 let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
                 let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"factor")?;
                 // SAFETY: the shapes agree, and the kernel stays inside them.
-                unsafe { kernel.launch(launch, &[&from, &to, &distances, &exchanges, &len]) }
+                unsafe { kernel.launch(launch, &[&from, &to, &distances, &len]) }?;
             }
             Leaf::Panel { holding, blocks, threads } => {
                 let launch = Launch::new(len * blocks, threads)
@@ -97,19 +108,26 @@ impl Cuda {
                     .overlapping();
                 let kernel = gpu.kernel(panel_variant(T::DTYPE, holding), c"factor")?;
                 // SAFETY: the shapes agree, and the plan's blocks cover the rows.
-                unsafe {
-                    kernel.launch(launch, &[&from, &to, &distances, &exchanges, &(blocks as u32), &gpu.alarm()])
-                }?;
-                if exchanges { self.swap_rows(panels, pivots.view(), Direction::Forward) } else { Ok(()) }
+                unsafe { kernel.launch(launch, &[&from, &to, &distances, &(blocks as u32), &gpu.alarm()]) }?;
+                if holding.company != Company::Crowd {
+                    return Ok(Rows::Unmoved);
+                }
+            }
+            Leaf::Square => {
+                assert!(rows == cols && source.is_none(), "without pivoting, only squares are factored, in place");
+                let kernel = gpu.kernel(square_variant(T::DTYPE), c"factor_square")?;
+                // SAFETY: there is a pivot for each row, and the kernel stays inside the shapes.
+                unsafe { kernel.launch(Launch::new(len, THREADS).overlapping(), &[&to, &distances]) }?;
             }
             Leaf::Tall => {
                 source.map_or(Ok(()), |source| panels.copy_from(source))?;
-                (0..len).try_for_each(|index| self.factor_tall(panels.at_mut(index), pivots.at_mut(index), exchanges))
+                (0..len).try_for_each(|index| self.factor_tall(panels.at_mut(index), pivots.at_mut(index)))?;
             }
         }
+        Ok(Rows::Exchanged)
     }
 
-    fn factor_tall<T: Float>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>, exchanges: bool) -> Result<()> {
+    fn factor_tall<T: Float>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>) -> Result<()> {
         let (gpu, properties) = (self.gpu, self.gpu.properties());
         let slab_rows = panel.rows().div_ceil(properties.multiprocessors).max(THREADS);
         let blocks = panel.rows().div_ceil(slab_rows);
@@ -127,8 +145,6 @@ impl Cuda {
         let (panel, pivots) = (gpu.output(&mut panel), pivots.as_mut_ptr());
         let kernel = gpu.kernel(tall_variant(T::DTYPE), entry)?;
         // SAFETY: the slabs cover the panel, and there is a pivot for each column and an offer for each block.
-        unsafe {
-            kernel.launch(launch, &[&panel, &pivots, &exchanges, &slab_rows, &offers.as_ptr(), &arrivals, &gpu.alarm()])
-        }
+        unsafe { kernel.launch(launch, &[&panel, &pivots, &slab_rows, &offers.as_ptr(), &arrivals, &gpu.alarm()]) }
     }
 }

@@ -3,10 +3,13 @@
 mod leaf;
 mod plan;
 
+pub(crate) use plan::{LEAST_LOOK_AHEAD, block_width};
+
 use super::compile::{Source, Variant};
+use super::launch::RawBatch;
 use super::{Cuda, HOPPER, Launch};
 use crate::backend::{Views, ViewsMut};
-use crate::primitive::{Diagonal, Direction};
+use crate::primitive::{Diagonal, Direction, LowerSystem};
 use crate::{CudaTier, DType, Float, Result, cuda_source};
 
 static PIVOT: Source = cuda_source!("pivot.cuh");
@@ -15,47 +18,60 @@ static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, HOPPER);
 static SMALL: Source = cuda_source!("small.cu", PIVOT);
 static TALL: Source = cuda_source!("tall.cu");
 static SWAP: Source = cuda_source!("swap.cu");
-static SUBSTITUTE: Source = cuda_source!("triangle.cuh");
-static TRIANGLE: Source = cuda_source!("triangle.cu", SUBSTITUTE, PIVOT);
+static SQUARE: Source = cuda_source!("square.cu", PIVOT);
+static TRIANGLE: Source = cuda_source!("triangle.cu", PIVOT);
 
 const WARP: usize = 32;
 const THREADS: usize = 256;
-/// Columns that a block exchanges: few, to be done sooner, or a warp's worth, to move the most.
+/// Columns that a block exchanges, in a narrow matrix and in any other.
 const STRIPS: [usize; 2] = [8, 32];
-/// The largest triangle, in squares of a warp's width along its side.
-const BANDS: usize = 4;
-/// Right sides for each warp, likewise.
-const SIDES: [usize; 2] = [1, 4];
+/// Lanes that share a right side.
+const TEAM: usize = 8;
+/// The orders that `triangle.cu` is compiled for.
+const TRIANGLES: [usize; 3] = [16, 64, 128];
+/// Right sides for each team: one, to be done sooner, or two, to do the most.
+const SIDES: [usize; 2] = [1, 2];
 
 fn swap_variant(dtype: DType, strip: usize) -> Variant {
     Variant::new(&SWAP, dtype).number("THREADS", THREADS).number("STRIP", strip)
 }
 
-fn triangle_variant(dtype: DType, sides: usize) -> Variant {
-    Variant::new(&TRIANGLE, dtype).number("MOST_THREADS", THREADS).number("BANDS", BANDS).number("SIDES", sides)
+fn triangle_variant(dtype: DType, order: usize, sides: usize) -> Variant {
+    Variant::new(&TRIANGLE, dtype)
+        .number("MOST_THREADS", THREADS)
+        .number("TEAM", TEAM)
+        .number("BANDS", order / (2 * TEAM))
+        .number("SIDES", sides)
 }
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
     let mut all = Vec::new();
     for dtype in [DType::F32, DType::F64] {
         all.extend(STRIPS.map(|strip| swap_variant(dtype, strip)));
-        all.extend(SIDES.map(|sides| triangle_variant(dtype, sides)));
+        all.extend(TRIANGLES.into_iter().flat_map(|order| SIDES.map(|sides| triangle_variant(dtype, order, sides))));
         all.extend(leaf::variants(tier, dtype));
     }
     all
 }
 
-/// The size of `Triangle`'s squares.
+/// The size of `Triangle`'s values.
 fn triangle_bytes(order: usize, dtype: DType) -> usize {
-    let bands = order.div_ceil(WARP);
-    bands * (bands + 1) / 2 * WARP * (WARP + 1) * dtype.size()
+    order * ((order + 2 * TEAM) / 2 + 2) * dtype.size()
+}
+
+/// `System` of `triangle.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RawSystem {
+    lowers: RawBatch,
+    sides: RawBatch,
+    diagonal: Diagonal,
 }
 
 impl Cuda {
     pub fn swap_rows<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
         let (gpu, (_, cols), len) = (self.gpu, a.shape(), a.len());
-        let fills_card = cols.div_ceil(STRIPS[1]) * len >= 1 * gpu.properties().multiprocessors;
-        let strip = STRIPS[usize::from(fills_card && cols > STRIPS[0])];
+        let strip = STRIPS[usize::from(cols > STRIPS[0])];
         let kernel = gpu.kernel(swap_variant(T::DTYPE, strip), c"swap_rows")?;
         let launch = Launch::new(cols.div_ceil(strip) * len, THREADS).overlapping();
         let backward = direction == Direction::Backward;
@@ -64,22 +80,32 @@ impl Cuda {
     }
 
     pub fn largest_triangle(&self, dtype: DType) -> usize {
-        let fits = triangle_bytes(BANDS * WARP, dtype) <= self.gpu.properties().shared_bytes;
-        if fits { BANDS * WARP } else { BANDS * WARP / 2 }
+        let fits = |&order: &usize| triangle_bytes(order, dtype) <= self.gpu.properties().shared_bytes;
+        TRIANGLES.into_iter().rfind(fits).unwrap_or(TRIANGLES[0])
     }
 
-    pub fn solve_lower_leaf<T: Float>(&self, lower: Views<T>, diagonal: Diagonal, mut b: ViewsMut<T>) -> Result<()> {
-        let (gpu, (order, cols), len) = (self.gpu, b.shape(), b.len());
-        assert!(order <= self.largest_triangle(T::DTYPE) && lower.shape() == (order, order) && lower.len() == len);
-        let fills_card = cols * len > THREADS / WARP * gpu.properties().multiprocessors;
-        let sides = SIDES[usize::from(fills_card && cols > 1)];
-        // Warps with no right side still help to load a large triangle.
-        let warps = if order > WARP { THREADS / WARP } else { cols.div_ceil(sides).min(THREADS / WARP) };
-        let launch = Launch::new(cols.div_ceil(warps * sides) * len, warps * WARP)
+    pub fn solve_lower_leaf<T: Float>(&self, systems: &mut [LowerSystem<T>]) -> Result<()> {
+        let (gpu, rows, len, count) = (self.gpu, systems[0].b.shape().0, systems[0].b.len(), systems.len());
+        assert!(rows <= self.largest_triangle(T::DTYPE) && count <= 2);
+        let mut cols = 0;
+        let raw = [0, count - 1].map(|index| {
+            let LowerSystem { lower, diagonal, b } = &mut systems[index];
+            assert_eq!((lower.shape(), lower.len(), b.shape().0, b.len()), ((rows, rows), len, rows, len));
+            cols = cols.max(b.shape().1);
+            RawSystem { lowers: gpu.inputs(*lower), sides: gpu.outputs(b), diagonal: *diagonal }
+        });
+        let order = TRIANGLES.into_iter().find(|&compiled| compiled >= rows).expect("the order was checked");
+        // The right sides are spread over the whole card before any block takes more.
+        let each = (cols * len * count).div_ceil(gpu.properties().multiprocessors).min(cols);
+        let sides = SIDES[usize::from(each > 4 * WARP / TEAM)];
+        let teams = each.div_ceil(sides).next_multiple_of(WARP / TEAM).min(THREADS / TEAM);
+        let (strips, threads) =
+            (cols.div_ceil(teams * sides), if order > TRIANGLES[0] { THREADS } else { teams * TEAM });
+        let launch = Launch::shaped([strips * len, count, 1], [threads, 1, 1])
             .shared_bytes(triangle_bytes(order, T::DTYPE))
             .overlapping();
-        let kernel = gpu.kernel(triangle_variant(T::DTYPE, sides), c"solve_lower")?;
-        // SAFETY: the kernel stays inside the two shapes, which agree.
-        unsafe { kernel.launch(launch, &[&gpu.inputs(lower), &diagonal, &gpu.outputs(&mut b)]) }
+        let kernel = gpu.kernel(triangle_variant(T::DTYPE, order, sides), c"solve_lower")?;
+        // SAFETY: the kernel stays inside the shapes, which agree.
+        unsafe { kernel.launch(launch, &[&raw, &(strips as u32), &(teams as u32)]) }
     }
 }

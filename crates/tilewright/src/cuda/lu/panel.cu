@@ -2,12 +2,13 @@
 //
 // It looks left, LEAF columns at a time. Each thread holds ROWS rows of the leaf in registers, applies the earlier
 // leaves to them, and then eliminates. Rows stay where they are and only note their position, so the pivots must be
-// applied to the panel afterwards.
+// applied to the panel afterwards. In a large batch the block does that itself, while its matrix is still in cache.
 #include "exchange.cuh"
 
 constexpr int WARP_ROWS = ROWS * WARP;
 // The loops over a row skip its finished columns this many at a time.
 constexpr int RUN = 8;
+static_assert(MOST_BLOCKS * MOST_THREADS * ROWS <= 1 << 15, "a header has 15 bits for a row");
 static_assert(LEAF % RUN == 0 && WARP % LEAF == 0, "runs divide a leaf, and leaves a warp");
 
 // A warp's best row, before the last pivot row's `multiplier` times has been subtracted.
@@ -20,8 +21,11 @@ struct Offer {
 // A warp's rows of one leaf on their way between global memory and registers, where a lane has a whole row.
 class Tile {
     static constexpr int ROWS_PER_PASS = WARP / LEAF;
-    // The odd pitch puts the lanes' rows in different banks.
-    T rows[WARP_ROWS][LEAF + 1];
+    // The note's room makes the pitch odd, which puts the lanes' rows in different banks.
+    struct {
+        T values[LEAF];
+        int note;  // from the lane that holds the row to those that store it
+    } rows[WARP_ROWS];
 
     template <class V, class Visit>
     static void for_each_entry(Matrix<V> matrix, u32 top, int left, Visit visit) {
@@ -37,27 +41,67 @@ class Tile {
     }
 
   public:
-    T* my_row(int index) { return rows[index * WARP + threadIdx.x % WARP]; }
+    T* my_row(int index) { return rows[index * WARP + threadIdx.x % WARP].values; }
 
     template <class V>
     void start_load(Matrix<V> matrix, u32 top, int left) {
         __syncwarp();
         for_each_entry(matrix, top, left,
-                       [&](int row, int col, V* entry, bool exists) { fetch(rows[row][col], entry, exists); });
+                       [&](int row, int col, V* entry, bool exists) { fetch(rows[row].values[col], entry, exists); });
+    }
+
+    // Stores each row at its position.
+    void store_moved(Matrix<T> matrix, u32 top, int left, const int (&positions)[ROWS]) {
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r)
+            rows[r * WARP + threadIdx.x % WARP].note = positions[r] - (top + r * WARP + threadIdx.x % WARP);
+        __syncwarp();
+        for_each_entry(matrix, top, left, [&](int row, int col, T* entry, bool exists) {
+            const T value = rows[row].values[col];
+            if (exists) entry[rows[row].note * matrix.row_stride] = value;
+        });
     }
 
     // Stores the entries that lie below the diagonal once their rows are at `positions`.
-    void store_multipliers(Matrix<T> matrix, u32 top, int left, const u32 (&positions)[ROWS]) {
+    void store_multipliers(Matrix<T> matrix, u32 top, int left, const int (&positions)[ROWS]) {
 #pragma unroll
-        for (int r = 0; r < ROWS; ++r) my_row(r)[LEAF] = T(positions[r]);
+        for (int r = 0; r < ROWS; ++r) rows[r * WARP + threadIdx.x % WARP].note = positions[r];
         __syncwarp();
-        const T diagonal = left + threadIdx.x % LEAF;
+        const int diagonal = left + threadIdx.x % LEAF;
         for_each_entry(matrix, top, left, [&](int row, int col, T* entry, bool exists) {
-            const T value = rows[row][col];
-            if (exists & rows[row][LEAF] > diagonal) *entry = value;
+            const T value = rows[row].values[col];
+            if (exists & rows[row].note > diagonal) *entry = value;
         });
     }
 };
+
+// Solves with a unit lower triangle for one column of `sides`. It takes RUN rows at a time, to need few registers.
+inline void substitute(const Row* lower, Row* sides, int col) {
+#pragma unroll 1
+    for (int first = 0; first < LEAF; first += RUN) {
+        T x[RUN];
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) x[i] = sides[first + i][col];
+#pragma unroll 2
+        for (int pack = 0; pack < first / PER_PACK; ++pack) {
+#pragma unroll
+            for (int i = 0; i < RUN; ++i) {
+                const Values multipliers = lower[first + i].packs[pack];
+#pragma unroll
+                for (int v = 0; v < PER_PACK; ++v)
+                    x[i] = fma(-multipliers.at[v], sides[pack * PER_PACK + v][col], x[i]);
+            }
+        }
+#pragma unroll
+        for (int i = 1; i < RUN; ++i) {
+#pragma unroll
+            for (int k = 0; k < i; ++k)
+                x[i] = fma(-lower[first + i].packs[first / PER_PACK + k / PER_PACK].at[k % PER_PACK], x[k], x[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) sides[first + i][col] = x[i];
+    }
+}
 
 struct Shared {
     Exchange::Shared exchange;
@@ -74,7 +118,6 @@ class Panel {
     const Matrix<const T> source;
     const Matrix<T> target;
     i64* const pivots;
-    const bool pivoting;
 
     Shared& shared = memory[0];
     Exchange& exchange;
@@ -84,7 +127,7 @@ class Panel {
     u32* const homes = reinterpret_cast<u32*>(reinterpret_cast<Tile*>(memory + 1) + warps);
 
     T rows[ROWS][LEAF];
-    u32 positions[ROWS];
+    int positions[ROWS];  // negative beyond the last row
     u32 solves = 0;
 
     u32 home(int r) const { return top + r * WARP + lane; }
@@ -108,54 +151,46 @@ class Panel {
     }
 
     // Finds the block of U in the pivot rows of the leaf at `earlier`. Every block does, which saves a second trip.
+    // Meanwhile that leaf's multipliers are on their way to the tile.
     void solve_upper(int earlier) {
         Row* const unsolved = shared.unsolved[CLUSTERED ? solves++ % 2 : 0];
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            if (positions[r] - earlier < LEAF) copy_row(r, unsolved[positions[r] - earlier], LEAF);
+            if (u32(positions[r] - earlier) < LEAF) copy_row(r, unsolved[positions[r] - earlier], LEAF);
         }
         exchange.sync();
         const int col = opaque(lane) % LEAF;
+        const T* const column = &target(0, earlier + col);
+        const f32 blocks_per_row = rough_reciprocal(f32(warps * WARP_ROWS));
 #pragma unroll 1
-        for (int row = threadIdx.x / LEAF; row < LEAF; row += blockDim.x / LEAF) {
-            fetch(shared.lower[row][col], &target(homes[earlier + row], earlier + col), col < row);
-        }
-        T x[LEAF] = {};
-        if (warp == 0) {
-            const u32 owner = homes[earlier + col] / (warps * WARP_ROWS);
+        for (int first = opaque(threadIdx.x) / LEAF * RUN; first < LEAF; first += blockDim.x / LEAF * RUN) {
+            T values[RUN];
 #pragma unroll
-            for (int row = 0; row < LEAF; ++row) x[row] = *exchange.in(&unsolved[row][col], shuffle(owner, row));
+            for (int i = 0; i < RUN; ++i) {
+                const u32 row = first + i, home = homes[earlier + row];
+                fetch(shared.lower[row][col], column + home * target.row_stride, col < row);
+                values[i] = *exchange.in(&unsolved[row][col], u32((home + 0.5f) * blocks_per_row));
+            }
+#pragma unroll
+            for (int i = 0; i < RUN; ++i) shared.upper[first + i][col] = values[i];
         }
         await_fetches();
         __syncthreads();
-        if (threadIdx.x < LEAF) {
-#pragma unroll
-            for (int pack = 0; pack < PACKS; ++pack) {
-#pragma unroll
-                for (int row = pack * PER_PACK + 1; row < LEAF; ++row) {
-                    const Values multipliers = shared.lower[row].packs[pack];
-#pragma unroll
-                    for (int k = pack * PER_PACK; k < min(row, (pack + 1) * PER_PACK); ++k) {
-                        x[row] = fma(-multipliers.at[k % PER_PACK], x[k], x[row]);
-                    }
-                }
-            }
-#pragma unroll
-            for (int row = 0; row < LEAF; ++row) shared.upper[row][col] = x[row];
-        }
-        __syncthreads();
+        tile.start_load(target, top, earlier);
+        if (threadIdx.x < LEAF) substitute(shared.lower, shared.upper, col);
     }
 
     // Applies the leaf at `earlier` to the one at `left`. Rows that are finished take part too, and are not used.
     void apply(int earlier, int left) {
-        tile.start_load(target, top, earlier);
         solve_upper(earlier);
+        await_fetches();
+        __syncthreads();
 #pragma unroll 1
         for (u32 row = exchange.rank * warps + warp; row < LEAF; row += exchange.blocks * warps) {
             if (lane < LEAF && left + lane < target.cols)
                 target(homes[earlier + row], left + lane) = shared.upper[row][lane];
         }
-#pragma unroll 4
+#pragma unroll 2
         for (int k = 0; k < LEAF; ++k) {
             const Row upper = shared.upper[k];
 #pragma unroll
@@ -171,27 +206,42 @@ class Panel {
     void record(const Message& pivot, u32 step, int len) {
         if (warp != warps - 1) return;
         // After a time-out the message may hold anything.
-        const u32 last = target.rows - 1, home = min(pivot.header.home, last);
+        const u32 last = target.rows - 1, home = min(u32(pivot.header.home), last);
         if (lane == 0) homes[step] = home;
         if (exchange.rank != exchange.blocks - 1) return;
         if (lane == 0) pivots[step] = min(pivot.header.position - step, last - step);
         if (lane < len) target(home, step + lane) = pivot.row[lane];
     }
 
-    void make_offer(Offer& offer, u32 step, int len, const T (&heads)[ROWS], const T (&multipliers)[ROWS]) const {
+    // The index of the warp's best row, and its key.
+    u32 find_best(int step, const T (&heads)[ROWS], u32& key) const {
+        u32 with_index = 0, with_flipped = 0;
+#pragma unroll
+        for (int r = 0; r < ROWS; ++r) {
+            const u32 mine = key_of<WARP_ROWS>(heads[r], positions[r] >= step) | (r * WARP + lane);
+            with_index = max(with_index, mine), with_flipped = max(with_flipped, mine ^ (WARP_ROWS - 1));
+        }
+        const Contest<WARP, WARP_ROWS> contest(with_index, with_flipped);
+        key = contest.winner & ~(WARP_ROWS - 1);
+        if (__builtin_expect(!contest.is_tied, 1)) return contest.winner % WARP_ROWS;
+
         Candidate best = Candidate::none();
-        int index = 0;
+        u32 index = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             const Candidate mine{heads[r], positions[r]};
-            const bool is_eligible = mine.position - step < (pivoting ? u32(target.rows) - step : 1);
-            if (is_eligible && (r == 0 || mine.beats(best))) best = mine, index = r;
+            if (mine.position >= step && mine.beats(best)) best = mine, index = r * WARP + lane;
         }
-        if (lane != best_lane(best)) return;
-        offer.header = {best.value, best.position, home(index)};
+        return shuffle(index, break_tie(best));
+    }
+
+    void make_offer(Offer& offer, int step, int len, const T (&heads)[ROWS], const T (&multipliers)[ROWS]) const {
+        u32 key;
+        const u32 best = find_best(step, heads, key);
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            if (r != index) continue;
+            if (best != r * WARP + lane) continue;
+            offer.header = {heads[r], key, short(positions[r]), (unsigned short)home(r)};
             offer.multiplier = multipliers[r];
             copy_row(r, offer.stale, len);
         }
@@ -236,8 +286,8 @@ class Panel {
             make_offer(shared.offers[step % 2][warp], step, len, heads, multipliers);
             __syncthreads();
 
-            Choice choice = choose(shared.offers[step % 2], warps);
-            const Offer& best = shared.offers[step % 2][choice.index];
+            const Offer* const offers = shared.offers[step % 2];
+            const Offer& best = offers[choose<MOST_WARPS>(offers, warps)];
             const Values stale = best.stale.packs[pack];
 #pragma unroll
             for (int v = 0; v < PER_PACK; ++v) values.at[v] = fma(-best.multiplier, values.at[v], stale.at[v]);
@@ -246,12 +296,13 @@ class Panel {
             catch_up(pivot->row, len, multipliers);
             if (k > 0) record(*pivot, step - 1, len + 1);
 
-            pivot = &exchange.receive(step, choice.divisor);
-            const u32 partner = pivot->header.position;
+            pivot = &exchange.receive(step);
+            const Divisor divisor = Divisor::of_pivot((CLUSTERED ? pivot->header : best.header).value);
+            const int partner = pivot->header.position;
             const T beside = pivot->row[1];
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) {
-                multipliers[r] = choice.divisor.multiplier(heads[r]);
+                multipliers[r] = divisor.divide(heads[r]);
                 heads[r] = fma(-multipliers[r], beside, rows[r][0]);
                 positions[r] = positions[r] == partner ? step : positions[r] == step ? partner : positions[r];
             }
@@ -263,12 +314,21 @@ class Panel {
     }
 
   public:
-    Panel(Matrix<const T> source, Matrix<T> target, i64* pivots, bool pivoting, Exchange& exchange)
-        : source(source), target(target), pivots(pivots), pivoting(pivoting), exchange(exchange) {}
+    Panel(Matrix<const T> source, Matrix<T> target, i64* pivots, Exchange& exchange)
+        : source(source), target(target), pivots(pivots), exchange(exchange) {}
+
+    void move_rows() {
+        for (int left = 0; left < target.cols; left += LEAF) {
+            tile.start_load(target, top, left);
+            await_fetches();
+            exchange.sync();
+            tile.store_moved(target, top, left, positions);
+        }
+    }
 
     void factor() {
 #pragma unroll
-        for (int r = 0; r < ROWS; ++r) positions[r] = home(r);
+        for (int r = 0; r < ROWS; ++r) positions[r] = home(r) < target.rows ? int(home(r)) : -1;
         if (threadIdx.x < LEAF) shared.no_pivot.row[threadIdx.x] = 0;
         exchange.sync();
         await_previous_kernel();
@@ -278,14 +338,16 @@ class Panel {
             eliminate(left);
         }
         // No block may leave while another can still write to it.
-        if constexpr (CLUSTERED) exchange.sync();
+        exchange.sync();
     }
 };
 
 // `source` may be the same memory as `target`.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
-    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, bool pivoting, u32 blocks, u32* alarm) {
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, IS_ONE_OF_MANY && ROWS * sizeof(T) <= 8 ? 2 : 1)
+    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, u32 blocks, u32* alarm) {
     Exchange exchange(memory[0].exchange, blocks, alarm);
     const u32 index = blockIdx.x / exchange.blocks;
-    Panel(source[index], target[index], pivots[index].origin, pivoting, exchange).factor();
+    Panel panel(source[index], target[index], pivots[index].origin, exchange);
+    panel.factor();
+    if constexpr (IS_ONE_OF_MANY) panel.move_rows();
 }

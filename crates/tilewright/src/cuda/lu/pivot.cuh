@@ -2,8 +2,6 @@
 #pragma once
 #include "common.cuh"
 
-constexpr u32 NOWHERE = 0xffffffff;
-
 // The magnitude's bits, which are ordered as magnitudes are, with NaN above all.
 inline u64 magnitude_bits(f64 value) { return u64(__double_as_longlong(value)) << 1; }
 inline u64 magnitude_bits(f32 value) { return u64(__float_as_uint(value) << 1) << 32; }
@@ -11,16 +9,22 @@ inline u64 magnitude_bits(f32 value) { return u64(__float_as_uint(value) << 1) <
 // An entry that may become the pivot, and the row where the exchanges so far would have put it.
 struct Candidate {
     T value;
-    u32 position;
+    int position;  // negative for no entry
 
-    static Candidate none() { return {0, NOWHERE}; }
+    static Candidate none() { return {0, -1}; }
 
     // Ties go to the first row, as in LAPACK.
     bool beats(Candidate other) const {
         const u64 mine = magnitude_bits(value), theirs = magnitude_bits(other.value);
-        return mine > theirs || (mine == theirs && position < other.position);
+        return mine > theirs || (mine == theirs && u32(position) < u32(other.position));
     }
 };
+
+// The leading bits of a magnitude, which nearly always decide, with room for an index below them. Zero is no entry.
+template <int INDICES>
+u32 key_of(T value, bool exists = true) {
+    return exists ? (u32(magnitude_bits(value) >> 33) | 1u << 31) & ~(INDICES - 1) : 0;
+}
 
 template <int LANES>
 u32 max_in_group(u32 value) {
@@ -35,65 +39,75 @@ u32 max_in_group(u32 value) {
     return value;
 }
 
-// The lane with the best candidate in each group of LANES. The leading bits nearly always decide: one maximum finds
-// the last lane that has the largest, and another beside it finds the first.
-template <int LANES = WARP>
-int best_lane(Candidate mine) {
-    constexpr u32 LANE_BITS = WARP - 1, IS_REAL = 1u << 31;
-    const u32 lane = threadIdx.x % WARP;
-    const u64 bits = magnitude_bits(mine.value);
-    const u32 key = mine.position == NOWHERE ? 0 : (u32(bits >> 33) | IS_REAL) & ~LANE_BITS;
-    const u32 last = max_in_group<LANES>(key | lane), first = max_in_group<LANES>(key | (LANE_BITS - lane));
-    const bool is_tied = (first ^ last) != LANE_BITS && last >= IS_REAL;
-    if (__builtin_expect(LANES == WARP ? !is_tied : !__any_sync(ALL_LANES, is_tied), 1)) return last & LANE_BITS;
+// The largest key in a group of LANES, with its index. Each lane brings its largest key twice: with the index, and
+// with the index's bits flipped. One finds the last of equal keys and the other the first, which shows a tie.
+template <int LANES, int INDICES>
+struct Contest {
+    u32 winner;
+    bool is_tied;
 
+    Contest(u32 with_index, u32 with_flipped) : winner(max_in_group<LANES>(with_index)) {
+        is_tied = (max_in_group<LANES>(with_flipped) ^ winner) != INDICES - 1 & winner >= INDICES;
+        if constexpr (LANES < WARP) is_tied = __any_sync(ALL_LANES, is_tied);
+    }
+};
+
+// The lane with the best candidate in each group of LANES, by all their bits.
+template <int LANES = WARP>
+int break_tie(Candidate mine) {
+    const u64 bits = magnitude_bits(mine.value);
     bool leads = true;
     const auto keep_largest = [&](u32 word) { leads &= max_in_group<LANES>(leads ? word : 0) == word; };
     keep_largest(bits >> 32);
     if constexpr (sizeof(T) == 8) keep_largest(u32(bits));
     keep_largest(~mine.position);
-    return max_in_group<LANES>(leads ? lane : 0);
+    return max_in_group<LANES>(leads ? threadIdx.x % WARP : 0);
 }
 
-// Good to an ulp or two for moderate values, and free of branches.
+// The same, by the keys if they decide. `candidate()` is called only if they do not.
+template <int LANES = WARP, class GetCandidate>
+int best_lane(u32 key, GetCandidate candidate) {
+    const u32 with_lane = key | threadIdx.x % WARP;
+    const Contest<LANES, WARP> contest(with_lane, with_lane ^ (WARP - 1));
+    return __builtin_expect(contest.is_tied, 0) ? break_tie<LANES>(candidate()) : contest.winner % WARP;
+}
+
+// Good to an ulp or two for values well inside the range.
 inline f32 rough_reciprocal(f32 value) {
     f32 reciprocal;
-    asm volatile("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(value));
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(value));
     return reciprocal;
 }
 
 inline f64 rough_reciprocal(f64 value) {
     f64 guess;
-    asm volatile("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
     const f64 error = fma(-value, guess, 1.0);
     return fma(guess, fma(error, error, error), guess);
 }
 
-// Out of line, since it is long and seldom needed.
-__noinline__ T divide_exactly(T dividend, T divisor) { return dividend / divisor; }
-
-// Divides in three operations: a product with the reciprocal, corrected by its exact remainder. A quotient that the
-// type can hold comes out exactly, so no multiplier exceeds 1, and equal rows cancel.
+// Divides with no branch: a product with the reciprocal, corrected by its exact remainder. A quotient that the type
+// can hold comes out exactly, so no multiplier exceeds 1, and equal rows cancel.
 struct Divisor {
-    T value, reciprocal;
+    T scale;  // a power of two that keeps the reciprocal and the remainders clear of underflow
+    T scaled, reciprocal;
 
-    static Divisor of(T value) { return {value, rough_reciprocal(value)}; }
+    Divisor() = default;
 
-    // Whether the reciprocal and the remainders are clear of underflow.
-    bool is_moderate() const {
-        constexpr T LEAST = T(sizeof(T) == 4 ? 0x1p-100 : 0x1p-960);
-        const u32 exponent = magnitude_bits(value) >> 32, least = magnitude_bits(LEAST) >> 32;
-        return exponent - least <= u32(magnitude_bits(1 / LEAST) >> 32) - least;
-    }
-
-    T divide_moderate(T dividend) const {
-        const T rough = dividend * reciprocal;
-        return fma(fma(-rough, value, dividend), reciprocal, rough);
+    explicit Divisor(T value) {
+        constexpr T FAR = T(sizeof(T) == 4 ? 0x1p64 : 0x1p512);
+        const auto leading = [](T value) { return u32(magnitude_bits(value) >> 32); };
+        scale = leading(value) < leading(1 / FAR) ? FAR : leading(value) > leading(FAR) ? 1 / FAR : 1;
+        scaled = value * scale;
+        reciprocal = rough_reciprocal(scaled);
     }
 
     // A zero pivot leaves its column as it is, as in LAPACK.
-    T multiplier(T entry) const {
-        if (__builtin_expect(is_moderate(), 1)) return divide_moderate(entry);
-        return value == 0 ? entry : divide_exactly(entry, value);
+    static Divisor of_pivot(T value) { return Divisor(magnitude_bits(value) == 0 ? 1 : value); }
+
+    T divide(T dividend) const {
+        dividend *= scale;
+        const T rough = dividend * reciprocal;
+        return fma(fma(-rough, scaled, dividend), reciprocal, rough);
     }
 };

@@ -1,14 +1,22 @@
 //! Chooses the kernel for a panel, and the panels' widths. Both follow from the shape and the card, so results repeat.
 
 use super::{THREADS, WARP};
-use crate::DType;
+use crate::{DType, Pivoting};
 
 /// The largest cluster that any card has.
 pub(super) const MOST_BLOCKS: usize = 16;
-/// The widest panel of `panel.cu`. Its work grows with the square of the width, on few multiprocessors.
-pub(super) const WIDEST_PANEL: usize = 1024;
+/// The widest panel of `panel.cu`. Its work grows with the square of the width, on few multiprocessors, so a cluster
+/// takes at most half of this.
+const WIDEST_PANEL: usize = 256;
+/// The order of the update above which a second stream gains more than its events cost.
+pub(crate) const LEAST_LOOK_AHEAD: usize = 384;
 /// The widest panel of `tall.cu`.
 pub(super) const TALL_LEAF: usize = 32;
+/// The largest order of `square.cu`.
+pub(super) const SQUARE_ORDER: usize = 128;
+/// One warp for each of four schedulers, which is when a block is quickest. The blocks of a cluster need this many
+/// threads to share the sending.
+pub(super) const LEAST_THREADS: usize = 128;
 /// The orders that `small.cu` is compiled for.
 pub(super) const SMALL_ORDERS: [usize; 4] = [4, 8, 16, 32];
 
@@ -19,34 +27,37 @@ pub(super) struct Holding {
     pub rows: usize,
     /// Values of each row.
     pub leaf: usize,
-    /// Whether the block is one of a cluster.
-    pub is_clustered: bool,
+    /// Who else works on the launch.
+    pub company: Company,
 }
 
-const fn holding(rows: usize, leaf: usize, is_clustered: bool) -> Holding {
-    Holding { rows, leaf, is_clustered }
+/// How a block of `panel.cu` relates to the others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Company {
+    /// It has a matrix and a multiprocessor to itself.
+    Alone,
+    /// It shares a matrix.
+    Cluster,
+    /// It shares a multiprocessor, and the more that fit there, the better they hide each other's waits.
+    Crowd,
 }
-
-const ALONE: [Holding; 2] = [holding(1, 32, false), holding(2, 32, false)];
-const CLUSTERED_F32: [Holding; 4] =
-    [holding(1, 32, true), holding(2, 32, true), holding(4, 32, true), holding(8, 16, true)];
-const CLUSTERED_F64: [Holding; 4] =
-    [holding(1, 32, true), holding(2, 32, true), holding(4, 16, true), holding(8, 8, true)];
 
 /// In order of their rows.
-pub(super) fn holdings(dtype: DType, is_clustered: bool) -> &'static [Holding] {
-    match (is_clustered, dtype) {
-        (false, _) => &ALONE,
-        (true, DType::F32) => &CLUSTERED_F32,
-        (true, _) => &CLUSTERED_F64,
-    }
+pub(super) fn holdings(dtype: DType, company: Company) -> impl Iterator<Item = Holding> {
+    let shapes: &[(usize, usize)] = match (company, dtype) {
+        (Company::Alone, _) => &[(1, 32), (2, 32)],
+        (Company::Crowd, _) => &[(1, 16), (4, 16)],
+        (Company::Cluster, DType::F32) => &[(1, 32), (2, 32), (4, 32), (8, 16)],
+        (Company::Cluster, _) => &[(1, 32), (2, 32), (4, 16), (8, 8)],
+    };
+    shapes.iter().map(move |&(rows, leaf)| Holding { rows, leaf, company })
 }
 
 impl Holding {
     /// A bound on the size of `Shared`, which the kernel checks.
     pub fn fixed_bytes(self, dtype: DType) -> usize {
         let (row, warps) = (self.leaf * dtype.size(), THREADS / WARP);
-        let (inboxes, squares) = if self.is_clustered { (4 * MOST_BLOCKS, 4) } else { (2 * warps, 3) };
+        let (inboxes, squares) = if self.company == Company::Cluster { (4 * MOST_BLOCKS, 4) } else { (2 * warps, 3) };
         (inboxes + 2 * warps + 2) * (row + 32) + squares * self.leaf * row
     }
 
@@ -62,6 +73,8 @@ pub(super) enum Leaf {
     Small(usize),
     /// `panel.cu`, with these blocks for each matrix.
     Panel { holding: Holding, blocks: usize, threads: usize },
+    /// `square.cu`, which does not pivot.
+    Square,
     /// `tall.cu`, on the whole card.
     Tall,
 }
@@ -81,28 +94,36 @@ impl Leaf {
         if let Some(order) = SMALL_ORDERS.into_iter().find(|&order| rows <= order) {
             return Self::Small(order);
         }
-        // A block is quickest with one warp on each of its four schedulers.
-        let quick_threads = 128;
         let fit = |blocks: usize| {
-            let (holdings, each) = (holdings(dtype, blocks > 1), rows.div_ceil(blocks));
-            let holding = match each.div_ceil(quick_threads) {
-                1 => holdings[0],
-                _ => *holdings[1..].iter().find(|holding| holding.rows * THREADS >= each)?,
+            let company = match blocks {
+                1 if len > 2 * card.multiprocessors => Company::Crowd,
+                1 => Company::Alone,
+                _ => Company::Cluster,
             };
-            let threads = each.div_ceil(holding.rows).next_multiple_of(WARP);
+            let each = rows.div_ceil(blocks);
+            // With several rows a thread reads less shared memory, which only pays once there are warps to spare.
+            let most_with_one_row = if company == Company::Crowd { LEAST_THREADS + WARP } else { LEAST_THREADS };
+            let most_rows =
+                |holding: &Holding| if holding.rows == 1 { most_with_one_row } else { holding.rows * THREADS };
+            let holding = holdings(dtype, company).find(|holding| most_rows(holding) >= each)?;
+            let threads =
+                each.div_ceil(holding.rows).next_multiple_of(WARP).max(if blocks > 1 { LEAST_THREADS } else { 0 });
             let blocks = rows.div_ceil(threads * holding.rows);
             let fits = holding.shared_bytes(dtype, threads, rows.min(WIDEST_PANEL)) <= card.shared_bytes;
             fits.then_some(Self::Panel { holding, blocks, threads })
         };
         // More blocks finish a panel sooner, but only while there are multiprocessors to spare.
-        let wanted = if rows <= 256 { 1 } else { rows.div_ceil(128).min(card.multiprocessors / len) };
+        let wanted =
+            if rows <= 2 * LEAST_THREADS { 1 } else { rows.div_ceil(LEAST_THREADS).min(card.multiprocessors / len) };
         (wanted.clamp(1, card.largest_cluster)..=card.largest_cluster).find_map(fit).unwrap_or(Self::Tall)
     }
 
     pub fn widest(self) -> usize {
         match self {
             Self::Small(order) => order,
-            Self::Panel { .. } => WIDEST_PANEL,
+            Self::Panel { blocks: 1, .. } => WIDEST_PANEL,
+            Self::Panel { holding, .. } => WIDEST_PANEL / if holding.leaf < 16 { 4 } else { 2 },
+            Self::Square => SQUARE_ORDER,
             Self::Tall => TALL_LEAF,
         }
     }
@@ -110,15 +131,13 @@ impl Leaf {
 
 /// The width of the next block step, where `side` is the order of what is left. Wide panels make the products
 /// efficient, and narrow ones are factored sooner, so they are wide only while the products hide them.
-pub(super) fn block_width(side: usize) -> usize {
-    match side {
-        _ if side <= 192 => side,
-        _ if side <= 0 => 64,
-        _ if side <= 5000 => 128,
-        _ if side <= 12000 => 256,
-        _ if side <= 40000 => 512,
-        _ => 1024,
-    }
+pub(crate) fn block_width(side: usize, pivoting: Pivoting) -> usize {
+    // Each width, and the largest side that it is for.
+    let widths: &[(usize, usize)] = match pivoting {
+        Pivoting::Partial => &[(96, 96), (64, 3000), (128, 4500), (256, 9000), (512, 14_000)],
+        Pivoting::None => &[(128, 2500), (256, 4500), (512, 9000)],
+    };
+    widths.iter().find(|&&(_, largest)| side <= largest).map_or(1024, |&(width, _)| width)
 }
 
 #[cfg(test)]
@@ -138,7 +157,7 @@ mod tests {
                 let Leaf::Panel { holding, blocks, threads } = Leaf::choose(card, dtype, rows, len) else { continue };
                 assert!(blocks * threads * holding.rows >= rows, "{rows}");
                 assert!(blocks <= card.largest_cluster && threads <= THREADS, "{rows}");
-                assert_eq!(holding.is_clustered, blocks > 1, "{rows}");
+                assert_eq!(holding.company == Company::Cluster, blocks > 1, "{rows}");
             }
         }
     }

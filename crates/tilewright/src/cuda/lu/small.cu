@@ -18,8 +18,8 @@ void for_each_entry(Batch<V> batch, i64 first, int count, Visit visit) {
 }
 
 // `source` may be the same memory as `target`.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, bool pivoting, i64 len) {
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
+    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, i64 len) {
     __shared__ T tiles[THREADS / WARP][WARP][ORDER + 1];
     await_previous_kernel();
     const u32 lane = threadIdx.x % WARP, home = lane % ORDER;
@@ -40,15 +40,17 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int step = 0; step < ORDER; ++step) {
         if (step == steps) break;
-        const bool is_eligible = position < rows && (pivoting ? position >= step : position == step);
-        const int best = best_lane<ORDER>(is_eligible ? Candidate{row[step], position} : Candidate::none());
+        const bool is_eligible = position < rows && position >= step;
+        const int best = best_lane<ORDER>(key_of<WARP>(row[step], is_eligible), [&] {
+            return is_eligible ? Candidate{row[step], int(position)} : Candidate::none();
+        });
         const u32 partner = shuffle(position, best);
         if (home == step) distance = partner - step;
         position = position == partner ? step : position == step ? partner : position;
 
-        const Divisor pivot = Divisor::of(shuffle(row[step], best));
+        const Divisor pivot = Divisor::of_pivot(shuffle(row[step], best));
         const bool is_below = position > step && position < rows;
-        if (is_below) row[step] = pivot.multiplier(row[step]);
+        if (is_below) row[step] = pivot.divide(row[step]);
 #pragma unroll
         for (int col = step + 1; col < ORDER; ++col) {
             const T above = shuffle(row[col], best);

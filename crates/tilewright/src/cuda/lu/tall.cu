@@ -67,7 +67,7 @@ inline void copy_slab(Matrix<T> from, Matrix<T> to, bool runs_down) {
 // `offers` has room for two rounds of gridDim.x + 1 offers: one from each block, and the row on the diagonal. A block
 // can be at most one round ahead of another. Block 0 owns every row on the diagonal, since slab_rows >= LEAF.
 template <bool CACHED>
-void factor(Matrix<T> panel, i64* pivots, bool pivoting, i64 slab_rows, Offer* offers, u32* arrivals, u32* alarm) {
+void factor(Matrix<T> panel, i64* pivots, i64 slab_rows, Offer* offers, u32* arrivals, u32* alarm) {
     extern __shared__ T cache[];
     __shared__ Candidate warp_best[WARPS];
     __shared__ T pivot_row[LEAF];
@@ -84,7 +84,7 @@ void factor(Matrix<T> panel, i64* pivots, bool pivoting, i64 slab_rows, Offer* o
         Candidate best{-1, NO_ROW};
         for (i64 row = threadIdx.x; row < rows; row += THREADS) {
             const Candidate mine = candidate_of(slab(row, j), first + row);
-            if ((pivoting ? mine.row >= j : mine.row == j) && mine.beats(best)) best = mine;
+            if (mine.row >= j && mine.beats(best)) best = mine;
         }
         best = best_in_warp(best);
         if (lane == 0) warp_best[threadIdx.x / WARP] = best;
@@ -135,13 +135,11 @@ void factor(Matrix<T> panel, i64* pivots, bool pivoting, i64 slab_rows, Offer* o
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    factor_cached(Matrix<T> panel, i64* pivots, bool pivoting, i64 slab_rows, Offer* offers, u32* arrivals,
-                  u32* alarm) {
-    factor<true>(panel, pivots, pivoting, slab_rows, offers, arrivals, alarm);
+    factor_cached(Matrix<T> panel, i64* pivots, i64 slab_rows, Offer* offers, u32* arrivals, u32* alarm) {
+    factor<true>(panel, pivots, slab_rows, offers, arrivals, alarm);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    factor_in_place(Matrix<T> panel, i64* pivots, bool pivoting, i64 slab_rows, Offer* offers, u32* arrivals,
-                    u32* alarm) {
-    factor<false>(panel, pivots, pivoting, slab_rows, offers, arrivals, alarm);
+    factor_in_place(Matrix<T> panel, i64* pivots, i64 slab_rows, Offer* offers, u32* arrivals, u32* alarm) {
+    factor<false>(panel, pivots, slab_rows, offers, arrivals, alarm);
 }

@@ -1,29 +1,134 @@
-// Solves with a small triangle. Each warp takes SIDES right sides.
-#include "triangle.cuh"
+// Forward substitution with a triangle of at most BANDS × BAND rows in shared memory. A team of lanes shares SIDES
+// right sides, and each of its lanes holds two neighbouring rows of every band.
+#include "pivot.cuh"
 
-extern "C" __global__ void __launch_bounds__(MOST_THREADS, 2)
-    solve_lower(Batch<const T> lowers, Diagonal diagonal, Batch<T> batch) {
-    extern __shared__ T memory[];
-    overlap_with_neighbours();
-    const u32 warps = blockDim.x / WARP, strips = ceil_div(batch.first.cols, i64(warps * SIDES));
-    const Matrix<T> b = batch[blockIdx.x / strips];
-    const Triangle triangle(memory, lowers[blockIdx.x / strips]);
+constexpr int BAND = 2 * TEAM;
+using Pair = Pack<T, 2>;
 
-    const i64 left = (i64(blockIdx.x % strips) * warps + threadIdx.x / WARP) * SIDES;
-    const int sides = clamp_count(b.cols - left, SIDES), rows = b.rows;
-    T x[BANDS][SIDES] = {};
-    const auto for_each_entry = [&](auto visit) {
-        const int lane = opaque(threadIdx.x) % WARP;
+// `Diagonal` in Rust.
+enum class Diagonal : u32 { STORED, UNIT, PIVOTS };
+
+// Column by column, each from the top of its band down. The padding spreads a row over the banks.
+class Triangle {
+    static constexpr int pitch(int band) { return (BANDS - band) * BAND + 2; }
+    static constexpr int start(int band) { return BAND * band * (pitch(0) + pitch(band - 1)) / 2; }
+
+    T* const values;
+
+  public:
+    // The whole block starts the copy from `lower`, and must await it.
+    Triangle(T* values, Matrix<const T> lower) : values(values) {
+        const int order = lower.rows;
+        for (int index = threadIdx.x; index < BAND * BAND; index += blockDim.x) {
+            const int i = lower.runs_down() ? index % BAND : index / BAND,
+                      j = lower.runs_down() ? index / BAND : index % BAND;
 #pragma unroll
-        for (int i = 0; i < BANDS * SIDES; ++i) {
-            const int row = i / SIDES * WARP + lane, side = i % SIDES;
-            if (row < rows && side < sides) visit(x[i / SIDES][side], b(row, left + side));
+            for (int band = 0; band < BANDS; ++band) {
+                const T* entry = &lower(band * BAND + i, band * BAND + j);
+#pragma unroll
+                for (int below = band; below < BANDS; ++below, entry += BAND * lower.row_stride) {
+                    fetch(*at(below, i, band, j), entry, below * BAND + i < order && (below > band || j <= i));
+                }
+            }
+        }
+    }
+
+    T* at(int row_band, int row, int band, int col) const {
+        return values + start(band) + col * pitch(band) + (row_band - band) * BAND + row;
+    }
+
+    Pair pair(int row_band, int member, int band, int col) const {
+        return *reinterpret_cast<const Pair*>(at(row_band, 2 * member, band, col));
+    }
+};
+
+// Solves for the rows of one band, and takes them out of the rows below. `divide(value, i)` is for row i of a pair.
+template <class Divide>
+void substitute(const Triangle& triangle, Pair (&x)[BANDS][SIDES], int band, int rows, Divide divide) {
+    const int member = threadIdx.x % TEAM, first_lane = threadIdx.x % WARP - member;
+    const T within = triangle.pair(band, member, band, 2 * member).at[1];
+    const auto solve = [&](Pair pair) {
+        const T first = divide(pair.at[0], 0);
+        return Pair{first, divide(fma(-within, first, pair.at[1]), 1)};
+    };
+    // The last pair of the last band has nothing below it.
+    const int steps = min(TEAM, (rows - 1) / 2);
+#pragma unroll 2
+    for (int step = 0; step < steps; ++step) {
+        Pair solved[SIDES];
+#pragma unroll
+        for (int side = 0; side < SIDES; ++side) solved[side] = shuffle(solve(x[band][side]), first_lane + step);
+#pragma unroll
+        for (int below = band; below < BANDS; ++below) {
+            const Pair columns[2] = {triangle.pair(below, member, band, 2 * step),
+                                     triangle.pair(below, member, band, 2 * step + 1)};
+#pragma unroll
+            for (int i = 0; i < 4 * SIDES; ++i) {
+                const int k = i / (2 * SIDES), side = i / 2 % SIDES;
+                T& value = x[below][side].at[i % 2];
+                if (below > band || member > step) value = fma(-columns[k].at[i % 2], solved[side].at[k], value);
+            }
+        }
+    }
+#pragma unroll
+    for (int side = 0; side < SIDES; ++side) x[band][side] = solve(x[band][side]);
+}
+
+struct System {
+    Batch<const T> lowers;
+    Batch<T> sides;
+    Diagonal diagonal;
+};
+
+struct Systems {
+    System at[2];
+};
+
+// Each matrix has `strips` blocks. The first `teams` of a block solve, and any others only help to load the triangle.
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, BANDS * SIDES * sizeof(T) > 64 ? 1 : 2)
+    solve_lower(const __grid_constant__ Systems systems, u32 strips, u32 teams) {
+    extern __shared__ Pair memory[];
+    overlap_with_neighbours();
+    const System& system = systems.at[blockIdx.y];
+    const Diagonal diagonal = system.diagonal;
+    const u32 team = threadIdx.x / TEAM;
+    const Matrix<T> b = system.sides[blockIdx.x / strips];
+    const i64 left = (i64(blockIdx.x % strips) * teams + team) * SIDES;
+    const int sides = team < teams ? clamp_count(b.cols - left, SIDES) : 0, rows = b.rows, member = threadIdx.x % TEAM;
+
+    Pair x[BANDS][SIDES] = {};
+    const auto for_each_entry = [&](auto visit) {
+        const i64 stride = opaque(b.row_stride);
+        T* entry = &b(2 * member, left);
+#pragma unroll
+        for (int band = 0; band < BANDS; ++band, entry += BAND * stride) {
+#pragma unroll
+            for (int i = 0; i < 2 * SIDES; ++i) {
+                const bool exists = band * BAND + 2 * member + i % 2 < rows && i / 2 < sides;
+                if (exists) visit(x[band][i / 2].at[i % 2], entry[i % 2 * stride + i / 2 * b.col_stride]);
+            }
         }
     };
     for_each_entry([](T& mine, T& entry) { mine = entry; });
+    const Triangle triangle(memory[0].at, system.lowers[blockIdx.x / strips]);
     await_fetches();
     __syncthreads();
-    if (sides == 0) return;
-    triangle.substitute(x, diagonal);
+    if (__all_sync(ALL_LANES, sides == 0)) return;
+
+#pragma unroll
+    for (int band = 0; band < BANDS; ++band) {
+        const int rows_left = rows - band * BAND;
+        if (rows_left <= 0) break;
+        if (diagonal == Diagonal::UNIT) {
+            substitute(triangle, x, band, rows_left, [](T value, int) { return value; });
+            continue;
+        }
+        const auto divisor = [&](int row) {
+            const T stored = row < rows_left ? *triangle.at(band, row, band, row) : 1;
+            return Divisor(stored == 0 && diagonal == Diagonal::PIVOTS ? 1 : stored);
+        };
+        const Divisor divisors[2] = {divisor(2 * member), divisor(2 * member + 1)};
+        substitute(triangle, x, band, rows_left, [&](T value, int i) { return divisors[i].divide(value); });
+    }
     for_each_entry([](T& mine, T& entry) { entry = mine; });
 }

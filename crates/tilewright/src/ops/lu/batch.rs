@@ -9,6 +9,7 @@ use super::substitute::{Substitution, System};
 use super::{LuStatus, absolute_pivots, work};
 use crate::backend::{Backend, ViewsMut};
 use crate::device::Work;
+use crate::primitive::{Direction, Rows};
 use crate::view::Location;
 use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, Order, Pivoting, Place, Resident, Result};
 
@@ -51,7 +52,8 @@ impl Device {
         let backend = self.backend(&[a.location()], work)?;
 
         // A kernel that takes whole matrices makes the copy as it goes.
-        let is_one_leaf = (1..=backend.widest_whole::<T>(n, len)?).contains(&n);
+        let widest = backend.widest_leaf::<T>(n, len.max(1), Pivoting::Partial)?;
+        let is_one_leaf = (1..=widest).contains(&n);
         let source = (is_one_leaf && a.location() == backend.location()).then(|| a.placed::<Resident>());
         let mut factors = match source {
             Some(_) => backend.allocate(n.saturating_mul(len), n)?,
@@ -60,17 +62,22 @@ impl Device {
         let mut swaps = backend.allocate(n * len, 1)?;
         let batch = (BatchMut::stacked(factors.view_mut(), len)?, BatchMut::stacked(swaps.view_mut(), len)?);
         // Each entry of a small matrix costs far more than its share of the arithmetic.
-        backend.deal_out(
-            batch,
-            work.flops + 8.0 * work.bytes,
-            &|backend, start, (factors, swaps): (ViewsMut<T>, _)| {
-                if is_one_leaf {
-                    let source = source.map(|source| source.sub(start..start + factors.len()));
-                    return backend.factor_leaf(source, factors, swaps, Pivoting::Partial);
-                }
-                Elimination { backend, pivoting: Pivoting::Partial, block: None }.factor(factors, swaps)
-            },
-        )?;
+        backend.deal_out(batch, work.flops + 8.0 * work.bytes, &|backend,
+                                                                  start,
+                                                                  (mut factors, mut swaps): (
+            ViewsMut<T>,
+            ViewsMut<i64>,
+        )| {
+            if is_one_leaf {
+                let source = source.map(|source| source.sub(start..start + factors.len()));
+                return match backend.factor_leaf(source, factors.view_mut(), swaps.view_mut(), Pivoting::Partial)? {
+                    Rows::Exchanged => Ok(()),
+                    Rows::Unmoved => backend.swap_rows(factors, swaps.view(), Direction::Forward),
+                };
+            }
+            Elimination { backend, pivoting: Pivoting::Partial, block: None, may_look_ahead: true }
+                .factor(factors, swaps)
+        })?;
         Ok(LuBatch { backend, factors, swaps, len, place: PhantomData })
     }
 }

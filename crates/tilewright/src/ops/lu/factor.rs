@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::backend::{Backend, ViewsMut};
-use crate::ops::triangular::{halve, solve_lower};
-use crate::primitive::{Diagonal, Direction};
+use crate::ops::triangular::{halve, solve_together};
+use crate::primitive::{Diagonal, Direction, LowerSystem, Rows};
 use crate::{Float, Pivoting, Result};
 
 #[derive(Clone, Copy)]
@@ -13,6 +13,8 @@ pub(super) struct Elimination<'a> {
     pub pivoting: Pivoting,
     /// The columns in a block step, unless the back end is to choose.
     pub block: Option<usize>,
+    /// Not inside a panel, which is itself being factored ahead.
+    pub may_look_ahead: bool,
 }
 
 impl Elimination<'_> {
@@ -20,29 +22,33 @@ impl Elimination<'_> {
     pub fn factor<T: Float>(self, mut a: ViewsMut<T>, mut pivots: ViewsMut<i64>) -> Result<()> {
         let (rows, cols) = a.shape();
         let width_at = |start: usize| {
-            let block = self.block.unwrap_or_else(|| self.backend.lu_block((rows - start, cols - start)));
+            let block =
+                self.block.unwrap_or_else(|| self.backend.lu_block((rows - start, cols - start), self.pivoting));
             block.min(rows.min(cols) - start)
         };
         let mut columns = 0..width_at(0);
-        self.factor_panel(a.view_mut().block(0..rows, columns.clone()), pivots.view_mut().split_rows(columns.end).0)?;
+        let mut panel_rows = self
+            .factor_panel(a.view_mut().block(0..rows, columns.clone()), pivots.view_mut().split_rows(columns.end).0)?;
         while !columns.is_empty() {
             let next = columns.end..columns.end + width_at(columns.end);
-            self.advance(a.view_mut(), pivots.view_mut(), columns, next.len())?;
+            panel_rows = self.advance(a.view_mut(), pivots.view_mut(), (columns, panel_rows), next.len())?;
             columns = next;
         }
         Ok(())
     }
 
     /// Without pivoting only the top square is factored. The rows below it are left to [`Self::advance`].
-    fn factor_panel<T: Float>(self, panel: ViewsMut<T>, pivots: ViewsMut<i64>) -> Result<()> {
+    fn factor_panel<T: Float>(self, panel: ViewsMut<T>, pivots: ViewsMut<i64>) -> Result<Rows> {
         let width = panel.shape().1;
         if width == 0 {
-            return Ok(());
+            return Ok(Rows::Exchanged);
         }
         let panel = if self.pivoting == Pivoting::None { panel.split_rows(width).0 } else { panel };
-        match self.backend.widest_leaf::<T>(panel.shape().0, panel.len())? {
+        match self.backend.widest_leaf::<T>(panel.shape().0, panel.len(), self.pivoting)? {
             leaf if width <= leaf => self.backend.factor_leaf(None, panel, pivots, self.pivoting),
-            leaf => Self { block: Some(halve(width, leaf)), ..self }.factor(panel, pivots),
+            leaf => Self { block: Some(halve(width, leaf)), may_look_ahead: false, ..self }
+                .factor(panel, pivots)
+                .map(|()| Rows::Exchanged),
         }
     }
 
@@ -51,27 +57,38 @@ impl Elimination<'_> {
         self,
         a: ViewsMut<T>,
         pivots: ViewsMut<i64>,
-        columns: Range<usize>,
+        (columns, panel_rows): (Range<usize>, Rows),
         next_width: usize,
-    ) -> Result<()> {
-        let (backend, width) = (self.backend, columns.len());
-        let (left, rest) = a.split_rows(columns.start).1.split_cols(columns.start);
-        let (panel, mut right) = rest.split_cols(width);
-        let (l11, mut l21) = panel.split_rows(width);
+    ) -> Result<Rows> {
+        let (backend, width, mut unfinished) = (self.backend, columns.len(), a.split_rows(columns.start).1);
+        let (rows, cols) = unfinished.shape();
+        let looks_ahead =
+            self.may_look_ahead && backend.looks_ahead((rows - width, cols - columns.end), unfinished.len());
         let (exchanges, later) = pivots.split_rows(columns.start).1.split_rows(width);
         let (exchanges, next_pivots) = (exchanges.view(), later.split_rows(next_width).0);
-        let exchange = |backend: &Backend, side: ViewsMut<T>| match self.pivoting {
-            Pivoting::Partial => backend.swap_rows(side, exchanges, Direction::Forward),
+        let exchange = |backend: &Backend, part: ViewsMut<T>| match self.pivoting {
+            Pivoting::Partial => backend.swap_rows(part, exchanges, Direction::Forward),
             Pivoting::None => Ok(()),
         };
 
-        if self.pivoting == Pivoting::None {
-            solve_lower(backend, l11.view().t(), Diagonal::Pivots, l21.view_mut().t())?;
+        // Nothing waits for the exchanges on the left, so they come last unless they can share this pass.
+        let first_exchanged = match panel_rows {
+            Rows::Exchanged => columns.end,
+            Rows::Unmoved if looks_ahead => columns.start,
+            Rows::Unmoved => 0,
+        };
+        exchange(backend, unfinished.view_mut().split_cols(first_exchanged).1)?;
+        let (left, rest) = unfinished.split_cols(columns.start);
+        let left = left.split_cols(first_exchanged.min(columns.start)).0;
+        let (panel, right) = rest.split_cols(width);
+        let ((l11, mut l21), (mut u12, mut a22)) = (panel.split_rows(width), right.split_rows(width));
+        let row_of_u = LowerSystem { lower: l11.view(), diagonal: Diagonal::Unit, b: u12.view_mut() };
+        let column_of_l = LowerSystem { lower: l11.view().t(), diagonal: Diagonal::Pivots, b: l21.view_mut().t() };
+        match self.pivoting {
+            Pivoting::Partial => solve_together(backend, [row_of_u])?,
+            Pivoting::None => solve_together(backend, [row_of_u, column_of_l])?,
         }
-        exchange(backend, right.view_mut())?;
-        let (mut u12, mut a22) = right.split_rows(width);
-        solve_lower(backend, l11.view(), Diagonal::Unit, u12.view_mut())?;
-        if !backend.looks_ahead(a22.shape(), a22.len()) {
+        if !looks_ahead {
             backend.subtract_products(l21.view(), u12.view(), a22.view_mut())?;
             exchange(backend, left)?;
             return self.factor_panel(a22.split_cols(next_width).0, next_pivots);

@@ -122,13 +122,21 @@ impl<T: Float, P: Place> Lu<T, P> {
         let mut factors = take(a, &backend)?;
         let mut swaps = backend.allocate(m.min(n), 1)?;
         let column_sums = backend.column_norms(factors.view().sub(0..m, 0..if m == n { n } else { 0 }), Norm::Sum)?;
-        let elimination = Elimination { backend: &backend, pivoting: options.pivoting, block: options.block_size };
+        let elimination = Elimination {
+            backend: &backend,
+            pivoting: options.pivoting,
+            block: options.block_size,
+            may_look_ahead: true,
+        };
         backend.with_workers(work::<T>((m, n)).flops, || {
             elimination.factor(BatchMut::single(factors.view_mut()), BatchMut::single(swaps.view_mut()))
         })?;
 
         let diagonal = factors.view().diagonal().download()?.into_vec();
-        let pivots = absolute_pivots(swaps.download()?.as_slice()).collect();
+        let pivots = match options.pivoting {
+            Pivoting::Partial => absolute_pivots(swaps.download()?.as_slice()).collect(),
+            Pivoting::None => (0..m.min(n)).collect(),
+        };
         let lu = Self { backend, factors, swaps, pivots, diagonal, column_sums, order, place: PhantomData };
         if options.pivoting == Pivoting::None {
             lu.check_no_breakdown()?;

@@ -44,7 +44,7 @@ impl<T: Float> Substitution<'_, T> {
 
     /// The inverses, one below the other.
     pub fn inverses(self) -> Result<DeviceMat<T>> {
-        let (n, len) = (self.factors.shape().0, self.factors.len());
+        let (n, len) = (self.factors.shape().1, self.factors.len());
         let mut stack = self.backend.allocate(n * len, n)?;
         self.backend.fill(stack.view_mut(), T::zero())?;
         let mut x = BatchMut::stacked(stack.view_mut(), len)?;
