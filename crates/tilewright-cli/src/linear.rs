@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tilewright::{DType, Device, Float, Lu, LuOptions, Mat, Order, Pivoting};
+use clap::error::ErrorKind;
+use tilewright::{DType, Device, Float, Lu, LuOptions, Mat, Order, Pivoting, Refined};
 use tilewright_io::{Array, Scalar};
 
 use crate::arguments::{DeviceFlags, FLOATS, dtype};
@@ -25,6 +26,8 @@ pub struct Needs<'a> {
     compute: &'a Compute,
     inputs: Vec<&'a Path>,
     output: Option<&'a Path>,
+    /// Whether it computes in f64 whatever the inputs are.
+    is_f64: bool,
 }
 
 /// A command that computes in f32 or f64.
@@ -39,11 +42,18 @@ pub fn run(command: &impl Command) -> Result<()> {
         command.run::<T>(device, inputs.into_iter().map(Input::convert).collect::<Result<_>>()?)
     }
     let needs = command.needs();
+    if needs.is_f64 && needs.compute.dtype == Some(DType::F32) {
+        clap::Error::raw(
+            ErrorKind::ArgumentConflict,
+            "--refine gives a solution in f64, so it cannot take --dtype f32\n",
+        )
+        .exit();
+    }
     needs.output.map_or(Ok(()), tilewright_io::check_output)?;
     let device = needs.compute.device.open()?;
     let inputs: Vec<Input> = needs.inputs.into_iter().map(Input::read).collect::<Result<_>>()?;
     let all_f32 = inputs.iter().all(|input| input.dtype() == DType::F32);
-    if needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {
+    if !needs.is_f64 && needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {
         run_as::<f32>(command, &device, inputs)
     } else {
         run_as::<f64>(command, &device, inputs)
@@ -77,6 +87,7 @@ impl Command for Matmul {
             compute: &self.compute,
             inputs: [&self.a, &self.b].into_iter().chain(&self.add).map(PathBuf::as_path).collect(),
             output: self.output.path(),
+            is_f64: false,
         }
     }
 
@@ -102,14 +113,19 @@ impl Command for Matmul {
 /// Factors a square matrix, and warns if a solution from it may have no correct digit.
 fn factor_for_solving<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
     let (name, lu) = (a.name(), factor_square(device, a)?);
-    let rcond = lu.rcond()?.widen();
-    if rcond < T::UNIT_ROUNDOFF && lu.first_zero_pivot().is_none() {
+    if lu.first_zero_pivot().is_none() {
+        warn_if_nearly_singular(&name, lu.rcond()?);
+    }
+    Ok(lu)
+}
+
+fn warn_if_nearly_singular<T: Float>(name: &str, rcond: T) {
+    if rcond.widen() < T::UNIT_ROUNDOFF {
         log::warn!(
             "{name} is singular to the precision of {} (rcond {rcond:.1e}); the result may have no correct digit",
             T::DTYPE
         );
     }
-    Ok(lu)
 }
 
 fn factor_square<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
@@ -124,6 +140,9 @@ pub struct Solve {
     a: PathBuf,
     /// The right sides, one in each column
     b: PathBuf,
+    /// Factor in f32 and refine the solution to the accuracy of f64, or else factor in f64
+    #[arg(long)]
+    refine: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -132,15 +151,39 @@ pub struct Solve {
 
 impl Command for Solve {
     fn needs(&self) -> Needs<'_> {
-        Needs { compute: &self.compute, inputs: vec![&self.a, &self.b], output: self.output.path() }
+        Needs {
+            compute: &self.compute,
+            inputs: vec![&self.a, &self.b],
+            output: self.output.path(),
+            is_f64: self.refine,
+        }
     }
 
     fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let (a, b) = (operands.remove(0), &operands[0]);
         let (name, n, sides) = (a.name(), a.matrix.rows(), b.with_rows(a.matrix.rows()));
         ensure!(sides.rows() == n, "{}: the right side has {} rows, but {name} has {n}", b.name(), sides.rows());
+        if self.refine {
+            return self.refine(device, a, b);
+        }
         let x = factor_for_solving(device, a)?.solve(sides).context(name)?;
         self.output.write(x, b.is_vector)
+    }
+}
+
+impl Solve {
+    fn refine<T: Float + Scalar>(&self, device: &Device, a: Operand<T>, b: &Operand<T>) -> Result<()> {
+        let (name, sides) = (a.name(), b.with_rows(a.matrix.rows()).to_mat(Order::RowMajor)?);
+        // They are f64 already, so nothing is converted.
+        let (a, sides) = (Array::matrix(a.matrix).into_mat::<f64>()?, Array::matrix(sides).into_mat::<f64>()?);
+        let Refined { solution, steps, fallback, rcond, .. } = device.solve_refined(a, sides).context(name.clone())?;
+        let steps = format!("{steps} {}", if steps == 1 { "step" } else { "steps" });
+        match fallback {
+            Some(reason) => log::info!("factored in f64 after {steps} of refinement: {reason}"),
+            None => log::info!("factored in f32, and refined in {steps}"),
+        }
+        rcond.inspect(|&rcond| warn_if_nearly_singular(&name, rcond));
+        self.output.write(solution, b.is_vector)
     }
 }
 
@@ -156,7 +199,7 @@ pub struct Inverse {
 
 impl Command for Inverse {
     fn needs(&self) -> Needs<'_> {
-        Needs { compute: &self.compute, inputs: vec![&self.a], output: self.output.path() }
+        Needs { compute: &self.compute, inputs: vec![&self.a], output: self.output.path(), is_f64: false }
     }
 
     fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
@@ -178,7 +221,7 @@ pub struct Determinant {
 
 impl Command for Determinant {
     fn needs(&self) -> Needs<'_> {
-        Needs { compute: &self.compute, inputs: vec![&self.a], output: None }
+        Needs { compute: &self.compute, inputs: vec![&self.a], output: None, is_f64: false }
     }
 
     fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
@@ -224,7 +267,7 @@ fn npz_path(text: &str) -> Result<PathBuf, &'static str> {
 
 impl Command for Factor {
     fn needs(&self) -> Needs<'_> {
-        Needs { compute: &self.compute, inputs: vec![&self.a], output: Some(&self.output) }
+        Needs { compute: &self.compute, inputs: vec![&self.a], output: Some(&self.output), is_f64: false }
     }
 
     fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {

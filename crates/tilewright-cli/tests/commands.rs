@@ -173,3 +173,18 @@ fn a_benchmark_saves_its_page() {
     assert!(page.contains("<svg") && page.contains("CPU multiply-add units, f64") && page.contains("16×16"));
     folder.refuses("bench lu --json absent/report.json", &["folder absent does not exist"]);
 }
+
+#[test]
+fn a_refined_solve_reports_its_steps_and_any_fallback() {
+    let folder = Folder::with(&[("a.csv", "3,1\n1,2\n"), ("big.csv", "1e60,0\n0,1e40\n"), ("b.csv", "1\n0\n")]);
+    let refined = folder.run("solve a.csv b.csv --refine --dtype f64");
+    let x: Vec<f64> = refined.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    assert!((x[0] - 0.4).abs() < 2e-16 && (x[1] + 0.2).abs() < 2e-16, "{x:?}");
+    assert!(refined.stderr.contains("factored in f32, and refined in 2 steps"), "{}", refined.stderr);
+
+    let fallen = folder.run("solve big.csv b.csv --refine");
+    assert!(fallen.stderr.contains("after 0 steps of refinement: the matrix does not fit"), "{}", fallen.stderr);
+    assert!(fallen.stderr.contains("singular to the precision of f64"), "{}", fallen.stderr);
+    assert_eq!(fallen.stdout, folder.run("solve big.csv b.csv").stdout);
+    assert_eq!(folder.run("solve a.csv b.csv --refine --dtype f32").code, Some(2));
+}

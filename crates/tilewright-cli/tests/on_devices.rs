@@ -1,6 +1,8 @@
 //! The binary on the CPU and on a GPU: the benchmarks, and the public matrices in `TILEWRIGHT_MATRICES`.
 
 mod common;
+#[path = "on_devices/contention.rs"]
+mod contention;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -48,10 +50,13 @@ fn real_matrices(device: &str) -> Outcome {
         let b = product::plain(a.view(), Mat::from_fn(a.rows(), 1, |_, _| 1.0).unwrap().view()).unwrap();
         write(folder.path("b.npy"), &Array::matrix(b.clone())).unwrap();
         folder.output(&format!("solve {name} b.npy -o x.csv --device {device}"));
-        let x = load(folder.path("x.csv"));
-        let residual = product::largest_difference(product::plain(a.view(), x.view()).unwrap().view(), b.view());
-        let relative = residual / (one_norm(a.t()) * max_norm(x.view()));
-        assert!(relative < 1e-15, "{name}: the residual is {relative:e}");
+        folder.output(&format!("solve {name} b.npy -o refined.csv --refine --device {device}"));
+        for (file, limit) in [("x.csv", 1e-15), ("refined.csv", (a.rows() as f64).sqrt() * f64::EPSILON)] {
+            let x = load(folder.path(file));
+            let residual = product::largest_difference(product::plain(a.view(), x.view()).unwrap().view(), b.view());
+            let relative = residual / (one_norm(a.t()) * max_norm(x.view()));
+            assert!(relative < limit, "{name}, {file}: the residual is {relative:e}");
+        }
     }
     let singular = folder_with(&matrices, "gent113.mtx").run(&format!("inv gent113.mtx --device {device}"));
     assert!(singular.stderr.contains("singular"), "{}", singular.stderr);
@@ -62,12 +67,15 @@ fn real_matrices(device: &str) -> Outcome {
 
 /// The flags of a benchmark, and how many of our own methods, tuned or textbook, must pass on the CPU and on a GPU.
 /// The classic sizes fit no tile, and each method there is checked on the original input and on a random one.
-const BENCHMARKS: [(&str, usize, usize); 18] = [
+const BENCHMARKS: [(&str, usize, usize); 21] = [
     ("gemm --sizes 65x130x33,1x9x1 --transpose nn,nt,tn,tt", 16, 16),
     ("gemm --sweep 3 --sweep-sides 2 90 --unaligned --update --dtype f32", 3, 3),
     ("gemm --sizes 5x6x7 --batch 50 --transpose nt,tn --unaligned", 4, 4),
     ("lu --sizes 1,150", 4, 4),
     ("lu --sizes 150 --col-major --no-pivot --block 7", 2, 2),
+    ("lu --sizes 150 --solve 3", 2, 2),
+    ("lu --sizes 150 --refine --col-major", 1, 1),
+    ("lu --sizes 5,40 --batch 30 --col-major", 4, 4),
     ("window --widths 1,5000 --dtype f32,f64,i32,i64", 8, 8),
     ("classic", 11, 24),
     ("classic polybench-gemm filled-gemm pinned-gemm --sizes 67x45x1093 --iterations 3", 6, 13),
@@ -149,5 +157,9 @@ fn main() -> ExitCode {
     }
     let hopper = Device::cuda(0).and_then(|device| device.with_cuda_tier(CudaTier::Hopper));
     trials.push(harness::trial("cuda::guard_decides".into(), hopper, guard_decides));
+    for &tier in CudaTier::ALL {
+        let device = Device::cuda(0).and_then(|device| device.with_cuda_tier(tier));
+        trials.push(harness::trial(format!("cuda::lu_under_load::{tier}"), device, contention::lu_under_load));
+    }
     harness::run(trials)
 }

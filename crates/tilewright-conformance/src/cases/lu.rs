@@ -28,7 +28,7 @@ pub(super) fn regular_families<T: Float>(n: usize) -> Result<Vec<(&'static str, 
 }
 
 /// Singular values that fall evenly in logarithm from 1 to `1 / condition`, between two reflections.
-fn with_condition<T: Float>(n: usize, condition: f64) -> Result<Mat<T>> {
+pub(super) fn with_condition<T: Float>(n: usize, condition: f64) -> Result<Mat<T>> {
     let mut random = Random::new(11);
     let mut unit_vector = || -> Result<Vec<f64>> {
         let vector = random.normal::<f64>(n, 1)?.into_vec();
@@ -45,7 +45,7 @@ fn with_condition<T: Float>(n: usize, condition: f64) -> Result<Mat<T>> {
     Ok(Mat::from_fn(n, n, |i, j| T::narrow(entry(i, j)))?)
 }
 
-fn factor_and_check<T: Float>(device: &Device, a: &Mat<T>, options: LuOptions) -> Result<Lu<T>> {
+pub(super) fn factor_and_check<T: Float>(device: &Device, a: &Mat<T>, options: LuOptions) -> Result<Lu<T>> {
     let check = || {
         let lu = device.lu_with(a, options)?;
         let factors = lu.factors()?;
@@ -72,7 +72,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
     }
     let a = Random::new(12).uniform::<T>(1111, 1111)?;
     factor_and_check(device, &a, LuOptions::new())?;
-    factor_and_check(device, &a.view().to_mat(Order::ColMajor)?, LuOptions::new())?;
+    factor_and_check(device, &a.view().to_mat(Order::ColMajor)?, blocked(300))?;
     Ok(())
 }
 
@@ -95,7 +95,7 @@ pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
 /// The tallest panels do not fit in a GPU's shared memory.
 pub fn tall_and_wide<T: Float>(device: &Device) -> Result<()> {
     let mut random = Random::new(14);
-    for (m, n) in [(5000, 70), (70, 5000), (40_000, 35), (300_000, 5)] {
+    for (m, n) in [(5000, 70), (70, 5000), (40_000, 35), (1_000_000, 3)] {
         let a = random.uniform::<T>(m, n)?;
         factor_and_check(device, &a, LuOptions::new())?;
         factor_and_check(device, &a.view().to_mat(Order::ColMajor)?, LuOptions::new())?;
@@ -124,18 +124,6 @@ pub fn singular<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// In Wilkinson's matrix every pivot search is a tie, and taking the first row each time doubles the last column.
-pub fn ties_and_growth<T: Float>(device: &Device) -> Result<()> {
-    for (m, n) in [(5, 5), (100, 100), (9000, 40)] {
-        let entry = |i, j| if j == n - 1 || i == j { 1.0 } else { -f64::from(i > j) };
-        let lu = factor_and_check(device, &Mat::from_fn(m, n, |i, j| T::narrow(entry(i, j)))?, LuOptions::new())?;
-        ensure!(lu.pivots().iter().copied().eq(0..n), "{m}×{n}: the pivots are {:?}", lu.pivots());
-        let growth = lu.factors()?[(n - 1, n - 1)].widen() / 2f64.powi(n as i32 - 1);
-        ensure!((growth - 1.0).abs() <= n as f64 * T::UNIT_ROUNDOFF, "{m}×{n}: the growth is {growth} × 2^(n-1)");
-    }
-    Ok(())
-}
-
 pub fn without_pivoting<T: Float>(device: &Device) -> Result<()> {
     let options = LuOptions::new().pivoting(Pivoting::None);
     for (m, n) in [(3, 3), (70, 70), (600, 600), (700, 90), (90, 700)] {
@@ -148,6 +136,19 @@ pub fn without_pivoting<T: Float>(device: &Device) -> Result<()> {
     }
     let breakdown = device.lu_with(literal::<T, 2>(&[[0.0, 1.0], [1.0, 0.0]])?, options).err();
     ensure!(matches!(breakdown, Some(Error::NeedsPivoting { pivot: 0, .. })), "{breakdown:?}");
+    // A zero pivot with nothing below it is harmless, also where the rows below are solved for apart from it.
+    let a = mapped(&Random::new(16).uniform::<T>(400, 300)?, |i, j, x| {
+        if j == 7 {
+            0.0
+        } else if i == j {
+            400.0
+        } else {
+            x
+        }
+    })?;
+    let lu = device.lu_with(&a, options)?;
+    check_factors(&a, &lu.factors()?, lu.pivots())?;
+    ensure!(lu.first_zero_pivot() == Some(7), "{:?}", lu.first_zero_pivot());
     let singular = device.lu_with(literal::<T, 2>(&[[1.0, 2.0], [2.0, 4.0]])?, options)?;
     ensure!(singular.first_zero_pivot() == Some(1), "{:?}", singular.first_zero_pivot());
     Ok(())

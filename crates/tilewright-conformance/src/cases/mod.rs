@@ -6,6 +6,9 @@ mod device;
 mod gemm;
 mod huge;
 mod lu;
+mod lu_batch;
+mod panels;
+mod refine;
 mod solve;
 mod window;
 
@@ -57,10 +60,20 @@ pub fn cases() -> Vec<Case> {
         lu::random_shapes<f32, f64>,
         lu::tall_and_wide<f32, f64>,
         lu::singular<f32, f64>,
-        lu::ties_and_growth<f32, f64>,
         lu::without_pivoting<f32, f64>,
         lu::non_finite<f32, f64>,
         lu::same_bits<f32, f64>,
+        panels::families<f32, f64>,
+        panels::zero_columns<f32, f64>,
+        panels::ties<f32, f64>,
+        panels::non_finite<f32, f64>,
+        lu_batch::orders<f32, f64>,
+        lu_batch::irregular_members<f32, f64>,
+        lu_batch::many_strided<f32, f64>,
+        lu_batch::bad_arguments,
+        refine::converges,
+        refine::falls_back,
+        refine::bad_arguments,
         solve::families<f32, f64>,
         solve::right_sides<f32, f64>,
         solve::determinants<f32, f64>,

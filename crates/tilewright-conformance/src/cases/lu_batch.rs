@@ -1,0 +1,127 @@
+//! Batches of factorisations, solves, inverses and determinants.
+
+use anyhow::{Context, Result, ensure};
+use tilewright::{BatchRef, Device, Error, Float, Host, LuStatus, Mat, Order, Resident};
+
+use crate::arena::{Arena, Arrangement, Residence};
+use crate::data::{Random, mapped};
+use crate::reference::check_same;
+use crate::reference::lu::{check_factors, check_inverse, check_multipliers, check_solution};
+
+fn member<T: Float>(stack: &Mat<T>, len: usize, index: usize) -> Result<Mat<T>> {
+    Ok(BatchRef::stacked(stack.view(), len)?.get(index).context("the batch is too short")?.to_mat(Order::RowMajor)?)
+}
+
+/// Runs every operation on the stack `a`, checks the regular members' results, and returns the statuses.
+fn check<T: Float, P: Residence>(
+    device: &Device,
+    a: &Mat<T>,
+    len: usize,
+    random: &mut Random,
+) -> Result<Vec<LuStatus>> {
+    let (n, sides, layouts) = (a.cols(), random.size(40), [(); 2].map(|()| random.pick(&Arrangement::ALL)));
+    let b = random.uniform::<T>(len * n, sides)?;
+    let (matrices, right) = (Arena::<T, P>::new(device, a, layouts[0])?, Arena::<T, P>::new(device, &b, layouts[1])?);
+    let (lu, batch) =
+        (device.lu_batched(BatchRef::stacked(matrices.view()?, len)?)?, BatchRef::stacked(right.view()?, len)?);
+    let [factors, x, y, inverses] =
+        [lu.factors()?, lu.solve(batch)?, lu.solve_transposed(batch)?, lu.inverse()?].map(|stack| P::fetch(&stack));
+    let (stacks, pivots) = ([a.clone(), b, factors?, x?, y?, inverses?], lu.pivots()?);
+    let (statuses, dets, logs) = (lu.statuses()?, lu.det()?, lu.slogdet()?);
+    ensure!([statuses.len(), dets.len(), logs.len(), lu.len()] == [len; 4], "some results are missing");
+
+    let check_member = |index: usize| {
+        let [a, b, factors, x, y, inverse] = stacks.each_ref().map(|stack| member(stack, len, index));
+        let (a, b, factors, x, y, inverse) = (a?, b?, factors?, x?, y?, inverse?);
+        let (pivots, det, (sign, log)) = (&pivots[index * n..][..n], dets[index].widen(), logs[index]);
+        if statuses[index] != LuStatus::NotFinite {
+            check_factors(&a, &factors, pivots).and(check_multipliers(&factors))?;
+        }
+        if statuses[index] != LuStatus::Regular {
+            ensure!(
+                [x, y, inverse].iter().all(|result| result.as_slice().iter().all(|value| value.is_nan())),
+                "not NaN"
+            );
+            ensure!(if statuses[index] == LuStatus::NotFinite { !det.is_finite() } else { det == 0.0 }, "det is {det}");
+            return Ok(());
+        }
+        check_solution(a.view(), &x, &b).and(check_solution(a.t(), &y, &b))?;
+        let flips = (0..n).filter(|&i| (pivots[i] != i) != (factors[(i, i)].widen() < 0.0)).count();
+        let wanted: f64 = (0..n).map(|i| factors[(i, i)].widen().abs().ln()).sum();
+        let slack = 8.0 * (n + 1) as f64 * T::UNIT_ROUNDOFF * wanted.abs().max(1.0);
+        ensure!(sign.widen() == (-1f64).powi(flips as i32) && (log.widen() - wanted).abs() <= slack, "{sign}, {log}");
+        ensure!(wanted.abs() > 80.0 || (det / sign.widen() / wanted.exp() - 1.0).abs() <= slack, "det is {det}");
+        if n == 0 { Ok(()) } else { check_inverse(&a, &inverse) }
+    };
+    // Large members take long to check.
+    let step = if n > 64 { len.div_ceil(9) } else { 1 };
+    (0..len)
+        .rev()
+        .step_by(step)
+        .try_for_each(|index| check_member(index).with_context(|| format!("matrix {index}, {layouts:?}")))?;
+    matrices.check_unchanged().and(right.check_unchanged()).map(|()| statuses)
+}
+
+pub fn orders<T: Float>(device: &Device) -> Result<()> {
+    let mut random = Random::new(60);
+    let small = (0..=34).map(|n| (n, 1 + 300 / (n + 1)));
+    for (n, len) in small.chain([(64, 1), (65, 5), (35, 300), (161, 270), (256, 2), (300, 3)]) {
+        let a = random.uniform::<T>(len * n, n)?;
+        let check = [check::<T, Host>, check::<T, Resident>][random.index(..2)];
+        let statuses = check(device, &a, len, &mut random).with_context(|| format!("{len} of order {n}"))?;
+        ensure!(statuses.iter().all(|&status| status == LuStatus::Regular), "{len} of order {n}: {statuses:?}");
+    }
+    Ok(())
+}
+
+/// Neighbours share a warp on a GPU, and must not disturb each other.
+pub fn irregular_members<T: Float>(device: &Device) -> Result<()> {
+    let (mut random, len) = (Random::new(61), 9);
+    for n in [1, 3, 8, 13, 32, 70, 260] {
+        let a = mapped(&random.uniform::<T>(len * n, n)?, |i, j, x| match (i / n, i % n) {
+            (1, _) if j == 0 => 0.0,
+            (2, _) if j == n - 1 => 0.0,
+            (4, 0) if j == n / 2 => f64::NAN,
+            (5, row) if row == n - 1 && j == 0 => f64::INFINITY,
+            (8, _) => 0.0,
+            _ => x,
+        })?;
+        let statuses = check::<T, Resident>(device, &a, len, &mut random).with_context(|| format!("order {n}"))?;
+        let describe = |status: &LuStatus| match status.into_result() {
+            Ok(()) => "regular".into(),
+            Err(Error::Singular { pivot, .. }) => format!("zero {pivot}"),
+            Err(other) => format!("{other:?}"),
+        };
+        let found = statuses.iter().map(describe).collect::<Vec<_>>().join(", ");
+        let wanted =
+            format!("regular, zero 0, zero {}, regular, NotFinite, NotFinite, regular, regular, zero 0", n - 1);
+        ensure!(found == wanted, "order {n}: {found}");
+    }
+    Ok(())
+}
+
+/// Column-major matrices an odd distance apart, with one right side for all. There are more than a grid has rows.
+pub fn many_strided<T: Float>(device: &Device) -> Result<()> {
+    let (len, scale) = (70_000, |i: usize| 2f64.powi(i as i32 % 7));
+    let slots = Mat::from_fn(len, 5, |i, j| T::narrow([0.0, 2.0 * scale(i), 1.0, 0.0, f64::NAN][j]))?;
+    let (slots, b) = (device.upload(&slots)?, device.upload([T::narrow(3.0), T::narrow(8.0)])?);
+    let lu = device.lu_batched(BatchRef::strided(slots.view(), (2, 2), (1, 2))?)?;
+    let x = lu.solve(BatchRef::repeated(b.view(), len))?.download()?;
+    check_same(&x, &Mat::from_fn(2 * len, 1, |i, _| T::narrow(if i % 2 == 0 { 4.0 / scale(i / 2) } else { 3.0 }))?)?;
+    ensure!(lu.det()?.into_iter().eq((0..len).map(|i| T::narrow(-2.0 * scale(i)))), "the determinants are wrong");
+    Ok(())
+}
+
+pub fn bad_arguments(device: &Device) -> Result<()> {
+    let a = Mat::<f64>::zeros(6, 2)?;
+    let (threes, twos) = (BatchRef::stacked(a.view(), 2)?, BatchRef::stacked(a.view(), 3)?);
+    let lu = device.lu_batched(twos)?;
+    let errors =
+        [device.lu_batched(threes).err(), lu.solve(threes).err(), lu.solve(BatchRef::repeated(a.view(), 3)).err()];
+    ensure!(errors.iter().all(|error| matches!(error, Some(Error::Shape(_)))), "{errors:?}");
+
+    let none = BatchRef::repeated(a.view().block(0..2, 0..2)?, 0);
+    let lu = device.lu_batched(none)?;
+    ensure!(lu.is_empty() && lu.statuses()?.is_empty() && lu.det()?.is_empty() && lu.pivots()?.is_empty());
+    check_same(&lu.solve(none)?, &Mat::zeros(0, 2)?).and(check_same(&lu.inverse()?, &Mat::zeros(0, 2)?))
+}
