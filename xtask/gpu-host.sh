@@ -17,7 +17,8 @@ sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no --tool)
 # racecheck is a hundred times slower, so it gets the smaller checks that between them reach every kernel.
 race_checks=(
     hopper::gemm::{tile_edges,random_shapes}::f{32,64} portable::gemm::tile_edges::f64
-    hopper::accuracy::more_and_more hopper::lu::{tall_and_wide,singular}::f64
+    hopper::accuracy::more_and_more hopper::panels::zero_columns::f{32,64} portable::panels::ties::f64
+    hopper::lu::without_pivoting::f64 hopper::lu_batch::irregular_members::f64 hopper::stencil::taps::f32
 )
 
 step "$here/tilewright" info
@@ -35,7 +36,8 @@ for task in ${*:-test memcheck racecheck bench}; do
     racecheck)
         step xargs -P "$(nproc)" -I CHECK "${sanitizer[@]}" racecheck "$here/tilewright" selftest cuda:0/CHECK \
             < <(printf '%s\n' "${race_checks[@]}")
-        for flags in "window --len 20000 --widths 4,100,5000 --dtype f32,i64" \
+        for flags in "window --len 40000 --widths 4,12,100,9000 --dtype f32,i64" \
+            "window --len 9000 --series 3 --widths 100,2500 --dtype f64" "lu --sizes 40 --batch 300 --dtype f64" \
             "classic --sizes 67x45x93 --iterations 1 --len 5000 -k 1100 --repetitions 1 -n 40 --block 8"; do
             TILEWRIGHT_CUBLAS=none TILEWRIGHT_CUSOLVER=none \
                 step "${sanitizer[@]}" racecheck "$here/tilewright" bench $flags --samples 1 --sample-time 0 --device cuda

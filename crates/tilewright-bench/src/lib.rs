@@ -2,6 +2,7 @@
 
 mod ceiling;
 pub mod classic;
+mod copy;
 pub mod gemm;
 mod host;
 pub mod lu;

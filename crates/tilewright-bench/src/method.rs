@@ -1,6 +1,6 @@
 //! One way of doing a benchmark's job.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::report::{Findings, Role};
 
@@ -56,6 +56,23 @@ pub(crate) fn consuming<S>(
     check: impl FnMut(&S) -> Result<Findings>,
 ) -> impl Job {
     Closures { state, reset: Some(reset), run, check }
+}
+
+/// A job that returns its result. It is timed one call at a time, as a peer that overwrites its input must be.
+pub(crate) fn producing<R>(
+    mut run: impl FnMut() -> Result<R>,
+    mut check: impl FnMut(&R) -> Result<Findings>,
+) -> impl Job {
+    let forget = |result: &mut Option<R>| {
+        *result = None;
+        Ok(())
+    };
+    consuming(
+        None,
+        forget,
+        move |result| run().map(|new| *result = Some(new)),
+        move |result| check(result.as_ref().context("no result")?),
+    )
 }
 
 struct Closures<S, Reset, Run, Check> {

@@ -1,34 +1,50 @@
-//! Window sums, beside a copy that moves as many bytes.
+//! Windows and stencils, beside a copy that moves as many bytes.
 
 use anyhow::{Context, Result, bail, ensure};
-use rayon::prelude::*;
-use tilewright::internal::{Gpu, check, driver};
-use tilewright::{DType, Device, DeviceMat, Element, Mat};
+use tilewright::{DType, Device, DeviceMat, Element, Float, Mat, MatRef};
 use tilewright_conformance::data::Random;
-use tilewright_conformance::reference::window::{Exact, check_sums};
+use tilewright_conformance::reference::window::{Exact, Operation, Windows};
 
 use crate::Runner;
+use crate::copy::Copier;
 use crate::method::{Method, repeatable};
 use crate::report::{Findings, Problem, Role, Work};
+
+/// What is timed.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Timed {
+    Sum,
+    Mean,
+    Min,
+    Max,
+    /// A stencil with as many weights as the width, for floats
+    Weighted,
+}
 
 /// The flags of `bench window`.
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// Values in the series [default: 2^28 on a GPU, 2^25 on the CPU]
+    /// Values in all series together [default: 2^28 on a GPU, 2^25 on the CPU]
     #[arg(long, value_name = "N", value_parser = crate::positive)]
     len: Option<usize>,
     /// Widths of the window
     #[arg(long, value_delimiter = ',', default_value = "4,32,1024,65536", value_parser = crate::positive)]
     widths: Vec<usize>,
+    /// What to compute over each window
+    #[arg(long, value_delimiter = ',', value_enum, default_value = "sum")]
+    operations: Vec<Timed>,
+    /// Slide down this many columns of a row-major matrix, which is the strided axis
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = crate::positive)]
+    series: usize,
 }
 
 /// Runs the benchmark for each of `dtypes`.
 pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<()> {
     dtypes.iter().try_for_each(|dtype| match dtype {
-        DType::F32 => compare::<f32>(runner, options),
-        DType::F64 => compare::<f64>(runner, options),
-        DType::I32 => compare::<i32>(runner, options),
-        DType::I64 => compare::<i64>(runner, options),
+        DType::F32 => compare::<f32>(runner, options, Some(weighted)),
+        DType::F64 => compare::<f64>(runner, options, Some(weighted)),
+        DType::I32 => compare::<i32>(runner, options, None),
+        DType::I64 => compare::<i64>(runner, options, None),
         _ => bail!("there is no window benchmark for {dtype}"),
     })
 }
@@ -39,84 +55,85 @@ pub(crate) fn problem(workload: &str, dtype: DType, len: usize, width: usize) ->
     Problem { workload, dtype, variant, shape: format!("width {width}"), size: width as f64, work }
 }
 
-fn compare<T: Exact>(runner: &mut Runner, options: &Options) -> Result<()> {
-    let default_len = if runner.effort.quick {
-        1 << 20
-    } else if runner.gpu.is_some() {
-        1 << 28
-    } else {
-        1 << 25
+/// Random series, on the host and on the device.
+struct Series<T: Element> {
+    device: Device,
+    host: Mat<T>,
+    resident: DeviceMat<T>,
+}
+
+type Weighted<T> = for<'a> fn(&'a Series<T>, usize) -> Result<Method<'a>>;
+
+fn compare<T: Exact>(runner: &mut Runner, options: &Options, weighted: Option<Weighted<T>>) -> Result<()> {
+    let default_len = match (runner.effort.quick, runner.gpu) {
+        (true, _) => 1 << 20,
+        (false, Some(_)) => 1 << 28,
+        (false, None) => 1 << 25,
     };
-    let series = Random::new(1).matrix(options.len.unwrap_or(default_len), 1, T::draw)?;
-    let (device, len) = (runner.device.clone(), series.rows());
-    let resident = device.upload(&series)?;
-    for &width in &options.widths {
+    let (len, count) = (options.len.unwrap_or(default_len) / options.series, options.series);
+    let host = Random::new(1).matrix(len, count, T::draw)?;
+    let series = Series { device: runner.device.clone(), resident: runner.device.upload(&host)?, host };
+    let most_bytes = len * count * (size_of::<T>() + size_of::<T::Mean>().max(size_of::<T>())) / 2;
+    let copier = Copier::new(runner.gpu, &runner.device, most_bytes)?;
+    for (&timed, &width) in
+        options.operations.iter().flat_map(|timed| options.widths.iter().map(move |width| (timed, width)))
+    {
         ensure!(width <= len, "a width of {width} does not fit in {len} values");
-        let check = |sums: &Mat<T>| check_sums(series.as_slice(), width, sums.as_slice()).map(|()| Findings::default());
-        let methods =
-            vec![ours(&device, &resident, width, check), copy(runner.gpu, &device, &series, len - width / 2)?];
-        runner.compare(problem("window", T::DTYPE, len, width), methods)?;
+        let ours = match timed {
+            Timed::Sum => series.method(Operation::Sum, width, move |device, input| device.window_sum(input, width)),
+            Timed::Mean => series.method(Operation::Mean, width, move |device, input| device.window_mean(input, width)),
+            Timed::Min => series.method(Operation::Min, width, move |device, input| device.window_min(input, width)),
+            Timed::Max => series.method(Operation::Max, width, move |device, input| device.window_max(input, width)),
+            Timed::Weighted => weighted.context("a weighted stencil needs f32 or f64")?(&series, width)?,
+        };
+        let result_bytes = if timed == Timed::Mean { size_of::<T::Mean>() } else { size_of::<T>() };
+        let bytes = count * (len * size_of::<T>() + (len + 1 - width) * result_bytes);
+        let mut problem = Problem { work: Work::Bytes(bytes as f64), ..problem("window", T::DTYPE, len, width) };
+        let name = format!("{timed:?}").to_lowercase();
+        problem.variant =
+            if count == 1 { format!("{name} {}", problem.variant) } else { format!("{name} down {len}×{count}") };
+        runner.compare(problem, vec![ours, copier.method(bytes / 2)?])?;
     }
     Ok(())
 }
 
-/// The library's window sum, with the allocation of its result.
-fn ours<'a, T: Element>(
-    device: &'a Device,
-    series: &'a DeviceMat<T>,
-    width: usize,
-    check: impl Fn(&Mat<T>) -> Result<Findings> + 'a,
-) -> Method<'a> {
-    let job = repeatable(
-        None,
-        move |sums| {
-            *sums = None;
-            *sums = Some(device.window_sum(series, width)?);
-            Ok(())
-        },
-        move |sums| check(&sums.as_ref().context("no sums")?.download()?),
-    );
-    Method::new("tilewright", Role::Ours, series.cuda_stream().is_some(), job)
+impl<T: Exact> Series<T> {
+    fn method<'a, U: Exact>(
+        &'a self,
+        operation: Operation,
+        width: usize,
+        slide: impl Fn(&Device, &DeviceMat<T>) -> tilewright::Result<DeviceMat<U>> + 'a,
+    ) -> Method<'a> {
+        self.timing(slide, move |results| Windows::full(width).check(operation, self.host.view(), results))
+    }
+
+    /// The library's call, with the allocation of its result.
+    fn timing<'a, U: Element>(
+        &'a self,
+        slide: impl Fn(&Device, &DeviceMat<T>) -> tilewright::Result<DeviceMat<U>> + 'a,
+        check: impl Fn(MatRef<U>) -> Result<()> + 'a,
+    ) -> Method<'a> {
+        let job = repeatable(
+            None,
+            move |results| {
+                *results = None;
+                *results = Some(slide(&self.device, &self.resident)?);
+                Ok(())
+            },
+            move |results| {
+                check(results.as_ref().context("no results")?.download()?.view()).map(|()| Findings::default())
+            },
+        );
+        Method::new("tilewright", Role::Ours, self.resident.cuda_stream().is_some(), job)
+    }
 }
 
-/// A copy of the first `len` values: by the driver on a GPU, and by all threads into a new allocation on the CPU.
-pub(crate) fn copy<'a, T: Element>(
-    gpu: Option<&'static Gpu>,
-    device: &Device,
-    series: &'a Mat<T>,
-    len: usize,
-) -> Result<Method<'a>> {
-    const TASK: usize = 1 << 16;
-    let values = &series.as_slice()[..len];
-    let same = move |copy: &Mat<T>| {
-        ensure!(copy.as_slice() == values, "the copy differs");
-        Ok(Findings::default())
+fn weighted<T: Float + Exact>(series: &Series<T>, width: usize) -> Result<Method<'_>> {
+    let weights = Random::new(2).uniform::<T>(width, 1)?;
+    let resident = series.device.upload(&weights)?;
+    // An odd step meets every place in a tile.
+    let check = move |results: MatRef<T>| {
+        Windows::full(width).check_weighted(weights.as_slice(), series.host.view(), results, (2 * width) | 1)
     };
-    let Some(gpu) = gpu else {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(device.system_info()?.threads).build()?;
-        let run = move |copy: &mut Mat<T>| {
-            *copy = Mat::zeros(len, 1)?;
-            let parts = copy.as_mut_slice().par_chunks_mut(TASK).zip(values.par_chunks(TASK));
-            pool.install(|| parts.for_each(|(to, from)| to.copy_from_slice(from)));
-            Ok(())
-        };
-        return Ok(Method::new("copy", Role::Peer, false, repeatable(Mat::zeros(0, 1)?, run, same)));
-    };
-    let source = device.upload(values)?;
-    let run = move |copy: &mut DeviceMat<T>| device_copy(gpu, &source, copy);
-    Ok(Method::new(
-        "device copy",
-        Role::Peer,
-        true,
-        repeatable(device.zeros(len, 1)?, run, move |copy| same(&copy.download()?)),
-    ))
-}
-
-/// The driver's copy between two columns on `gpu`.
-pub(crate) fn device_copy<T: Element>(gpu: &Gpu, source: &DeviceMat<T>, target: &mut DeviceMat<T>) -> Result<()> {
-    ensure!(source.shape() == target.shape(), "the shapes do not agree");
-    let (to, from, _current) = (target.as_mut_ptr() as u64, source.as_ptr() as u64, gpu.enter()?);
-    // SAFETY: both matrices hold this many bytes.
-    let status = unsafe { driver::cuMemcpyDtoDAsync_v2(to, from, source.rows() * size_of::<T>(), gpu.stream()) };
-    Ok(check("cuMemcpyDtoD", status)?)
+    Ok(series.timing(move |device, input| device.stencil(input, &resident), check))
 }

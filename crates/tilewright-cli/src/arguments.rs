@@ -34,8 +34,10 @@ pub enum Command {
     Det(linear::Determinant),
     /// Factor A, and save `lu` and `piv` as SciPy's lu_factor gives them
     Lu(linear::Factor),
-    /// Slide a window along a series
+    /// The sum, mean, least or greatest value of each window along a series
     Window(window::Window),
+    /// A weighted sum over each window along a series
+    Stencil(window::Stencil),
     /// Time tilewright beside cuBLAS, cuSOLVER or OpenBLAS
     Bench(bench::Bench),
     /// Run the conformance suite on this machine's devices

@@ -35,7 +35,7 @@ enum Workload {
     Gemm(gemm::Options),
     /// LU factorisation, beside cuSOLVER or OpenBLAS
     Lu(lu::Options),
-    /// Window sums, beside a copy of as many bytes
+    /// Windows and stencils, beside a copy of as many bytes
     Window(window::Options),
     /// Five classic CUDA programs, beside the tuned path and the vendor's
     Classic(classic::Options),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tilewright::{DType, Mat, MatRef};
-use tilewright_io::{Array, Scalar};
+use tilewright_io::{Array, ReadOptions, Scalar};
 
 /// A file that has been read, and not yet converted to the type of the computation.
 pub struct Input {
@@ -18,11 +18,28 @@ pub struct Operand<T: Scalar> {
     pub matrix: Mat<T>,
     /// Whether the file has one dimension, so that the result should too.
     pub is_vector: bool,
+    /// The header of a table of series.
+    pub names: Option<Vec<String>>,
 }
 
 impl Input {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), array: tilewright_io::read(path)? })
+        let array = tilewright_io::read(path)?;
+        if array.names().is_some() {
+            log::info!("{}: skipped the header line", path.display());
+        }
+        Ok(Self { path: path.into(), array })
+    }
+
+    /// Reads series, whose values may be missing and whose header is kept.
+    pub fn read_series(path: &Path) -> Result<Self> {
+        let array = tilewright_io::read_with(path, ReadOptions::new().empty_is_nan(true))?;
+        match array.missing() {
+            0 => {}
+            1 => log::info!("{}: read 1 empty cell as NaN", path.display()),
+            count => log::info!("{}: read {count} empty cells as NaN", path.display()),
+        }
+        Ok(Self { path: path.into(), array })
     }
 
     pub fn dtype(&self) -> DType {
@@ -30,9 +47,9 @@ impl Input {
     }
 
     pub fn convert<T: Scalar>(self) -> Result<Operand<T>> {
-        let is_vector = self.array.is_vector();
+        let (is_vector, names) = (self.array.is_vector(), self.array.names().map(<[_]>::to_vec));
         let matrix = self.array.into_mat().with_context(|| self.path.display().to_string())?;
-        Ok(Operand { path: self.path, matrix, is_vector })
+        Ok(Operand { path: self.path, matrix, is_vector, names })
     }
 }
 
@@ -64,7 +81,24 @@ impl Output {
     }
 
     pub fn write<T: Scalar>(&self, result: Mat<T>, as_vector: bool) -> Result<()> {
+        self.write_named(result, as_vector, None)
+    }
+
+    /// `names` head the columns, if there are as many and the format has a place for them.
+    pub fn write_named<T: Scalar>(&self, result: Mat<T>, as_vector: bool, names: Option<Vec<String>>) -> Result<()> {
         let array = if as_vector { Array::vector(result.into_vec()) } else { Array::matrix(result) };
+        let has_header = self.path().is_none_or(tilewright_io::keeps_names);
+        let array = match names {
+            Some(names) if has_header && names.len() == array.shape().1 => array.with_names(names)?,
+            Some(_) => {
+                log::info!(
+                    "the header line is left out: {}",
+                    if has_header { "the result has fewer columns" } else { "only CSV has one" }
+                );
+                array
+            }
+            None => array,
+        };
         match &self.output {
             Some(path) => Ok(tilewright_io::write(path, &array)?),
             None => tilewright_io::write_csv(std::io::stdout().lock(), &array).context("standard output"),

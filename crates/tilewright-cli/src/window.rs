@@ -1,26 +1,110 @@
-//! `window`.
+//! `window` and `stencil`.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use tilewright::{DType, Device};
+use clap::builder::TypedValueParser;
+use tilewright::{Alignment, DType, Device, Float, Mat, WindowOptions};
 use tilewright_io::Scalar;
 
 use crate::arguments::{DeviceFlags, FLOATS, dtype};
-use crate::files::{Input, Output};
+use crate::files::{Input, Operand, Output};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Operation {
     Sum,
+    Mean,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Align {
+    /// Only the windows that lie wholly inside the series
+    Full,
+    /// A result for each value, from the window that ends at it
+    Trailing,
+    /// A result for each value, from the window around it
+    #[value(aliases = ["centred", "center", "centre"])]
+    Centered,
+}
+
+/// What both commands take.
+#[derive(clap::Args)]
+struct Sliding {
+    /// One series, or a table of them. An empty cell is NaN
+    #[arg(value_name = "X")]
+    series: PathBuf,
+    /// Slide down each column (0) or along each row (1 or -1) [default: 0, or 1 for a single row]
+    #[arg(
+        long,
+        value_name = "N",
+        allow_negative_numbers = true,
+        value_parser = clap::value_parser!(i64).range(-2..=1).map(|axis| axis as isize),
+    )]
+    axis: Option<isize>,
+    /// Which windows get a result. What lies beyond the ends counts as NaN
+    #[arg(long, value_enum, default_value_t = Align::Full)]
+    align: Align,
+    /// Leave NaN out of each window
+    #[arg(long)]
+    skip_nan: bool,
+    /// Leave NaN out, and give NaN for a window with fewer other values than this [default with --skip-nan: 1]
+    #[arg(long, value_name = "COUNT")]
+    min_count: Option<usize>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    device: DeviceFlags,
+}
+
+impl Sliding {
+    fn open(&self) -> Result<(Device, Input)> {
+        self.output.path().map_or(Ok(()), tilewright_io::check_output)?;
+        Ok((self.device.open()?, Input::read_series(&self.series)?))
+    }
+
+    fn min_count(&self) -> Option<usize> {
+        self.min_count.or(self.skip_nan.then_some(1))
+    }
+
+    /// The axis as the library counts it. A negative one counts back from the file's last.
+    fn axis<T: Scalar>(&self, series: &Operand<T>) -> usize {
+        match self.axis {
+            None => usize::from(series.matrix.rows() == 1 && series.names.is_none()),
+            Some(-1) if series.is_vector => 0,
+            Some(axis) => axis.rem_euclid(2) as usize,
+        }
+    }
+
+    fn options<T: Scalar>(&self, series: &Operand<T>) -> WindowOptions {
+        let options = WindowOptions::new().axis(self.axis(series)).alignment(match self.align {
+            Align::Full => Alignment::Full,
+            Align::Trailing => Alignment::Trailing,
+            Align::Centered => Alignment::Centered,
+        });
+        self.min_count().map_or(options, |count| options.skip_nan(count))
+    }
+
+    /// Whether a window at an end is too short to have a result.
+    fn ends_in_nan(&self, width: usize) -> bool {
+        let shortest = match self.align {
+            Align::Full => width,
+            Align::Trailing => 1,
+            Align::Centered => width.div_ceil(2),
+        };
+        shortest < self.min_count().unwrap_or(width)
+    }
+
+    fn write<T: Scalar, U: Scalar>(&self, series: &Operand<T>, result: tilewright::Result<Mat<U>>) -> Result<()> {
+        self.output.write_named(result.with_context(|| series.name())?, series.is_vector, series.names.clone())
+    }
 }
 
 #[derive(clap::Args)]
 pub struct Window {
     /// What to compute over each window
     operation: Operation,
-    /// A series: one row or one column
-    #[arg(value_name = "X")]
-    series: PathBuf,
     /// Values in each window
     #[arg(long, value_name = "W", value_parser = tilewright_bench::positive)]
     width: usize,
@@ -28,25 +112,57 @@ pub struct Window {
     #[arg(long, value_parser = dtype(FLOATS))]
     dtype: Option<DType>,
     #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    device: DeviceFlags,
+    sliding: Sliding,
 }
 
-pub fn run(command: &Window) -> Result<()> {
-    command.output.path().map_or(Ok(()), tilewright_io::check_output)?;
-    let (device, input) = (command.device.open()?, Input::read(&command.series)?);
-    match command.dtype.unwrap_or(input.dtype()) {
-        DType::F32 => slide::<f32>(command, &device, input),
-        DType::I32 | DType::I64 => slide::<i64>(command, &device, input),
-        _ => slide::<f64>(command, &device, input),
+impl Window {
+    pub fn run(&self) -> Result<()> {
+        let (device, input) = self.sliding.open()?;
+        // A mean of integers is a float already, and is exact for longer if they stay integers.
+        let needs_floats = self.sliding.ends_in_nan(self.width) && self.operation != Operation::Mean;
+        match self.dtype.unwrap_or(input.dtype()) {
+            DType::F32 => self.slide::<f32>(&device, input),
+            DType::I32 | DType::I64 if !needs_floats => self.slide::<i64>(&device, input),
+            _ => self.slide::<f64>(&device, input),
+        }
+    }
+
+    fn slide<T: Scalar<Mean: Scalar>>(&self, device: &Device, input: Input) -> Result<()> {
+        let (series, sliding) = (input.convert::<T>()?, &self.sliding);
+        let (values, options) = (&series.matrix, sliding.options(&series));
+        match self.operation {
+            Operation::Sum => sliding.write(&series, device.window_sum_with(values, self.width, options)),
+            Operation::Mean => sliding.write(&series, device.window_mean_with(values, self.width, options)),
+            Operation::Min => sliding.write(&series, device.window_min_with(values, self.width, options)),
+            Operation::Max => sliding.write(&series, device.window_max_with(values, self.width, options)),
+        }
     }
 }
 
-fn slide<T: Scalar>(command: &Window, device: &Device, input: Input) -> Result<()> {
-    let series = input.convert::<T>()?;
-    let result = match command.operation {
-        Operation::Sum => device.window_sum(&series.matrix, command.width),
-    };
-    command.output.write(result.with_context(|| series.name())?, series.is_vector)
+#[derive(clap::Args)]
+pub struct Stencil {
+    /// One row or column of weights. The first goes with the first value of each window
+    #[arg(long, value_name = "F")]
+    weights: PathBuf,
+    /// The type to compute in [default: f32 if the series is f32, else f64]
+    #[arg(long, value_parser = dtype(FLOATS))]
+    dtype: Option<DType>,
+    #[command(flatten)]
+    sliding: Sliding,
+}
+
+impl Stencil {
+    pub fn run(&self) -> Result<()> {
+        let (device, input) = self.sliding.open()?;
+        match self.dtype.unwrap_or(input.dtype()) {
+            DType::F32 => self.slide::<f32>(&device, input),
+            _ => self.slide::<f64>(&device, input),
+        }
+    }
+
+    fn slide<T: Float + Scalar>(&self, device: &Device, input: Input) -> Result<()> {
+        let (series, weights) = (input.convert::<T>()?, Input::read(&self.weights)?.convert::<T>()?);
+        let result = device.stencil_with(&series.matrix, &weights.matrix, self.sliding.options(&series));
+        self.sliding.write(&series, result).with_context(|| format!("with the weights in {}", weights.name()))
+    }
 }

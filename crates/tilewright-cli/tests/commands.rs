@@ -188,3 +188,50 @@ fn a_refined_solve_reports_its_steps_and_any_fallback() {
     assert_eq!(fallen.stdout, folder.run("solve big.csv b.csv").stdout);
     assert_eq!(folder.run("solve a.csv b.csv --refine --dtype f32").code, Some(2));
 }
+
+fn series() -> Folder {
+    Folder::with(&[
+        ("table.csv", "a,b\n1,10\n2,\n4,30\n8,20\n"),
+        ("counts.csv", "1\n2\n4\n8\n"),
+        ("gap.csv", "x\n1\n\n3\n5\n\n"),
+        ("slope.csv", "-1,1\n"),
+        ("grid.csv", "1,2,4\n9,7,3\n"),
+    ])
+}
+
+#[test]
+fn windows_go_along_either_axis_and_keep_the_header() {
+    let folder = series();
+    assert_eq!(folder.output("window min grid.csv --width 2"), "1,2,3\n");
+    assert_eq!(folder.output("window max grid.csv --width 2 --axis 1"), "2,4\n9,7\n");
+    assert_eq!(folder.output("window mean grid.csv --width 2 --axis -1"), "1.5,3.0\n8.0,5.0\n");
+    assert_eq!(folder.output("stencil grid.csv --weights slope.csv --axis 1"), "1.0,2.0\n-2.0,-4.0\n");
+    assert_eq!(folder.output("stencil table.csv --weights slope.csv"), "a,b\n1.0,nan\n2.0,nan\n4.0,-10.0\n");
+    assert!(folder.run("window sum table.csv --width 2 --axis 1").stderr.contains("header line is left out"));
+    assert!(folder.run("window sum table.csv --width 2 -o x.npy").stderr.contains("only CSV"));
+    write(folder.path("vector.npy"), &Array::vector(vec![1f32, 2.0, 4.0])).unwrap();
+    assert_eq!(folder.output("window sum vector.npy --width 2 --axis -1"), "3.0\n6.0\n");
+    folder.refuses("stencil counts.csv --weights grid.csv", &["grid.csv", "one row or one column"]);
+    folder.refuses("window sum grid.csv --width 3", &["grid.csv", "width is 3"]);
+    assert_eq!(folder.run("window sum grid.csv --width 1 --axis 2").code, Some(2));
+}
+
+/// The results are those of pandas' `rolling`.
+#[test]
+fn windows_can_be_as_long_as_the_input_and_skip_nan() {
+    let folder = series();
+    for (line, expected) in [
+        ("sum counts.csv --width 2 --align trailing", "nan 3.0 6.0 12.0"),
+        ("sum counts.csv --width 2 --align trailing --skip-nan", "1 3 6 12"),
+        ("max counts.csv --width 3 --align centered --min-count 2", "2 4 8 8"),
+        ("mean counts.csv --width 4 --align centered --min-count 3", "nan 2.3333333333333335 3.75 4.666666666666667"),
+        ("sum gap.csv --width 2", "x nan nan 8.0"),
+        ("mean table.csv --width 2 --skip-nan", "a,b 1.5,10.0 3.0,30.0 6.0,25.0"),
+        ("sum gap.csv --width 1 --min-count 0", "x 1.0 0.0 3.0 5.0"),
+    ] {
+        assert_eq!(folder.run(&format!("window {line}")).stdout.trim().replace('\n', " "), expected, "{line}");
+    }
+    assert!(folder.run("window sum gap.csv --width 2").stderr.contains("read 1 empty cell as NaN"));
+    folder.refuses("window sum counts.csv --width 2 --min-count 3", &["least count", "only 2"]);
+    folder.refuses("inv table.csv", &["row 3, column 2", "empty"]);
+}

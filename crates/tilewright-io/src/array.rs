@@ -9,6 +9,8 @@ use crate::number::Number;
 pub struct Array {
     pub(crate) values: Values,
     pub(crate) is_vector: bool,
+    pub(crate) names: Option<Vec<String>>,
+    pub(crate) missing: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,14 +78,14 @@ scalar!(i64, I64, Integer, Number::to_i64, crate::number::print_integer);
 impl Array {
     /// A two-dimensional array.
     pub fn matrix<T: Scalar>(matrix: Mat<T>) -> Self {
-        Self { values: T::wrap(matrix), is_vector: false }
+        Self { values: T::wrap(matrix), is_vector: false, names: None, missing: 0 }
     }
 
     /// A one-dimensional array. Its shape is that of a column.
     pub fn vector<T: Scalar>(values: Vec<T>) -> Self {
         let len = values.len();
         let column = Mat::from_vec(values, len, 1, tilewright::Order::RowMajor).expect("a column of its own length");
-        Self { values: T::wrap(column), is_vector: true }
+        Self { is_vector: true, ..Self::matrix(column) }
     }
 
     /// The element type. Text is `i64` if every value is written as an integer, and `f64` otherwise.
@@ -102,6 +104,26 @@ impl Array {
     /// Whether the array has one dimension, which only .npy can say.
     pub fn is_vector(&self) -> bool {
         self.is_vector
+    }
+
+    /// The names of the columns, from a CSV file's header.
+    pub fn names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
+    /// Gives the columns names, which CSV keeps and the other formats do not. There must be one for each.
+    pub fn with_names(self, names: Vec<String>) -> tilewright::Result<Self> {
+        match (names.len(), self.shape().1) {
+            (count, cols) if count != cols => {
+                Err(tilewright::Error::Shape(format!("{count} names for {cols} columns")))
+            }
+            _ => Ok(Self { names: Some(names), ..self }),
+        }
+    }
+
+    /// The number of empty cells that were [read as NaN](crate::ReadOptions::empty_is_nan).
+    pub fn missing(&self) -> usize {
+        self.missing
     }
 
     /// The values as `T`, rounded to the nearest if `T` is a float. A value outside `T`'s range is an error.

@@ -7,40 +7,128 @@ use tilewright::Mat;
 use crate::array::with_matrix;
 use crate::error::{Problem, problem};
 use crate::number::{Number, Numbers};
-use crate::{Array, Scalar};
+use crate::{Array, ReadOptions, Scalar};
 
-pub(crate) fn read(reader: impl BufRead) -> Result<Array, Problem> {
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(reader);
-    let (mut record, mut numbers) = (csv::ByteRecord::new(), Numbers::Integers(Vec::new()));
-    let (mut rows, mut cols) = (0, 0);
-    while reader.read_byte_record(&mut record)? {
-        let row = rows + 1;
-        if rows > 0 && record.len() != cols {
-            return Err(problem!("row {row} has {} values, but the rows before it have {cols}", record.len()));
+/// Calls `visit` with each line, whatever ends it. A line end inside quotes belongs to its cell.
+fn for_each_line(mut reader: impl BufRead, mut visit: impl FnMut(&[u8]) -> Result<(), Problem>) -> Result<(), Problem> {
+    let (mut text, mut is_first) = (Vec::new(), true);
+    let mut is_quoted = false;
+    loop {
+        let start = text.len();
+        let is_last = reader.read_until(b'\n', &mut text)? == 0;
+        is_quoted ^= text[start..].iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+        if is_quoted && !is_last {
+            continue;
         }
-        for (col, field) in record.iter().map(<[u8]>::trim_ascii).enumerate() {
-            let number = if field.is_empty() { Err(problem!("the cell is empty")) } else { Number::parse(field) };
-            numbers.push(number.map_err(|problem| problem.at(format_args!("row {row}, column {}", col + 1)))?);
+        if text.is_empty() {
+            return Ok(());
         }
-        (rows, cols) = (row, record.len());
+        let lines = text.strip_prefix("\u{feff}".as_bytes()).filter(|_| is_first).unwrap_or(&text);
+        let lines = lines.strip_suffix(b"\n").unwrap_or(lines);
+        let mut inside = false;
+        let is_end = |&byte: &u8| {
+            inside ^= byte == b'"';
+            byte == b'\r' && !inside
+        };
+        lines.strip_suffix(b"\r").unwrap_or(lines).split(is_end).try_for_each(&mut visit)?;
+        text.clear();
+        is_first = false;
     }
-    if rows == 0 {
-        return Err(problem!("the file holds no values"));
+}
+
+/// The cells of a line, without the space and the quotes around them.
+fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut inside = false;
+    let is_separator = move |&byte: &u8| {
+        inside ^= byte == b'"';
+        byte == b',' && !inside
+    };
+    line.split(is_separator).map(|cell| match cell.trim_ascii() {
+        [b'"', quoted @ .., b'"'] => quoted.trim_ascii(),
+        bare => bare,
+    })
+}
+
+/// The names in a line that has some, and no number.
+fn header(line: &[u8]) -> Option<Vec<String>> {
+    let starts_as_number = |cell: &[u8]| {
+        cell.iter().all(|byte| b"0123456789+-.eEdD".contains(byte))
+            && cell.iter().any(u8::is_ascii_digit)
+            && !cell[0].is_ascii_alphabetic()
+    };
+    let is_name = |cell: &[u8]| Number::parse(cell).is_err() && !starts_as_number(cell);
+    let names =
+        cells(line).map(|cell| std::str::from_utf8(cell).ok().filter(|name| is_name(cell) && !name.contains('\0')));
+    let names: Vec<String> = names.map(|name| Some(name?.replace("\"\"", "\""))).collect::<Option<_>>()?;
+    names.iter().any(|name| !name.is_empty()).then_some(names)
+}
+
+pub(crate) fn read(reader: impl BufRead, options: ReadOptions) -> Result<Array, Problem> {
+    let (mut numbers, mut names) = (Numbers::Integers(Vec::new()), None);
+    let (mut line_number, mut rows, mut cols, mut blank_lines, mut missing) = (0, 0, None, 0, 0);
+    for_each_line(reader, |line| {
+        line_number += 1;
+        if line.trim_ascii().is_empty() {
+            blank_lines += 1;
+            return Ok(());
+        }
+        // Between the values of one column, a blank line is how an empty cell looks.
+        if options.empty_is_nan && cols == Some(1) {
+            (0..blank_lines).for_each(|_| numbers.push(Number::Real(f64::NAN)));
+            (rows, missing) = (rows + blank_lines, missing + blank_lines);
+        }
+        blank_lines = 0;
+        if let Some(found) = cols.is_none().then(|| header(line)).flatten() {
+            (cols, names) = (Some(found.len()), Some(found));
+            return Ok(());
+        }
+        let mut len = 0;
+        for cell in cells(line) {
+            len += 1;
+            missing += usize::from(cell.is_empty());
+            let number = match cell {
+                [] if options.empty_is_nan => Ok(Number::Real(f64::NAN)),
+                [] => Err(problem!("the cell is empty")),
+                _ => Number::parse(cell),
+            };
+            numbers.push(number.map_err(|problem| problem.at(format_args!("row {line_number}, column {len}")))?);
+        }
+        rows += 1;
+        match *cols.get_or_insert(len) {
+            cols if cols == len => Ok(()),
+            cols => Err(problem!("row {line_number} has {len} values, but the rows before it have {cols}")),
+        }
+    })?;
+    match cols {
+        Some(cols) if rows > 0 => Ok(Array { names, missing, ..numbers.into_rows(rows, cols)? }),
+        Some(_) => Err(problem!("the file holds no values, only a line of text")),
+        None => Err(problem!("the file holds no values")),
     }
-    numbers.into_rows(rows, cols)
 }
 
 pub(crate) fn write(writer: impl Write, array: &Array) -> io::Result<()> {
-    with_matrix!(&array.values, matrix => write_rows(writer, matrix))
+    let mut writer = io::BufWriter::with_capacity(1 << 16, writer);
+    if let Some(names) = &array.names {
+        writeln!(writer, "{}", names.iter().map(|name| as_cell(name)).collect::<Vec<_>>().join(","))?;
+    }
+    with_matrix!(&array.values, matrix => write_rows(&mut writer, matrix))?;
+    writer.flush()
 }
 
-fn write_rows<T: Scalar>(writer: impl Write, matrix: &Mat<T>) -> io::Result<()> {
-    let (mut writer, mut text) = (io::BufWriter::with_capacity(1 << 16, writer), Vec::new());
+/// An apostrophe keeps a spreadsheet from running a name as a formula.
+fn as_cell(name: &str) -> String {
+    let guard = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    let quote = if name.contains([',', '"', '\n', '\r']) { "\"" } else { "" };
+    format!("{quote}{guard}{}{quote}", name.replace('"', "\"\""))
+}
+
+fn write_rows<T: Scalar>(writer: &mut impl Write, matrix: &Mat<T>) -> io::Result<()> {
+    let mut text = Vec::new();
     for (value, col) in matrix.view().iter().zip((1..=matrix.cols()).cycle()) {
         text.clear();
         value.print(&mut text);
         text.push(if col == matrix.cols() { b'\n' } else { b',' });
         writer.write_all(&text)?;
     }
-    writer.flush()
+    Ok(())
 }

@@ -48,8 +48,31 @@ impl Format {
     }
 }
 
+/// Settings for [`read_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReadOptions {
+    empty_is_nan: bool,
+}
+
+impl ReadOptions {
+    /// An empty cell is an error.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads an empty cell of a CSV file as NaN, and also a blank line between the values of a single column.
+    pub fn empty_is_nan(self, empty_is_nan: bool) -> Self {
+        Self { empty_is_nan }
+    }
+}
+
 /// Reads a file. `archive.npz:name` reads one member, and an archive with a single member needs no name.
 pub fn read(path: impl AsRef<Path>) -> Result<Array> {
+    read_with(path, ReadOptions::new())
+}
+
+/// As [`read`], with options.
+pub fn read_with(path: impl AsRef<Path>, options: ReadOptions) -> Result<Array> {
     let path = path.as_ref();
     let (file, member) = split_member(path);
     let read = || {
@@ -60,7 +83,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Array> {
             Format::Npy => npy::read(reader, size),
             Format::Npz => npz::read(reader, member.as_deref()),
             Format::MatrixMarket => matrix_market::read(reader),
-            Format::Csv => delimited::read(reader),
+            Format::Csv => delimited::read(reader, options),
         }
     };
     read().map_err(|problem| problem.in_file(path))
@@ -95,6 +118,11 @@ pub fn write_npz(path: impl AsRef<Path>, members: &[(&str, &Array)]) -> Result<(
 /// Writes CSV to any stream: one line for each row, and one for each value of a vector.
 pub fn write_csv(writer: impl Write, array: &Array) -> std::io::Result<()> {
     delimited::write(writer, array)
+}
+
+/// Whether the path's format has a place for the [names of columns](Array::with_names).
+pub fn keeps_names(path: &Path) -> bool {
+    matches!(Format::of(path), Ok(Format::Csv))
 }
 
 /// Checks, before any long work, that [`write()`] knows the path's format and that its folder exists.

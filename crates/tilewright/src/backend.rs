@@ -3,7 +3,7 @@
 use crate::cpu::{self, Cpu};
 use crate::cuda::{self, Cuda};
 use crate::layout::Order;
-use crate::primitive::{BatchedGemm, Direction, Divisible, Gemm, LowerSystem, Norm, Rows};
+use crate::primitive::{BatchedGemm, Direction, Divisible, Gemm, LowerSystem, Norm, Reduction, Rows, Slide};
 use crate::view::Location;
 use crate::{BatchMut, BatchRef, DeviceMat, Element, Float, Mat, MatMut, MatRef, Pivoting, Place, Resident, Result};
 
@@ -277,11 +277,31 @@ impl Backend {
         Ok(())
     }
 
-    /// Sums each run of `width` values of the column `series` into the dense column `sums`.
-    pub fn window_sum<T: Element>(&self, series: View<T>, width: usize, sums: ViewMut<T>) -> Result<()> {
+    /// Slides a window down each column of `input`, which has some. A mean has the type `T::Mean`, and all else `T`.
+    pub fn reduce_windows<T: Element, U: Element>(
+        &self,
+        reduction: Reduction,
+        slide: Slide,
+        input: View<T>,
+        output: ViewMut<U>,
+    ) -> Result<()> {
         match self {
-            Self::Cpu(cpu) => cpu.window_sum(series.placed(), width, sums.placed()),
-            Self::Cuda(cuda) => cuda.window_sum(series, width, sums),
+            Self::Cpu(cpu) => cpu.reduce_windows(reduction, slide, input.placed(), output.placed()),
+            Self::Cuda(cuda) => cuda.reduce_windows(reduction, slide, input, output),
+        }
+    }
+
+    /// The same for a sum that is weighted by the column `weights`.
+    pub fn correlate<T: Float>(
+        &self,
+        weights: View<T>,
+        slide: Slide,
+        input: View<T>,
+        output: ViewMut<T>,
+    ) -> Result<()> {
+        match self {
+            Self::Cpu(cpu) => cpu.correlate(weights.placed(), slide, input.placed(), output.placed()),
+            Self::Cuda(cuda) => cuda.correlate(weights, slide, input, output),
         }
     }
 }

@@ -29,6 +29,10 @@ impl DType {
         }
     }
 
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self, Self::I32 | Self::I64)
+    }
+
     /// The size of one value in bytes.
     pub fn size(self) -> usize {
         match self {
@@ -48,10 +52,13 @@ impl Display for DType {
 pub trait Element: Sealed + bytemuck::Pod + Default + PartialEq + Debug + Display + Send + Sync {
     /// This type's run-time name.
     const DTYPE: DType;
+
+    /// The type of a mean of such values: the same for floats, and `f64` for integers.
+    type Mean: Float;
 }
 
 /// A real floating-point type, which products and factorisations need: `f32` or `f64`.
-pub trait Float: Element + num_traits::Float + num_traits::NumAssign + LowerExp {
+pub trait Float: Element<Mean = Self> + num_traits::Float + num_traits::NumAssign + LowerExp {
     /// Half the distance from 1 to the next value: the `u` of the error bounds.
     const UNIT_ROUNDOFF: f64;
 
@@ -63,14 +70,15 @@ pub trait Float: Element + num_traits::Float + num_traits::NumAssign + LowerExp 
 }
 
 macro_rules! elements {
-    ($($type:ty => $dtype:ident),*) => {$(
+    ($($type:ty => $dtype:ident, $mean:ty);*) => {$(
         impl Sealed for $type {}
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
+            type Mean = $mean;
         }
     )*};
 }
-elements!(f32 => F32, f64 => F64, i32 => I32, i64 => I64);
+elements!(f32 => F32, f32; f64 => F64, f64; i32 => I32, f64; i64 => I64, f64);
 
 impl Float for f32 {
     const UNIT_ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;

@@ -46,11 +46,15 @@ pub enum Error {
     NotFinite,
 
     /// The true sum of a window of integers does not fit their type.
-    #[error("overflow: the sum of window {window} (counting from 0) does not fit {dtype}; use a wider type")]
+    #[error(
+        "overflow: the sum of window {window} of series {series} (counting from 0) does not fit {dtype}; use a wider type"
+    )]
     #[non_exhaustive]
     Overflow {
         /// The first such window.
         window: usize,
+        /// The first series that has one.
+        series: usize,
         /// The type that is too narrow.
         dtype: DType,
     },

@@ -52,6 +52,7 @@ pub use layout::Order;
 pub use matrix::{DeviceMat, Mat};
 pub use operand::Operand;
 pub use ops::lu::{Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
+pub use ops::window::{Alignment, WindowOptions};
 pub use settings::{CpuIsa, CudaTier, Pivoting, Precision};
 pub use view::{Host, MatMut, MatRef, Place, Resident};
 

@@ -10,7 +10,7 @@ use crate::layout::{Layout, Order};
 use crate::view::Location;
 use crate::{Element, Host, MatMut, MatRef, Place, Resident, Result, cpu};
 
-/// An owned dense matrix. Products, solutions and window sums are row-major; a copy keeps its source's order.
+/// An owned dense matrix. Products and solutions are row-major; copies and windows keep their source's order.
 pub struct Mat<T: Element, P: Place = Host> {
     storage: Storage<T>,
     rows: usize,
@@ -181,6 +181,11 @@ impl<T: Element, P: Place> Mat<T, P> {
     pub(crate) fn into_transposed(self) -> Self {
         let order = if self.order == Order::RowMajor { Order::ColMajor } else { Order::RowMajor };
         Self { rows: self.cols, cols: self.rows, order, ..self }
+    }
+
+    /// A single row or column lies the same in both orders, and is said to be row-major.
+    pub(crate) fn into_row_major_if_vector(self) -> Self {
+        if self.rows == 1 || self.cols == 1 { Self { order: Order::RowMajor, ..self } } else { self }
     }
 
     /// The same matrix at `location`, copied only if it is elsewhere.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::Order;
-use crate::{BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place, Resident};
+use crate::{Alignment, BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place, Resident};
 
 /// `(m, k, n)`, for a product of m×k by k×n.
 pub(crate) type Sizes = (usize, usize, usize);
@@ -167,6 +167,45 @@ pub(crate) enum Rows {
     Exchanged,
     /// Its pivots are yet to be applied to it, which costs nothing if the columns beside it are done in the same pass.
     Unmoved,
+}
+
+/// What is computed over a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Sum,
+    Mean,
+    Min,
+    Max,
+}
+
+/// How a window moves along a series.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slide {
+    pub width: usize,
+    pub alignment: Alignment,
+    /// If NaN is skipped, the fewest valid values that give a result.
+    pub least: Option<usize>,
+}
+
+impl Slide {
+    /// Result `i` is for the values from `i - lead` on.
+    pub fn lead(self) -> usize {
+        match self.alignment {
+            Alignment::Full => 0,
+            Alignment::Trailing => self.width - 1,
+            Alignment::Centered => self.width / 2,
+        }
+    }
+
+    /// The number of results for a series of `len` values.
+    pub fn results(self, len: usize) -> usize {
+        if self.alignment == Alignment::Full { len - self.width + 1 } else { len }
+    }
+
+    /// The values in window `index` that a series of `len` has.
+    pub fn overlap(self, index: usize, len: usize) -> usize {
+        (index + self.width - self.lead()).min(len).saturating_sub(index.saturating_sub(self.lead()))
+    }
 }
 
 /// A measure of a column.

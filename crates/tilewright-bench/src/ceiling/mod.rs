@@ -8,7 +8,7 @@ use tilewright::{CpuIsa, CudaTier, DType, Device, Float, Mat, cuda_source};
 
 use crate::report::{Ceiling, Work};
 use crate::timing::time;
-use crate::{Runner, host, window};
+use crate::{Runner, copy, host};
 
 static SOURCE: Source = cuda_source!("peak.cu");
 
@@ -75,7 +75,7 @@ fn gpu_arithmetic<T: Float>(device: &Device, gpu: &'static Gpu) -> Result<Ceilin
 
 fn gpu_copy(device: &Device, gpu: &'static Gpu, len: usize) -> Result<Ceiling> {
     let (source, mut target) = (device.zeros::<f64>(len, 1)?, device.zeros(len, 1)?);
-    best(Some(gpu), "copy", None, Work::Bytes(16.0 * len as f64), || window::device_copy(gpu, &source, &mut target))
+    best(Some(gpu), "copy", None, Work::Bytes(16.0 * len as f64), || copy::device_copy(gpu, &source, &mut target))
 }
 
 fn cpu_copy(threads: usize, len: usize) -> Result<Ceiling> {

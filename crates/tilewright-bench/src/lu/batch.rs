@@ -7,7 +7,7 @@ use tilewright_conformance::reference::lu::{check_factors, check_multipliers};
 
 use super::{Options, problem};
 use crate::Runner;
-use crate::method::{Method, consuming};
+use crate::method::{Method, consuming, producing};
 use crate::peers::Blas;
 use crate::report::{Findings, Problem, Role, Work};
 
@@ -36,12 +36,9 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
     let (device, peers, on_gpu) = (runner.device.clone(), runner.peers.clone(), runner.gpu.is_some());
     let stack = Random::new(1).normal::<T>(n.saturating_mul(len), n)?;
     let original = device.upload(&stack)?;
-    let ours = consuming(
-        None,
-        |lu| Ok(drop(lu.take())),
-        |lu| Ok(drop(lu.replace(device.lu_batched(batch_of(original.view(), options.order())?)?))),
+    let ours = producing(
+        || Ok(device.lu_batched(batch_of(original.view(), options.order())?)?),
         |lu| {
-            let lu = lu.as_ref().context("no factors")?;
             let factors = lu.factors()?.download()?;
             check(batch_of(stack.view(), options.order())?, batch_of(factors.view(), Order::RowMajor)?, &lu.pivots()?)
         },

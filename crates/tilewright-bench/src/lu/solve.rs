@@ -1,13 +1,13 @@
 //! Solving from the factors, and the mixed-precision solve.
 
-use anyhow::{Context, Result, ensure};
-use tilewright::{DType, DeviceMat, Float, Mat, Order, Pivoting, Refined, Resident};
+use anyhow::{Result, ensure};
+use tilewright::{DType, DeviceMat, Float, Mat, Order, Pivoting, Refined};
 use tilewright_conformance::data::Random;
 use tilewright_conformance::reference::lu::{THRESHOLD, backward_error};
 
 use super::{Options, problem};
 use crate::Runner;
-use crate::method::{Method, consuming, repeatable};
+use crate::method::{Method, consuming, producing};
 use crate::peers::{PeerLu, Peers};
 use crate::report::{Findings, Problem, Role, Work};
 
@@ -67,13 +67,7 @@ impl<T: Float> System<T> {
 pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize, sides: usize) -> Result<()> {
     let (system, peers) = (System::<T>::new(runner, options, n, sides)?, runner.peers.clone());
     let lu = runner.device.lu(&system.resident_a)?;
-    // One call at a time, as the peer's are, which must have their right sides restored.
-    let job = consuming(
-        None,
-        |x| Ok(drop(x.take())),
-        |x| Ok(drop(x.replace(lu.solve(&system.resident_b)?))),
-        |x| system.check(x.as_ref().context("no solution")?, THRESHOLD),
-    );
+    let job = producing(|| Ok(lu.solve(&system.resident_b)?), |x| system.check(x, THRESHOLD));
     let methods =
         vec![Method::new("tilewright", Role::Ours, runner.gpu.is_some(), job), system.peer(runner, &peers, false)?];
     let (shape, work) = (format!("{n}×{n}×{sides}"), Work::Flops(2.0 * (n as f64).powi(2) * sides as f64));
@@ -83,11 +77,9 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
 pub(super) fn compare_refined(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
     let (system, peers) = (System::<f64>::new(runner, options, n, options.solve.unwrap_or(1))?, runner.peers.clone());
     let device = runner.device.clone();
-    let job = repeatable(
-        None::<Refined<Resident>>,
-        |result| Ok(drop(result.replace(device.solve_refined(&system.resident_a, &system.resident_b)?))),
-        |result| {
-            let Refined { solution, steps, fallback, .. } = result.as_ref().context("no solution")?;
+    let job = producing(
+        || Ok(device.solve_refined(&system.resident_a, &system.resident_b)?),
+        |Refined { solution, steps, fallback, .. }| {
             // This residual is rounded differently from the library's own.
             let findings = system.check(solution, if fallback.is_some() { THRESHOLD } else { 1.5 })?;
             Ok(findings.with("steps", *steps as f64).with("fallbacks", f64::from(fallback.is_some())))

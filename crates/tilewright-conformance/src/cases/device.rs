@@ -5,7 +5,7 @@ use tilewright::{Device, Error, Host, LuOptions, Mat, MatRef, Resident};
 
 use crate::arena::{Arena, Arrangement};
 use crate::data::{Random, identity};
-use crate::reference::window::{Exact, check_sums};
+use crate::reference::window::{Exact, Operation, Windows};
 use crate::reference::{check_same, lu::check_solution, product::Update};
 
 pub fn copies<T: Exact>(device: &Device) -> Result<()> {
@@ -79,7 +79,8 @@ pub fn shared_by_threads(device: &Device) -> Result<()> {
             let (a, b) = (random.uniform::<f64>(n, n)?, random.uniform(n, 3)?);
             Update::product(a.view(), a.t()).check(device.matmul(&a, a.t())?.view())?;
             check_solution(a.view(), &device.lu(&a)?.solve(&b)?, &b)?;
-            check_sums(a.as_slice(), 5 * n, device.window_sum(a.as_slice(), 5 * n)?.as_slice())?;
+            let sums = device.window_sum(a.as_slice(), 5 * n)?;
+            Windows::full(5 * n).check(Operation::Sum, tilewright::MatRef::column(a.as_slice()), sums.view())?;
         }
         Ok(())
     };

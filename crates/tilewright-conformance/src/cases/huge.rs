@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use tilewright::{Device, DeviceMat, Error, Mat};
+use tilewright::{Device, DeviceMat, Error, Mat, Order};
 
 use crate::Skip;
 use crate::data::constant;
@@ -65,4 +65,22 @@ pub fn product(device: &Device) -> Result<()> {
 pub fn window(device: &Device) -> Result<()> {
     let one = device.upload([1f32])?;
     check_all(device, 32.0, || device.window_sum(one.strided_view(0, (ORDER * ORDER, 1), (0, 0))?, 32))
+}
+
+/// On a GPU, each method on a real series of that length, and a window of more than 2^32 values.
+pub fn contiguous_windows(device: &Device) -> Result<()> {
+    if device.zeros::<f32>(0, 0)?.cuda_stream().is_none() {
+        return Err(Skip("the CPU has one method for every layout, which huge::window runs".into()).into());
+    }
+    let (one, len) = (device.upload([1f32])?, ORDER * ORDER + (1 << 20));
+    let series = || one.strided_view(0, (len, 1), (0, 0))?.to_mat(Order::RowMajor);
+    for width in [3, 1000, 1 << 20] {
+        check_all(device, width as f32, || device.window_sum(series()?, width))?;
+    }
+    check_all(device, 3.0, || device.stencil(series()?, [1.0, 2.0]))?;
+
+    let (least, width) = (device.upload([i32::MIN])?, (1 << 32) + 5);
+    let means = device.window_mean(least.strided_view(0, (width + 9, 1), (0, 0))?, width)?.download()?;
+    ensure!(means.as_slice() == [f64::from(i32::MIN); 10], "{means:?}");
+    Ok(())
 }

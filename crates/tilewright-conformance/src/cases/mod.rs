@@ -10,6 +10,7 @@ mod lu_batch;
 mod panels;
 mod refine;
 mod solve;
+mod stencil;
 mod window;
 
 use crate::Case;
@@ -81,13 +82,19 @@ pub fn cases() -> Vec<Case> {
         solve::singular_but_for_rounding<f32, f64>,
         solve::empty<f32, f64>,
         window::small_examples,
+        window::bad_arguments,
+        window::widths_across<f32, f64, i32, i64>,
         window::widths<f32, f64, i32, i64>,
         window::random_shapes<f32, f64, i32, i64>,
         window::constant_input<f32, f64>,
         window::no_trace<f32, f64>,
         window::overflow<i32, i64>,
         window::same_bits<f32, f64>,
+        stencil::taps<f32, f64>,
+        stencil::random_shapes<f32, f64>,
+        stencil::no_trace<f32, f64>,
         huge::product,
         huge::window,
+        huge::contiguous_windows,
     ]
 }

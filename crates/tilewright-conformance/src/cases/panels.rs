@@ -24,6 +24,9 @@ const SHAPES: [(usize, usize); 12] = [
     (33_000, 9),
 ];
 
+/// The new value of an entry, from its row, its column and its old value.
+type Change<'a> = &'a dyn Fn(usize, usize, f64) -> f64;
+
 fn for_each_shape(check: impl Fn(usize, usize, LuOptions) -> Result<()>) -> Result<()> {
     SHAPES
         .into_iter()
@@ -37,7 +40,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
         let mixed = plain(base.view(), with_condition::<T>(n, 1.0 / u)?.view())?;
         let grades = |len: usize| (0..len).map(|index| u.powf(index as f64 / len as f64)).collect::<Vec<_>>();
         let (by_row, by_col) = (grades(m), grades(n));
-        let families: [(&str, &dyn Fn(usize, usize, f64) -> f64); 7] = [
+        let families: [(&str, Change); 7] = [
             ("random", &|_, _, x| x),
             ("ill-conditioned", &|i, j, _| mixed[(i, j)]),
             ("graded rows", &|i, _, x| x * by_row[m - 1 - i]),

@@ -46,6 +46,7 @@ pub(crate) fn combine<S: Element, T: Element>(
 }
 
 /// Replaces each entry `x` with `change(x)`.
+#[inline(always)]
 pub(crate) fn update<T: Element>(target: MatMut<T>, change: impl Fn(T) -> T) {
     if target.view().is_empty() {
         return;

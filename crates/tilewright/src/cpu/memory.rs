@@ -9,12 +9,37 @@ const CACHE_LINE: usize = 64;
 /// Larger scratch buffers go back to the system after use.
 const MOST_BYTES_KEPT: usize = 32 << 20;
 
-pub(crate) fn zeroed<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
+fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
     let bytes = (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128);
-    rows.checked_mul(cols)
-        .and_then(|len| bytemuck::try_zeroed_vec(len).ok())
-        .ok_or_else(|| Error::OutOfMemory { bytes, device: Location::Host.to_string() })
+    Error::OutOfMemory { bytes, device: Location::Host.to_string() }
 }
+
+pub(crate) fn zeroed<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
+    let values = rows.checked_mul(cols).and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+    values.inspect(|values| prefer_huge_pages(values)).ok_or_else(|| out_of_memory::<T>(rows, cols))
+}
+
+pub(super) fn filled<T: Copy>(rows: usize, cols: usize, value: T) -> Result<Vec<T>> {
+    let (mut values, len) = (Vec::new(), rows.saturating_mul(cols));
+    values.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(rows, cols))?;
+    values.resize(len, value);
+    Ok(values)
+}
+
+/// With small pages, touching new memory for the first time takes longer than a window over it does.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages<T>(values: &[T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let range = values.as_ptr_range();
+    let (start, end) = (range.start.addr().next_multiple_of(HUGE_PAGE), range.end.addr() / HUGE_PAGE * HUGE_PAGE);
+    if start + HUGE_PAGE < end {
+        // SAFETY: the range is inside the allocation, and this advice changes no contents. If it fails, nothing is lost.
+        unsafe { libc::madvise(range.start.with_addr(start).cast_mut().cast(), end - start, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages<T>(_: &[T]) {}
 
 thread_local! {
     /// A stack, because a thread that waits in rayon may start another task that needs scratch too.

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::primitive::Divisible;
@@ -71,6 +72,21 @@ pub(super) fn for_each_matrix<B: Divisible>(
         work(index, one)?;
     }
     Ok(())
+}
+
+/// Calls `work(start, chunk)` on each run of `len` items, in parallel if `workers > 1`.
+pub(super) fn for_each_chunk<T: Send>(
+    items: &mut [T],
+    len: usize,
+    workers: usize,
+    work: &(dyn Fn(usize, &mut [T]) + Sync),
+) {
+    let work = |(index, chunk)| work(index * len, chunk);
+    if workers > 1 {
+        items.par_chunks_mut(len).enumerate().for_each(work)
+    } else {
+        items.chunks_mut(len).enumerate().for_each(work)
+    }
 }
 
 /// Calls `work(first_row, first_col, block)` on each `step`-shaped block of `matrix`, in parallel if `workers > 1`.

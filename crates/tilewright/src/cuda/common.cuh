@@ -47,6 +47,11 @@ constexpr V ceil_div(V a, V b) {
     return (a + b - 1) / b;
 }
 
+inline f32 not_a_number() { return __int_as_float(0x7fc00000); }
+
+// For launch bounds. A number of resident blocks that is tuned for Hopper would make other cards spill registers.
+constexpr int on_hopper(int resident_blocks) { return __CUDA_ARCH__ == 900 ? resident_blocks : 1; }
+
 // `count` limited to 0..=most.
 inline int clamp_count(i64 count, int most) { return int(max(0ll, min(count, i64(most)))); }
 
@@ -73,13 +78,12 @@ inline u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_sh
 // The value that lane `source` holds, for a type of any size.
 template <class V>
 V shuffle(V value, int source) {
-    union {
-        V whole;
-        u32 words[sizeof(V) / 4];
-    } parts{value};
+    u32 words[sizeof(V) / 4];
+    memcpy(words, &value, sizeof(V));
 #pragma unroll
-    for (int i = 0; i < sizeof(V) / 4; ++i) parts.words[i] = __shfl_sync(ALL_LANES, parts.words[i], source);
-    return parts.whole;
+    for (int i = 0; i < sizeof(V) / 4; ++i) words[i] = __shfl_sync(ALL_LANES, words[i], source);
+    memcpy(&value, words, sizeof(V));
+    return value;
 }
 
 // Starts a copy of one value to shared memory. Unless it `exists`, `from` is not read and the value is zero.
@@ -91,6 +95,15 @@ void fetch(V& to, const V* from, bool exists) {
                  : "memory");
 #else
     to = exists ? *from : V(0);
+#endif
+}
+
+// The same for 16 bytes that are aligned, and exist. They do not pass through L1.
+inline void fetch_pack(void* to, const void* from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
+#else
+    *static_cast<Pack<u32, 4>*>(to) = *static_cast<const Pack<u32, 4>*>(from);
 #endif
 }
 

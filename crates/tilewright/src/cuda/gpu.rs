@@ -12,6 +12,7 @@ use super::driver::{Driver, check, query};
 use super::launch::KernelTable;
 use super::memory::Pool;
 use super::stream::Stream;
+use super::window::OverflowWatch;
 use crate::view::Location;
 use crate::{CudaTier, Error, Result};
 
@@ -96,6 +97,7 @@ pub struct Gpu {
     alarm: &'static AtomicU32,
     pub(super) pool: Pool,
     pub(super) kernels: &'static KernelTable,
+    pub(super) overflow: OverflowWatch,
     /// The same card with another stream. It has its own pool, since reusing memory would tie the streams together.
     side: OnceLock<&'static Gpu>,
 }
@@ -136,16 +138,20 @@ impl Gpu {
         let context = unsafe { query("cuDevicePrimaryCtxRetain", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
         let _current = Current::push(context)?;
         let stream = Stream::new(true)?;
-        // SAFETY: the allocation is aligned, is initialised here and is never freed.
-        let alarm = unsafe {
-            let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
-            let word = query("cuMemHostAlloc", |out| sys::cuMemHostAlloc(out, size_of::<u32>(), flags))?.cast::<u32>();
-            word.write(0);
-            AtomicU32::from_ptr(word)
-        };
+        let alarm = new_host_flag()?;
         let pool = Pool::new(device, ordinal, properties.memory_bytes)?;
         let kernels = Box::leak(Box::new(kernels));
-        Ok(Self { ordinal, properties, context, stream, alarm, pool, kernels, side: OnceLock::new() })
+        Ok(Self {
+            ordinal,
+            properties,
+            context,
+            stream,
+            alarm,
+            pool,
+            kernels,
+            overflow: Default::default(),
+            side: OnceLock::new(),
+        })
     }
 
     /// The same card, with another stream that gives way to this one. It is never freed.
@@ -153,7 +159,14 @@ impl Gpu {
         let _current = self.enter()?;
         let (properties, stream) = (self.properties.clone(), Stream::new(false)?);
         let pool = Pool::new(device_handle(self.ordinal)?, self.ordinal, properties.memory_bytes)?;
-        Ok(Box::leak(Box::new(Self { properties, stream, pool, side: OnceLock::new(), ..*self })))
+        Ok(Box::leak(Box::new(Self {
+            properties,
+            stream,
+            pool,
+            overflow: Default::default(),
+            side: OnceLock::new(),
+            ..*self
+        })))
     }
 
     fn side(&self) -> Result<&'static Self> {
@@ -216,6 +229,17 @@ impl Gpu {
     /// The word that a kernel sets when it gives up on a wait. Host and device share its address.
     pub(super) fn alarm(&self) -> *mut u32 {
         self.alarm.as_ptr()
+    }
+}
+
+/// A word of page-locked memory that kernels can set, at the same address. It needs a current context.
+pub(super) fn new_host_flag() -> Result<&'static AtomicU32> {
+    let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
+    // SAFETY: the allocation is aligned, is initialised here and is never freed.
+    unsafe {
+        let word = query("cuMemHostAlloc", |out| sys::cuMemHostAlloc(out, size_of::<u32>(), flags))?.cast::<u32>();
+        word.write(0);
+        Ok(AtomicU32::from_ptr(word))
     }
 }
 

@@ -20,7 +20,12 @@ pub(crate) use memory::DeviceBuffer;
 use crate::{CudaTier, Precision, Result};
 use compile::{Source, Variant};
 
+static DIVIDE: Source = crate::cuda_source!("divide.cuh");
 static HOPPER: Source = crate::cuda_source!("hopper.cuh");
+
+const WARP: usize = 32;
+/// The size of the widest load.
+const PACK_BYTES: usize = 16;
 
 /// A GPU, and the settings of the call that is using it.
 #[derive(Clone, Copy)]

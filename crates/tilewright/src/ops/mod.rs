@@ -5,4 +5,4 @@ mod gemm_batched;
 pub(crate) mod lu;
 mod transfer;
 mod triangular;
-mod window;
+pub(crate) mod window;

@@ -1,10 +1,119 @@
-//! Sliding windows.
+//! Sliding windows and weighted stencils.
 
+use crate::backend::{Backend, View, ViewMut};
 use crate::device::Work;
-use crate::{Device, Element, Error, Mat, Operand, Place, Result};
+use crate::primitive::{Reduction, Slide};
+use crate::view::Location;
+use crate::{Device, Element, Error, Float, Mat, MatRef, Operand, Place, Resident, Result};
+
+/// Which windows get a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Alignment {
+    /// Those that lie wholly inside the series: `n - width + 1` of them.
+    #[default]
+    Full,
+    /// One for each value, which ends at it.
+    Trailing,
+    /// One for each value, which has it in the middle. If the width is even, it has one more value before than after,
+    /// as in pandas.
+    Centered,
+}
+
+/// Settings for [`Device::window_sum_with`] and its like.
+///
+/// ```
+/// use tilewright::{Alignment, Device, WindowOptions};
+///
+/// let options = WindowOptions::new().alignment(Alignment::Trailing).skip_nan(1);
+/// let means = Device::cpu().window_mean_with(&[1.0, 3.0, f64::NAN, 7.0], 2, options)?;
+/// assert_eq!(means.as_slice(), [1.0, 2.0, 3.0, 7.0]);
+/// # Ok::<(), tilewright::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WindowOptions {
+    axis: Option<usize>,
+    alignment: Alignment,
+    least: Option<usize>,
+}
+
+impl WindowOptions {
+    /// Full windows down each column, or along a matrix of one row. A NaN makes each window that holds it NaN.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Slides down each column for axis 0, and along each row for axis 1.
+    pub fn axis(self, axis: usize) -> Self {
+        Self { axis: Some(axis), ..self }
+    }
+
+    /// Sets which windows get a result. What lies beyond the ends counts as NaN, so a result of integers also needs
+    /// [`skip_nan`](Self::skip_nan), with a count that the shortest window reaches.
+    pub fn alignment(self, alignment: Alignment) -> Self {
+        Self { alignment, ..self }
+    }
+
+    /// Leaves NaN out. A window with fewer than `min_count` other values gives NaN. This is pandas' `min_periods`: a
+    /// sum of no values is 0, and their mean, least and greatest are NaN.
+    pub fn skip_nan(self, min_count: usize) -> Self {
+        Self { least: Some(min_count), ..self }
+    }
+}
+
+/// Checked arguments, turned so that each series is a column.
+struct Series<'a, T> {
+    columns: MatRef<'a, T, Resident>,
+    is_turned: bool,
+    slide: Slide,
+}
+
+impl<'a, T: Element> Series<'a, T> {
+    fn new<P: Place>(input: MatRef<'a, T, P>, width: usize, options: WindowOptions) -> Result<Self> {
+        let WindowOptions { axis, alignment, least } = options;
+        let invalid = |message| Err(Error::InvalidArgument(message));
+        let is_turned = match axis {
+            None => input.rows() == 1,
+            Some(axis @ (0 | 1)) => axis == 1,
+            Some(axis) => return invalid(format!("the axis is {axis}, but must be 0 for columns or 1 for rows")),
+        };
+        let columns = if is_turned { input.t() } else { input }.placed();
+        match (columns.rows(), least) {
+            (len, _) if width == 0 || width > len => {
+                invalid(format!("the width is {width}, but must be from 1 to the length of the series, which is {len}"))
+            }
+            (_, Some(least)) if least > width => {
+                invalid(format!("the least count of valid values is {least}, but a window has only {width}"))
+            }
+            _ => Ok(Self { columns, is_turned, slide: Slide { width, alignment, least } }),
+        }
+    }
+
+    fn backend(&self, device: &Device, other: Location, flops_per_value: f64) -> Result<Backend> {
+        let values = self.columns.rows() as f64 * self.columns.cols() as f64;
+        let work = Work { flops: flops_per_value * values, bytes: 2.0 * values * size_of::<T>() as f64 };
+        device.backend(&[self.columns.location(), other], work)
+    }
+
+    /// Makes the result, in the input's order, and has `compute` fill it from the input as the back end holds it.
+    fn run<U: Element, P: Place>(
+        &self,
+        backend: &Backend,
+        compute: impl FnOnce(View<T>, ViewMut<U>) -> Result<()>,
+    ) -> Result<Mat<U, P>> {
+        let (len, count) = self.columns.shape();
+        let (results, order) = (self.slide.results(len), self.columns.layout().nearest_order());
+        let mut output = Mat::<U, Resident>::allocate(backend.location(), results, count, order)?;
+        if count > 0 {
+            compute(backend.stage(self.columns)?.view(), output.view_mut())?;
+        }
+        let output = if self.is_turned { output.into_transposed() } else { output };
+        output.into_row_major_if_vector().into_place()
+    }
+}
 
 impl Device {
-    /// The sum of every `width` consecutive values of a row or a column: `n - width + 1` sums, in the same direction.
+    /// The sum of every `width` consecutive values: `n - width + 1` sums down each column, or along a single row.
     ///
     /// Each sum depends only on its own window, so an outlier, an Inf or a NaN leaves no trace after it. A float sum
     /// is within `64 * u * Σ|x|` of the true one. An integer sum is exact, or else [`Error::Overflow`]. The cost per
@@ -14,26 +123,129 @@ impl Device {
         series: impl Operand<Elem = T, Place = P>,
         width: usize,
     ) -> Result<Mat<T, P>> {
-        let series = series.as_view();
-        let (column, is_row) = match series.shape() {
-            (_, 1) => (series, false),
-            (1, _) => (series.t(), true),
-            (rows, cols) => {
-                return Err(Error::Shape(format!("a window slides along one row or one column, not {rows}×{cols}")));
+        self.window_sum_with(series, width, WindowOptions::new())
+    }
+
+    /// As [`window_sum`](Self::window_sum), with a choice of axis, alignment and handling of NaN.
+    pub fn window_sum_with<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+        options: WindowOptions,
+    ) -> Result<Mat<T, P>> {
+        self.reduce_windows(Reduction::Sum, Series::new(series.as_view(), width, options)?)
+    }
+
+    /// Each [sum](Self::window_sum) divided by its number of values. Integers give `f64`, and never overflow.
+    pub fn window_mean<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+    ) -> Result<Mat<T::Mean, P>> {
+        self.window_mean_with(series, width, WindowOptions::new())
+    }
+
+    /// As [`window_mean`](Self::window_mean), with options.
+    pub fn window_mean_with<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+        options: WindowOptions,
+    ) -> Result<Mat<T::Mean, P>> {
+        self.reduce_windows(Reduction::Mean, Series::new(series.as_view(), width, options)?)
+    }
+
+    /// The least value of each window, laid out as the [sums](Self::window_sum) are. It is NaN if the window holds one.
+    pub fn window_min<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+    ) -> Result<Mat<T, P>> {
+        self.window_min_with(series, width, WindowOptions::new())
+    }
+
+    /// As [`window_min`](Self::window_min), with options.
+    pub fn window_min_with<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+        options: WindowOptions,
+    ) -> Result<Mat<T, P>> {
+        self.reduce_windows(Reduction::Min, Series::new(series.as_view(), width, options)?)
+    }
+
+    /// The greatest value of each window, as [`window_min`](Self::window_min) gives the least.
+    pub fn window_max<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+    ) -> Result<Mat<T, P>> {
+        self.window_max_with(series, width, WindowOptions::new())
+    }
+
+    /// As [`window_max`](Self::window_max), with options.
+    pub fn window_max_with<T: Element, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        width: usize,
+        options: WindowOptions,
+    ) -> Result<Mat<T, P>> {
+        self.reduce_windows(Reduction::Max, Series::new(series.as_view(), width, options)?)
+    }
+
+    /// The correlation with a row or column of weights: result `i` is `Σ weights[j] * series[i + j]`, within
+    /// `(width + 1) * u * Σ|weight * x|`. The weights may live on the host or on the device.
+    ///
+    /// ```
+    /// let slopes = tilewright::Device::cpu().stencil(&[1.0, 4.0, 9.0, 16.0], &[-0.5, 0.0, 0.5])?;
+    /// assert_eq!(slopes.as_slice(), [4.0, 6.0]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn stencil<T: Float, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        weights: impl Operand<Elem = T>,
+    ) -> Result<Mat<T, P>> {
+        self.stencil_with(series, weights, WindowOptions::new())
+    }
+
+    /// As [`stencil`](Self::stencil), with options. A value that is skipped adds nothing, and the other weights stay
+    /// as they are.
+    pub fn stencil_with<T: Float, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        weights: impl Operand<Elem = T>,
+        options: WindowOptions,
+    ) -> Result<Mat<T, P>> {
+        let weights = match weights.as_view() {
+            column if column.cols() == 1 => column,
+            row if row.rows() == 1 => row.t(),
+            other => {
+                let (rows, cols) = other.shape();
+                return Err(Error::Shape(format!("the weights must be one row or one column, not {rows}×{cols}")));
             }
         };
-        let len = column.rows();
-        if width == 0 || width > len {
+        let series = Series::new(series.as_view(), weights.rows(), options)?;
+        let backend = series.backend(self, weights.location(), 2.0 * weights.rows() as f64)?;
+        series.run(&backend, |input, output| {
+            backend.correlate(backend.stage(weights)?.view(), series.slide, input, output)
+        })
+    }
+
+    fn reduce_windows<T: Element, U: Element, P: Place>(
+        &self,
+        reduction: Reduction,
+        series: Series<T>,
+    ) -> Result<Mat<U, P>> {
+        let (slide, shortest) = (series.slide, series.slide.width - series.slide.lead());
+        if U::DTYPE.is_integer() && slide.least.unwrap_or(slide.width) > shortest {
             return Err(Error::InvalidArgument(format!(
-                "the width is {width}, but must be from 1 to the length of the series, which is {len}"
+                "the first window would be NaN, which {} cannot hold; use floats, or skip NaN with a least count of at \
+                 most {shortest}",
+                U::DTYPE
             )));
         }
-        let work = Work { flops: 3.0 * len as f64, bytes: 2.0 * len as f64 * size_of::<T>() as f64 };
-        let backend = self.backend(&[column.location()], work)?;
-        let count = len - width + 1;
-        let mut sums = if is_row { backend.allocate(1, count)? } else { backend.allocate(count, 1)? };
-        let target = if is_row { sums.view_mut().t() } else { sums.view_mut() };
-        backend.window_sum(backend.stage(column)?.view(), width, target)?;
-        sums.into_place()
+        let backend = series.backend(self, Location::Host, 3.0)?;
+        series.run(&backend, |input, output| backend.reduce_windows(reduction, slide, input, output))
     }
 }

@@ -10,6 +10,7 @@ use tilewright_conformance::data::Random;
 
 use super::compare::check_entries;
 use super::{Options, Side, without_gpu};
+use crate::copy::Copier;
 use crate::method::{Method, repeatable};
 use crate::report::{Findings, Role};
 use crate::runner::Schedule;
@@ -162,7 +163,8 @@ impl<'a, T: Summand> Setting<'a, T> {
             *sums = device.window_sum(series, width)?;
             Ok(())
         };
-        let copy = window::copy(self.side.gpu, &self.side.device, series, series.rows() - width / 2)?;
+        let bytes = (series.rows() - width / 2) * size_of::<T>();
+        let copy = Copier::new(self.side.gpu, &self.side.device, bytes)?.method(bytes)?;
         Ok([self.method("tilewright", Role::Ours, slide)?, Method { name: self.side.label("copy"), ..copy }])
     }
 }

@@ -7,8 +7,11 @@ mod avx2;
 mod avx512;
 mod portable;
 mod tile;
+mod transpose;
 
 use std::any::Any;
+
+pub(super) use transpose::transposed;
 
 use crate::primitive::Diagonal;
 use crate::{CpuIsa, Float, MatMut, MatRef, Pivoting};
@@ -179,6 +182,38 @@ pub(super) fn detect() -> CpuIsa {
         return if is_x86_feature_detected!("avx512f") { CpuIsa::Avx512 } else { CpuIsa::Avx2 };
     }
     CpuIsa::Portable
+}
+
+/// Whether the code around runs with AVX. Only [`with_isa`] can say so.
+#[derive(Clone, Copy)]
+pub(super) struct HasAvx(#[allow(dead_code, reason = "only x86 reads it")] bool);
+
+/// Calls `work` where the compiler may use AVX2 if `isa` has it, for loops that it vectorises itself and that memory
+/// limits. The closure, and all that it calls, must be inlined.
+#[inline(always)]
+pub(super) fn with_isa<R>(isa: CpuIsa, work: impl FnOnce(HasAvx) -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if isa.min(detect()) >= CpuIsa::Avx2 {
+        #[target_feature(enable = "avx2,fma")]
+        fn with_avx2<R>(work: impl FnOnce(HasAvx) -> R) -> R {
+            work(HasAvx(true))
+        }
+        // SAFETY: the processor has these features.
+        return unsafe { with_avx2(work) };
+    }
+    let _ = isa;
+    work(HasAvx(false))
+}
+
+/// Asks for a cache line to be brought into L2. Any address is allowed.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    let _ = address;
 }
 
 pub(super) fn kernels<T: Float>(isa: CpuIsa) -> &'static Kernels<T> {

@@ -61,6 +61,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) spoil(Matrix<const T> diag
     if (__all_sync(ALL_LANES, is_regular)) return;
     const Matrix<T> result = results[index];
     for (i64 i = threadIdx.x % WARP; i < result.rows * result.cols; i += WARP) {
-        result(i / result.cols, i % result.cols) = __int_as_float(0x7fc00000);
+        result(i / result.cols, i % result.cols) = not_a_number();
     }
 }

@@ -3,14 +3,12 @@
 use super::THREADS;
 use crate::backend::{View, ViewMut, ViewsMut};
 use crate::cuda::compile::{Source, Variant};
-use crate::cuda::{Gpu, Launch};
+use crate::cuda::{Gpu, Launch, WARP};
 use crate::layout::{Layout, Order};
 use crate::primitive::Norm;
 use crate::{DType, Float, Result, cuda_source};
 
 static SOURCE: Source = cuda_source!("floats.cu");
-
-const WARP: usize = 32;
 
 pub(super) fn variant(dtype: DType) -> Variant {
     Variant::new(&SOURCE, dtype).number("THREADS", THREADS)

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::halves;
-use super::tiled::PACK_BYTES;
 use super::tiles::{Tile, tiles};
+use crate::cuda::PACK_BYTES;
 use crate::primitive::Sizes;
 use crate::{CudaTier, DType};
 

@@ -1,10 +1,10 @@
 //! Matrix × vector, and the sum over a split of k.
 
-use super::tiled::{PACK_BYTES, is_aligned, lines_of};
+use super::tiled::{is_aligned, lines_of};
 use crate::backend::ViewMut;
 use crate::cuda::compile::{Source, Variant};
 use crate::cuda::launch::RawMatrix;
-use crate::cuda::{DeviceBuffer, Gpu, Launch};
+use crate::cuda::{DeviceBuffer, Gpu, Launch, PACK_BYTES};
 use crate::primitive::Gemm;
 use crate::{DType, Float, Order, Resident, Result, cuda_source};
 

@@ -4,12 +4,9 @@ use super::sums;
 use super::tiles::{Access, Tile};
 use crate::backend::View;
 use crate::cuda::launch::RawMatrix;
-use crate::cuda::{DeviceBuffer, Gpu, Launch};
+use crate::cuda::{DeviceBuffer, Gpu, Launch, PACK_BYTES};
 use crate::primitive::Gemm;
 use crate::{Float, Resident, Result};
-
-/// The size of the widest load.
-pub(super) const PACK_BYTES: usize = 16;
 
 /// `Factor` of `problem.cuh`.
 #[derive(Clone, Copy)]

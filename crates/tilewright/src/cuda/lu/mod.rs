@@ -7,21 +7,20 @@ pub(crate) use plan::{LEAST_LOOK_AHEAD, block_width};
 
 use super::compile::{Source, Variant};
 use super::launch::RawBatch;
-use super::{Cuda, HOPPER, Launch};
+use super::{Cuda, DIVIDE, HOPPER, Launch, WARP};
 use crate::backend::{Views, ViewsMut};
 use crate::primitive::{Diagonal, Direction, LowerSystem};
 use crate::{CudaTier, DType, Float, Result, cuda_source};
 
 static PIVOT: Source = cuda_source!("pivot.cuh");
 static EXCHANGE: Source = cuda_source!("exchange.cuh");
-static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, HOPPER);
-static SMALL: Source = cuda_source!("small.cu", PIVOT);
+static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, HOPPER);
+static SMALL: Source = cuda_source!("small.cu", PIVOT, DIVIDE);
 static TALL: Source = cuda_source!("tall.cu");
 static SWAP: Source = cuda_source!("swap.cu");
-static SQUARE: Source = cuda_source!("square.cu", PIVOT);
-static TRIANGLE: Source = cuda_source!("triangle.cu", PIVOT);
+static SQUARE: Source = cuda_source!("square.cu", PIVOT, DIVIDE);
+static TRIANGLE: Source = cuda_source!("triangle.cu", PIVOT, DIVIDE);
 
-const WARP: usize = 32;
 const THREADS: usize = 256;
 /// Columns that a block exchanges, in a narrow matrix and in any other.
 const STRIPS: [usize; 2] = [8, 32];
@@ -97,7 +96,7 @@ impl Cuda {
         let order = TRIANGLES.into_iter().find(|&compiled| compiled >= rows).expect("the order was checked");
         // The right sides are spread over the whole card before any block takes more.
         let each = (cols * len * count).div_ceil(gpu.properties().multiprocessors).min(cols);
-        let sides = SIDES[usize::from(each > 4 * WARP / TEAM)];
+        let sides = SIDES[usize::from(each > THREADS / 2 / TEAM)];
         let teams = each.div_ceil(sides).next_multiple_of(WARP / TEAM).min(THREADS / TEAM);
         let (strips, threads) =
             (cols.div_ceil(teams * sides), if order > TRIANGLES[0] { THREADS } else { teams * TEAM });

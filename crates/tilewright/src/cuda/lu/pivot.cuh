@@ -1,6 +1,6 @@
 // Choosing a pivot among the lanes of a warp, and dividing by it.
 #pragma once
-#include "common.cuh"
+#include "divide.cuh"
 
 // The magnitude's bits, which are ordered as magnitudes are, with NaN above all.
 inline u64 magnitude_bits(f64 value) { return u64(__double_as_longlong(value)) << 1; }
@@ -72,27 +72,10 @@ int best_lane(u32 key, GetCandidate candidate) {
     return __builtin_expect(contest.is_tied, 0) ? break_tie<LANES>(candidate()) : contest.winner % WARP;
 }
 
-// Good to an ulp or two for values well inside the range.
-inline f32 rough_reciprocal(f32 value) {
-    f32 reciprocal;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(value));
-    return reciprocal;
-}
-
-inline f64 rough_reciprocal(f64 value) {
-    f64 guess;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
-    const f64 error = fma(-value, guess, 1.0);
-    return fma(guess, fma(error, error, error), guess);
-}
-
-// Divides with no branch: a product with the reciprocal, corrected by its exact remainder. A quotient that the type
-// can hold comes out exactly, so no multiplier exceeds 1, and equal rows cancel.
+// Divides by any value with no branch. No multiplier exceeds 1, and equal rows cancel.
 struct Divisor {
     T scale;  // a power of two that keeps the reciprocal and the remainders clear of underflow
     T scaled, reciprocal;
-
-    Divisor() = default;
 
     explicit Divisor(T value) {
         constexpr T FAR = T(sizeof(T) == 4 ? 0x1p64 : 0x1p512);
@@ -105,9 +88,5 @@ struct Divisor {
     // A zero pivot leaves its column as it is, as in LAPACK.
     static Divisor of_pivot(T value) { return Divisor(magnitude_bits(value) == 0 ? 1 : value); }
 
-    T divide(T dividend) const {
-        dividend *= scale;
-        const T rough = dividend * reciprocal;
-        return fma(fma(-rough, scaled, dividend), reciprocal, rough);
-    }
+    T divide(T dividend) const { return quotient(dividend * scale, scaled, reciprocal); }
 };

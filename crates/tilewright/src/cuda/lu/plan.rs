@@ -20,6 +20,9 @@ pub(super) const LEAST_THREADS: usize = 128;
 /// The orders that `small.cu` is compiled for.
 pub(super) const SMALL_ORDERS: [usize; 4] = [4, 8, 16, 32];
 
+/// Matrices for each multiprocessor above which their blocks count as a crowd.
+const CROWD: usize = 2;
+
 /// What each thread of `panel.cu` holds in registers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Holding {
@@ -96,7 +99,7 @@ impl Leaf {
         }
         let fit = |blocks: usize| {
             let company = match blocks {
-                1 if len > 2 * card.multiprocessors => Company::Crowd,
+                1 if len > CROWD * card.multiprocessors => Company::Crowd,
                 1 => Company::Alone,
                 _ => Company::Cluster,
             };

@@ -26,7 +26,6 @@ struct Line {
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1) factor_square(Batch<T> batch, Batch<i64> pivots) {
     __shared__ Line pivot_rows[2], pivot_cols[2];
-    __shared__ Divisor divisors[2];
     await_previous_kernel();
     const Matrix<T> matrix = batch[blockIdx.x];
     const int order = matrix.rows, down = threadIdx.x / SIDE, across = threadIdx.x % SIDE;
@@ -48,16 +47,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor_square(Batch<T> 
 
 #pragma unroll
     for (int band = 0; band < EACH; ++band) {
-        // Any thread may hold the next pivot. Each prepares to divide by its own entry while it updates the others.
-        Divisor mine = Divisor::of_pivot(a[band][band]);
 #pragma unroll 1
         for (int step = 0; step < min(SIDE, order - band * SIDE); ++step) {
             Line &pivot_row = pivot_rows[step % 2], &pivot_col = pivot_cols[step % 2];
             if (down == step) pivot_row.write(across, band, [&](int j) { return a[band][j]; });
             if (across == step) pivot_col.write(down, band, [&](int i) { return a[i][band]; });
-            if (down == step && across == step) divisors[step % 2] = mine;
             __syncthreads();
-            const Divisor pivot = divisors[step % 2];
+            const Divisor pivot = Divisor::of_pivot(pivot_row.pairs[step][band / 2].at[band % 2]);
             T left[EACH], above[EACH];
             pivot_col.read(down, band, left);
             pivot_row.read(across, band, above);
@@ -72,7 +68,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor_square(Batch<T> 
                 for (int i = band; i < EACH; ++i) {
                     if ((i > band || down > step) && (j > band || across > step))
                         a[i][j] = fma(-left[i], above[j], a[i][j]);
-                    if (i == band && j == band) mine = Divisor::of_pivot(a[i][j]);
                 }
             }
         }

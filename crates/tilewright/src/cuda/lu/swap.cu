@@ -35,7 +35,7 @@ inline Move find_move(const i64* distances, int len) {
 }
 
 // A block applies every exchange to a strip of STRIP columns of one matrix.
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2))
     swap_rows(Batch<T> batch, Batch<const i64> pivots, bool backward) {
     __shared__ Move moves[THREADS];
     overlap_with_neighbours();

@@ -85,7 +85,7 @@ struct Systems {
 };
 
 // Each matrix has `strips` blocks. The first `teams` of a block solve, and any others only help to load the triangle.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS, BANDS * SIDES * sizeof(T) > 64 ? 1 : 2)
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(BANDS * SIDES * sizeof(T) > 64 ? 1 : 2))
     solve_lower(const __grid_constant__ Systems systems, u32 strips, u32 teams) {
     extern __shared__ Pair memory[];
     overlap_with_neighbours();

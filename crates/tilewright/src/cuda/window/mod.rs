@@ -1,122 +1,201 @@
-//! Window sums on the GPU. `window.cu` explains the method.
+//! Windows and stencils on the GPU: makes a plan, and follows it. `docs/windows.md` explains the methods.
 
-use super::compile::{Source, Variant};
-use super::{Cuda, Launch};
+mod overflow;
+mod plan;
+mod variant;
+
+pub(super) use overflow::OverflowWatch;
+pub(super) use variant::variants;
+
+use super::launch::RawMatrix;
+use super::{Cuda, DeviceBuffer, Launch, PACK_BYTES, WARP};
 use crate::backend::{View, ViewMut};
-use crate::{DType, Element, Error, MatMut, Order, Result, cuda_source};
+use crate::primitive::{Reduction, Slide};
+use crate::{Element, Error, Float, Result};
+use plan::{Request, Tiling, WIDEST_IN_REGISTERS};
+use variant::{REGISTER_PACKS, Reducer, THREADS};
 
-static SOURCE: Source = cuda_source!("window.cu");
+/// Blocks that go across the series before any goes along them.
+const GROUP: usize = 64;
+/// The most blocks along a grid's second axis.
+const GRID_HEIGHT: usize = 65_535;
 
-const THREADS: usize = 256;
-/// The widest window that is added up directly.
-const TINY: usize = 9;
-const PACK_BYTES: usize = 16;
-/// The widest window of the short method, and the number of values that the long one sums into one total.
-const CHUNK: usize = 1024;
-
-/// `Series` of `window.cu`.
+/// `Slide` of `tile.cuh`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Series {
-    origin: *const u8,
-    len: usize,
-    stride: isize,
+struct RawSlide {
+    input: RawMatrix,
+    output: RawMatrix,
+    width: usize,
+    lead: usize,
+    least: usize,
+    across: u32,
+    chunks: u32,
+    group_log2: u32,
 }
 
-/// `Sums` of `window.cu`.
+/// `Finish` of `reduction.cuh`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Sums {
-    origin: *mut u8,
-    len: usize,
+struct Finish {
+    is_mean: bool,
     first_overflow: *mut i64,
+    has_overflowed: *mut u32,
 }
 
-/// The types at one level of the recursion. Above the first, inputs and outputs are totals.
+/// `Digit` of `betweens.cu`.
 #[derive(Clone, Copy)]
-struct Level {
-    dtype: DType,
-    is_first: bool,
+#[repr(C)]
+struct Digit {
+    value: usize,
+    next: usize,
+    reach: usize,
+    betweens: usize,
+    totals: usize,
 }
 
-impl Level {
-    fn is_integer(self) -> bool {
-        matches!(self.dtype, DType::I32 | DType::I64)
-    }
-
-    fn sum_bytes(self) -> usize {
-        if self.is_integer() { size_of::<i128>() } else { self.dtype.size() }
-    }
-
-    fn variant(self) -> Variant {
-        let sum = if self.is_integer() { "i128" } else { self.dtype.name() };
-        let input = if self.is_first { self.dtype.name() } else { sum };
-        Variant::new(&SOURCE, self.dtype)
-            .name("INPUT", input)
-            .name("SUM", sum)
-            .number("THREADS", THREADS)
-            .number("CHUNK", CHUNK)
-            .number("TINY", TINY)
-    }
+/// A plan, and the arguments that follow from it.
+#[derive(Clone, Copy)]
+struct Job {
+    raw: RawSlide,
+    tiling: Tiling,
+    /// The tiles of results in each series, and the series.
+    tiles: usize,
+    series: usize,
 }
 
-pub(super) fn variants() -> Vec<Variant> {
-    let dtypes = [DType::F32, DType::F64, DType::I32, DType::I64];
-    dtypes.into_iter().flat_map(|dtype| [true, false].map(|is_first| Level { dtype, is_first }.variant())).collect()
+impl Job {
+    fn launch(self) -> Launch {
+        let groups = self.series.div_ceil(self.tiling.across << self.raw.group_log2);
+        let grid = [self.tiles << self.raw.group_log2, groups.min(GRID_HEIGHT), groups.div_ceil(GRID_HEIGHT)];
+        Launch::shaped(grid, [self.tiling.threads(), 1, 1]).overlapping()
+    }
 }
 
 impl Cuda {
-    /// For integers this waits, to learn whether a sum overflowed.
-    pub fn window_sum<T: Element>(&self, series: View<T>, width: usize, mut sums: ViewMut<T>) -> Result<()> {
-        const NO_OVERFLOW: i64 = -1;
-        assert!(sums.rows() + width - 1 == series.rows() && sums.layout().is_dense(Order::RowMajor));
-        let level = Level { dtype: T::DTYPE, is_first: true };
-        let mut overflow = self.gpu.allocate::<i64>(level.is_integer().into(), 1)?;
-        if level.is_integer() {
-            self.gpu.fill(overflow.matrix(1, 1, 1), NO_OVERFLOW)?;
-        }
-        let series = Series { origin: series.as_ptr().cast(), len: series.rows(), stride: series.strides().0 };
-        let sums = Sums { origin: sums.as_mut_ptr().cast(), len: sums.rows(), first_overflow: overflow.as_ptr() };
-        // SAFETY: both describe borrowed views, whose lengths were checked above.
-        unsafe { self.slide(level, series, width, sums) }?;
-
-        let mut window = [NO_OVERFLOW];
-        if level.is_integer() {
-            self.gpu.download(overflow.matrix(1, 1, 1).view(), MatMut::column(&mut window), Order::RowMajor)?;
-        }
-        usize::try_from(window[0]).map_or(Ok(()), |window| Err(Error::Overflow { window, dtype: T::DTYPE }))
+    /// A block is to hold `reach` values of each window at once, for a reducer or else for weights.
+    fn job<T: Element, U: Element>(
+        &self,
+        (slide, reach, reducer): (Slide, usize, Option<Reducer>),
+        input: View<T>,
+        output: &mut ViewMut<U>,
+    ) -> Job {
+        assert_eq!(output.shape(), (slide.results(input.rows()), input.cols()));
+        let tiling = Tiling::choose(&Request {
+            input: input.layout(),
+            output: output.layout(),
+            width: reach,
+            bytes: [size_of::<T>(), size_of::<U>(), reducer.map_or(0, Reducer::part_bytes)],
+            most_threads: reducer.map_or(THREADS, Reducer::most_threads),
+            shared_bytes: self.gpu.properties().shared_bytes,
+        });
+        let group = if tiling.is_contiguous { 1 } else { input.cols().div_ceil(tiling.across).min(GROUP) };
+        let raw = RawSlide {
+            input: self.gpu.input(input),
+            output: self.gpu.output(output),
+            width: slide.width,
+            lead: slide.lead(),
+            least: slide.least.unwrap_or(slide.width),
+            across: tiling.across as u32,
+            chunks: tiling.chunks as u32,
+            group_log2: group.next_power_of_two().ilog2(),
+        };
+        Job { raw, tiling, tiles: output.rows().div_ceil(tiling.span()), series: input.cols() }
     }
 
-    /// # Safety
-    /// `series` and `sums` must describe device memory of `level`'s types, with one sum for each window.
-    unsafe fn slide(&self, level: Level, series: Series, width: usize, sums: Sums) -> Result<()> {
-        let kernel = |entry| self.gpu.kernel(level.variant(), entry);
-        let has_packs = series.stride == 1 && (series.origin.addr() | sums.origin.addr()).is_multiple_of(PACK_BYTES);
-        if width <= TINY && has_packs && level.is_first {
-            let launch = Launch::new(sums.len.div_ceil(THREADS * PACK_BYTES / level.dtype.size()), THREADS);
-            // SAFETY: the caller's contract, and both are aligned.
-            return unsafe { kernel(c"tiny_windows")?.launch(launch, &[&series, &(width as i32), &sums]) };
-        }
-        if width <= CHUNK {
-            let launch = Launch::new(sums.len.div_ceil(2 * CHUNK - width + 1), THREADS);
-            // SAFETY: the caller's contract.
-            return unsafe { kernel(c"short_windows")?.launch(launch, &[&series, &(width as i32), &sums]) };
-        }
-        let (whole, head) = ((width - 1) / CHUNK - 1, ((width - 1) % CHUNK) as i32);
-        let chunks = series.len.div_ceil(CHUNK);
-        let scratch = self.gpu.allocate::<u8>(3 * chunks, level.sum_bytes())?;
-        let [totals, heads, runs] =
-            [0, 1, 2].map(|part| scratch.as_ptr().wrapping_add(part * chunks * level.sum_bytes()));
-        // SAFETY: each of the three arrays has a value for each chunk, and no window reaches past the last chunk.
-        unsafe {
-            kernel(c"chunk_totals")?.launch(Launch::new(chunks, THREADS), &[&series, &head, &totals, &heads])?;
-            if whole > 0 {
-                let totals = Series { origin: totals, len: chunks, stride: 1 };
-                let runs = Sums { origin: runs, len: chunks - whole + 1, ..sums };
-                self.slide(Level { is_first: false, ..level }, totals, whole, runs)?;
+    /// A sum of integers waits, to learn whether it overflowed.
+    pub fn reduce_windows<T: Element, U: Element>(
+        &self,
+        reduction: Reduction,
+        slide: Slide,
+        input: View<T>,
+        mut output: ViewMut<U>,
+    ) -> Result<()> {
+        let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
+        let reducer = Reducer::new(dtype, reduction, slide);
+        assert_eq!(reducer.result(), U::DTYPE);
+        let job = self.job((slide, slide.width, Some(reducer)), input, &mut output);
+        let in_registers = slide.width <= WIDEST_IN_REGISTERS
+            && reducer.has_register_kernel()
+            && (job.tiling.is_contiguous, job.series, results + slide.width - 1) == (true, 1, input.rows())
+            && (input.as_ptr().addr() | output.as_mut_ptr().addr()).is_multiple_of(PACK_BYTES);
+        log::debug!("{dtype} windows of {}: {:?}", slide.width, (!in_registers).then_some(job.tiling));
+
+        let launch = |first_overflow, has_overflowed| {
+            let finish = Finish { is_mean: reduction == Reduction::Mean, first_overflow, has_overflowed };
+            if in_registers {
+                let blocks = results.div_ceil(THREADS * REGISTER_PACKS * PACK_BYTES / dtype.size());
+                let (kernel, launch) =
+                    (gpu.kernel(reducer.registers(), c"in_registers")?, Launch::new(blocks, THREADS));
+                // SAFETY: both series are contiguous and aligned, and the kernel stays inside them.
+                return unsafe { kernel.launch(launch.overlapping(), &[&job.raw, &finish]) };
             }
-            let launch = Launch::new(sums.len.div_ceil(CHUNK), THREADS);
-            kernel(c"long_windows")?.launch(launch, &[&series, &width, &whole, &runs, &heads, &sums])
+            let Tiling { is_contiguous, is_long, room_bytes, totals_bytes, .. } = job.tiling;
+            let scratch = is_long.then(|| self.find_betweens(reducer, job)).transpose()?;
+            let betweens = scratch.as_ref().map_or(std::ptr::null_mut(), DeviceBuffer::as_ptr);
+            let (kernel, launch) = (gpu.kernel(reducer.scans(is_contiguous), c"scan_tiles")?, job.launch());
+            // SAFETY: the plan's shared memory holds a tile, and there is a part between for each tile if it is long.
+            unsafe {
+                kernel.launch(
+                    launch.shared_bytes(room_bytes + totals_bytes),
+                    &[&job.raw, &finish, &betweens, &(room_bytes as u32)],
+                )
+            }
+        };
+        if !(dtype.is_integer() && reduction == Reduction::Sum) {
+            return launch(std::ptr::null_mut(), std::ptr::null_mut());
         }
+        let first = gpu.watch_for_overflow(launch)?;
+        first.map_or(Ok(()), |index| Err(Error::Overflow { window: index % results, series: index / results, dtype }))
+    }
+
+    /// Returns memory that starts with the part between each tile and the values ahead of it.
+    fn find_betweens(&self, reducer: Reducer, job: Job) -> Result<DeviceBuffer<u8>> {
+        let (gpu, span, series) = (self.gpu, job.tiling.span(), job.series);
+        let (whole, head) = ((job.raw.width - 1) / span - 1, ((job.raw.width - 1) % span) as i32);
+        let (betweens_len, totals_len) = (job.tiles * series, (job.tiles + whole + 1) * series);
+        let scratch = gpu.allocate::<u8>(betweens_len + 2 * totals_len, reducer.part_bytes())?;
+        let [betweens, mut totals, mut wider] = [0, betweens_len, betweens_len + totals_len]
+            .map(|start| scratch.as_ptr().wrapping_add(start * reducer.part_bytes()));
+        let kernel = gpu.kernel(reducer.betweens(), c"total_tiles")?;
+        let tiles = job.tiles + whole + 1;
+        let launch = Launch::new((tiles * series.div_ceil(job.tiling.across)).div_ceil(THREADS / WARP), THREADS);
+        // SAFETY: there is a total for each of these tiles, and a part between for each but the first `whole + 1`.
+        unsafe {
+            kernel.launch(launch.overlapping(), &[&job.raw, &(span as i32), &head, &tiles, &whole, &totals, &betweens])
+        }?;
+
+        let (kernel, launch) =
+            (gpu.kernel(reducer.betweens(), c"add_digit")?, Launch::new(totals_len.div_ceil(THREADS), THREADS));
+        let (mut left, mut next, mut reach) = (whole, series, series);
+        while left > 0 {
+            let digit = Digit { value: left % 4, next, reach, betweens: betweens_len, totals: totals_len };
+            // SAFETY: the digits add up to `whole` tiles after each, which the totals have.
+            unsafe { kernel.launch(launch.overlapping(), &[&digit, &totals, &wider, &betweens]) }?;
+            (left, next, reach, totals, wider) = (left / 4, next + digit.value * reach, 4 * reach, wider, totals);
+        }
+        Ok(scratch)
+    }
+
+    /// `weights` is a column with one for each value of a window.
+    pub fn correlate<T: Float>(
+        &self,
+        weights: View<T>,
+        slide: Slide,
+        input: View<T>,
+        mut output: ViewMut<T>,
+    ) -> Result<()> {
+        /// Any block's tile is longer than this.
+        const MOST_TAPS_AT_ONCE: usize = 120;
+        assert_eq!((weights.shape(), weights.location()), ((slide.width, 1), self.gpu.location()));
+        let slab = slide.width.min(MOST_TAPS_AT_ONCE);
+        let job = self.job((slide, slab, None), input, &mut output);
+        assert!(!job.tiling.is_long);
+        let kernel = self
+            .gpu
+            .kernel(variant::weighted(T::DTYPE, slide.least.is_some(), job.tiling.is_contiguous), c"correlate")?;
+        let launch = job.launch().shared_bytes(job.tiling.room_bytes);
+        // SAFETY: the plan's shared memory holds a tile and a slab of taps beyond it.
+        unsafe { kernel.launch(launch, &[&job.raw, &weights.as_ptr(), &weights.strides().0, &(slab as i32)]) }
     }
 }

@@ -1,0 +1,137 @@
+//! The forms in which the window kernels are compiled.
+
+use super::plan::{CHUNK, MOST_THREADS, WIDEST_IN_REGISTERS};
+use crate::cuda::DIVIDE;
+use crate::cuda::compile::{Source, Variant};
+use crate::primitive::{Reduction, Slide};
+use crate::{Alignment, DType, cuda_source};
+
+static TILE: Source = cuda_source!("tile.cuh");
+static REDUCTION: Source = cuda_source!("reduction.cuh");
+static SCANS: Source = cuda_source!("scans.cu", REDUCTION, TILE, DIVIDE);
+static BETWEENS: Source = cuda_source!("betweens.cu", REDUCTION, TILE, DIVIDE);
+static REGISTERS: Source = cuda_source!("shuffles.cu", REDUCTION, TILE, DIVIDE);
+static WEIGHTED: Source = cuda_source!("weighted.cu", TILE, DIVIDE);
+
+/// In a block of every kernel but the scans.
+pub(super) const THREADS: usize = 256;
+/// The packs of results that a thread of `shuffles.cu` makes.
+pub(super) const REGISTER_PACKS: usize = 2;
+
+/// What is computed, and in what types.
+#[derive(Clone, Copy)]
+pub(super) struct Reducer {
+    pub dtype: DType,
+    pub reduction: Reduction,
+    /// Only for floats.
+    pub skips_nan: bool,
+    /// Only for the mean of integers: whether some windows reach beyond the series.
+    pub has_short_ends: bool,
+    /// Whether a window has more values than 32 bits can count.
+    pub is_vast: bool,
+}
+
+impl Reducer {
+    pub fn new(dtype: DType, reduction: Reduction, slide: Slide) -> Self {
+        let skips_nan = slide.least.is_some() && !dtype.is_integer();
+        let has_short_ends = slide.lead() > 0 && dtype.is_integer() && reduction == Reduction::Mean;
+        Self { dtype, reduction, skips_nan, has_short_ends, is_vast: slide.width > u32::MAX as usize }
+    }
+
+    pub fn result(self) -> DType {
+        if self.reduction == Reduction::Mean && self.dtype.is_integer() { DType::F64 } else { self.dtype }
+    }
+
+    fn sums_integers(self) -> bool {
+        self.dtype.is_integer() && matches!(self.reduction, Reduction::Sum | Reduction::Mean)
+    }
+
+    /// The size of `Part`.
+    pub fn part_bytes(self) -> usize {
+        match self.sums_integers() || self.skips_nan {
+            true if self.is_vast => 16,
+            true => 2 * self.dtype.size(),
+            false => self.dtype.size(),
+        }
+    }
+
+    /// Fewer where each needs more registers, so that two blocks still fit a multiprocessor.
+    pub fn most_threads(self) -> usize {
+        if self.has_short_ends || (self.sums_integers() && self.part_bytes() == 16) {
+            MOST_THREADS * 3 / 4
+        } else {
+            MOST_THREADS
+        }
+    }
+
+    pub fn has_register_kernel(self) -> bool {
+        self.result().size() == self.dtype.size() && !self.skips_nan && !self.is_vast && !self.has_short_ends
+    }
+
+    fn variant(self, source: &'static Source) -> Variant {
+        let operation = match self.reduction {
+            Reduction::Sum | Reduction::Mean => "SUM",
+            Reduction::Min => "MIN",
+            Reduction::Max => "MAX",
+        };
+        let wide = match self.part_bytes() {
+            _ if !self.sums_integers() => self.dtype.name(),
+            8 => "i64",
+            _ => "i128",
+        };
+        tiled(source, self.dtype, self.result(), self.skips_nan)
+            .name("OPERATION", operation)
+            .name("WIDE", wide)
+            .name("COUNT", if self.part_bytes() == 16 { "i64" } else { "u32" })
+            .number("HAS_SHORT_ENDS", self.has_short_ends)
+    }
+
+    pub fn scans(self, is_contiguous: bool) -> Variant {
+        // As many blocks as have the registers that they need.
+        let resident: usize = match self.part_bytes() {
+            _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
+            _ if self.result().size() == 4 => 3,
+            _ => 2,
+        };
+        self.variant(&SCANS)
+            .number("MOST_THREADS", self.most_threads())
+            .number("RESIDENT_BLOCKS", resident)
+            .number("IS_CONTIGUOUS", is_contiguous)
+    }
+
+    pub fn betweens(self) -> Variant {
+        Self { has_short_ends: false, ..self }.variant(&BETWEENS).number("THREADS", THREADS)
+    }
+
+    pub fn registers(self) -> Variant {
+        let variant = self.variant(&REGISTERS).number("THREADS", THREADS);
+        variant.number("PACKS", REGISTER_PACKS).number("WIDEST", WIDEST_IN_REGISTERS)
+    }
+}
+
+fn tiled(source: &'static Source, dtype: DType, result: DType, skips_nan: bool) -> Variant {
+    Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan).number("CHUNK", CHUNK)
+}
+
+pub(super) fn weighted(dtype: DType, skips_nan: bool, is_contiguous: bool) -> Variant {
+    tiled(&WEIGHTED, dtype, dtype, skips_nan).number("MOST_THREADS", THREADS).number("IS_CONTIGUOUS", is_contiguous)
+}
+
+pub(in crate::cuda) fn variants() -> Vec<Variant> {
+    let mut all = Vec::new();
+    let slides =
+        [2, usize::MAX].map(|width| [(width, None, Alignment::Full), (width, Some(1), Alignment::Trailing)]).concat();
+    for dtype in [DType::F32, DType::F64, DType::I32, DType::I64] {
+        for &(width, least, alignment) in &slides {
+            for reduction in [Reduction::Sum, Reduction::Mean, Reduction::Min, Reduction::Max] {
+                let reducer = Reducer::new(dtype, reduction, Slide { width, least, alignment });
+                all.extend([reducer.scans(true), reducer.scans(false), reducer.betweens()]);
+                all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
+            }
+            if !dtype.is_integer() {
+                all.extend([true, false].map(|is_contiguous| weighted(dtype, least.is_some(), is_contiguous)));
+            }
+        }
+    }
+    all
+}
