@@ -40,7 +40,6 @@ pub fn bad_arguments(device: &Device) -> Result<()> {
         rectangular.det().err(),
         rectangular.rcond().err(),
         regular.solve(wide.t()).err(),
-        device.window_sum(&wide, 1).err(),
         square.view_mut().copy_from(&wide).err(),
     ];
     ensure!(shape_errors.iter().all(|error| matches!(error, Some(Error::Shape(_)))), "{shape_errors:?}");

@@ -8,6 +8,8 @@
 constexpr int WARP_ROWS = ROWS * WARP;
 // The loops over a row skip its finished columns this many at a time.
 constexpr int RUN = 8;
+// A last leaf this narrow is worth a loop of its own in a small matrix.
+constexpr int NARROW = 4;
 static_assert(MOST_BLOCKS * MOST_THREADS * ROWS <= 1 << 15, "a header has 15 bits for a row");
 static_assert(LEAF % RUN == 0 && WARP % LEAF == 0, "runs divide a leaf, and leaves a warp");
 
@@ -180,6 +182,21 @@ class Panel {
         if (threadIdx.x < LEAF) substitute(shared.lower, shared.upper, col);
     }
 
+    // Subtracts the product of the tile and `upper` from the first COLS columns.
+    template <int COLS>
+    void subtract_upper() {
+#pragma unroll 2
+        for (int k = 0; k < LEAF; ++k) {
+            const Row upper = shared.upper[k];
+#pragma unroll
+            for (int r = 0; r < ROWS; ++r) {
+                const T multiplier = tile.my_row(r)[k];
+#pragma unroll
+                for (int col = 0; col < COLS; ++col) rows[r][col] = fma(-multiplier, upper[col], rows[r][col]);
+            }
+        }
+    }
+
     // Applies the leaf at `earlier` to the one at `left`. Rows that are finished take part too, and are not used.
     void apply(int earlier, int left) {
         solve_upper(earlier);
@@ -190,15 +207,10 @@ class Panel {
             if (lane < LEAF && left + lane < target.cols)
                 target(homes[earlier + row], left + lane) = shared.upper[row][lane];
         }
-#pragma unroll 2
-        for (int k = 0; k < LEAF; ++k) {
-            const Row upper = shared.upper[k];
-#pragma unroll
-            for (int r = 0; r < ROWS; ++r) {
-                const T multiplier = tile.my_row(r)[k];
-#pragma unroll
-                for (int col = 0; col < LEAF; ++col) rows[r][col] = fma(-multiplier, upper[col], rows[r][col]);
-            }
+        if (IS_ONE_OF_MANY && target.cols - left <= NARROW) {
+            subtract_upper<NARROW>();
+        } else {
+            subtract_upper<LEAF>();
         }
     }
 
