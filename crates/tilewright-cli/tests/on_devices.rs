@@ -156,6 +156,12 @@ fn main() -> ExitCode {
             errors_beside_cublas(flags)
         }));
     }
+    // Large enough for every block width up to 512, and for f16 products beside a panel.
+    for flags in ["lu --sizes 9501", "lu --sizes 9501 --no-pivot"] {
+        trials.push(harness::trial(format!("cuda::bench {flags}"), Device::cuda(0), move |_| {
+            benchmark(flags, "cuda", 2)
+        }));
+    }
     let hopper = Device::cuda(0).and_then(|device| device.with_cuda_tier(CudaTier::Hopper));
     trials.push(harness::trial("cuda::guard_decides".into(), hopper, guard_decides));
     for &tier in CudaTier::ALL {
