@@ -59,15 +59,19 @@ struct Digit {
 struct Job {
     raw: RawSlide,
     tiling: Tiling,
-    /// The tiles of results in each series, and the series.
-    tiles: usize,
+    /// The results in each series, and the series.
+    results: usize,
     series: usize,
 }
 
 impl Job {
     fn launch(self) -> Launch {
         let groups = self.series.div_ceil(self.tiling.across << self.raw.group_log2);
-        let grid = [self.tiles << self.raw.group_log2, groups.min(GRID_HEIGHT), groups.div_ceil(GRID_HEIGHT)];
+        let grid = [
+            self.results.div_ceil(self.tiling.span()) << self.raw.group_log2,
+            groups.min(GRID_HEIGHT),
+            groups.div_ceil(GRID_HEIGHT),
+        ];
         Launch::shaped(grid, [self.tiling.threads(), 1, 1]).overlapping()
     }
 }
@@ -100,7 +104,7 @@ impl Cuda {
             chunks: tiling.chunks as u32,
             group_log2: group.next_power_of_two().ilog2(),
         };
-        Job { raw, tiling, tiles: output.rows().div_ceil(tiling.span()), series: input.cols() }
+        Job { raw, tiling, results: output.rows(), series: input.cols() }
     }
 
     /// A sum of integers waits, to learn whether it overflowed.
@@ -152,13 +156,14 @@ impl Cuda {
     /// Returns memory that starts with the part between each tile and the values ahead of it.
     fn find_betweens(&self, reducer: Reducer, job: Job) -> Result<DeviceBuffer<u8>> {
         let (gpu, span, series) = (self.gpu, job.tiling.span(), job.series);
-        let (whole, head) = ((job.raw.width - 1) / span - 1, ((job.raw.width - 1) % span) as i32);
-        let (betweens_len, totals_len) = (job.tiles * series, (job.tiles + whole + 1) * series);
-        let scratch = gpu.allocate::<u8>(betweens_len + 2 * totals_len, reducer.part_bytes())?;
+        let (whole, head) = (job.tiling.whole_tiles(job.raw.width), ((job.raw.width - 1) % span) as i32);
+        let parts = job.tiling.scratch_parts(job.results, job.raw.width);
+        let [betweens_len, totals_len, wider_len] = parts.map(|each| each * series);
+        let scratch = gpu.allocate::<u8>(betweens_len + totals_len + wider_len, reducer.part_bytes())?;
         let [betweens, mut totals, mut wider] = [0, betweens_len, betweens_len + totals_len]
             .map(|start| scratch.as_ptr().wrapping_add(start * reducer.part_bytes()));
         let kernel = gpu.kernel(reducer.betweens(), c"total_tiles")?;
-        let tiles = job.tiles + whole + 1;
+        let tiles = parts[1];
         let launch = Launch::new((tiles * series.div_ceil(job.tiling.across)).div_ceil(THREADS / WARP), THREADS);
         // SAFETY: there is a total for each of these tiles, and a part between for each but the first `whole + 1`.
         unsafe {
@@ -169,7 +174,9 @@ impl Cuda {
             (gpu.kernel(reducer.betweens(), c"add_digit")?, Launch::new(totals_len.div_ceil(THREADS), THREADS));
         let (mut left, mut next, mut reach) = (whole, series, series);
         while left > 0 {
-            let digit = Digit { value: left % 4, next, reach, betweens: betweens_len, totals: totals_len };
+            // Each join leaves fewer totals, and after the last digit none are needed.
+            let valid_totals = if left < 4 { 0 } else { totals_len + series - reach };
+            let digit = Digit { value: left % 4, next, reach, betweens: betweens_len, totals: valid_totals };
             // SAFETY: the digits add up to `whole` tiles after each, which the totals have.
             unsafe { kernel.launch(launch.overlapping(), &[&digit, &totals, &wider, &betweens]) }?;
             (left, next, reach, totals, wider) = (left / 4, next + digit.value * reach, 4 * reach, wider, totals);

@@ -57,6 +57,17 @@ impl Tiling {
         self.across * self.chunks
     }
 
+    /// For a long window, the whole tiles between a tile and the values ahead of it.
+    pub fn whole_tiles(self, width: usize) -> usize {
+        (width - 1) / self.span() - 1
+    }
+
+    /// The parts that each series then needs: those between, the tiles' totals, and the totals joined in fours.
+    pub fn scratch_parts(self, results: usize, width: usize) -> [usize; 3] {
+        let (tiles, whole) = (results.div_ceil(self.span()), self.whole_tiles(width));
+        [tiles, tiles + whole + 1, if whole < 4 { 0 } else { tiles + whole - 2 }]
+    }
+
     pub fn choose(request: &Request) -> Self {
         let Request { input, output, width, most_threads, .. } = *request;
         let is_unit = |layout: Layout| layout.rows == 1 || layout.row_stride == 1;
@@ -121,22 +132,23 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config { cases: 50_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
         fn a_block_fits_the_card_and_scratch_stays_under_a_twentieth(
-            logs in [0.0..24f64, 0.0..24.0, 0.0..8.0], is_col_major: bool, is_small_card: bool,
+            logs in [0.0..24f64, 0.0..24.0, 0.0..8.0], is_col_major: bool, is_small_card: bool, is_padded: bool,
             bytes in prop::sample::select(vec![[4, 4, 4], [4, 4, 8], [4, 8, 8], [8, 8, 8], [8, 8, 16]]),
         ) {
             let [width, more, cols] = logs.map(|log| log.exp2() as usize);
             let rows = width + more - 1;
             let request = request(rows, cols, if is_col_major { Order::ColMajor } else { Order::RowMajor }, width, bytes);
             let request = Request { shared_bytes: if is_small_card { 64 << 10 } else { 227 << 10 }, ..request };
+            let request = Request { output: if is_padded { request.input } else { request.output }, ..request };
             let tiling = Tiling::choose(&request);
             prop_assert!(tiling.room_bytes + tiling.totals_bytes <= request.shared_bytes);
             prop_assert!((1..=MOST_THREADS).contains(&tiling.threads()) && (!tiling.is_long || tiling.across.is_power_of_two()));
-            let scratch = if tiling.is_long { 3 * (rows.div_ceil(tiling.span()) + 1) * bytes[2] } else { 0 };
-            prop_assert!(scratch <= (rows * bytes[0]).div_ceil(20).max(128), "{:?}", tiling);
+            let parts = if tiling.is_long { tiling.scratch_parts(request.output.rows, width) } else { [0; 3] };
+            prop_assert!(20 * parts.iter().sum::<usize>() * bytes[2] < rows * bytes[0], "{:?}", tiling);
         }
     }
 }
