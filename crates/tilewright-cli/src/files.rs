@@ -34,6 +34,9 @@ impl Input {
     /// Reads series, whose values may be missing and whose header is kept.
     pub fn read_series(path: &Path) -> Result<Self> {
         let array = tilewright_io::read_with(path, ReadOptions::new().empty_is_nan(true))?;
+        if array.names().is_some() {
+            log::info!("{}: read the first line as a header", path.display());
+        }
         match array.missing() {
             0 => {}
             1 => log::info!("{}: read 1 empty cell as NaN", path.display()),

@@ -206,7 +206,7 @@ fn windows_go_along_either_axis_and_keep_the_header() {
     assert_eq!(folder.output("window max grid.csv --width 2 --axis 1"), "2,4\n9,7\n");
     assert_eq!(folder.output("window mean grid.csv --width 2 --axis -1"), "1.5,3.0\n8.0,5.0\n");
     assert_eq!(folder.output("stencil grid.csv --weights slope.csv --axis 1"), "1.0,2.0\n-2.0,-4.0\n");
-    assert_eq!(folder.output("stencil table.csv --weights slope.csv"), "a,b\n1.0,nan\n2.0,nan\n4.0,-10.0\n");
+    assert_eq!(folder.run("stencil table.csv --weights slope.csv").stdout, "a,b\n1.0,nan\n2.0,nan\n4.0,-10.0\n");
     assert!(folder.run("window sum table.csv --width 2 --axis 1").stderr.contains("header line is left out"));
     assert!(folder.run("window sum table.csv --width 2 -o x.npy").stderr.contains("only CSV"));
     write(folder.path("vector.npy"), &Array::vector(vec![1f32, 2.0, 4.0])).unwrap();

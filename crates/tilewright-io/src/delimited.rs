@@ -49,17 +49,21 @@ fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// The names in a line that has some, and no number.
+/// Whether a cell can only be a name, and not a damaged number or a way to write a missing one.
+fn is_name(cell: &str) -> bool {
+    const MISSING: [&str; 6] = ["na", "n/a", "null", "none", "-", "?"];
+    let has_word =
+        cell.contains(|c: char| c.is_alphabetic() && !"eEdD".contains(c)) || cell.starts_with(char::is_alphabetic);
+    let is_spreadsheet_error = cell.starts_with('#') && (cell.ends_with(['!', '?']) || cell == "#N/A");
+    (has_word || !cell.contains(char::is_numeric))
+        && !(is_spreadsheet_error || cell.contains('\0') || MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word)))
+        && Number::parse(cell.as_bytes()).is_err()
+}
+
+/// The names in a line that has some, and nothing else.
 fn header(line: &[u8]) -> Option<Vec<String>> {
-    let starts_as_number = |cell: &[u8]| {
-        cell.iter().all(|byte| b"0123456789+-.eEdD".contains(byte))
-            && cell.iter().any(u8::is_ascii_digit)
-            && !cell[0].is_ascii_alphabetic()
-    };
-    let is_name = |cell: &[u8]| Number::parse(cell).is_err() && !starts_as_number(cell);
-    let names =
-        cells(line).map(|cell| std::str::from_utf8(cell).ok().filter(|name| is_name(cell) && !name.contains('\0')));
-    let names: Vec<String> = names.map(|name| Some(name?.replace("\"\"", "\""))).collect::<Option<_>>()?;
+    let name = |cell| Some(std::str::from_utf8(cell).ok().filter(|cell| is_name(cell))?.replace("\"\"", "\""));
+    let names: Vec<String> = cells(line).map(name).collect::<Option<_>>()?;
     names.iter().any(|name| !name.is_empty()).then_some(names)
 }
 

@@ -73,7 +73,10 @@ fn csv_forms_and_faults() {
     assert_refused("a.csv", "1,,2\n", "row 1, column 2: the cell is empty");
     assert_refused("a.csv", "1e999\n", "too large");
     assert_refused("a.csv", "", "no values");
-    assert_refused("a.csv", "1;2\n", "no values, only a line of text");
+    assert_refused("a.csv", "one\n", "no values, only a line of text");
+    for first in ["1;2", "N/A", "#DIV/0!", "１．５", "$5"] {
+        assert_refused("a.csv", format!("{first}\n2\n"), "row 1, column 1");
+    }
     assert_refused("a.csv", "x,1\n2,3\n", "row 1, column 1: `x` is not a number");
     assert_refused("a.csv", "1..5\n2\n", "row 1, column 1");
     assert_eq!(rows("a.csv", "\u{feff}1,2\r3,4\r\n\n5,6\n\n"), [[1., 2.], [3., 4.], [5., 6.]]);
@@ -81,11 +84,11 @@ fn csv_forms_and_faults() {
 
 #[test]
 fn a_csv_header_is_kept_and_stays_text() {
-    let table = read_bytes("a.csv", "price, \"a,\"\"b\"\"\nc\",=1+1\r\n1,2,3\r\n").unwrap();
-    assert_eq!(table.names().unwrap(), ["price", "a,\"b\"\nc", "=1+1"]);
+    let table = read_bytes("a.csv", "price, \"a,\"\"b\"\"\nc\",=A1+1\r\n1,2,3\r\n").unwrap();
+    assert_eq!(table.names().unwrap(), ["price", "a,\"b\"\nc", "=A1+1"]);
     let mut text = Vec::new();
     tilewright_io::write_csv(&mut text, &table).unwrap();
-    assert_eq!(String::from_utf8(text).unwrap(), "price,\"a,\"\"b\"\"\nc\",'=1+1\n1,2,3\n");
+    assert_eq!(String::from_utf8(text).unwrap(), "price,\"a,\"\"b\"\"\nc\",'=A1+1\n1,2,3\n");
     assert!(table.with_names(vec![]).is_err());
     assert_refused("a.xlsx", "1", "does not name a format");
 }

@@ -30,9 +30,11 @@ pub(super) fn filled<T: Copy>(rows: usize, cols: usize, value: T) -> Result<Vec<
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(values: &[T]) {
     const HUGE_PAGE: usize = 2 << 20;
+    // The allocator reuses smaller blocks, whose pages have been touched already.
+    const LEAST_BYTES: usize = 64 << 20;
     let range = values.as_ptr_range();
     let (start, end) = (range.start.addr().next_multiple_of(HUGE_PAGE), range.end.addr() / HUGE_PAGE * HUGE_PAGE);
-    if start + HUGE_PAGE < end {
+    if size_of_val(values) >= LEAST_BYTES {
         // SAFETY: the range is inside the allocation, and this advice changes no contents. If it fails, nothing is lost.
         unsafe { libc::madvise(range.start.with_addr(start).cast_mut().cast(), end - start, libc::MADV_HUGEPAGE) };
     }

@@ -57,7 +57,7 @@ impl<R: Reducer> Buffers<R> {
 
     /// Turns the values into results.
     #[inline(always)]
-    fn scan(&mut self, reducer: R, width: usize, between: Parts<R>) {
+    fn scan(&mut self, reducer: R, width: usize, between: Parts<R>, prefetch: impl Fn(usize)) {
         let (parts, results) =
             ((&self.values[..], between, &self.values[self.suffixes.len()..]), &mut self.results[..]);
         scans::scan_segments::<R>(
@@ -66,6 +66,7 @@ impl<R: Reducer> Buffers<R> {
             &mut self.suffixes,
             #[inline(always)]
             |i, windows| {
+                prefetch(i);
                 results[i] = from_fn(|lane| reducer.finish(windows[lane]));
             },
         );
@@ -115,10 +116,18 @@ impl<T: Element> Job<'_, T, T> {
                     _ => R::none(),
                 });
                 buffers.gather(slide, input, bundle);
+                let from = -slide.lead().cast_signed();
+                let [own, ahead] =
+                    [from, from + (slide.width - 1).cast_signed()].map(|offset| bundle.prefetcher(input, offset));
                 with_isa(
                     isa,
                     #[inline(always)]
-                    |_| buffers.scan(reducer, slide.width, between),
+                    |_| {
+                        buffers.scan(reducer, slide.width, between, |i| {
+                            own(i);
+                            ahead(i);
+                        })
+                    },
                 );
                 bundle.scatter(&buffers.results, &mut block, (corner.row, corner.col));
             }
@@ -141,6 +150,7 @@ impl<T: Element> Job<'_, T, T> {
                     cpu.isa,
                     #[inline(always)]
                     |_| {
+                        (0..SPAN).for_each(bundle.prefetcher(input, -slide.lead().cast_signed()));
                         bundle.gather(input, -slide.lead().cast_signed(), R::missing(), &mut rows);
                         scans::total_and_head::<R>(&rows, slide.width)
                     },

@@ -44,6 +44,16 @@ impl Bundle {
         (self.row.wrapping_add(lane * self.step.0), self.col + lane * self.step.1)
     }
 
+    /// Returns a function that asks for row `i` of what the next bundle along will gather at `offset`. Eight short
+    /// streams are more than the processor's own prefetcher follows.
+    #[inline(always)]
+    pub fn prefetcher<T: Element>(self, input: MatRef<T>, offset: isize) -> impl Fn(usize) {
+        let row = (self.row + LANES * self.step.0).wrapping_add_signed(offset);
+        let (next, is_along) = (input.as_ptr().wrapping_offset(input.layout().offset(row, self.col)), self.step.1 == 0);
+        let step = if is_along && input.strides().0 == 1 { LANES } else { 0 };
+        move |i| prefetch(next.wrapping_add(i * step))
+    }
+
     /// Reads the rows from `offset` after each lane's start. What the matrix does not have is `missing`.
     #[inline(never)]
     pub fn gather<T: Element>(self, input: MatRef<T>, offset: isize, missing: T, rows: &mut [[T; LANES]]) {
@@ -56,8 +66,6 @@ impl Bundle {
                 let (row, col) = Self { row: first, ..self }.start(lane);
                 &input.sub(row..row + len, col..col + 1).dense_slice(Order::ColMajor).expect("a unit stride")[..len]
             });
-            // Eight short streams are more than the processor's own prefetcher follows.
-            let next = lanes[0].as_ptr().wrapping_add(LANES * self.step.0);
             return with_isa(
                 self.isa,
                 #[inline(always)]
@@ -65,7 +73,6 @@ impl Bundle {
                     for i in squares(len) {
                         let mut square = [[missing; LANES]; LANES];
                         for lane in 0..LANES {
-                            prefetch(next.wrapping_add(LANES * (i + lane)));
                             square[lane].copy_from_slice(&lanes[lane][i..i + LANES]);
                         }
                         rows[i..i + LANES].copy_from_slice(&transposed(has_avx, square));

@@ -37,6 +37,7 @@ impl Cpu {
                         counts.fill([0; LANES]);
                         for taps in blocks(slide.width, SPAN) {
                             let values = &mut values[..span + taps.len() - 1];
+                            (0..span).for_each(bundle.prefetcher(input, taps.start.cast_signed()));
                             bundle.gather(
                                 input,
                                 taps.start.cast_signed() - slide.lead().cast_signed(),
