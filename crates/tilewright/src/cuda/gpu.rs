@@ -87,7 +87,7 @@ pub(super) fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u
 ///
 /// It uses the card's primary context, which PyTorch and other users of the CUDA runtime share. All its work goes
 /// through one stream, so no two operations race and memory can be freed while work on it is still queued. An
-/// operation may put part of its work on a [second one](Self::both), which the first then waits for.
+/// operation may put part of its work on a second one, which the first then waits for.
 pub struct Gpu {
     ordinal: usize,
     properties: Properties,
