@@ -168,9 +168,9 @@ impl Backend {
         }
     }
 
-    /// Factors panels that are no wider than they are tall, and square if there is no pivoting, in place or from `source`. `pivots[j]` becomes the distance
-    /// from row `j` down to the row it was exchanged with, which stays valid for any view that starts at the same row
-    /// as the pivots do.
+    /// Factors panels, in place or from `source`. They are no wider than they are tall, and square if there is no
+    /// pivoting. `pivots[j]` becomes the distance from row `j` down to the row it was exchanged with, which stays valid
+    /// for any view that starts at the same row as the pivots do.
     pub fn factor_leaf<T: Float>(
         &self,
         source: Option<Views<T>>,

@@ -217,6 +217,12 @@ pub(crate) enum Norm {
     Largest,
 }
 
+/// The larger of two magnitudes, or NaN if either is, which `f64::max` would drop.
+#[inline(always)]
+pub(crate) fn larger(most: f64, value: f64) -> f64 {
+    if value > most || value.is_nan() { value } else { most }
+}
+
 /// The order in which row exchanges are made. `Backward` undoes `Forward`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {

@@ -1,7 +1,7 @@
 //! Copies, entry-by-entry updates and norms, for any strides.
 
 use crate::layout::{Order, blocks};
-use crate::primitive::Norm;
+use crate::primitive::{Norm, larger};
 use crate::{Element, Float, MatMut, MatRef};
 
 /// A transposing copy works on squares this large, so that both sides stay in cache.
@@ -66,9 +66,7 @@ pub(crate) fn column_norms<T: Float>(a: MatRef<T>, norm: Norm, norms: MatMut<f64
     let norms = norms.into_dense_slice(Order::RowMajor).expect("the norms are a dense column");
     match norm {
         Norm::Sum => fold_columns(a, norms, |sum, value| sum + value),
-        Norm::Largest => {
-            fold_columns(a, norms, |most, value| if value > most || value.is_nan() { value } else { most })
-        }
+        Norm::Largest => fold_columns(a, norms, larger),
     }
 }
 

@@ -61,13 +61,7 @@ impl Device {
         };
         let mut swaps = backend.allocate(n * len, 1)?;
         let batch = (BatchMut::stacked(factors.view_mut(), len)?, BatchMut::stacked(swaps.view_mut(), len)?);
-        // Each entry of a small matrix costs far more than its share of the arithmetic.
-        backend.deal_out(batch, work.flops + 8.0 * work.bytes, &|backend,
-                                                                  start,
-                                                                  (mut factors, mut swaps): (
-            ViewsMut<T>,
-            ViewsMut<i64>,
-        )| {
+        let factor = |backend: &Backend, start: usize, (mut factors, mut swaps): (ViewsMut<T>, ViewsMut<i64>)| {
             if is_one_leaf {
                 let source = source.map(|source| source.sub(start..start + factors.len()));
                 return match backend.factor_leaf(source, factors.view_mut(), swaps.view_mut(), Pivoting::Partial)? {
@@ -77,7 +71,9 @@ impl Device {
             }
             Elimination { backend, pivoting: Pivoting::Partial, block: None, may_look_ahead: true }
                 .factor(factors, swaps)
-        })?;
+        };
+        // Each entry of a small matrix costs far more than its share of the arithmetic.
+        backend.deal_out(batch, work.flops + 8.0 * work.bytes, &factor)?;
         Ok(LuBatch { backend, factors, swaps, len, place: PhantomData })
     }
 }

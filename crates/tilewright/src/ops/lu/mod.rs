@@ -18,7 +18,7 @@ pub use status::LuStatus;
 
 use crate::backend::Backend;
 use crate::device::Work;
-use crate::primitive::Norm;
+use crate::primitive::{Norm, larger};
 use crate::view::Location;
 use crate::{BatchMut, Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Pivoting, Place, Result};
 use factor::Elimination;
@@ -113,7 +113,7 @@ fn absolute_pivots(distances: &[i64]) -> impl Iterator<Item = usize> {
 
 /// NaN if there is one.
 fn largest(magnitudes: &[f64]) -> f64 {
-    magnitudes.iter().fold(0.0, |most, &value| if value > most || value.is_nan() { value } else { most })
+    magnitudes.iter().copied().fold(0.0, larger)
 }
 
 impl<T: Float, P: Place> Lu<T, P> {
