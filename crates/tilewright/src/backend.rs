@@ -1,11 +1,15 @@
 //! The primitives that both back ends provide. The operations in `ops` are written once, on top of these.
 
+use std::sync::Arc;
+
 use crate::cpu::{self, Cpu};
-use crate::cuda::{self, Cuda};
-use crate::layout::Order;
+use crate::cuda::{self, Cuda, Gpu};
+use crate::layout::{Layout, Order};
 use crate::primitive::{BatchedGemm, Direction, Divisible, Gemm, LowerSystem, Norm, Reduction, Rows, Slide};
+use crate::streaming::{Card, Passage, Reason};
+use crate::transfer::Mover;
 use crate::view::Location;
-use crate::{BatchMut, BatchRef, DeviceMat, Element, Float, Mat, MatMut, MatRef, Pivoting, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, DeviceMat, Element, Float, MatMut, MatRef, Pivoting, Place, Resident, Result};
 
 /// A matrix in the back end's own memory.
 pub(crate) type View<'a, T> = MatRef<'a, T, Resident>;
@@ -15,9 +19,19 @@ pub(crate) type Views<'a, T> = BatchRef<'a, T, Resident>;
 pub(crate) type ViewsMut<'a, T> = BatchMut<'a, T, Resident>;
 
 #[derive(Clone)]
-pub(crate) enum Backend {
-    Cpu(Cpu),
-    Cuda(Cuda),
+pub(crate) struct Backend {
+    pub mover: Mover,
+    cuda: Option<Cuda>,
+    /// With this, matrices stay on the host, which also does the passes that only move or scale them. The arithmetic
+    /// goes through the card.
+    card: Option<Arc<Card>>,
+    /// Whether the CPU takes the place of a card under a memory limit, which is for testing.
+    pub rehearses_streaming: bool,
+}
+
+enum Engine<'a> {
+    Cpu(&'a Cpu),
+    Cuda(&'a Cuda),
 }
 
 /// An operand where the back end can read it.
@@ -36,37 +50,70 @@ impl<T: Element> Staged<'_, T> {
 }
 
 impl Backend {
+    pub fn new(mover: Mover, cuda: Option<Cuda>, rehearses_streaming: bool) -> Self {
+        Self { mover, cuda, card: None, rehearses_streaming }
+    }
+
+    fn engine(&self) -> Engine<'_> {
+        self.cuda.as_ref().map_or(Engine::Cpu(&self.mover.cpu), Engine::Cuda)
+    }
+
+    pub fn gpu(&self) -> Option<&'static Gpu> {
+        self.cuda.as_ref().map(Cuda::gpu)
+    }
+
+    pub fn card(&self) -> Option<&Card> {
+        self.card.as_deref()
+    }
+
     pub fn location(&self) -> Location {
-        match self {
-            Self::Cpu(_) => Location::Host,
-            Self::Cuda(cuda) => cuda.gpu().location(),
+        self.gpu().map_or(Location::Host, Gpu::location)
+    }
+
+    pub fn workspace_limit(&self) -> usize {
+        self.cuda.map_or(usize::MAX, |cuda| cuda.workspace_limit)
+    }
+
+    pub fn with_workspace_limit(&self, bytes: usize) -> Self {
+        let mut backend = self.clone();
+        backend.cuda.iter_mut().for_each(|cuda| cuda.workspace_limit = bytes);
+        backend
+    }
+
+    /// The back end for a call whose operands are at `locations` and would take `bytes` on a GPU.
+    #[inline]
+    pub fn for_operands(self, locations: &[Location], reason: Reason, bytes: f64) -> Result<Self> {
+        let is_on_cpu = self.cuda.is_none() && !self.rehearses_streaming;
+        if is_on_cpu || locations.iter().any(|&location| location != Location::Host) {
+            return Ok(self);
         }
+        Ok(match Passage::choose(&self, reason, bytes, 0)? {
+            Passage::Whole(backend) => backend,
+            Passage::Streamed(card) => Self { card: Some(Arc::new(card)), ..Self::new(self.mover, None, false) },
+        })
     }
 
     /// A row-major matrix whose entries are yet to be written.
     pub fn allocate<T: Element>(&self, rows: usize, cols: usize) -> Result<DeviceMat<T>> {
-        Mat::allocate(self.location(), rows, cols, Order::RowMajor)
+        self.mover.allocate(self.location(), (rows, cols), Order::RowMajor)
+    }
+
+    /// A dense copy in the back end's memory.
+    pub fn copy_of<T: Element, P: Place>(&self, matrix: MatRef<T, P>, order: Order) -> Result<DeviceMat<T>> {
+        self.mover.copy_of(matrix, self.location(), order)
     }
 
     pub fn stage<'a, T: Element, P: Place>(&self, operand: MatRef<'a, T, P>) -> Result<Staged<'a, T>> {
         if operand.location() == self.location() {
             return Ok(Staged::InPlace(operand.placed()));
         }
-        operand.copy_to(self.location(), operand.layout().nearest_order()).map(Staged::Copied)
-    }
-
-    /// Runs many primitives that together take `flops`, entering the CPU's thread pool once for them all.
-    pub fn with_workers<R: Send>(&self, flops: f64, work: impl FnOnce() -> R + Send) -> R {
-        match self {
-            Self::Cpu(cpu) => cpu.with_workers(flops, |_| work()),
-            Self::Cuda(_) => work(),
-        }
+        self.copy_of(operand, operand.layout().nearest_order()).map(Staged::Copied)
     }
 
     pub fn fill<T: Element>(&self, target: ViewMut<T>, value: T) -> Result<()> {
-        match self {
-            Self::Cpu(_) => cpu::update(target.placed(), |_| value),
-            Self::Cuda(cuda) => cuda.gpu().fill(target, value)?,
+        match self.engine() {
+            Engine::Cpu(_) => cpu::update(target.placed(), |_| value),
+            Engine::Cuda(cuda) => cuda.gpu().fill(target, value)?,
         }
         Ok(())
     }
@@ -80,9 +127,12 @@ impl Backend {
         if alpha.is_zero() || product.a.is_empty() {
             return self.scale(product.c, beta);
         }
-        match self {
-            Self::Cpu(cpu) => cpu.gemm(product.placed()),
-            Self::Cuda(cuda) => cuda.gemm(product),
+        if let Some(card) = self.card() {
+            return card.gemm(product.placed());
+        }
+        match self.engine() {
+            Engine::Cpu(cpu) => cpu.gemm(product.placed()),
+            Engine::Cuda(cuda) => cuda.gemm(product),
         }
     }
 
@@ -97,19 +147,22 @@ impl Backend {
                 None => (0..batch.a.len()).try_for_each(|index| self.gemm(batch.product(index))),
             };
         }
-        match self {
-            Self::Cpu(cpu) => cpu.gemm_batched(batch.placed()),
-            Self::Cuda(cuda) => cuda.gemm_batched(batch),
+        if let Some(card) = self.card() {
+            return card.gemm_batched(batch.placed());
+        }
+        match self.engine() {
+            Engine::Cpu(cpu) => cpu.gemm_batched(batch.placed()),
+            Engine::Cuda(cuda) => cuda.gemm_batched(batch),
         }
     }
 
     /// Multiplies by `factor`. A factor of zero gives zeros, whatever was there.
     fn scale<T: Float>(&self, target: ViewMut<T>, factor: T) -> Result<()> {
-        match self {
+        match self.engine() {
             _ if factor.is_zero() => self.fill(target, T::zero())?,
             _ if factor.is_one() => {}
-            Self::Cpu(_) => cpu::update(target.placed(), |value| value * factor),
-            Self::Cuda(cuda) => cuda.gpu().scale(target, factor)?,
+            Engine::Cpu(_) => cpu::update(target.placed(), |value| value * factor),
+            Engine::Cuda(cuda) => cuda.gpu().scale(target, factor)?,
         }
         Ok(())
     }
@@ -128,43 +181,44 @@ impl Backend {
         &self,
         batch: B,
         flops: f64,
-        work: &(dyn Fn(&Self, usize, B) -> Result<()> + Sync),
+        work: &(dyn Fn(usize, B) -> Result<()> + Sync),
     ) -> Result<()> {
-        match self {
+        match self.engine() {
             _ if batch.len() == 0 => Ok(()),
-            Self::Cpu(cpu) => {
-                cpu.deal_out(batch, flops, &|cpu, start, part| work(&Self::Cpu(cpu.clone()), start, part))
-            }
-            Self::Cuda(_) => work(self, 0, batch),
+            Engine::Cpu(cpu) if batch.len() > 1 => cpu.deal_out(batch, flops, work),
+            _ => work(0, batch),
         }
     }
 
     /// Whether factoring the next panel during an update of this shape, by [`Self::both`], gains more than it costs.
     pub fn looks_ahead(&self, (rows, cols): (usize, usize), len: usize) -> bool {
-        matches!(self, Self::Cuda(_)) && len == 1 && rows.min(cols) > cuda::lu::LEAST_LOOK_AHEAD
+        self.cuda.is_some() && len == 1 && rows.min(cols) > cuda::lu::LEAST_LOOK_AHEAD
     }
 
     /// Runs two pieces of work that do not depend on each other, at the same time if that can be done.
     pub fn both<R>(&self, first: impl FnOnce() -> Result<R>, second: impl FnOnce(&Self) -> Result<()>) -> Result<R> {
-        match self {
-            Self::Cpu(_) => first().and_then(|result| second(self).map(|()| result)),
-            Self::Cuda(cuda) => cuda.both(first, |cuda| second(&Self::Cuda(cuda))),
+        match self.engine() {
+            Engine::Cpu(_) => first().and_then(|result| second(self).map(|()| result)),
+            Engine::Cuda(cuda) => cuda.both(first, |cuda| second(&Self { cuda: Some(cuda), ..self.clone() })),
         }
     }
 
     /// The number of columns in the next block step, when a matrix of this shape is left.
-    pub fn lu_block(&self, shape: (usize, usize), pivoting: Pivoting) -> usize {
-        match self {
-            Self::Cpu(_) => cpu::lu::DEFAULT_BLOCK,
-            Self::Cuda(_) => cuda::lu::block_width(shape.0.min(shape.1), pivoting),
+    pub fn lu_block<T: Float>(&self, shape: (usize, usize), pivoting: Pivoting) -> usize {
+        if let Some(card) = self.card() {
+            return card.widest_panel::<T>(shape.0).max(1);
+        }
+        match self.engine() {
+            Engine::Cpu(_) => cpu::lu::DEFAULT_BLOCK,
+            Engine::Cuda(_) => cuda::lu::block_width(shape.0.min(shape.1), pivoting),
         }
     }
 
     /// The most columns that [`Self::factor_leaf`] takes in `len` panels of this height.
     pub fn widest_leaf<T: Float>(&self, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
-        match self {
-            Self::Cpu(_) => Ok(cpu::lu::LEAF),
-            Self::Cuda(cuda) => cuda.widest_leaf(T::DTYPE, rows, len, pivoting),
+        match self.engine() {
+            Engine::Cpu(_) => Ok(cpu::lu::LEAF),
+            Engine::Cuda(cuda) => cuda.widest_leaf(T::DTYPE, rows, len, pivoting),
         }
     }
 
@@ -178,62 +232,70 @@ impl Backend {
         pivots: ViewsMut<i64>,
         pivoting: Pivoting,
     ) -> Result<Rows> {
-        match self {
-            Self::Cpu(cpu) => cpu
+        match self.engine() {
+            Engine::Cpu(cpu) => cpu
                 .factor_leaf(source.map(Views::placed), panels.placed(), pivots.placed(), pivoting)
                 .map(|()| Rows::Exchanged),
-            Self::Cuda(cuda) => cuda.factor_leaf(source, panels, pivots, pivoting),
+            Engine::Cuda(cuda) => cuda.factor_leaf(source, panels, pivots, pivoting),
         }
     }
 
     /// Exchanges each row `j` of `a` with row `j + pivots[j]`.
     pub fn swap_rows<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
-        match self {
+        match self.engine() {
             _ if a.shape().1 == 0 || pivots.shape().0 == 0 => {}
-            Self::Cpu(cpu) => {
+            Engine::Cpu(cpu) => {
                 (0..a.len()).for_each(|i| cpu.swap_rows(a.at_mut(i).placed(), pivots.at(i).placed(), direction));
             }
-            Self::Cuda(cuda) => cuda.swap_rows(a, pivots, direction)?,
+            Engine::Cuda(cuda) => cuda.swap_rows(a, pivots, direction)?,
         }
         Ok(())
     }
 
     /// The largest order for [`Self::solve_lower_leaf`].
     pub fn largest_triangle<T: Float>(&self) -> usize {
-        match self {
-            Self::Cpu(_) => cpu::lu::LEAF,
-            Self::Cuda(cuda) => cuda.largest_triangle(T::DTYPE),
+        if let Some(card) = self.card() {
+            return card.largest_triangle::<T>();
+        }
+        match self.engine() {
+            Engine::Cpu(_) => cpu::lu::LEAF,
+            Engine::Cuda(cuda) => cuda.largest_triangle(T::DTYPE),
         }
     }
 
     /// Solves one or two batches of systems, of one order and length. Some system has a right side.
     pub fn solve_lower_leaf<T: Float>(&self, systems: &mut [LowerSystem<T>]) -> Result<()> {
-        match self {
-            Self::Cpu(cpu) => {
+        match self.engine() {
+            Engine::Cpu(cpu) => {
                 for LowerSystem { lower, diagonal, b } in systems.iter_mut().filter(|system| system.b.shape().1 > 0) {
                     (0..b.len())
                         .for_each(|i| cpu.solve_lower_leaf(lower.at(i).placed(), *diagonal, b.at_mut(i).placed()));
                 }
             }
-            Self::Cuda(cuda) => cuda.solve_lower_leaf(systems)?,
+            Engine::Cuda(cuda) => cuda.solve_lower_leaf(systems)?,
         }
         Ok(())
     }
 
     /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.
     pub fn spoil<T: Float>(&self, diagonals: View<T>, results: ViewsMut<T>) -> Result<()> {
-        match self {
-            Self::Cpu(_) => cpu::lu::spoil(diagonals.placed(), results.placed()),
-            Self::Cuda(cuda) => cuda.gpu().spoil(diagonals, results)?,
+        match self.engine() {
+            Engine::Cpu(_) => cpu::lu::spoil(diagonals.placed(), results.placed()),
+            Engine::Cuda(cuda) => cuda.gpu().spoil(diagonals, results)?,
         }
         Ok(())
+    }
+
+    /// The order in which a matrix with this layout is best copied for factoring.
+    pub fn order_for_lu(&self, layout: Layout) -> Order {
+        if self.cuda.is_some() { Order::RowMajor } else { layout.nearest_order() }
     }
 
     /// A matrix that is about to be factored in place, in the order that suits the back end, if it can be had without
     /// more memory. A GPU exchanges rows far faster when they run along memory.
     pub fn arrange_for_lu<T: Float>(&self, mut a: DeviceMat<T>) -> Result<DeviceMat<T>> {
-        match self {
-            Self::Cuda(cuda) if a.order() == Order::ColMajor && a.rows() == a.cols() => {
+        match self.engine() {
+            Engine::Cuda(cuda) if a.order() == Order::ColMajor && a.rows() == a.cols() => {
                 cuda.gpu().transpose(a.view_mut().t())?;
                 Ok(a.into_transposed())
             }
@@ -244,9 +306,9 @@ impl Backend {
     /// The norm of each column, as a column. A NaN is never lost.
     pub fn column_norms<T: Float>(&self, a: View<T>, norm: Norm) -> Result<DeviceMat<f64>> {
         let mut norms = self.allocate(a.cols(), 1)?;
-        match self {
-            Self::Cpu(_) => cpu::column_norms(a.placed(), norm, norms.view_mut().placed()),
-            Self::Cuda(cuda) => cuda.gpu().column_norms(a, norm, norms.view_mut())?,
+        match self.engine() {
+            Engine::Cpu(_) => cpu::column_norms(a.placed(), norm, norms.view_mut().placed()),
+            Engine::Cuda(cuda) => cuda.gpu().column_norms(a, norm, norms.view_mut())?,
         }
         Ok(norms)
     }
@@ -254,25 +316,25 @@ impl Backend {
     /// A row-major copy in f32, after dividing each column by its scale. A scale of zero counts as one.
     pub fn narrow(&self, a: View<f64>, scales: Option<View<f64>>) -> Result<DeviceMat<f32>> {
         let mut copy = self.allocate(a.rows(), a.cols())?;
-        match self {
-            Self::Cpu(_) => cpu::combine(a.placed(), copy.view_mut().placed(), |col, value, _| {
+        match self.engine() {
+            Engine::Cpu(_) => cpu::combine(a.placed(), copy.view_mut().placed(), |col, value, _| {
                 let scale = scales.map_or(0.0, |scales| scales.placed().at(col, 0));
                 (if scale == 0.0 { value } else { value / scale }) as f32
             }),
-            Self::Cuda(cuda) => cuda.gpu().narrow(a, scales, copy.view_mut())?,
+            Engine::Cuda(cuda) => cuda.gpu().narrow(a, scales, copy.view_mut())?,
         }
         Ok(copy)
     }
 
     /// Adds each column of `a`, times its scale, to `sum`.
     pub fn add_widened(&self, a: View<f32>, scales: View<f64>, sum: ViewMut<f64>) -> Result<()> {
-        match self {
-            Self::Cpu(_) => {
+        match self.engine() {
+            Engine::Cpu(_) => {
                 cpu::combine(a.placed(), sum.placed(), |col, value, old| {
                     old + f64::from(value) * scales.placed().at(col, 0)
                 });
             }
-            Self::Cuda(cuda) => cuda.gpu().add_widened(a, scales, sum)?,
+            Engine::Cuda(cuda) => cuda.gpu().add_widened(a, scales, sum)?,
         }
         Ok(())
     }
@@ -285,9 +347,14 @@ impl Backend {
         input: View<T>,
         output: ViewMut<U>,
     ) -> Result<()> {
-        match self {
-            Self::Cpu(cpu) => cpu.reduce_windows(reduction, slide, input.placed(), output.placed()),
-            Self::Cuda(cuda) => cuda.reduce_windows(reduction, slide, input, output),
+        if let Some(card) = self.card() {
+            return card.slide(slide, input.placed(), output.placed(), &|slide, input, output| {
+                card.backend.reduce_windows(reduction, slide, input, output)
+            });
+        }
+        match self.engine() {
+            Engine::Cpu(cpu) => cpu.reduce_windows(reduction, slide, input.placed(), output.placed()),
+            Engine::Cuda(cuda) => cuda.reduce_windows(reduction, slide, input, output),
         }
     }
 
@@ -299,9 +366,15 @@ impl Backend {
         input: View<T>,
         output: ViewMut<T>,
     ) -> Result<()> {
-        match self {
-            Self::Cpu(cpu) => cpu.correlate(weights.placed(), slide, input.placed(), output.placed()),
-            Self::Cuda(cuda) => cuda.correlate(weights, slide, input, output),
+        if let Some(card) = self.card() {
+            let (card, weights) = card.holding(weights)?;
+            return card.slide(slide, input.placed(), output.placed(), &|slide, input, output| {
+                card.backend.correlate(weights.view(), slide, input, output)
+            });
+        }
+        match self.engine() {
+            Engine::Cpu(cpu) => cpu.correlate(weights.placed(), slide, input.placed(), output.placed()),
+            Engine::Cuda(cuda) => cuda.correlate(weights, slide, input, output),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The handle that operations are called on, and its choice between the CPU and a GPU.
+//! The handle that operations are called on.
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -6,21 +6,17 @@ use std::str::FromStr;
 use std::sync::{Once, OnceLock};
 
 use crate::backend::Backend;
+use crate::choice::Work;
 use crate::cpu::{Cpu, Threads};
 use crate::cuda::{self, Cuda, Gpu};
 use crate::settings::Environment;
+use crate::transfer::Mover;
 use crate::view::Location;
-use crate::{CpuIsa, CudaTier, Error, Precision, Result};
-
-/// Operations at which `auto` starts CUDA: about as long on a few cores as making a context and loading kernels takes.
-const FLOPS_TO_START_CUDA: f64 = 1e11;
-/// Operations at which `auto` uses a GPU that is already started.
-const FLOPS_TO_USE_CUDA: f64 = 1e9;
-/// Below this many operations per byte of host operands, the CPU finishes before the copies would.
-const FLOPS_PER_BYTE_TO_USE_CUDA: f64 = 40.0;
+use crate::{CpuIsa, CudaTier, Error, Memory, Precision, Result};
 
 const DEFAULT_WORKSPACE: usize = 2 << 30;
 const LEAST_WORKSPACE: usize = 4 << 20;
+const LEAST_MEMORY_LIMIT: usize = 2 << 20;
 
 /// Where operations run, and with what settings. It is cheap to clone, and threads may share it.
 ///
@@ -33,6 +29,9 @@ pub struct Device {
     tier: Option<CudaTier>,
     precision: Precision,
     workspace_limit: usize,
+    memory: Memory,
+    memory_limit: Option<usize>,
+    pub(crate) rehearses_streaming: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -40,14 +39,6 @@ enum Target {
     Auto,
     Cpu,
     Cuda(&'static Gpu),
-}
-
-/// What a call would cost, for `auto` to weigh.
-#[derive(Clone, Copy)]
-pub(crate) struct Work {
-    pub flops: f64,
-    /// Bytes that would cross the bus if host operands went to a GPU.
-    pub bytes: f64,
 }
 
 impl Device {
@@ -59,6 +50,9 @@ impl Device {
             tier: None,
             precision: Precision::Auto,
             workspace_limit: DEFAULT_WORKSPACE,
+            memory: Memory::Auto,
+            memory_limit: None,
+            rehearses_streaming: false,
         }
     }
 
@@ -120,6 +114,33 @@ impl Device {
         Ok(Self { workspace_limit: bytes, ..self })
     }
 
+    /// Sets how data in host memory gets to a GPU and back, in operations and in this device's copies.
+    pub fn with_memory(self, memory: Memory) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// The [memory mode](Self::with_memory).
+    pub fn memory(&self) -> Memory {
+        self.memory
+    }
+
+    /// Limits the GPU memory that one call on host operands may use, for its copies of them and for its workspace.
+    /// Products, windows, factorisations and solves that need more stream through it in tiles, which may change
+    /// their rounding. The default is nine tenths of what is free at the time, and the least is 2 MiB.
+    pub fn with_memory_limit(self, bytes: usize) -> Result<Self> {
+        if bytes < LEAST_MEMORY_LIMIT {
+            return Err(Error::InvalidArgument(format!(
+                "the memory limit must be at least {LEAST_MEMORY_LIMIT} bytes"
+            )));
+        }
+        Ok(Self { memory_limit: Some(bytes), ..self })
+    }
+
+    /// The [memory limit](Self::with_memory_limit), if one was set.
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.memory_limit
+    }
+
     /// Waits until all work queued on this device's GPU is done, and reports any failure in it.
     pub fn synchronize(&self) -> Result<()> {
         match self.target {
@@ -141,9 +162,10 @@ impl Device {
     /// The back end for a call on operands at `locations`. Host operands can go anywhere; those on a GPU stay there.
     pub(crate) fn backend(&self, locations: &[Location], work: Work) -> Result<Backend> {
         let on_gpus = || locations.iter().copied().filter(|&location| location != Location::Host);
+        let mover = self.mover()?;
         let location = match (self.target, on_gpus().next()) {
             (Target::Auto, Some(location)) => location,
-            (Target::Auto, None) if !gpu_would_pay(work, || Gpu::if_open(0).is_some()) => Location::Host,
+            (Target::Auto, None) if !work.prefers_gpu(&mover.cpu) => Location::Host,
             _ => self.home(),
         };
         if let Some(other) = on_gpus().find(|&other| other != location) {
@@ -151,10 +173,12 @@ impl Device {
                 "an operand lives on {other} but the call runs on {location}; download it, or upload it to this device"
             )));
         }
-        Ok(match location {
-            Location::Host => Backend::Cpu(self.cpu_backend()?),
-            Location::Cuda(ordinal) => Backend::Cuda(self.cuda_backend(Gpu::open(ordinal)?)?),
-        })
+        let cuda = location.gpu()?.map(|gpu| self.cuda_backend(gpu)).transpose()?;
+        Ok(Backend::new(mover, cuda, self.rehearses_streaming))
+    }
+
+    pub(crate) fn mover(&self) -> Result<Mover> {
+        Ok(Mover { cpu: self.cpu_backend()?, memory: self.memory, limit: self.memory_limit })
     }
 
     pub(crate) fn cpu_backend(&self) -> Result<Cpu> {
@@ -175,12 +199,6 @@ impl Device {
     pub(crate) fn highest_tier(&self, environment: &Environment) -> Option<CudaTier> {
         self.tier.or(environment.highest_tier)
     }
-}
-
-fn gpu_would_pay(work: Work, is_started: impl FnOnce() -> bool) -> bool {
-    work.flops >= FLOPS_TO_USE_CUDA
-        && work.flops >= FLOPS_PER_BYTE_TO_USE_CUDA * work.bytes
-        && (work.flops >= FLOPS_TO_START_CUDA || is_started())
 }
 
 fn usable_gpu() -> Option<&'static Gpu> {
@@ -231,27 +249,5 @@ impl fmt::Display for Device {
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Device({self})")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn square_product(n: f64) -> Work {
-        Work { flops: 2.0 * n * n * n, bytes: 24.0 * n * n }
-    }
-
-    #[test]
-    fn auto_starts_cuda_only_for_large_work() {
-        assert!(!gpu_would_pay(square_product(30.0), || true));
-        assert!(!gpu_would_pay(square_product(2000.0), || false));
-        assert!(gpu_would_pay(square_product(2000.0), || true));
-        assert!(gpu_would_pay(square_product(8000.0), || false));
-    }
-
-    #[test]
-    fn auto_keeps_memory_bound_work_on_the_cpu() {
-        assert!(!gpu_would_pay(Work { flops: 1e12, bytes: 4e12 }, || true));
     }
 }

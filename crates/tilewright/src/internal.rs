@@ -3,14 +3,17 @@
 pub use cudarc::driver::sys as driver;
 
 pub use crate::cuda::compile::{Architecture, Compiled, Compiler, Source, Variant, search};
-pub use crate::cuda::{Argument, Gpu, Kernel, Launch, Properties, check, query, variants};
-use crate::view::Location;
+pub use crate::cuda::{Argument, Gpu, Kernel, Launch, Properties, check, query, unversioned, variants};
 use crate::{Device, Result};
 
 /// The GPU that `device` uploads to, or `None` if that is the CPU.
 pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
-    match device.home() {
-        Location::Host => Ok(None),
-        Location::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
-    }
+    device.home().gpu()
+}
+
+/// The CPU, made to stream through its memory limit as a GPU would, so that the schedules can be tested without one.
+pub fn rehearsing_streaming() -> Device {
+    let mut device = Device::cpu();
+    device.rehearses_streaming = true;
+    device
 }

@@ -1,5 +1,7 @@
 //! Shapes and strides, and the checks that make a view of them sound.
 
+use std::ops::Range;
+
 use crate::{Error, Result};
 
 /// How an owned matrix is stored.
@@ -65,6 +67,27 @@ impl Layout {
             && (self.cols <= 1 || self.col_stride == dense.col_stride)
     }
 
+    /// The number of rows and their length, or for `ColMajor` those of the columns.
+    pub fn lines(self, order: Order) -> (usize, usize) {
+        if order == Order::RowMajor { (self.rows, self.cols) } else { (self.cols, self.rows) }
+    }
+
+    /// The distance from each such line to the next, if they are contiguous and follow each other.
+    pub fn pitch(self, order: Order) -> Option<usize> {
+        let Self { rows, cols, row_stride, col_stride } =
+            if order == Order::RowMajor { self } else { self.transposed() };
+        let pitch = if rows > 1 { usize::try_from(row_stride).ok()? } else { cols };
+        (pitch >= cols && (cols <= 1 || col_stride == 1)).then_some(pitch)
+    }
+
+    /// The shape of near-equal blocks of at most `most` entries: whole lines of `order`, or else parts of one.
+    pub fn piece(self, order: Order, most: usize) -> (usize, usize) {
+        let (lines, line) = self.lines(order);
+        let even = |len: usize, most: usize| len.div_ceil(len.div_ceil(most.max(1)).max(1)).max(1);
+        let (lines, line) = (even(lines, most / line.max(1)), even(line, most));
+        if order == Order::RowMajor { (lines, line) } else { (line, lines) }
+    }
+
     /// Checks that the entries fit in `len` elements, and gives the index of entry `(0, 0)` when the entry with the
     /// lowest address is the first element.
     pub fn origin_within(self, len: usize) -> Result<usize> {
@@ -111,6 +134,6 @@ fn gcd(a: usize, b: usize) -> usize {
 }
 
 /// Cuts `0..len` into consecutive ranges of `step`; the last may be shorter.
-pub(crate) fn blocks(len: usize, step: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+pub(crate) fn blocks(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len).step_by(step).map(move |start| start..len.min(start.saturating_add(step)))
 }

@@ -27,6 +27,8 @@
 
 mod backend;
 mod batch;
+mod buffers;
+mod choice;
 mod cpu;
 mod cuda;
 mod device;
@@ -41,9 +43,13 @@ mod operand;
 mod ops;
 mod primitive;
 mod settings;
+mod streaming;
+mod trace;
+mod transfer;
 mod view;
 
 pub use batch::{BatchMut, BatchRef};
+pub use buffers::{ManagedMat, PinnedMat};
 pub use device::Device;
 pub use element::{DType, Element, Float};
 pub use error::{Error, Result};
@@ -53,7 +59,8 @@ pub use matrix::{DeviceMat, Mat};
 pub use operand::Operand;
 pub use ops::lu::{Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
 pub use ops::window::{Alignment, WindowOptions};
-pub use settings::{CpuIsa, CudaTier, Pivoting, Precision};
+pub use settings::{CpuIsa, CudaTier, Memory, Pivoting, Precision};
+pub use trace::{Span, SpanKind, Timeline, Trace};
 pub use view::{Host, MatMut, MatRef, Place, Resident};
 
 mod sealed {

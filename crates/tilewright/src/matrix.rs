@@ -85,13 +85,18 @@ impl<T: Element> DeviceMat<T> {
 }
 
 impl<T: Element, P: Place> Mat<T, P> {
-    /// A matrix whose entries are yet to be written.
-    pub(crate) fn allocate(location: Location, rows: usize, cols: usize, order: Order) -> Result<Self> {
+    /// A matrix whose entries are yet to be written. On a GPU, it may be in managed memory.
+    pub(crate) fn allocate(
+        location: Location,
+        (rows, cols): (usize, usize),
+        order: Order,
+        is_managed: bool,
+    ) -> Result<Self> {
         let storage = match location {
             Location::Host => Storage::Host(cpu::zeroed(rows, cols)?),
             Location::Cuda(ordinal) => {
                 assert!(!P::IS_HOST, "a host matrix is in host memory");
-                Storage::Cuda(Gpu::open(ordinal)?.allocate(rows, cols)?)
+                Storage::Cuda(Gpu::open(ordinal)?.allocate_buffer(rows, cols, is_managed)?)
             }
         };
         Ok(Self { storage, rows, cols, order, place: PhantomData })
@@ -188,17 +193,10 @@ impl<T: Element, P: Place> Mat<T, P> {
         if self.rows == 1 || self.cols == 1 { Self { order: Order::RowMajor, ..self } } else { self }
     }
 
-    /// The same matrix at `location`, copied only if it is elsewhere.
-    pub(crate) fn moved_to<Q: Place>(self, location: Location) -> Result<Mat<T, Q>> {
-        if self.view().location() == location { self.into_place() } else { self.view().copy_to(location, self.order) }
-    }
-
-    /// The same matrix under another marker, downloaded if `Q` is `Host` and it is on a GPU.
-    pub(crate) fn into_place<Q: Place>(self) -> Result<Mat<T, Q>> {
-        if Q::IS_HOST && self.view().location() != Location::Host {
-            return self.view().copy_to(Location::Host, self.order);
-        }
-        Ok(Mat { storage: self.storage, rows: self.rows, cols: self.cols, order: self.order, place: PhantomData })
+    /// The same matrix under another marker. Only host memory can be marked `Host`.
+    pub(crate) fn placed<Q: Place>(self) -> Mat<T, Q> {
+        assert!(!Q::IS_HOST || self.view().location() == Location::Host, "device memory cannot be read by the host");
+        Mat { storage: self.storage, rows: self.rows, cols: self.cols, order: self.order, place: PhantomData }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::layout::Order;
+use crate::layout::{Order, blocks};
 use crate::{Alignment, BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place, Resident};
 
 /// `(m, k, n)`, for a product of m×k by k×n.
@@ -98,6 +98,16 @@ impl<'a, T: Float, P: Place> BatchedGemm<'a, T, P> {
 pub(crate) trait Divisible: Sized + Send {
     fn len(&self) -> usize;
     fn split_at(self, index: usize) -> (Self, Self);
+
+    /// Runs of `len` matrices, each with the index that it starts at.
+    fn into_runs(self, len: usize) -> impl Iterator<Item = (usize, Self)> {
+        let (runs, mut rest) = (blocks(self.len(), len), Some(self));
+        runs.map_while(move |run| {
+            let (first, later) = rest.take()?.split_at(run.len());
+            rest = Some(later);
+            Some((run.start, first))
+        })
+    }
 }
 
 impl<T: Element, P: Place> Divisible for BatchMut<'_, T, P> {
@@ -182,29 +192,39 @@ pub(crate) enum Reduction {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slide {
     pub width: usize,
-    pub alignment: Alignment,
+    /// Result `i` is for the values from `i - lead` on.
+    pub lead: usize,
+    /// How far the last window reaches past the end.
+    pub trail: usize,
     /// If NaN is skipped, the fewest valid values that give a result.
     pub least: Option<usize>,
 }
 
 impl Slide {
-    /// Result `i` is for the values from `i - lead` on.
-    pub fn lead(self) -> usize {
-        match self.alignment {
-            Alignment::Full => 0,
-            Alignment::Trailing => self.width - 1,
-            Alignment::Centered => self.width / 2,
-        }
+    pub fn new(width: usize, alignment: Alignment, least: Option<usize>) -> Self {
+        let (lead, trail) = match alignment {
+            Alignment::Full => (0, 0),
+            Alignment::Trailing => (width - 1, 0),
+            Alignment::Centered => (width / 2, (width - 1) / 2),
+        };
+        Self { width, lead, trail, least }
     }
 
     /// The number of results for a series of `len` values.
     pub fn results(self, len: usize) -> usize {
-        if self.alignment == Alignment::Full { len - self.width + 1 } else { len }
+        len + self.lead + self.trail + 1 - self.width
+    }
+
+    /// The values under a run of the windows on a series of `len`, and the slide that gives that run from them alone.
+    pub fn part(self, results: Range<usize>, len: usize) -> (Range<usize>, Self) {
+        let end = results.end + self.width - 1 - self.lead;
+        let (lead, trail) = (self.lead.saturating_sub(results.start), end.saturating_sub(len));
+        (results.start.saturating_sub(self.lead)..end.min(len), Self { lead, trail, ..self })
     }
 
     /// The values in window `index` that a series of `len` has.
     pub fn overlap(self, index: usize, len: usize) -> usize {
-        (index + self.width - self.lead()).min(len).saturating_sub(index.saturating_sub(self.lead()))
+        (index + self.width - self.lead).min(len).saturating_sub(index.saturating_sub(self.lead))
     }
 }
 

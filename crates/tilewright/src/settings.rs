@@ -40,6 +40,32 @@ pub enum Precision {
     Native,
 }
 
+/// How data in host memory gets to a GPU and back. `docs/memory.md` compares the modes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Memory {
+    /// As `Pinned`, except that small copies are left to the driver.
+    #[default]
+    Auto,
+    /// Plain copies by the driver, with nothing overlapped and no memory locked for them.
+    Pageable,
+    /// Through a pool of pinned buffers that several threads fill, with uploads, computing and downloads overlapped.
+    /// Operands that are pinned already are copied directly.
+    Pinned,
+    /// Matrices on the device are in managed memory, whose pages move when they are touched. This has not been run
+    /// on hardware.
+    Managed,
+    /// As `Managed`, but each matrix is prefetched, on a stream of its own. This has not been run on hardware.
+    ManagedPrefetch,
+}
+
+impl Memory {
+    /// Whether the mode allocates managed memory.
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::ManagedPrefetch)
+    }
+}
+
 /// How a factorisation chooses its pivots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -78,6 +104,9 @@ macro_rules! named_values {
 }
 named_values!(CpuIsa { Portable => "portable", Avx2 => "avx2", Avx512 => "avx512" });
 named_values!(CudaTier { Portable => "portable", Hopper => "hopper" });
+named_values!(Memory {
+    Auto => "auto", Pageable => "pageable", Pinned => "pinned", Managed => "managed", ManagedPrefetch => "managed-prefetch"
+});
 named_values!(Precision { Auto => "auto", Native => "native" });
 
 /// The `TILEWRIGHT_*` settings, read once.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::layout::{Layout, Order};
+use crate::layout::{Layout, Order, blocks};
 use crate::sealed::Sealed;
 use crate::{Element, Error, Result};
 
@@ -235,6 +235,16 @@ impl<'a, T: Element, P: Place> MatRef<'a, T, P> {
         self.layout
     }
 
+    /// The addresses from the lowest entry to the end of the highest.
+    pub(crate) fn addresses(self) -> Range<usize> {
+        if self.is_empty() {
+            return 0..0;
+        }
+        let reaches = [self.layout.offset(self.rows() - 1, 0), self.layout.offset(0, self.cols() - 1)];
+        let [lowest, highest] = [isize::min, isize::max].map(|pick| pick(reaches[0], 0) + pick(reaches[1], 0));
+        self.origin.wrapping_offset(lowest).addr()..self.origin.wrapping_offset(highest + 1).addr()
+    }
+
     pub(crate) fn location(self) -> Location {
         self.location
     }
@@ -393,6 +403,28 @@ impl<'a, T: Element, P: Place> MatMut<'a, T, P> {
     pub(crate) fn split_cols(self, col: usize) -> (Self, Self) {
         let (left, right) = self.t().split_rows(col);
         (left.t(), right.t())
+    }
+
+    /// Blocks of shape `step`, one row of them after the other, each with its rows and columns.
+    pub(crate) fn into_pieces_of(
+        self,
+        step: (usize, usize),
+    ) -> impl Iterator<Item = (Range<usize>, Range<usize>, Self)> {
+        let view = self.view;
+        blocks(view.rows(), step.0).flat_map(move |rows| {
+            blocks(view.cols(), step.1)
+                .map(move |cols| (rows.clone(), cols.clone(), Self::unique(view.sub(rows.clone(), cols))))
+        })
+    }
+
+    /// The same for the blocks of [`Layout::piece`].
+    pub(crate) fn into_pieces(
+        self,
+        order: Order,
+        most: usize,
+    ) -> impl Iterator<Item = (Range<usize>, Range<usize>, Self)> {
+        let step = self.layout().piece(order, most);
+        self.into_pieces_of(step)
     }
 
     pub(crate) fn restride(self, start: usize, layout: Layout) -> Result<Self> {

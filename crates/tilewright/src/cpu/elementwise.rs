@@ -1,31 +1,11 @@
-//! Copies, entry-by-entry updates and norms, for any strides.
+//! Entry-by-entry updates and norms, for any strides.
 
 use crate::layout::{Order, blocks};
 use crate::primitive::{Norm, larger};
 use crate::{Element, Float, MatMut, MatRef};
 
-/// A transposing copy works on squares this large, so that both sides stay in cache.
+/// Matrices of different orders are walked in squares this large, so that both stay in cache.
 const TILE: usize = 16;
-
-pub(crate) fn copy<T: Element>(source: MatRef<T>, target: MatMut<T>) {
-    assert_eq!(source.shape(), target.shape());
-    if source.is_empty() {
-        return;
-    }
-    let (source, mut target) = match target.layout().nearest_order() {
-        Order::RowMajor => (source, target),
-        Order::ColMajor => (source.t(), target.t()),
-    };
-    if source.row_slice(0).is_some() && target.row_slice_mut(0).is_some() {
-        for row in 0..source.rows() {
-            if let (Some(from), Some(to)) = (source.row_slice(row), target.row_slice_mut(row)) {
-                to.copy_from_slice(from);
-            }
-        }
-        return;
-    }
-    combine(source, target, |_, value, _| value);
-}
 
 /// Replaces each entry of `target` with `join(its column, the same entry of source, itself)`.
 pub(crate) fn combine<S: Element, T: Element>(

@@ -44,7 +44,7 @@ fn prefer_huge_pages<T>(values: &[T]) {
 fn prefer_huge_pages<T>(_: &[T]) {}
 
 thread_local! {
-    /// A stack, because a thread that waits in rayon may start another task that needs scratch too.
+    /// A stack, because work that holds scratch calls other work that needs some.
     static SPARE: RefCell<Vec<Vec<i64>>> = const { RefCell::new(Vec::new()) };
 }
 

@@ -1,5 +1,7 @@
 //! The CPU back end.
 
+mod copy;
+mod crew;
 mod elementwise;
 mod gemm;
 pub(crate) mod lu;
@@ -8,15 +10,17 @@ mod simd;
 mod threads;
 mod window;
 
-pub(crate) use elementwise::{column_norms, combine, copy, update};
+pub(crate) use copy::{Stores, copy};
+pub(crate) use elementwise::{column_norms, combine, update};
 pub(crate) use memory::zeroed;
 pub(crate) use threads::Threads;
 
 use crate::primitive::Divisible;
 use crate::{CpuIsa, Float, Result};
+use threads::Team;
 
 /// Several tasks a thread let the quick ones make up for the slow.
-const TASKS_PER_WORKER: usize = 4;
+const TASKS_PER_MEMBER: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Cpu {
@@ -43,9 +47,10 @@ impl Cpu {
         self.threads.count()
     }
 
-    /// Calls `work` with the number of threads that `flops` operations can keep busy, inside the pool if it is over 1.
-    pub fn with_workers<R: Send>(&self, flops: f64, work: impl FnOnce(usize) -> R + Send) -> R {
-        self.threads.run(flops, work)
+    /// As many threads as `flops` operations can keep busy.
+    #[inline]
+    fn team(&self, flops: f64) -> Team<'_> {
+        self.threads.team(flops)
     }
 
     /// Calls `work` with each matrix of a batch and its index, on as many threads as `flops` can keep busy.
@@ -53,14 +58,14 @@ impl Cpu {
         &self,
         batch: B,
         flops: f64,
-        work: &(dyn Fn(&Self, usize, B) -> Result<()> + Sync),
+        work: &(dyn Fn(usize, B) -> Result<()> + Sync),
     ) -> Result<()> {
-        self.with_workers(flops, |workers| {
-            let (len, tasks) = (batch.len(), TASKS_PER_WORKER * workers);
-            // Threads that each have matrices of their own need not share any.
-            let each = if len >= tasks { &Self::new(Some(self.isa), Threads::One) } else { self };
-            let task_len = if workers == 1 { len } else { len.div_ceil(tasks) };
-            threads::for_each_matrix(batch, 0, task_len, &|index, one| work(each, index, one))
+        let len = batch.len();
+        // A few large matrices are better taken in turn, each by all the threads.
+        let team = self.team(if self.team(flops / len as f64).size() > len { 0.0 } else { flops });
+        let runs = batch.into_runs(len.div_ceil(TASKS_PER_MEMBER * team.size()));
+        team.try_for_each_part(runs, &|(start, run)| {
+            run.into_runs(1).try_for_each(|(index, one)| work(start + index, one))
         })
     }
 

@@ -1,16 +1,17 @@
 //! Where parallel work runs, and how a matrix is dealt out to the threads.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::primitive::Divisible;
+use super::crew;
 use crate::{Element, Error, MatMut, Result};
 
-/// Waking a thread takes about as long as this many operations.
-const FLOPS_PER_WORKER: f64 = 1e6;
+/// Handing a task to a thread that is awake takes about as long as this many operations.
+const FLOPS_PER_MEMBER: f64 = 1.5e5;
+/// And waking threads as long as this many.
+const FLOPS_TO_WAKE: f64 = 8e6;
 
 #[derive(Clone)]
 pub(crate) enum Threads {
@@ -38,88 +39,74 @@ impl Threads {
         }
     }
 
-    pub fn run<R: Send>(&self, flops: f64, work: impl FnOnce(usize) -> R + Send) -> R {
-        let useful = (flops / FLOPS_PER_WORKER) as usize;
+    /// As many threads as `flops` operations can keep busy.
+    #[inline]
+    pub fn team(&self, flops: f64) -> Team<'_> {
+        let useful = (flops / FLOPS_PER_MEMBER) as usize;
         // Asking for the count starts the global pool, which a small call should not pay for.
-        let workers = if useful < 2 { 1 } else { useful.min(self.count()) };
-        match self {
-            Self::Own(pool) if workers > 1 => pool.install(|| work(workers)),
-            Self::Callers if workers > 1 => rayon::scope(|_| work(workers)),
-            _ => work(1),
+        let size = if useful < 2 || crew::is_in_task() { 1 } else { useful.min(self.count()) };
+        Team { pool: if let Self::Own(pool) = self { Some(pool) } else { None }, size, is_brief: flops < FLOPS_TO_WAKE }
+    }
+}
+
+/// The calling thread and some helpers.
+#[derive(Clone, Copy)]
+pub(crate) struct Team<'a> {
+    pool: Option<&'a Arc<ThreadPool>>,
+    size: usize,
+    is_brief: bool,
+}
+
+impl Team<'_> {
+    pub fn size(self) -> usize {
+        self.size
+    }
+
+    /// Calls `work` with each of `0..count`. A thread takes neighbouring tasks, and the caller starts with task 0.
+    pub fn for_each(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        match self.size.min(count) {
+            0 | 1 => (0..count).for_each(work),
+            members => crew::share(self.pool, (members, self.is_brief), count, work),
         }
     }
-}
 
-/// Calls `work` with each matrix of a batch that starts at `start`. Runs of more than `task_len` are shared out.
-pub(super) fn for_each_matrix<B: Divisible>(
-    mut batch: B,
-    start: usize,
-    task_len: usize,
-    work: &(dyn Fn(usize, B) -> Result<()> + Sync),
-) -> Result<()> {
-    let len = batch.len();
-    if len > task_len {
-        let (first, second) = batch.split_at(len / 2);
-        let (first, second) = rayon::join(
-            || for_each_matrix(first, start, task_len, work),
-            || for_each_matrix(second, start + len / 2, task_len, work),
-        );
-        return first.and(second);
+    /// Calls `work` with each of `parts`. All are done even if some fail.
+    pub fn try_for_each_part<P: Send>(
+        self,
+        parts: impl Iterator<Item = P>,
+        work: &(dyn Fn(P) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let failure = OnceLock::new();
+        self.for_each_part(parts, &|part| _ = work(part).map_err(|error| failure.set(error)));
+        failure.into_inner().map_or(Ok(()), Err)
     }
-    for index in start..start + len {
-        let one;
-        (one, batch) = batch.split_at(1);
-        work(index, one)?;
+
+    pub fn for_each_part<P: Send>(self, parts: impl Iterator<Item = P>, work: &(dyn Fn(P) + Sync)) {
+        if self.size == 1 {
+            return parts.for_each(work);
+        }
+        let parts: Vec<_> = parts.map(|part| Mutex::new(Some(part))).collect();
+        self.for_each(parts.len(), &|index| {
+            let part = parts[index].lock().unwrap_or_else(PoisonError::into_inner).take();
+            work(part.expect("each task runs once"));
+        });
     }
-    Ok(())
-}
 
-/// Calls `work(start, chunk)` on each run of `len` items, in parallel if `workers > 1`.
-pub(super) fn for_each_chunk<T: Send>(
-    items: &mut [T],
-    len: usize,
-    workers: usize,
-    work: &(dyn Fn(usize, &mut [T]) + Sync),
-) {
-    let work = |(index, chunk)| work(index * len, chunk);
-    if workers > 1 {
-        items.par_chunks_mut(len).enumerate().for_each(work)
-    } else {
-        items.chunks_mut(len).enumerate().for_each(work)
-    }
-}
-
-/// Calls `work(first_row, first_col, block)` on each `step`-shaped block of `matrix`, in parallel if `workers > 1`.
-pub(super) fn for_each_block<T: Element>(
-    matrix: MatMut<T>,
-    step: (usize, usize),
-    workers: usize,
-    work: &(dyn Fn(usize, usize, MatMut<T>) + Sync),
-) {
-    split(matrix, (0, 0), step, workers > 1, work);
-}
-
-fn split<T: Element>(
-    matrix: MatMut<T>,
-    (row, col): (usize, usize),
-    step: (usize, usize),
-    parallel: bool,
-    work: &(dyn Fn(usize, usize, MatMut<T>) + Sync),
-) {
-    let (down, across) = (matrix.rows().div_ceil(step.0), matrix.cols().div_ceil(step.1));
-    let ((first, second), second_origin) = if across > 1 {
-        (matrix.split_cols(across / 2 * step.1), (row, col + across / 2 * step.1))
-    } else if down > 1 {
-        (matrix.split_rows(down / 2 * step.0), (row + down / 2 * step.0, col))
-    } else {
-        return work(row, col, matrix);
-    };
-    let first = || split(first, (row, col), step, parallel, work);
-    let second = || split(second, second_origin, step, parallel, work);
-    if parallel {
-        rayon::join(first, second);
-    } else {
-        first();
-        second();
+    /// Calls `work(first_row, first_col, block)` on each `step`-shaped block of `matrix`, down one column of blocks
+    /// after the other.
+    pub fn for_each_block<T: Element>(
+        self,
+        matrix: MatMut<T>,
+        step: (usize, usize),
+        work: &(dyn Fn(usize, usize, MatMut<T>) + Sync),
+    ) {
+        let (whole, (rows, cols)) = (matrix.view(), matrix.shape());
+        let down = rows.div_ceil(step.0);
+        self.for_each(down * cols.div_ceil(step.1), &|index| {
+            let (row, col) = (index % down * step.0, index / down * step.1);
+            let block = whole.sub(row..rows.min(row.saturating_add(step.0)), col..cols.min(col.saturating_add(step.1)));
+            // SAFETY: the matrix is borrowed uniquely, the blocks do not overlap, and each is handed out once.
+            work(row, col, unsafe { MatMut::from_view(block) });
+        });
     }
 }

@@ -82,6 +82,17 @@ pub unsafe fn query<T>(name: &str, call: impl FnOnce(*mut T) -> CUresult) -> Res
     Ok(unsafe { value.assume_init() })
 }
 
+/// An entry point that every driver has, but that cudarc binds under different names for different CUDA versions.
+///
+/// # Safety
+/// The driver must be loaded, and `F` be the function's true pointer type.
+pub unsafe fn unversioned<F: Copy>(name: &str) -> Result<F> {
+    // SAFETY: the caller's contract, and the library is never unloaded.
+    unsafe { sys::culib().get::<F>(name.as_bytes()) }
+        .map(|symbol| *symbol)
+        .map_err(|cause| Error::Cuda(cause.to_string()))
+}
+
 fn describe(status: CUresult) -> String {
     let mut text = std::ptr::null();
     // SAFETY: the call stores a pointer to a static string, or null.

@@ -1,18 +1,19 @@
 //! One GPU: its properties, its context and the stream that orders all our work on it.
 
 use std::ffi::CStr;
-use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
 use super::compile::{Architecture, Compiler};
+use super::context::{Context, Current};
 use super::driver::{Driver, check, query};
 use super::launch::KernelTable;
 use super::memory::Pool;
 use super::stream::Stream;
 use super::window::OverflowWatch;
+use crate::trace;
 use crate::view::Location;
 use crate::{CudaTier, Error, Result};
 
@@ -31,6 +32,8 @@ pub struct Properties {
     pub shared_bytes: usize,
     /// The size of device memory.
     pub memory_bytes: usize,
+    /// How many times faster its f32 units are than its f64 ones.
+    pub f32_to_f64_ratio: usize,
 }
 
 impl Properties {
@@ -52,6 +55,7 @@ impl Properties {
             multiprocessors: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             memory_bytes,
+            f32_to_f64_ratio: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
         })
     }
 
@@ -85,14 +89,12 @@ pub(super) fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u
 
 /// A GPU that is ready for work. There is one for each card, and it lasts as long as the process.
 ///
-/// It uses the card's primary context, which PyTorch and other users of the CUDA runtime share. All its work goes
-/// through one stream, so no two operations race and memory can be freed while work on it is still queued. An
-/// operation may put part of its work on a second one, which the first then waits for.
+/// All its work goes through one stream, so no two operations race and memory can be freed while work on it is still
+/// queued. An operation may put part of its work on others, and then has this one wait for them.
 pub struct Gpu {
-    ordinal: usize,
     properties: Properties,
-    context: sys::CUcontext,
-    stream: Stream,
+    pub(super) context: &'static Context,
+    pub(crate) stream: Stream,
     /// Page-locked, so that a kernel whose wait timed out can tell the host without a copy.
     alarm: &'static AtomicU32,
     pub(super) pool: Pool,
@@ -112,7 +114,7 @@ static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 impl Gpu {
     pub(crate) fn open(ordinal: usize) -> Result<&'static Self> {
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(gpu) = open.iter().find(|gpu| gpu.ordinal == ordinal) {
+        if let Some(gpu) = open.iter().find(|gpu| gpu.context.ordinal == ordinal) {
             return Ok(gpu);
         }
         let gpu = Box::leak(Box::new(Self::start(ordinal)?));
@@ -121,10 +123,11 @@ impl Gpu {
     }
 
     pub(crate) fn if_open(ordinal: usize) -> Option<&'static Self> {
-        OPEN.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().find(|gpu| gpu.ordinal == ordinal)
+        OPEN.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().find(|gpu| gpu.context.ordinal == ordinal)
     }
 
     fn start(ordinal: usize) -> Result<Self> {
+        let _span = trace::host_span(|| format!("start cuda:{ordinal}"));
         let properties = Properties::of(ordinal)?;
         if properties.capability < OLDEST_CAPABILITY {
             let (name, (major, minor)) = (&properties.name, properties.capability);
@@ -133,16 +136,13 @@ impl Gpu {
             )));
         }
         let kernels = KernelTable::new(Compiler::get()?, Architecture::of(properties.capability));
-        let device = device_handle(ordinal)?;
-        // SAFETY: the call writes one handle.
-        let context = unsafe { query("cuDevicePrimaryCtxRetain", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
-        let _current = Current::push(context)?;
-        let stream = Stream::new(true)?;
+        let context = Context::retain(device_handle(ordinal)?, ordinal)?;
+        let _current = context.enter()?;
+        let stream = Stream::new(context, "compute", true)?;
         let alarm = new_host_flag()?;
-        let pool = Pool::new(device, ordinal, properties.memory_bytes)?;
+        let pool = Pool::new(context, properties.memory_bytes)?;
         let kernels = Box::leak(Box::new(kernels));
         Ok(Self {
-            ordinal,
             properties,
             context,
             stream,
@@ -157,8 +157,8 @@ impl Gpu {
     /// The same card, with another stream that gives way to this one. It is never freed.
     pub fn with_new_stream(&self) -> Result<&'static Self> {
         let _current = self.enter()?;
-        let (properties, stream) = (self.properties.clone(), Stream::new(false)?);
-        let pool = Pool::new(device_handle(self.ordinal)?, self.ordinal, properties.memory_bytes)?;
+        let (properties, stream) = (self.properties.clone(), Stream::new(self.context, "compute beside", false)?);
+        let pool = Pool::new(self.context, properties.memory_bytes)?;
         Ok(Box::leak(Box::new(Self {
             properties,
             stream,
@@ -186,7 +186,6 @@ impl Gpu {
         first: impl FnOnce() -> Result<R>,
         second: impl FnOnce(&'static Self) -> Result<()>,
     ) -> Result<R> {
-        let _current = self.enter()?;
         let side = self.side()?;
         side.stream.follow(&self.stream)?;
         let queued = first().and_then(|result| second(side).map(|()| result));
@@ -199,23 +198,28 @@ impl Gpu {
         &self.properties
     }
 
+    /// The card's number.
+    pub fn ordinal(&self) -> usize {
+        self.context.ordinal
+    }
+
     /// The stream that all work is queued on.
     pub fn stream(&self) -> sys::CUstream {
         self.stream.handle
     }
 
     pub(crate) fn location(&self) -> Location {
-        Location::Cuda(self.ordinal)
+        self.context.location()
     }
 
     /// Makes the context current until the guard is dropped, which puts the caller's own context back.
     pub fn enter(&self) -> Result<Current> {
-        Current::push(self.context)
+        self.context.enter()
     }
 
     /// Waits for all queued work.
     pub fn synchronize(&self) -> Result<()> {
-        let _current = self.enter()?;
+        let _span = trace::host_span(|| "wait".into());
         self.stream.synchronize()?;
         // It stays set, because any result that is still on the card may be the unfinished one.
         match self.alarm.load(Ordering::Relaxed) {
@@ -232,6 +236,16 @@ impl Gpu {
     }
 }
 
+impl Location {
+    /// The GPU, unless this is the host.
+    pub(crate) fn gpu(self) -> Result<Option<&'static Gpu>> {
+        match self {
+            Self::Host => Ok(None),
+            Self::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
+        }
+    }
+}
+
 /// A word of page-locked memory that kernels can set, at the same address. It needs a current context.
 pub(super) fn new_host_flag() -> Result<&'static AtomicU32> {
     let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP;
@@ -240,24 +254,5 @@ pub(super) fn new_host_flag() -> Result<&'static AtomicU32> {
         let word = query("cuMemHostAlloc", |out| sys::cuMemHostAlloc(out, size_of::<u32>(), flags))?.cast::<u32>();
         word.write(0);
         Ok(AtomicU32::from_ptr(word))
-    }
-}
-
-/// Keeps a context current on this thread.
-pub struct Current(PhantomData<*const ()>);
-
-impl Current {
-    fn push(context: sys::CUcontext) -> Result<Self> {
-        // SAFETY: contexts are retained and never released.
-        check("cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(context) })?;
-        Ok(Self(PhantomData))
-    }
-}
-
-impl Drop for Current {
-    fn drop(&mut self) {
-        let mut popped = std::ptr::null_mut();
-        // SAFETY: this undoes the push that made `self`, on the same thread.
-        let _ = unsafe { sys::cuCtxPopCurrent_v2(&mut popped) };
     }
 }

@@ -11,6 +11,7 @@ use super::compile::{Architecture, Compiler, Variant};
 use super::driver::{check, query};
 use crate::backend::{View, ViewMut, Views, ViewsMut};
 use crate::layout::Layout;
+use crate::trace::{self, Label};
 use crate::{CudaTier, Element, Error, Result};
 
 const MOST_ARGUMENTS: usize = 16;
@@ -174,6 +175,7 @@ impl Gpu {
         if let Some(Some(function)) = known {
             return Ok(Kernel { gpu: self, name: entry, function });
         }
+        let _span = trace::host_span(|| format!("load {variant}"));
         // Compiling takes a while, so it holds no lock. At worst two threads both do it.
         let image = match known {
             None => self.kernels.compiler.cached_image(&variant, self.kernels.architecture)?,
@@ -246,11 +248,11 @@ impl Kernel {
             count += 1;
         }
         let configuration = launch.configuration(self.gpu, &mut attributes[..count]);
-        let _current = self.gpu.enter()?;
+        let name = self.name.to_str().unwrap_or("a kernel");
         // SAFETY: the caller's contract. The driver copies the arguments before it returns.
-        let status = unsafe {
+        let status = self.gpu.stream.queue(Label::kernel(name), |_| unsafe {
             sys::cuLaunchKernelEx(&configuration, self.function, pointers.as_mut_ptr(), std::ptr::null_mut())
-        };
-        check(self.name.to_str().unwrap_or("a kernel"), status)
+        })?;
+        check(name, status)
     }
 }

@@ -1,4 +1,4 @@
-//! Device memory, allocated and freed in stream order, and copies to and from the host.
+//! Device memory, allocated and freed in stream order.
 
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
@@ -6,10 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::driver::sys::{self, CUresult};
 
 use super::Gpu;
+use super::context::Context;
 use super::driver::{check, query};
 use super::gpu::attribute;
-use crate::layout::{Layout, Order};
-use crate::{Element, Error, MatMut, MatRef, Resident, Result};
+use crate::layout::Layout;
+use crate::trace::{Label, SpanKind};
+use crate::{Element, Error, MatMut, Resident, Result};
 
 /// Free memory that the pool keeps for the next call, unless that is over a quarter of the card. The rest goes back
 /// when the stream is next waited for.
@@ -25,10 +27,19 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub fn new(device: sys::CUdevice, ordinal: usize, memory_bytes: usize) -> Result<Self> {
-        let is_supported = attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
-        let handle = is_supported.then(|| create_pool(ordinal)).transpose()?;
+    pub fn new(context: &Context, memory_bytes: usize) -> Result<Self> {
+        let is_supported =
+            attribute(context.device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        let handle = is_supported.then(|| create_pool(context.ordinal)).transpose()?;
         Ok(Self { handle, spare_bytes: MOST_SPARE_BYTES.min(memory_bytes / 4), used_bytes: Mutex::new(0) })
+    }
+
+    /// Memory that the pool holds and nothing uses.
+    fn idle_bytes(&self) -> usize {
+        let (name, mut reserved) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0u64);
+        // SAFETY: this attribute is a 64-bit integer. If it cannot be read, none counts as idle.
+        let _ = self.handle.map(|pool| unsafe { sys::cuMemPoolGetAttribute(pool, name, (&raw mut reserved).cast()) });
+        (reserved as usize).saturating_sub(*self.used_bytes.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The driver's release threshold counts memory in use too, so it has to follow the use.
@@ -73,6 +84,7 @@ pub(crate) struct DeviceBuffer<T> {
     gpu: &'static Gpu,
     address: sys::CUdeviceptr,
     len: usize,
+    is_managed: bool,
     element: PhantomData<T>,
 }
 
@@ -92,11 +104,9 @@ impl<T> DeviceBuffer<T> {
     /// Sets the bytes of the first `len` elements to zero.
     pub fn clear(&mut self, len: usize) -> Result<()> {
         assert!(len <= self.len);
-        let _current = self.gpu.enter()?;
         // SAFETY: the range is inside the buffer.
-        check("cuMemsetD8Async", unsafe {
-            sys::cuMemsetD8Async(self.address, 0, len * size_of::<T>(), self.gpu.stream())
-        })
+        let clear = |stream| unsafe { sys::cuMemsetD8Async(self.address, 0, len * size_of::<T>(), stream) };
+        check("cuMemsetD8Async", self.gpu.stream.queue(Label::kernel("clear"), clear)?)
     }
 }
 
@@ -112,102 +122,93 @@ impl<T: Element> DeviceBuffer<T> {
 
 impl<T> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
-        let Some(_current) = (self.address != 0).then(|| self.gpu.enter()) else { return };
-        self.gpu.pool.account(-((self.len * size_of::<T>()) as isize));
-        // SAFETY: the address came from the matching allocator, and all work on it is in this stream. A failure means
-        // that the context is lost, and the memory with it.
-        let _ = unsafe {
-            match self.gpu.pool.handle {
-                Some(_) => sys::cuMemFreeAsync(self.address, self.gpu.stream()),
+        let (gpu, bytes) = (self.gpu, self.len * size_of::<T>());
+        if bytes == 0 {
+            return;
+        }
+        if self.is_managed {
+            // SAFETY: the address came from the matching allocator.
+            return unsafe { gpu.free_managed(self.address) };
+        }
+        gpu.pool.account(-(bytes as isize));
+        // SAFETY: the address came from the matching allocator, and all work on it is in this stream or is done. A
+        // failure means that the context is lost, and the memory with it.
+        let _ = gpu.stream.queue(Label::of_bytes("release", SpanKind::Release, bytes), |stream| unsafe {
+            match gpu.pool.handle {
+                Some(_) => sys::cuMemFreeAsync(self.address, stream),
                 None => {
-                    let _ = sys::cuStreamSynchronize(self.gpu.stream());
+                    let _ = sys::cuStreamSynchronize(stream);
                     sys::cuMemFree_v2(self.address)
                 }
             }
-        };
+        });
     }
 }
 
 impl Gpu {
     pub(crate) fn allocate<T>(&'static self, rows: usize, cols: usize) -> Result<DeviceBuffer<T>> {
-        let bytes = (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128);
-        let out_of_memory = || Error::OutOfMemory { bytes, device: self.location().to_string() };
-        // A pool would take all that is free before it gave up.
-        if bytes > self.properties().memory_bytes as u128 {
-            return Err(out_of_memory());
+        self.allocate_buffer(rows, cols, false)
+    }
+
+    pub(crate) fn allocate_buffer<T>(
+        &'static self,
+        rows: usize,
+        cols: usize,
+        is_managed: bool,
+    ) -> Result<DeviceBuffer<T>> {
+        let address = match (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128) {
+            0 => 0,
+            // A pool would take all that is free before it gave up.
+            bytes if bytes > self.properties().memory_bytes as u128 => return Err(self.out_of_memory(bytes)),
+            bytes if is_managed => self.allocate_managed_bytes(bytes as usize)?,
+            bytes => self.allocate_bytes(bytes as usize)?,
+        };
+        Ok(DeviceBuffer { gpu: self, address, len: rows * cols, is_managed, element: PhantomData })
+    }
+
+    fn allocate_bytes(&self, bytes: usize) -> Result<sys::CUdeviceptr> {
+        if self.context.managed.held_bytes() > 0 {
+            self.check_room_for_managed(bytes as u128)?;
         }
         let mut address = 0;
-        if bytes > 0 {
-            let _current = self.enter()?;
-            let mut status = self.try_allocate(bytes as usize, &mut address);
-            if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-                self.release_unused_memory()?;
-                status = self.try_allocate(bytes as usize, &mut address);
-            }
-            if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-                return Err(out_of_memory());
-            }
-            check("allocating device memory", status)?;
-            self.pool.account(bytes as isize);
+        let mut try_allocate = || {
+            // SAFETY: both calls write one address.
+            self.stream.queue(Label::of_bytes("allocate", SpanKind::Allocation, bytes), |stream| unsafe {
+                match self.pool.handle {
+                    Some(pool) => sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream),
+                    None => sys::cuMemAlloc_v2(&mut address, bytes),
+                }
+            })
+        };
+        let mut status = try_allocate()?;
+        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            self.release_unused_memory()?;
+            status = try_allocate()?;
         }
-        Ok(DeviceBuffer { gpu: self, address, len: rows * cols, element: PhantomData })
+        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Err(self.out_of_memory(bytes as u128));
+        }
+        check("allocating device memory", status)?;
+        self.pool.account(bytes as isize);
+        Ok(address)
     }
 
-    fn try_allocate(&self, bytes: usize, address: &mut sys::CUdeviceptr) -> CUresult {
-        // SAFETY: both calls write one address.
-        unsafe {
-            match self.pool.handle {
-                Some(pool) => sys::cuMemAllocFromPoolAsync(address, bytes, pool, self.stream()),
-                None => sys::cuMemAlloc_v2(address, bytes),
-            }
-        }
+    pub(super) fn out_of_memory(&self, bytes: u128) -> Error {
+        Error::OutOfMemory { bytes, device: self.location().to_string() }
     }
 
-    fn release_unused_memory(&self) -> Result<()> {
+    /// What could be allocated now.
+    pub(crate) fn available_bytes(&self) -> Result<usize> {
+        let idle = self.pool.idle_bytes() + self.side_if_started().map_or(0, |side| side.pool.idle_bytes());
+        Ok((self.context.free_bytes()? + idle).saturating_sub(self.context.managed.held_bytes()))
+    }
+
+    pub(super) fn release_unused_memory(&self) -> Result<()> {
         self.side_if_started().map_or(Ok(()), Self::release_unused_memory)?;
         self.synchronize()?;
         // SAFETY: the pool lives as long as `self`.
-        self.pool.handle.map_or(Ok(()), |pool| check("cuMemPoolTrimTo", unsafe { sys::cuMemPoolTrimTo(pool, 0) }))
-    }
-
-    /// Copies between two matrices of one shape that are both dense in `order`.
-    pub(crate) fn upload<T: Element>(
-        &self,
-        source: MatRef<T>,
-        mut target: MatMut<T, Resident>,
-        order: Order,
-    ) -> Result<()> {
-        self.assert_dense_twins(source, target.view(), order);
-        let bytes = source.rows() * source.cols() * size_of::<T>();
-        // SAFETY: both ranges hold `bytes`, and the copy ends before the borrows do.
-        self.finish_copy(|| unsafe {
-            sys::cuMemcpyHtoDAsync_v2(target.as_mut_ptr() as u64, source.as_ptr().cast(), bytes, self.stream())
-        })
-    }
-
-    /// The reverse of [`Self::upload`].
-    pub(crate) fn download<T: Element>(
-        &self,
-        source: MatRef<T, Resident>,
-        mut target: MatMut<T>,
-        order: Order,
-    ) -> Result<()> {
-        self.assert_dense_twins(target.view(), source, order);
-        let bytes = source.rows() * source.cols() * size_of::<T>();
-        // SAFETY: as in `upload`.
-        self.finish_copy(|| unsafe {
-            sys::cuMemcpyDtoHAsync_v2(target.as_mut_ptr().cast(), source.as_ptr() as u64, bytes, self.stream())
-        })
-    }
-
-    fn assert_dense_twins<T: Element>(&self, host: MatRef<T>, device: MatRef<T, Resident>, order: Order) {
-        assert!(host.shape() == device.shape() && device.location() == self.location());
-        assert!(host.layout().is_dense(order) && device.layout().is_dense(order));
-    }
-
-    /// Waits even if queueing failed, so that no copy is ever left in flight on the caller's memory.
-    fn finish_copy(&self, queue: impl FnOnce() -> CUresult) -> Result<()> {
-        let _current = self.enter()?;
-        check("copying between host and device", queue()).and(self.synchronize())
+        self.pool
+            .handle
+            .map_or(Ok(()), |pool| self.context.call("cuMemPoolTrimTo", || unsafe { sys::cuMemPoolTrimTo(pool, 0) }))
     }
 }

@@ -1,21 +1,29 @@
 //! The CUDA back end. Each kernel's source sits beside the code that launches it.
 
+mod bus;
+mod clock;
 pub(crate) mod compile;
+mod context;
 mod driver;
 mod elementwise;
 mod gemm;
 mod gpu;
+pub(crate) mod lane;
 mod launch;
 pub(crate) mod lu;
+mod managed;
 mod memory;
+mod pinned;
 mod stream;
 mod window;
 
+pub(crate) use bus::Crossing;
 pub(crate) use driver::{Driver, hardware_is_present};
-pub use driver::{check, query};
+pub use driver::{check, query, unversioned};
 pub use gpu::{Gpu, Properties};
 pub use launch::{Argument, Kernel, Launch};
 pub(crate) use memory::DeviceBuffer;
+pub(crate) use pinned::PinnedBuffer;
 
 use crate::{CudaTier, Precision, Result};
 use compile::{Source, Variant};
@@ -33,7 +41,7 @@ pub(crate) struct Cuda {
     gpu: &'static Gpu,
     tier: CudaTier,
     precision: Precision,
-    workspace_limit: usize,
+    pub workspace_limit: usize,
     /// Whether other work holds some multiprocessors, so that a kernel cannot count on having them all.
     shares_card: bool,
 }

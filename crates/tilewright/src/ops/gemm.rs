@@ -1,8 +1,11 @@
 //! Matrix products.
 
 use crate::backend::{Backend, View, ViewMut};
-use crate::device::Work;
+use crate::choice::Work;
 use crate::primitive::{Gemm, Sizes};
+use crate::streaming::Reason;
+use crate::trace::{self, HostSpan};
+use crate::view::Location;
 use crate::{Device, Error, Float, Mat, MatMut, Operand, Place, Result};
 
 impl Device {
@@ -16,13 +19,16 @@ impl Device {
     ) -> Result<Mat<T, P>> {
         let (a, b) = (a.as_view().placed(), b.as_view().placed());
         let (m, n) = product_shape(a.shape(), b.shape())?;
-        let backend = self.backend(&[a.location(), b.location()], work::<T>((m, a.cols(), n)))?;
+        let _span = span::<T>((m, a.cols(), n), 1);
+        let backend =
+            self.product_backend::<P>(&[a.location(), b.location()], Work::product::<T>((m, a.cols(), n), false))?;
         let mut c = backend.allocate(m, n)?;
         multiply(&backend, Gemm { alpha: T::one(), a, b, beta: T::zero(), c: c.view_mut() })?;
-        c.into_place()
+        backend.mover.deliver(c)
     }
 
     /// `c = alpha * a * b + beta * c`. With `beta = 0`, `c` is not read; with `alpha = 0`, `a` and `b` are not.
+    /// If a GPU fails on the way, a `c` in host memory may be left partly updated.
     ///
     /// ```
     /// use tilewright::{Device, MatMut, MatRef};
@@ -48,7 +54,7 @@ impl Device {
         beta: T,
         c: MatMut<'_, T, P>,
     ) -> Result<()> {
-        let (mut a, mut b, mut c): (View<T>, View<T>, ViewMut<T>) =
+        let (mut a, mut b, c): (View<T>, View<T>, ViewMut<T>) =
             (a.as_view().placed(), b.as_view().placed(), c.placed());
         let (m, n) = product_shape(a.shape(), b.shape())?;
         if c.shape() != (m, n) {
@@ -57,17 +63,29 @@ impl Device {
         if alpha.is_zero() {
             (a, b) = (a.sub(0..m, 0..0), b.sub(0..0, 0..n));
         }
-        let backend = self.backend(&[a.location(), b.location(), c.view().location()], work::<T>((m, a.cols(), n)))?;
+        let (_span, work) = (span::<T>((m, a.cols(), n), 1), Work::product::<T>((m, a.cols(), n), !beta.is_zero()));
+        let backend = self.product_backend::<P>(&[a.location(), b.location(), c.view().location()], work)?;
         if c.view().location() == backend.location() {
             return multiply(&backend, Gemm { alpha, a, b, beta, c });
         }
-        let mut staged = Mat::allocate(backend.location(), m, n, c.layout().nearest_order())?;
-        if !beta.is_zero() {
-            staged.view_mut().copy_from(&c)?;
-        }
+        let order = c.layout().nearest_order();
+        let mut staged = match beta.is_zero() {
+            true => backend.mover.allocate(backend.location(), (m, n), order)?,
+            false => backend.copy_of(c.view(), order)?,
+        };
         multiply(&backend, Gemm { alpha, a, b, beta, c: staged.view_mut() })?;
-        c.copy_from(staged)
+        backend.mover.copy(staged.view(), c)
     }
+
+    pub(super) fn product_backend<P: Place>(&self, locations: &[Location], work: Work) -> Result<Backend> {
+        let backend = self.backend(locations, work)?;
+        if P::IS_HOST { backend.for_operands(locations, Reason::Speed, work.held_bytes) } else { Ok(backend) }
+    }
+}
+
+pub(super) fn span<T: Float>((m, k, n): Sizes, count: usize) -> Option<HostSpan> {
+    let times = || if count == 1 { String::new() } else { format!(", {count} times") };
+    trace::host_span(|| format!("product {} {m}×{k}×{n}{}", T::DTYPE, times()))
 }
 
 pub(super) fn product_shape((m, k): (usize, usize), (rows, n): (usize, usize)) -> Result<(usize, usize)> {
@@ -75,11 +93,6 @@ pub(super) fn product_shape((m, k): (usize, usize), (rows, n): (usize, usize)) -
         return Err(Error::Shape(format!("cannot multiply {m}×{k} by {rows}×{n}: the inner sizes differ")));
     }
     Ok((m, n))
-}
-
-pub(super) fn work<T: Float>((m, k, n): Sizes) -> Work {
-    let (m, k, n) = (m as f64, k as f64, n as f64);
-    Work { flops: 2.0 * m * k * n, bytes: (m * k + k * n + m * n) * size_of::<T>() as f64 }
 }
 
 /// Runs a product whose `c` is already with the back end.

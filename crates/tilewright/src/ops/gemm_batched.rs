@@ -1,6 +1,6 @@
 //! Many products of one shape in one call.
 
-use crate::device::Work;
+use crate::choice::Work;
 use crate::primitive::BatchedGemm;
 use crate::{BatchMut, BatchRef, Device, Error, Float, Mat, Order, Place, Resident, Result};
 
@@ -20,7 +20,7 @@ impl Device {
         b: BatchRef<'_, T, P>,
     ) -> Result<Mat<T, P>> {
         let (m, n) = product_shape(a, b)?;
-        let mut c = Mat::allocate(a.location(), m.saturating_mul(a.len()), n, Order::RowMajor)?;
+        let mut c = self.mover()?.allocate(a.location(), (m.saturating_mul(a.len()), n), Order::RowMajor)?;
         if !a.is_empty() {
             self.gemm_batched(T::one(), a, b, T::zero(), BatchMut::stacked(c.view_mut(), a.len())?)?;
         }
@@ -36,7 +36,7 @@ impl Device {
         beta: T,
         c: BatchMut<'_, T, P>,
     ) -> Result<()> {
-        let (a, b, mut c) = (a.placed::<Resident>(), b.placed::<Resident>(), c.placed::<Resident>());
+        let (a, b, c) = (a.placed::<Resident>(), b.placed::<Resident>(), c.placed::<Resident>());
         let ((m, n), len) = (product_shape(a, b)?, a.len());
         if (c.len(), c.view().shape()) != (len, (m, n)) {
             let (rows, cols) = c.view().shape();
@@ -45,9 +45,9 @@ impl Device {
                 c.len()
             )));
         }
-        let each = super::gemm::work::<T>((m, a.shape().1, n));
-        let work = Work { flops: each.flops * len as f64, bytes: each.bytes * len as f64 };
-        let backend = self.backend(&[a.location(), b.location(), c.view().location()], work)?;
+        let sizes = (m, a.shape().1, n);
+        let (_span, work) = (super::gemm::span::<T>(sizes, len), Work::product::<T>(sizes, !beta.is_zero()).times(len));
+        let backend = self.product_backend::<P>(&[a.location(), b.location(), c.view().location()], work)?;
         let location = backend.location();
         if len == 0 || m == 0 || n == 0 {
             return Ok(());
@@ -56,7 +56,7 @@ impl Device {
         // What is never read need not be copied.
         let copy_of = |batch: BatchRef<T, Resident>, is_read: bool| match batch.shape() {
             _ if batch.location() == location => Ok(None),
-            _ if is_read => batch.stack_at(location).map(Some),
+            _ if is_read => backend.mover.stack_of(batch, location).map(Some),
             (rows, cols) => backend.allocate(rows.saturating_mul(len), cols).map(Some),
         };
         let (a_copy, b_copy) = (copy_of(a, !is_scaling)?, copy_of(b, !is_scaling)?);
@@ -66,7 +66,7 @@ impl Device {
         let Some(c_copy) = &mut c_copy else { return backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c }) };
 
         backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c: BatchMut::stacked(c_copy.view_mut(), len)? })?;
-        c.copy_from(BatchRef::stacked(c_copy.view(), len)?)
+        backend.mover.copy_batch(BatchRef::stacked(c_copy.view(), len)?, c)
     }
 }
 

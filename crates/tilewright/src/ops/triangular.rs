@@ -2,6 +2,7 @@
 
 use crate::backend::{Backend, Views, ViewsMut};
 use crate::primitive::{Diagonal, LowerSystem};
+use crate::streaming::Card;
 use crate::{Float, Result};
 
 /// Overwrites each `b` with the solution of `lower * x = b`. Entries above the diagonal are not used.
@@ -24,7 +25,10 @@ pub(super) fn solve_together<T: Float, const N: usize>(
         return Ok(());
     }
     if n <= backend.largest_triangle::<T>() {
-        return backend.solve_lower_leaf(&mut systems);
+        let Some(card) = backend.card() else { return backend.solve_lower_leaf(&mut systems) };
+        return systems
+            .into_iter()
+            .try_for_each(|LowerSystem { lower, diagonal, b }| on_card(card, solve_lower, lower, diagonal, b));
     }
     let half = halve(n, backend.largest_triangle::<T>());
     solve_together(backend, systems.each_mut().map(|system| system.part(0..half)))?;
@@ -44,6 +48,9 @@ pub(super) fn solve_upper<T: Float>(
 ) -> Result<()> {
     let n = b.shape().0;
     if n <= backend.largest_triangle::<T>() {
+        if let Some(card) = backend.card() {
+            return on_card(card, solve_upper, upper, diagonal, b);
+        }
         // Read backwards along both axes, an upper triangle is a lower one.
         return solve_lower(backend, upper.reverse_rows().t().reverse_rows().t(), diagonal, b.reverse_rows());
     }
@@ -52,6 +59,24 @@ pub(super) fn solve_upper<T: Float>(
     solve_upper(backend, upper.block(half..n, half..n), diagonal, bottom.view_mut())?;
     backend.subtract_products(upper.block(0..half, half..n), bottom.view(), top.view_mut())?;
     solve_upper(backend, upper.block(0..half, 0..half), diagonal, top)
+}
+
+/// Solves one system on the host by sending its triangle to the card, and its right sides through it.
+fn on_card<T: Float>(
+    card: &Card,
+    solve: fn(&Backend, Views<T>, Diagonal, ViewsMut<T>) -> Result<()>,
+    triangle: Views<T>,
+    diagonal: Diagonal,
+    mut b: ViewsMut<T>,
+) -> Result<()> {
+    assert_eq!(b.len(), 1, "batches are not streamed");
+    if b.shape().1 == 0 {
+        return Ok(());
+    }
+    let (card, triangle) = card.holding(triangle.at(0))?;
+    card.update_columns(b.at_mut(0).placed(), &|b| {
+        solve(&card.backend, Views::repeated(triangle.view(), 1), diagonal, ViewsMut::single(b))
+    })
 }
 
 /// About half of `n`, in whole leaves, which keeps the leaves full and the blocks aligned.

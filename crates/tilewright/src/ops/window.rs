@@ -1,8 +1,10 @@
 //! Sliding windows and weighted stencils.
 
 use crate::backend::{Backend, View, ViewMut};
-use crate::device::Work;
+use crate::choice::Work;
 use crate::primitive::{Reduction, Slide};
+use crate::streaming::Reason;
+use crate::trace;
 use crate::view::Location;
 use crate::{Device, Element, Error, Float, Mat, MatRef, Operand, Place, Resident, Result};
 
@@ -85,14 +87,14 @@ impl<'a, T: Element> Series<'a, T> {
             (_, Some(least)) if least > width => {
                 invalid(format!("the least count of valid values is {least}, but a window has only {width}"))
             }
-            _ => Ok(Self { columns, is_turned, slide: Slide { width, alignment, least } }),
+            _ => Ok(Self { columns, is_turned, slide: Slide::new(width, alignment, least) }),
         }
     }
 
-    fn backend(&self, device: &Device, other: Location, flops_per_value: f64) -> Result<Backend> {
-        let values = self.columns.rows() as f64 * self.columns.cols() as f64;
-        let work = Work { flops: flops_per_value * values, bytes: 2.0 * values * size_of::<T>() as f64 };
-        device.backend(&[self.columns.location(), other], work)
+    fn backend<U: Element, P: Place>(&self, device: &Device, other: Location, taps: usize) -> Result<Backend> {
+        let (work, locations) = (Work::window::<T, U>(self.columns.shape(), taps), [self.columns.location(), other]);
+        let backend = device.backend(&locations, work)?;
+        if P::IS_HOST { backend.for_operands(&locations, Reason::Speed, work.held_bytes) } else { Ok(backend) }
     }
 
     /// Makes the result, in the input's order, and has `compute` fill it from the input as the back end holds it.
@@ -102,13 +104,14 @@ impl<'a, T: Element> Series<'a, T> {
         compute: impl FnOnce(View<T>, ViewMut<U>) -> Result<()>,
     ) -> Result<Mat<U, P>> {
         let (len, count) = self.columns.shape();
+        let _span = trace::host_span(|| format!("windows {} {len}×{count}, width {}", T::DTYPE, self.slide.width));
         let (results, order) = (self.slide.results(len), self.columns.layout().nearest_order());
-        let mut output = Mat::<U, Resident>::allocate(backend.location(), results, count, order)?;
+        let mut output = backend.mover.allocate::<U, Resident>(backend.location(), (results, count), order)?;
         if count > 0 {
             compute(backend.stage(self.columns)?.view(), output.view_mut())?;
         }
         let output = if self.is_turned { output.into_transposed() } else { output };
-        output.into_row_major_if_vector().into_place()
+        backend.mover.deliver(output.into_row_major_if_vector())
     }
 }
 
@@ -226,7 +229,7 @@ impl Device {
             }
         };
         let series = Series::new(series.as_view(), weights.rows(), options)?;
-        let backend = series.backend(self, weights.location(), 2.0 * weights.rows() as f64)?;
+        let backend = series.backend::<T, P>(self, weights.location(), weights.rows())?;
         series.run(&backend, |input, output| {
             backend.correlate(backend.stage(weights)?.view(), series.slide, input, output)
         })
@@ -237,7 +240,7 @@ impl Device {
         reduction: Reduction,
         series: Series<T>,
     ) -> Result<Mat<U, P>> {
-        let (slide, shortest) = (series.slide, series.slide.width - series.slide.lead());
+        let (slide, shortest) = (series.slide, series.slide.width - series.slide.lead);
         if U::DTYPE.is_integer() && slide.least.unwrap_or(slide.width) > shortest {
             return Err(Error::InvalidArgument(format!(
                 "the first window would be NaN, which {} cannot hold; use floats, or skip NaN with a least count of at \
@@ -245,7 +248,7 @@ impl Device {
                 U::DTYPE
             )));
         }
-        let backend = series.backend(self, Location::Host, 3.0)?;
+        let backend = series.backend::<U, P>(self, Location::Host, 0)?;
         series.run(&backend, |input, output| backend.reduce_windows(reduction, slide, input, output))
     }
 }

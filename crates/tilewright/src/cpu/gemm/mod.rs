@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 
 use super::memory::with_scratch;
 use super::simd::{Kernels, Packed};
-use super::threads::for_each_block;
-use super::{Cpu, TASKS_PER_WORKER};
+use super::threads::Team;
+use super::{Cpu, TASKS_PER_MEMBER};
 use crate::layout::blocks;
 use crate::primitive::{BatchedGemm, Gemm};
 use crate::{Float, MatMut, MatRef, Result};
@@ -23,20 +23,19 @@ impl Cpu {
         let kernels = self.kernels::<T>();
         let mut product = product.row_oriented();
         let (m, k, n) = product.sizes();
-        self.with_workers(product.flops(), |workers| {
-            for rows in blocks(m, even_step(m, SLAB_ROWS, kernels.blocking.tile_rows)) {
-                for steps in blocks(k, even_step(k, kernels.blocking.depth, 1)) {
-                    multiply_slab(kernels, product.part(rows.clone(), steps, 0..n), workers)?;
-                }
+        let team = self.team(product.flops());
+        for rows in blocks(m, even_step(m, SLAB_ROWS, kernels.blocking.tile_rows)) {
+            for steps in blocks(k, even_step(k, kernels.blocking.depth, 1)) {
+                multiply_slab(kernels, product.part(rows.clone(), steps, 0..n), team)?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
     /// Needs all three sizes and the count above zero.
     pub fn gemm_batched<T: Float>(&self, mut batch: BatchedGemm<T>) -> Result<()> {
         let flops = batch.product(0).flops() * batch.a.len() as f64;
-        self.deal_out(batch, flops, &|cpu, _, mut one| cpu.gemm(one.product(0)))
+        self.deal_out(batch, flops, &|_, mut one| self.gemm(one.product(0)))
     }
 }
 
@@ -46,17 +45,17 @@ fn even_step(len: usize, most: usize, unit: usize) -> usize {
 }
 
 /// Packs A once; then each task packs its own block of B and updates the matching block of C.
-fn multiply_slab<T: Float>(kernels: &Kernels<T>, slab: Gemm<T>, workers: usize) -> Result<()> {
+fn multiply_slab<T: Float>(kernels: &Kernels<T>, slab: Gemm<T>, team: Team) -> Result<()> {
     let (m, depth, n) = slab.sizes();
     let blocking = kernels.blocking;
-    let tasks = if workers == 1 { 1 } else { workers * TASKS_PER_WORKER };
+    let tasks = if team.size() == 1 { 1 } else { team.size() * TASKS_PER_MEMBER };
     let task_cols = even_step(n, blocking.block_cols, blocking.tile_cols);
     let task_rows = m.div_ceil(tasks.div_ceil(n.div_ceil(task_cols))).next_multiple_of(blocking.tile_rows);
 
     with_scratch(m.next_multiple_of(blocking.tile_rows) * depth, |packed_a| {
-        pack_a(kernels, slab.a, packed_a, workers)?;
+        pack_a(kernels, slab.a, packed_a, team)?;
         let failure = OnceLock::new();
-        for_each_block(slab.c, (task_rows, task_cols), workers, &|row, col, c| {
+        team.for_each_block(slab.c, (task_rows, task_cols), &|row, col, c| {
             let outcome = with_scratch(task_cols * depth, |packed_b| {
                 kernels.pack_b(slab.b.sub(0..depth, col..col + c.cols()), packed_b);
                 let a = &packed_a[row * depth..];
@@ -70,12 +69,12 @@ fn multiply_slab<T: Float>(kernels: &Kernels<T>, slab: Gemm<T>, workers: usize) 
     })?
 }
 
-fn pack_a<T: Float>(kernels: &Kernels<T>, a: MatRef<T>, packed: &mut [T], workers: usize) -> Result<()> {
+fn pack_a<T: Float>(kernels: &Kernels<T>, a: MatRef<T>, packed: &mut [T], team: Team) -> Result<()> {
     let (m, depth) = a.shape();
-    let task_rows = m.div_ceil(workers).next_multiple_of(kernels.blocking.tile_rows);
+    let task_rows = m.div_ceil(team.size()).next_multiple_of(kernels.blocking.tile_rows);
     // Seen as rows of `depth` values, the buffer splits at the same rows as A does.
     let packed = MatMut::row_major(packed, m.next_multiple_of(kernels.blocking.tile_rows), depth)?;
-    for_each_block(packed, (task_rows, depth), workers, &|row, _, part| {
+    team.for_each_block(packed, (task_rows, depth), &|row, _, part| {
         let part = part.into_dense_slice(crate::Order::RowMajor).expect("whole rows of a dense matrix");
         kernels.pack_a(a.sub(row..m.min(row + task_rows), 0..depth), part);
     });

@@ -3,7 +3,6 @@
 pub(super) mod leaf;
 
 use super::memory::with_scratch;
-use super::threads::for_each_block;
 use super::{Cpu, copy, update};
 use crate::layout::Order;
 use crate::primitive::{Diagonal, Direction};
@@ -71,11 +70,8 @@ impl Cpu {
     /// Deals the columns of `a` out to as many threads as the work can keep busy.
     fn for_each_strip<T: Float>(&self, a: MatMut<T>, flops_per_column: f64, work: &(dyn Fn(MatMut<T>) + Sync)) {
         let (rows, cols) = a.shape();
-        self.with_workers(flops_per_column * cols as f64, |workers| {
-            for_each_block(a, (rows, cols.div_ceil(workers).next_multiple_of(LEAF)), workers, &|_, _, strip| {
-                work(strip)
-            });
-        });
+        let team = self.team(flops_per_column * cols as f64);
+        team.for_each_block(a, (rows, cols.div_ceil(team.size()).next_multiple_of(LEAF)), &|_, _, strip| work(strip));
     }
 }
 

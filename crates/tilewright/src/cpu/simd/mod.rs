@@ -6,11 +6,13 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod portable;
+mod stream;
 mod tile;
 mod transpose;
 
 use std::any::Any;
 
+pub(super) use stream::{copy_ahead, finish_streaming};
 pub(super) use transpose::transposed;
 
 use crate::primitive::Diagonal;

@@ -7,7 +7,6 @@ use num_traits::AsPrimitive;
 
 use super::job::{FLOPS_PER_VALUE, Job};
 use crate::cpu::simd::with_isa;
-use crate::cpu::threads::for_each_block;
 use crate::cpu::update;
 use crate::layout::{Order, blocks};
 use crate::{Element, Error, MatMut, Result};
@@ -102,15 +101,16 @@ impl<T: Element, U: Element> Job<'_, T, U> {
         let (rows, cols) = output.shape();
         let across = if input.layout().nearest_order() == Order::RowMajor { cols.min(MOST_ACROSS) } else { 1 };
         // A task starts by summing a whole window, so it is several long, unless that leaves threads idle.
-        let least_rows = |workers: usize| rows.div_ceil(workers).clamp(slide.width, slide.width.saturating_mul(8));
-        let task = |workers| ((Self::task_results(rows, cols) / across).max(least_rows(workers)), across);
+        let team = cpu.team(FLOPS_PER_VALUE * rows as f64 * cols as f64);
+        let least_rows = rows.div_ceil(team.size()).clamp(slide.width, slide.width.saturating_mul(8));
+        let task = ((Self::task_results(rows, cols) / across).max(least_rows), across);
         let slide_block = |top: usize, left: usize, mut block: MatMut<U>| {
             let (height, across) = block.shape();
             let value =
-                |row: usize, col| W::from(input.get(row.wrapping_sub(slide.lead()), left + col).unwrap_or_default());
+                |row: usize, col| W::from(input.get(row.wrapping_sub(slide.lead), left + col).unwrap_or_default());
             // The values under `count` windows from `first` on, if they are one slice.
             let slice_under = |first: usize, count: usize| {
-                let rows = first.checked_sub(slide.lead()).map(|start| start..start + count + slide.width - 1);
+                let rows = first.checked_sub(slide.lead).map(|start| start..start + count + slide.width - 1);
                 let rows = rows.filter(|rows| across == 1 && rows.end <= input.rows())?;
                 input.sub(rows, left..left + 1).dense_slice(Order::ColMajor)
             };
@@ -145,8 +145,6 @@ impl<T: Element, U: Element> Job<'_, T, U> {
                 finish(first, piece);
             }
         };
-        cpu.with_workers(FLOPS_PER_VALUE * rows as f64 * cols as f64, |workers| {
-            for_each_block(output, task(workers), workers, &slide_block)
-        });
+        team.for_each_block(output, task, &slide_block);
     }
 }

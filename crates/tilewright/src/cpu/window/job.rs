@@ -6,7 +6,6 @@ use super::lanes::{Bundle, LANES};
 use super::reducers::Reducer;
 use super::scans::{self, Parts, SPAN};
 use crate::cpu::simd::with_isa;
-use crate::cpu::threads::{for_each_block, for_each_chunk};
 use crate::cpu::{Cpu, memory};
 use crate::primitive::Slide;
 use crate::{Element, MatMut, MatRef, Result};
@@ -45,7 +44,7 @@ impl<R: Reducer> Buffers<R> {
     }
 
     fn gather(&mut self, slide: Slide, input: MatRef<R::Value>, bundle: Bundle) {
-        let from = -slide.lead().cast_signed();
+        let from = -slide.lead.cast_signed();
         if slide.width - 1 > SPAN {
             let (own, ahead) = self.values.split_at_mut(SPAN);
             bundle.gather(input, from, R::missing(), own);
@@ -89,11 +88,9 @@ impl<'a, T: Element, U: Element> Job<'a, T, U> {
         let (step, (rows, cols)) = (Bundle::step_for(self.input, span), self.output.shape());
         let stretches = Self::task_results(rows, cols).div_ceil(span.min(rows)).next_multiple_of(LANES);
         let across = if step.1 == 0 { 1 } else { cols.next_multiple_of(LANES).min(stretches) };
-        self.cpu.with_workers((FLOPS_PER_VALUE + more_flops) * rows as f64 * cols as f64, |workers| {
-            let task = (stretches / across * span, across);
-            for_each_block(self.output, task, workers, &|row, col, block| {
-                work(Bundle { row, col, step, isa: self.cpu.isa }, block)
-            });
+        let team = self.cpu.team((FLOPS_PER_VALUE + more_flops) * rows as f64 * cols as f64);
+        team.for_each_block(self.output, (stretches / across * span, across), &|row, col, block| {
+            work(Bundle { row, col, step, isa: self.cpu.isa }, block)
         });
     }
 }
@@ -116,7 +113,7 @@ impl<T: Element> Job<'_, T, T> {
                     _ => R::none(),
                 });
                 buffers.gather(slide, input, bundle);
-                let from = -slide.lead().cast_signed();
+                let from = -slide.lead.cast_signed();
                 let [own, ahead] =
                     [from, from + (slide.width - 1).cast_signed()].map(|offset| bundle.prefetcher(input, offset));
                 with_isa(
@@ -150,8 +147,8 @@ impl<T: Element> Job<'_, T, T> {
                     cpu.isa,
                     #[inline(always)]
                     |_| {
-                        (0..SPAN).for_each(bundle.prefetcher(input, -slide.lead().cast_signed()));
-                        bundle.gather(input, -slide.lead().cast_signed(), R::missing(), &mut rows);
+                        (0..SPAN).for_each(bundle.prefetcher(input, -slide.lead.cast_signed()));
+                        bundle.gather(input, -slide.lead.cast_signed(), R::missing(), &mut rows);
                         scans::total_and_head::<R>(&rows, slide.width)
                     },
                 );
@@ -164,11 +161,13 @@ impl<T: Element> Job<'_, T, T> {
             }
         };
         let (outer, inner) = if step.1 == 0 { (each, TASK_SEGMENTS) } else { (LANES * each, LANES * each) };
-        cpu.with_workers(FLOPS_PER_VALUE * input.rows() as f64 * input.cols() as f64, |workers| {
-            for_each_chunk(&mut all, outer, workers, &|first, group| {
-                for_each_chunk(group, inner, workers, &|start, part| fill(first + start, part));
-                group.chunks_mut(each).for_each(|series| scans::find_betweens::<R>(series, slide.width));
-            });
+        let team = cpu.team(FLOPS_PER_VALUE * input.rows() as f64 * input.cols() as f64);
+        let parts = all.chunks_mut(outer).enumerate().flat_map(|(group, segments)| {
+            segments.chunks_mut(inner).enumerate().map(move |(index, part)| (group * outer + index * inner, part))
+        });
+        team.for_each_part(parts, &|(start, part)| fill(start, part));
+        team.for_each_part(all.chunks_mut(outer), &|group| {
+            group.chunks_mut(each).for_each(|series| scans::find_betweens::<R>(series, slide.width));
         });
         Ok(all)
     }

@@ -38,12 +38,7 @@ impl Cpu {
                         for taps in blocks(slide.width, SPAN) {
                             let values = &mut values[..span + taps.len() - 1];
                             (0..span).for_each(bundle.prefetcher(input, taps.start.cast_signed()));
-                            bundle.gather(
-                                input,
-                                taps.start.cast_signed() - slide.lead().cast_signed(),
-                                T::nan(),
-                                values,
-                            );
+                            bundle.gather(input, taps.start.cast_signed() - slide.lead.cast_signed(), T::nan(), values);
                             match slide.least {
                                 None => add_taps(weights.sub(taps, 0..1), values, &mut sums),
                                 Some(_) => add_valid_taps(weights.sub(taps, 0..1), values, &mut sums, &mut counts),

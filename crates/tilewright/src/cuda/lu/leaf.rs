@@ -120,8 +120,10 @@ impl Cuda {
                 unsafe { kernel.launch(Launch::new(len, THREADS).overlapping(), &[&to, &distances]) }?;
             }
             Leaf::Tall => {
-                source.map_or(Ok(()), |source| panels.copy_from(source))?;
-                (0..len).try_for_each(|index| self.factor_tall(panels.at_mut(index), pivots.at_mut(index)))?;
+                for index in 0..len {
+                    source.map_or(Ok(()), |source| gpu.copy(source.at(index), panels.at_mut(index)))?;
+                    self.factor_tall(panels.at_mut(index), pivots.at_mut(index))?;
+                }
             }
         }
         Ok(Rows::Exchanged)

@@ -98,7 +98,7 @@ impl Cuda {
             input: self.gpu.input(input),
             output: self.gpu.output(output),
             width: slide.width,
-            lead: slide.lead(),
+            lead: slide.lead,
             least: slide.least.unwrap_or(slide.width),
             across: tiling.across as u32,
             chunks: tiling.chunks as u32,

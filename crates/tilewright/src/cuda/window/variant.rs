@@ -34,7 +34,7 @@ pub(super) struct Reducer {
 impl Reducer {
     pub fn new(dtype: DType, reduction: Reduction, slide: Slide) -> Self {
         let skips_nan = slide.least.is_some() && !dtype.is_integer();
-        let has_short_ends = slide.lead() > 0 && dtype.is_integer() && reduction == Reduction::Mean;
+        let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
         Self { dtype, reduction, skips_nan, has_short_ends, is_vast: slide.width > u32::MAX as usize }
     }
 
@@ -124,7 +124,7 @@ pub(in crate::cuda) fn variants() -> Vec<Variant> {
     for dtype in [DType::F32, DType::F64, DType::I32, DType::I64] {
         for &(width, least, alignment) in &slides {
             for reduction in [Reduction::Sum, Reduction::Mean, Reduction::Min, Reduction::Max] {
-                let reducer = Reducer::new(dtype, reduction, Slide { width, least, alignment });
+                let reducer = Reducer::new(dtype, reduction, Slide::new(width, alignment, least));
                 all.extend([reducer.scans(true), reducer.scans(false), reducer.betweens()]);
                 all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
             }

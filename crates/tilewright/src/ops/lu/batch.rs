@@ -6,10 +6,12 @@ use std::marker::PhantomData;
 use super::determinant::Product;
 use super::factor::Elimination;
 use super::substitute::{Substitution, System};
-use super::{LuStatus, absolute_pivots, work};
+use super::{LuStatus, absolute_pivots};
 use crate::backend::{Backend, ViewsMut};
-use crate::device::Work;
+use crate::choice::Work;
 use crate::primitive::{Direction, Rows};
+use crate::streaming::Reason;
+use crate::trace;
 use crate::view::Location;
 use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, Order, Pivoting, Place, Resident, Result};
 
@@ -29,7 +31,8 @@ pub struct LuBatch<T: Float, P: Place = Host> {
 }
 
 impl Device {
-    /// Factors a copy of each square matrix, with partial pivoting. The call does not wait for a GPU.
+    /// Factors a copy of each square matrix, with partial pivoting. The call does not wait for a GPU, where the
+    /// whole batch must fit.
     ///
     /// ```
     /// use tilewright::{BatchRef, Device, LuStatus, MatRef};
@@ -47,9 +50,13 @@ impl Device {
         if n != cols {
             return Err(Error::Shape(format!("a batch to factor needs square matrices, not {n}×{cols}")));
         }
-        let each = work::<T>((n, n));
-        let work = Work { flops: each.flops * len as f64, bytes: each.bytes * len as f64 };
-        let backend = self.backend(&[a.location()], work)?;
+        let _span = trace::host_span(|| format!("lu {} {n}×{n}, {len} times", T::DTYPE));
+        let (work, bytes) =
+            (Work::factoring::<T>((n, n)).times(len), len as f64 * n as f64 * (n * size_of::<T>() + 8) as f64);
+        let backend = self.backend(&[a.location()], work)?.for_operands(&[a.location()], Reason::Size, bytes)?;
+        if let Some(card) = backend.card() {
+            return Err(card.too_small(bytes as u128));
+        }
 
         // A kernel that takes whole matrices makes the copy as it goes.
         let widest = backend.widest_leaf::<T>(n, len.max(1), Pivoting::Partial)?;
@@ -57,11 +64,11 @@ impl Device {
         let source = (is_one_leaf && a.location() == backend.location()).then(|| a.placed::<Resident>());
         let mut factors = match source {
             Some(_) => backend.allocate(n.saturating_mul(len), n)?,
-            None => a.stack_at(backend.location())?,
+            None => backend.mover.stack_of(a, backend.location())?,
         };
         let mut swaps = backend.allocate(n * len, 1)?;
         let batch = (BatchMut::stacked(factors.view_mut(), len)?, BatchMut::stacked(swaps.view_mut(), len)?);
-        let factor = |backend: &Backend, start: usize, (mut factors, mut swaps): (ViewsMut<T>, ViewsMut<i64>)| {
+        let factor = |start: usize, (mut factors, mut swaps): (ViewsMut<T>, ViewsMut<i64>)| {
             if is_one_leaf {
                 let source = source.map(|source| source.sub(start..start + factors.len()));
                 return match backend.factor_leaf(source, factors.view_mut(), swaps.view_mut(), Pivoting::Partial)? {
@@ -69,11 +76,11 @@ impl Device {
                     Rows::Unmoved => backend.swap_rows(factors, swaps.view(), Direction::Forward),
                 };
             }
-            Elimination { backend, pivoting: Pivoting::Partial, block: None, may_look_ahead: true }
+            Elimination { backend: &backend, pivoting: Pivoting::Partial, block: None, may_look_ahead: true }
                 .factor(factors, swaps)
         };
         // Each entry of a small matrix costs far more than its share of the arithmetic.
-        backend.deal_out(batch, work.flops + 8.0 * work.bytes, &factor)?;
+        backend.deal_out(batch, work.flops + 8.0 * bytes, &factor)?;
         Ok(LuBatch { backend, factors, swaps, len, place: PhantomData })
     }
 }
@@ -97,12 +104,19 @@ impl<T: Float, P: Place> LuBatch<T, P> {
     /// A copy of the factors, one matrix below the other, each packed as [`Lu::factors`](super::Lu::factors) is.
     pub fn factors(&self) -> Result<Mat<T, P>> {
         let location = if P::IS_HOST { Location::Host } else { self.backend.location() };
-        self.factors.view().copy_to(location, Order::RowMajor)
+        self.backend.mover.copy_of(self.factors.view(), location, Order::RowMajor)
     }
 
     /// The [pivots](super::Lu::pivots) of each matrix in turn.
     pub fn pivots(&self) -> Result<Vec<usize>> {
-        Ok(self.swaps.download()?.as_slice().chunks(self.shape().0.max(1)).flat_map(absolute_pivots).collect())
+        Ok(self
+            .backend
+            .mover
+            .on_host(self.swaps.view())?
+            .as_slice()
+            .chunks(self.shape().0.max(1))
+            .flat_map(absolute_pivots)
+            .collect())
     }
 
     /// Whether each matrix can be solved with.
@@ -132,7 +146,7 @@ impl<T: Float, P: Place> LuBatch<T, P> {
 
     /// The inverses, one below the other.
     pub fn inverse(&self) -> Result<Mat<T, P>> {
-        self.spoil_irregular(self.substitution()?.inverses()?)?.into_place()
+        self.backend.mover.deliver(self.spoil_irregular(self.substitution()?.inverses()?)?)
     }
 
     fn solve_system<Q: Place>(&self, system: System, b: BatchRef<T, Q>) -> Result<Mat<T, Q>> {
@@ -144,9 +158,9 @@ impl<T: Float, P: Place> LuBatch<T, P> {
                 b.shape().0
             )));
         }
-        let mut x = b.stack_at(self.backend.location())?;
+        let mut x = self.backend.mover.stack_of(b, self.backend.location())?;
         self.substitution()?.solve(system, BatchMut::stacked(x.view_mut(), len)?)?;
-        self.spoil_irregular(x)?.moved_to(b.location())
+        self.backend.mover.moved_to(self.spoil_irregular(x)?, b.location())
     }
 
     fn substitution(&self) -> Result<Substitution<'_, T>> {
@@ -165,12 +179,12 @@ impl<T: Float, P: Place> LuBatch<T, P> {
 
     fn map_diagonals<R>(&self, of: impl Fn(usize, &[T]) -> R) -> Result<Vec<R>> {
         let (n, diagonals) = (self.shape().0, self.substitution()?.factors.diagonals());
-        let diagonals: Mat<T> = diagonals.copy_to(Location::Host, Order::RowMajor)?;
+        let diagonals: Mat<T> = self.backend.mover.copy_of(diagonals, Location::Host, Order::RowMajor)?;
         Ok((0..self.len).map(|index| of(index, &diagonals.as_slice()[index * n..][..n])).collect())
     }
 
     fn map_determinants<R>(&self, of: impl Fn(Product) -> R) -> Result<Vec<R>> {
-        let (n, swaps) = (self.shape().0, self.swaps.download()?);
+        let (n, swaps) = (self.shape().0, self.backend.mover.on_host(self.swaps.view())?);
         self.map_diagonals(|index, diagonal| {
             let exchanges = swaps.as_slice()[index * n..][..n].iter().filter(|&&distance| distance != 0).count();
             of(Product::of_pivots(diagonal, exchanges))

@@ -21,7 +21,7 @@ impl<T: Float, P: Place> Lu<T, P> {
             LuStatus::NotFinite => return Ok(T::nan()),
         }
         // The inverse of a tiny matrix may overflow, so it is applied to vectors that are as tiny.
-        let norm = largest(self.column_sums.download()?.as_slice()).min(f64::MAX);
+        let norm = largest(self.backend.mover.on_host(self.column_sums.view())?.as_slice()).min(f64::MAX);
         let scale = norm.clamp(T::min_positive_value().widen() / T::UNIT_ROUNDOFF, 1.0);
         let scaled_inverse_norm = estimate_one_norm(n, |system, x| {
             let x: Vec<T> = x.iter().map(|value| T::narrow(value * scale)).collect();

@@ -22,8 +22,10 @@ impl Elimination<'_> {
     pub fn factor<T: Float>(self, mut a: ViewsMut<T>, mut pivots: ViewsMut<i64>) -> Result<()> {
         let (rows, cols) = a.shape();
         let width_at = |start: usize| {
+            // On the host, the card's memory decides, and the caller's block size applies inside each panel.
+            let chosen = self.block.filter(|_| self.backend.card().is_none());
             let block =
-                self.block.unwrap_or_else(|| self.backend.lu_block((rows - start, cols - start), self.pivoting));
+                chosen.unwrap_or_else(|| self.backend.lu_block::<T>((rows - start, cols - start), self.pivoting));
             block.min(rows.min(cols) - start)
         };
         let mut columns = 0..width_at(0);
@@ -44,6 +46,12 @@ impl Elimination<'_> {
             return Ok(Rows::Exchanged);
         }
         let panel = if self.pivoting == Pivoting::None { panel.split_rows(width).0 } else { panel };
+        if let Some(card) = self.backend.card() {
+            let factor = |panel: ViewsMut<T>, pivots: ViewsMut<i64>| {
+                Elimination { backend: &card.backend, ..self }.factor(panel, pivots)
+            };
+            return card.factor_panel(panel, pivots, factor).map(|()| Rows::Exchanged);
+        }
         match self.backend.widest_leaf::<T>(panel.shape().0, panel.len(), self.pivoting)? {
             leaf if width <= leaf => self.backend.factor_leaf(None, panel, pivots, self.pivoting),
             leaf => Self { block: Some(halve(width, leaf)), may_look_ahead: false, ..self }

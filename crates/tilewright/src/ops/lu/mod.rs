@@ -17,8 +17,10 @@ pub use refine::{Fallback, Refined};
 pub use status::LuStatus;
 
 use crate::backend::Backend;
-use crate::device::Work;
+use crate::choice::Work;
 use crate::primitive::{Norm, larger};
+use crate::streaming::Reason;
+use crate::trace;
 use crate::view::Location;
 use crate::{BatchMut, Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Pivoting, Place, Result};
 use factor::Elimination;
@@ -66,7 +68,8 @@ impl Device {
     /// Factors `a` with partial pivoting. An owned [`Mat`] is factored in place, and anything else is copied.
     ///
     /// The factorisation finishes on a singular matrix, and records its [first zero pivot](Lu::first_zero_pivot).
-    /// The call waits for the device, since it reads the pivots back.
+    /// The call waits for the device, since it reads the pivots back. A host matrix that does not fit the
+    /// [memory limit](Self::with_memory_limit) stays on the host, as its factors then do.
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
@@ -89,21 +92,20 @@ impl Device {
         if options.block_size == Some(0) {
             return Err(Error::InvalidArgument("the block size must be at least 1".into()));
         }
-        let backend = self.backend(&[a.as_view().location()], work::<T>(a.as_view().shape()))?;
-        Lu::new(backend, a, options)
+        let ((m, n), locations) = (a.as_view().shape(), [a.as_view().location()]);
+        let _span = trace::host_span(|| format!("lu {} {m}×{n}", T::DTYPE));
+        let backend = self.backend(&locations, Work::factoring::<T>((m, n)))?;
+        // Beside the matrix, there is a pivot and a sum for each column.
+        let bytes = (m as f64 * size_of::<T>() as f64 + 16.0) * n as f64;
+        Lu::new(if P::IS_HOST { backend.for_operands(&locations, Reason::Size, bytes)? } else { backend }, a, options)
     }
-}
-
-fn work<T: Float>((m, n): (usize, usize)) -> Work {
-    let (short, long) = (m.min(n) as f64, m.max(n) as f64);
-    Work { flops: short * short * (long - short / 3.0), bytes: short * long * size_of::<T>() as f64 }
 }
 
 /// The operand as a matrix on the back end that may be overwritten.
 fn take<T: Float>(a: impl Operand<Elem = T>, backend: &Backend) -> Result<DeviceMat<T>> {
     backend.arrange_for_lu(match a.try_into_owned() {
-        Ok(owned) => owned.moved_to(backend.location())?,
-        Err(borrowed) => borrowed.as_view().copy_to(backend.location(), borrowed.as_view().layout().nearest_order())?,
+        Ok(owned) => backend.mover.moved_to(owned, backend.location())?,
+        Err(borrowed) => backend.copy_of(borrowed.as_view(), backend.order_for_lu(borrowed.as_view().layout()))?,
     })
 }
 
@@ -128,13 +130,11 @@ impl<T: Float, P: Place> Lu<T, P> {
             block: options.block_size,
             may_look_ahead: true,
         };
-        backend.with_workers(work::<T>((m, n)).flops, || {
-            elimination.factor(BatchMut::single(factors.view_mut()), BatchMut::single(swaps.view_mut()))
-        })?;
+        elimination.factor(BatchMut::single(factors.view_mut()), BatchMut::single(swaps.view_mut()))?;
 
-        let diagonal = factors.view().diagonal().download()?.into_vec();
+        let diagonal = backend.mover.on_host(factors.view().diagonal())?.into_vec();
         let pivots = match options.pivoting {
-            Pivoting::Partial => absolute_pivots(swaps.download()?.as_slice()).collect(),
+            Pivoting::Partial => absolute_pivots(backend.mover.on_host(swaps.view())?.as_slice()).collect(),
             Pivoting::None => (0..m.min(n)).collect(),
         };
         let lu = Self { backend, factors, swaps, pivots, diagonal, column_sums, order, place: PhantomData };
@@ -153,7 +153,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// diagonal of ones, below.
     pub fn factors(&self) -> Result<Mat<T, P>> {
         let location = if P::IS_HOST { Location::Host } else { self.backend.location() };
-        self.factors.view().copy_to(location, self.order)
+        self.backend.mover.copy_of(self.factors.view(), location, self.order)
     }
 
     /// Row `i` was exchanged with row `pivots()[i]`, for each `i` in turn. This is LAPACK's convention, counted from
@@ -170,7 +170,10 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// Without row exchanges, a zero pivot is harmless only if there is nothing below it to eliminate.
     fn check_no_breakdown(&self) -> Result<()> {
         for pivot in (0..self.diagonal.len()).filter(|&pivot| self.diagonal[pivot].is_zero()) {
-            let below = self.factors.view().sub(pivot + 1..self.factors.rows(), pivot..pivot + 1).download()?;
+            let below = self
+                .backend
+                .mover
+                .on_host(self.factors.view().sub(pivot + 1..self.factors.rows(), pivot..pivot + 1))?;
             if !below.as_slice().iter().all(T::is_zero) {
                 return Err(Error::NeedsPivoting { pivot });
             }

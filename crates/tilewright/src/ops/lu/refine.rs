@@ -2,9 +2,12 @@
 
 use std::fmt;
 
-use super::{Lu, LuOptions, LuStatus, largest, work};
+use super::{Lu, LuOptions, LuStatus, largest};
 use crate::backend::{Backend, View};
+use crate::choice::Work;
 use crate::primitive::{Gemm, Norm};
+use crate::streaming::Reason;
+use crate::trace;
 use crate::{Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Place, Resident, Result};
 
 /// LAPACK's limit too.
@@ -79,10 +82,20 @@ impl Device {
             return Err(Error::Shape(format!("solving needs a square matrix, not {n}×{cols}")));
         }
         super::solve::check_right_side(n, b.rows())?;
-        let backend = self.backend(&[a.as_view().location(), b.location()], work::<f64>((n, n)))?;
+        let _span = trace::host_span(|| format!("refined solve {n}×{}", b.cols()));
+        let locations = [a.as_view().location(), b.location()];
+        // A is there in both types, and so are the right side, the solution, the residual and its correction.
+        let bytes = n as f64 * (12.0 * n as f64 + 32.0 * (b.cols() + 1) as f64);
+        let backend =
+            self.backend(&locations, Work::factoring::<f64>((n, n)))?.for_operands(&locations, Reason::Size, bytes)?;
         let (steps, outcome) = refine(&backend, backend.stage(a.as_view())?.view(), backend.stage(b)?.view())?;
         Ok(match outcome {
-            Ok(solution) => Refined { solution: solution.moved_to(b.location())?, steps, fallback: None, rcond: None },
+            Ok(solution) => Refined {
+                solution: backend.mover.moved_to(solution, b.location())?,
+                steps,
+                fallback: None,
+                rcond: None,
+            },
             Err(fallback) => {
                 let lu = Lu::<f64, Resident>::new(backend, a, LuOptions::new())?;
                 Refined { solution: lu.solve(b)?, steps, fallback: Some(fallback), rcond: Some(lu.rcond()?) }
@@ -97,7 +110,7 @@ fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Resul
     if a.is_empty() {
         return Ok((0, Ok(x)));
     }
-    let norm = largest(backend.column_norms(a.t(), Norm::Sum)?.download()?.as_slice());
+    let norm = largest(backend.mover.on_host(backend.column_norms(a.t(), Norm::Sum)?.view())?.as_slice());
     if !NORMS_THAT_FIT.contains(&norm) {
         return Ok((0, Err(Fallback::OutOfRange)));
     }
@@ -110,19 +123,19 @@ fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Resul
 
     let tolerance = (a.rows() as f64).sqrt() * f64::UNIT_ROUNDOFF * norm;
     backend.fill(x.view_mut(), 0.0)?;
-    let mut residual: DeviceMat<f64> = b.copy_to(backend.location(), Order::RowMajor)?;
+    let mut residual: DeviceMat<f64> = backend.copy_of(b, Order::RowMajor)?;
     let mut residual_norms = backend.column_norms(b, Norm::Largest)?;
     let (mut least_excess, mut slow_steps) = (f64::INFINITY, 0);
     for steps in 0..=MOST_STEPS {
         // A residual is far smaller than its right side, so it is scaled to 1 for its trip through f32.
         let correction = lu.solve(backend.narrow(residual.view(), Some(residual_norms.view()))?)?;
         backend.add_widened(correction.view(), residual_norms.view(), x.view_mut())?;
-        residual.view_mut().copy_from(b)?;
+        backend.mover.copy(b, residual.view_mut())?;
         backend.gemm(Gemm::subtract(a, x.view(), residual.view_mut()))?;
         residual_norms = backend.column_norms(residual.view(), Norm::Largest)?;
 
-        let sizes = backend.column_norms(x.view(), Norm::Largest)?.download()?;
-        let excesses = residual_norms.download()?.into_vec().into_iter().zip(sizes.as_slice());
+        let sizes = backend.mover.on_host(backend.column_norms(x.view(), Norm::Largest)?.view())?;
+        let excesses = backend.mover.on_host(residual_norms.view())?.into_vec().into_iter().zip(sizes.as_slice());
         let excess_of = |(residual, size): (f64, &f64)| if residual == 0.0 { 0.0 } else { residual / size / tolerance };
         let excess = largest(&excesses.map(excess_of).collect::<Vec<_>>());
         if excess <= 1.0 {

@@ -23,9 +23,9 @@ pub(super) struct Substitution<'a, T: Float> {
 impl<T: Float> Substitution<'_, T> {
     /// Overwrites the right sides with the solutions.
     pub fn solve(self, system: System, x: ViewsMut<T>) -> Result<()> {
-        let (n, sides) = x.shape();
+        let ((n, sides), backend) = (x.shape(), self.backend);
         let flops = 2.0 * (n as f64).powi(2) * sides as f64 * x.len() as f64;
-        self.backend.deal_out(x, flops, &|backend, start, mut x| {
+        backend.deal_out(x, flops, &|start, mut x| {
             let (factors, swaps) = (self.factors.sub(start..start + x.len()), self.swaps.sub(start..start + x.len()));
             match system {
                 System::Plain => {

@@ -1,0 +1,71 @@
+//! A card's primary context, which PyTorch and other users of the CUDA runtime share, and what all streams on it share.
+
+use std::marker::PhantomData;
+
+use cudarc::driver::sys;
+
+use super::clock::Clock;
+use super::driver::{check, query};
+use super::lane::Lanes;
+use super::managed::Managed;
+use crate::Result;
+use crate::view::Location;
+
+/// It lasts as long as the process.
+pub(super) struct Context {
+    handle: sys::CUcontext,
+    pub device: sys::CUdevice,
+    pub ordinal: usize,
+    pub clock: Clock,
+    pub lanes: Lanes,
+    pub managed: Managed,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Context {}
+// SAFETY: the driver's calls are thread-safe.
+unsafe impl Sync for Context {}
+
+impl Context {
+    pub fn retain(device: sys::CUdevice, ordinal: usize) -> Result<&'static Self> {
+        let managed = Managed::new(device)?;
+        // SAFETY: the call writes one handle.
+        let handle = unsafe { query("cuDevicePrimaryCtxRetain", |out| sys::cuDevicePrimaryCtxRetain(out, device)) }?;
+        let (clock, lanes) = Default::default();
+        Ok(Box::leak(Box::new(Self { handle, device, ordinal, clock, lanes, managed })))
+    }
+
+    pub fn location(&self) -> Location {
+        Location::Cuda(self.ordinal)
+    }
+
+    pub fn enter(&self) -> Result<Current> {
+        // SAFETY: the context is never released.
+        check("cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(self.handle) })?;
+        Ok(Current(PhantomData))
+    }
+
+    /// Makes one driver call with the context current.
+    pub fn call(&self, name: &str, call: impl FnOnce() -> sys::CUresult) -> Result<()> {
+        let _current = self.enter()?;
+        check(name, call())
+    }
+
+    /// Memory that no process holds.
+    pub fn free_bytes(&self) -> Result<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call writes two integers.
+        self.call("cuMemGetInfo", || unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }).map(|()| free)
+    }
+}
+
+/// Keeps a context current on this thread.
+pub struct Current(PhantomData<*const ()>);
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        let mut popped = std::ptr::null_mut();
+        // SAFETY: this undoes the push that made `self`, on the same thread.
+        let _ = unsafe { sys::cuCtxPopCurrent_v2(&mut popped) };
+    }
+}
