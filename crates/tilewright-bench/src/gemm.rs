@@ -17,7 +17,7 @@ use crate::method::{Method, repeatable};
 use crate::report::{Findings, Problem, Role, Work};
 
 /// Multiply-adds that are spent on finding the largest error.
-const BUDGET: usize = 1 << 25;
+pub(crate) const BUDGET: usize = 1 << 25;
 
 /// The sizes of an m×k by k×n product. It parses from `MxKxN`, or from `N` for a cube.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,11 +1,12 @@
 //! The commands, and the flags that several of them share.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use tilewright::{DType, Device, Precision};
+use tilewright::{DType, Device, Memory, Precision};
 
 use crate::{bench, linear, selftest, window};
 
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// Say which kernels are chosen and compiled
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    /// Save a timeline of allocations, copies and kernels, as JSON that Perfetto opens
+    #[arg(long, global = true, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -74,11 +78,24 @@ pub struct DeviceFlags {
     /// The arithmetic for products: auto, or native for plain multiply-adds
     #[arg(long, global = true, default_value = "auto")]
     precision: Precision,
+    /// How data gets to a GPU and back. The managed modes have not been run on hardware
+    #[arg(long, global = true, value_name = "MODE", default_value = "auto", value_parser = tilewright_bench::memory_mode())]
+    memory: Memory,
+    /// The GPU memory that one operation may use, such as 6GiB; larger problems stream through it [default: 90% of what is free]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = memory_limit)]
+    memory_limit: Option<usize>,
+}
+
+fn memory_limit(text: &str) -> Result<usize> {
+    let size: bytesize::ByteSize = text.parse().ok().context("give a size such as 500MB or 6GiB")?;
+    let bytes = usize::try_from(size.as_u64())?;
+    Ok(Device::cpu().with_memory_limit(bytes).map(|_| bytes)?)
 }
 
 impl DeviceFlags {
     pub fn open(&self) -> Result<Device> {
-        let device = self.device.0.parse::<Device>()?.with_precision(self.precision);
+        let device = self.device.0.parse::<Device>()?.with_precision(self.precision).with_memory(self.memory);
+        let device = self.memory_limit.map_or(Ok(device.clone()), |limit| device.with_memory_limit(limit))?;
         Ok(match self.threads {
             Some(threads) => device.with_threads(threads)?,
             None => device,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use tilewright::DType;
 use tilewright_bench::report::Report;
-use tilewright_bench::{Effort, Runner, classic, gemm, lu, window};
+use tilewright_bench::{Effort, Runner, auto, classic, gemm, lu, transfer, window};
 
 use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS, dtype};
 
@@ -37,6 +37,10 @@ enum Workload {
     Lu(lu::Options),
     /// Windows and stencils, beside a copy of as many bytes
     Window(window::Options),
+    /// Products from host memory and back, in each memory mode, beside plain copies and cuBLASXt
+    Transfer(transfer::Options),
+    /// The choice that `auto` makes, beside the CPU and the GPU
+    Auto(auto::Options),
     /// Five classic CUDA programs, beside the tuned path and the vendor's
     Classic(classic::Options),
 }
@@ -51,6 +55,8 @@ pub fn run(command: &Bench) -> Result<()> {
         Workload::Gemm(options) => gemm::run(&mut runner, options, dtypes)?,
         Workload::Lu(options) => lu::run(&mut runner, options, dtypes)?,
         Workload::Window(options) => window::run(&mut runner, options, dtypes)?,
+        Workload::Transfer(options) => transfer::run(&mut runner, options, dtypes)?,
+        Workload::Auto(options) => auto::run(&mut runner, options, dtypes)?,
         Workload::Classic(options) => classic::run(&mut runner, options, &command.dtype)?,
     }
     if files().next().is_some() {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use tilewright::{DType, Mat, MatRef};
+use anyhow::{Context, Result, ensure};
+use tilewright::{DType, Mat, MatRef, Trace};
 use tilewright_io::{Array, ReadOptions, Scalar};
 
 /// A file that has been read, and not yet converted to the type of the computation.
@@ -24,7 +24,7 @@ pub struct Operand<T: Scalar> {
 
 impl Input {
     pub fn read(path: &Path) -> Result<Self> {
-        let array = tilewright_io::read(path)?;
+        let array = Trace::span("read a file", || tilewright_io::read(path))?;
         if array.names().is_some() {
             log::info!("{}: skipped the header line", path.display());
         }
@@ -33,7 +33,8 @@ impl Input {
 
     /// Reads series, whose values may be missing and whose header is kept.
     pub fn read_series(path: &Path) -> Result<Self> {
-        let array = tilewright_io::read_with(path, ReadOptions::new().empty_is_nan(true))?;
+        let array =
+            Trace::span("read a file", || tilewright_io::read_with(path, ReadOptions::new().empty_is_nan(true)))?;
         if array.names().is_some() {
             log::info!("{}: read the first line as a header", path.display());
         }
@@ -102,9 +103,20 @@ impl Output {
             }
             None => array,
         };
-        match &self.output {
+        Trace::span("write the result", || match &self.output {
             Some(path) => Ok(tilewright_io::write(path, &array)?),
             None => tilewright_io::write_csv(std::io::stdout().lock(), &array).context("standard output"),
-        }
+        })
     }
+}
+
+/// `--trace` takes a file, so a forgotten name would otherwise overwrite the matrix after it.
+pub fn check_trace(path: &Path) -> Result<()> {
+    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    ensure!(
+        is_json || !path.is_file(),
+        "{}: a trace overwrites only a .json file; choose another name",
+        path.display()
+    );
+    Ok(tilewright_io::check_folder(path)?)
 }

@@ -14,13 +14,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tilewright::Trace;
 
 use arguments::{Arguments, Command};
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     messages::install(arguments.verbose);
-    match run(arguments.command) {
+    match run_traced(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         // A reader such as `head` has all that it wants.
         Err(error)
@@ -33,6 +34,20 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// The trace is written even if the command fails.
+fn run_traced(arguments: Arguments) -> Result<()> {
+    let Some(path) = arguments.trace else { return run(arguments.command) };
+    files::check_trace(&path)?;
+    let trace = Trace::start();
+    let outcome = run(arguments.command);
+    let timeline = trace.finish();
+    if timeline.lost() > 0 {
+        log::warn!("{}: {} spans are left out", path.display(), timeline.lost());
+    }
+    let written = tilewright_io::write_atomically(&path, |file| timeline.write_chrome_json(file));
+    outcome.and(written.map_err(Into::into))
 }
 
 fn run(command: Command) -> Result<()> {

@@ -3,6 +3,8 @@
 mod common;
 #[path = "on_devices/contention.rs"]
 mod contention;
+#[path = "on_devices/memory.rs"]
+mod memory;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -135,7 +137,9 @@ fn guard_decides(device: &Device) -> Outcome {
     let cases = ordinary.into_iter().chain(others).chain(hard).map(|family| (family, (4224, 512, 4096)));
     for (family, sizes) in cases.chain([(Family::Normal, (4224, 30_000, 4096))]) {
         let (a, b) = family.factors::<f32>(sizes).unwrap();
-        let fell_back = device.matmul(&a, &b).unwrap() == native.matmul(&a, &b).unwrap();
+        let (a, b) = (device.upload(a).unwrap(), device.upload(b).unwrap());
+        let [usual, plain] = [device, &native].map(|device| device.matmul(&a, &b).unwrap().download().unwrap());
+        let fell_back = usual == plain;
         assert_eq!(fell_back, hard.contains(&family), "{family:?} at {sizes:?}");
     }
     Outcome::Passed
@@ -162,6 +166,14 @@ fn main() -> ExitCode {
             benchmark(flags, "cuda", 2)
         }));
     }
+    for (flags, expected) in
+        [("transfer --quick", 12), ("auto --quick", 24), ("classic filled-gemm --quick --memory pinned", 5)]
+    {
+        let check = move |_: &Device| benchmark(flags, "cuda", expected);
+        trials.push(harness::trial(format!("cuda::bench {flags}"), Device::cuda(0), check));
+    }
+    trials.push(harness::trial("cuda::trace".into(), Device::cuda(0), |_| memory::trace()));
+    trials.push(harness::trial("cuda::managed_memory".into(), Device::cuda(0), memory::managed));
     let hopper = Device::cuda(0).and_then(|device| device.with_cuda_tier(CudaTier::Hopper));
     trials.push(harness::trial("cuda::guard_decides".into(), hopper, guard_decides));
     for &tier in CudaTier::ALL {

@@ -4,39 +4,11 @@
 
 mod common;
 
-use std::process::Command;
-
 use common::Folder;
 
-/// Answers the calls that come before a context is made, as a driver for CUDA `VERSION` with one H100 would.
-const STAND_IN: &str = r#"
-#[no_mangle] extern "C" fn cuDriverGetVersion(out: &mut i32) -> i32 { *out = VERSION; 0 }
-#[no_mangle] extern "C" fn cuInit(_: u32) -> i32 { 0 }
-#[no_mangle] extern "C" fn cuDeviceGetCount(out: &mut i32) -> i32 { *out = 1; 0 }
-#[no_mangle] extern "C" fn cuDeviceGet(out: &mut i32, _: i32) -> i32 { *out = 0; 0 }
-#[no_mangle] extern "C" fn cuDeviceGetName(out: &mut [u8; 5], _: i32, _: i32) -> i32 { *out = *b"H100\0"; 0 }
-#[no_mangle] extern "C" fn cuDeviceTotalMem_v2(out: &mut usize, _: i32) -> i32 { *out = 80 << 30; 0 }
-#[no_mangle] extern "C" fn cuDeviceGetAttribute(out: &mut i32, name: i32, _: i32) -> i32 {
-    *out = match name { 75 => 9, 76 => 0, _ => 132 };
-    0
-}
-"#;
-
 fn with_driver(version: &str) -> Folder {
-    let folder = Folder::with(&[("a.csv", "2"), ("driver.rs", &STAND_IN.replace("VERSION", version))]);
-    let mut rustc = Command::new("rustc");
-    assert!(
-        rustc
-            .arg("--crate-type=cdylib")
-            .arg(folder.path("driver.rs"))
-            .arg("-o")
-            .arg(folder.path("libcuda.so"))
-            .status()
-            .unwrap()
-            .success()
-    );
-    let libraries = folder.path("");
-    folder.variable("LD_LIBRARY_PATH", libraries).variable("TILEWRIGHT_NVRTC", "/no/such/libnvrtc.so")
+    let folder = Folder::with(&[("a.csv", "2")]).with_stand_in();
+    folder.variable("STAND_IN_VERSION", version).variable("TILEWRIGHT_NVRTC", "/no/such/libnvrtc.so")
 }
 
 /// `cuda` fails and `auto` works. The benchmark asks `auto` for the GPU many times, and is told why not once.

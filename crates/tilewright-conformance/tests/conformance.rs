@@ -1,4 +1,4 @@
-//! Every case, on every device and tier.
+//! Every case, on every device and tier. The CPU also plays a card with little memory, which tests the tiling anywhere.
 
 use std::process::ExitCode;
 
@@ -11,6 +11,10 @@ fn main() -> ExitCode {
             let name = format!("{}::{}", target.name, case.name);
             trials.push(harness::trial(name, target.device.clone(), move |device| case.run(device)));
         }
+    }
+    for case in cases().into_iter().filter(|case| case.name.starts_with("host::")) {
+        let (name, device) = (format!("cpu/streaming::{}", case.name), tilewright::internal::rehearsing_streaming());
+        trials.push(harness::trial(name, Ok(device), move |device| case.run(device)));
     }
     harness::run(trials)
 }

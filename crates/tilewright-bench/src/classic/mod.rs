@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use tilewright::internal::{Gpu, Variant};
-use tilewright::{DType, Device};
+use tilewright::{DType, Device, Memory};
 
 use crate::gemm::Sizes;
 use crate::method::Method;
@@ -170,7 +170,11 @@ impl Options {
         if self.random { (random, original) } else { (original, random) }
     }
 
-    fn input_name(&self) -> &'static str {
-        if self.random { "random input" } else { "original input" }
+    fn input_name(&self, runner: &Runner) -> String {
+        let name = if self.random { "random input" } else { "original input" };
+        match runner.device.memory() {
+            Memory::Auto => name.into(),
+            memory => format!("{name}, {memory} memory"),
+        }
     }
 }

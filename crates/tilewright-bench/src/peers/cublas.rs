@@ -9,7 +9,7 @@ use tilewright::internal::{Gpu, driver::CUstream};
 
 use super::{GemmCall, Loaded, Routine, succeeded};
 
-const WANTED: Wanted = Wanted {
+pub(super) const WANTED: Wanted = Wanted {
     variable: "TILEWRIGHT_CUBLAS",
     names: &["libcublas.so.13", "libcublas.so.12"],
     wheel_folders: &["nvidia/cu13/lib", "nvidia/cublas/lib"],

@@ -1,6 +1,7 @@
 //! The vendors' libraries, loaded at run time if they are present. Only the benchmark calls them.
 
 mod cublas;
+mod cublas_xt;
 mod cusolver;
 mod lapack;
 mod openblas;
@@ -15,6 +16,7 @@ use tilewright::internal::search::{self, Wanted};
 use tilewright::{BatchMut, BatchRef, DType, Float, MatMut, MatRef, Resident};
 
 pub(crate) use cublas::Cublas;
+pub(crate) use cublas_xt::CublasXt;
 pub(crate) use cusolver::Cusolver;
 pub(crate) use lapack::{Lapack, PeerLu};
 pub(crate) use openblas::OpenBlas;

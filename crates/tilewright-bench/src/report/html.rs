@@ -4,11 +4,12 @@ use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::table::figure;
-use super::{Comparison, Outcome, Report, chart};
+use super::{Comparison, Outcome, Report, chart, timeline};
 
 const STYLE: &str = "\
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c1c1c; background: #fff; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem; font-size: 1.2rem }
+h3 { margin: 1.5rem 0 .3rem; font-size: 1rem }
 svg { max-width: 100%; height: auto }
 table { border-collapse: collapse; width: 100% }
 th, td { padding: .2rem .6rem; text-align: left; vertical-align: top }
@@ -82,6 +83,14 @@ impl Report {
                     th { "check" }
                 } }
                 @for comparison in series { (self.rows(comparison)) }
+            }
+            @for (comparison, row) in series.iter().flat_map(|comparison| comparison.rows.iter().map(move |row| (comparison, row))) {
+                @if let Outcome::Passed { findings, .. } = &row.outcome {
+                    @if !findings.timeline.is_empty() {
+                        h3 { "Timeline of " (row.method) ", " (comparison.problem.shape) }
+                        (timeline::draw(&findings.timeline))
+                    }
+                }
             }
         })
     }

@@ -5,6 +5,7 @@ mod html;
 mod json;
 mod machine;
 mod table;
+mod timeline;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tilewright::{Element, Mat};
 
 pub use machine::Machine;
+pub use timeline::Interval;
 
 /// What a method's check found, beside the verdict.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub struct Findings {
     pub figures: BTreeMap<String, f64>,
     /// The result's first values, if they were asked for.
     pub first_values: Vec<String>,
+    /// What the host and each stream did in one run, if that was traced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Interval>,
 }
 
 impl Findings {

@@ -29,6 +29,13 @@ impl Folder {
         self
     }
 
+    /// Puts the stand-in in the place of the driver and NVRTC.
+    #[cfg(target_os = "linux")]
+    pub fn with_stand_in(mut self) -> Self {
+        self.variables.extend(tilewright_stand_in::install(self.folder.path()));
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

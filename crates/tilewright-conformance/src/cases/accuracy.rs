@@ -35,6 +35,7 @@ fn check_family<T: Float>(device: &Device, family: Family, sizes: (usize, usize,
 }
 
 pub fn families<T: Float>(device: &Device) -> Result<()> {
+    let device = &super::untiled(device);
     for (index, (name, family)) in Family::ALL.into_iter().enumerate() {
         let order = [Order::RowMajor, Order::ColMajor][index % 2];
         for sizes in [(9, 70, 11), LARGE] {
@@ -46,6 +47,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
 
 /// Any number of tiny entries, from none to more than a method could list, gives a right answer.
 pub fn more_and_more_tiny_entries(device: &Device) -> Result<()> {
+    let device = &super::untiled(device);
     let (m, k, n) = LARGE;
     let mut random = Random::new(2);
     let b = Mat::from_fn(k, n, |step, col| f32::from(step == col % k))?;

@@ -12,7 +12,7 @@ fn at<T: Float>(batch: BatchRef<'_, T>, index: usize) -> Result<tilewright::MatR
     batch.get(index).context("the batch is too short")
 }
 
-fn check_stacks<T: Float, P: Residence>(
+pub(super) fn check_stacks<T: Float, P: Residence>(
     device: &Device,
     len: usize,
     (m, k, n): (usize, usize, usize),

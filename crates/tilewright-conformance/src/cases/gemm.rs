@@ -15,7 +15,7 @@ const ROW_MAJOR: Arrangement = Arrangement::Dense(Order::RowMajor);
 const PLANTING_SIZES: [Sizes; 3] = [(5, 7, 3), (150, 1100, 170), (1300, 520, 1410)];
 
 /// Checks one product of random operands, with poison in every gap, and in C where it must not be read.
-fn check_random<T: Float, P: Residence>(
+pub(super) fn check_random<T: Float, P: Residence>(
     device: &Device,
     (m, k, n): Sizes,
     layouts: [Arrangement; 3],
@@ -155,6 +155,7 @@ pub fn broadcast<T: Float>(device: &Device) -> Result<()> {
 
 /// Digits that a low-precision method would drop: 1024.5 times 1, and 1e-20 beside 1.
 pub fn small_entries_count<T: Float>(device: &Device) -> Result<()> {
+    let device = &super::untiled(device);
     let n = 1100;
     let mut a = Random::new(7).integers::<T>(n, n, 2000)?;
     (a[(3, 700)], a[(900, 5)], a[(n - 1, n - 1)]) = (T::narrow(1024.5), T::narrow(1e-20), T::narrow(-1e-20));
@@ -163,6 +164,7 @@ pub fn small_entries_count<T: Float>(device: &Device) -> Result<()> {
 }
 
 pub fn non_finite<T: Float>(device: &Device) -> Result<()> {
+    let device = &super::untiled(device);
     let mut random = Random::new(8);
     for (m, k, n) in PLANTING_SIZES {
         let (mut a, mut b) = (random.integers::<T>(m, k, 3)?, random.integers::<T>(k, n, 3)?);

@@ -4,6 +4,7 @@ mod accuracy;
 mod batch;
 mod device;
 mod gemm;
+mod host;
 mod huge;
 mod lu;
 mod lu_batch;
@@ -13,7 +14,14 @@ mod solve;
 mod stencil;
 mod window;
 
+use tilewright::{Device, Memory};
+
 use crate::Case;
+
+/// The device, set to give its kernels whole products of host operands, so that a large one reaches the fastest.
+fn untiled(device: &Device) -> Device {
+    device.clone().with_memory(if device.memory().is_managed() { device.memory() } else { Memory::Pageable })
+}
 
 /// Lists `module::function` once, or once for each of the types after it.
 macro_rules! case_list {
@@ -93,6 +101,16 @@ pub fn cases() -> Vec<Case> {
         stencil::taps<f32, f64>,
         stencil::random_shapes<f32, f64>,
         stencil::no_trace<f32, f64>,
+        host::copies,
+        host::pinned,
+        host::products<f32, f64>,
+        host::batches,
+        host::windows<f32, i64>,
+        host::stencils,
+        host::overflow,
+        host::factors<f32, f64>,
+        host::refinement,
+        host::too_little_memory,
         huge::product,
         huge::window,
         huge::contiguous_windows,

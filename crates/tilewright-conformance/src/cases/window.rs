@@ -12,7 +12,7 @@ use crate::reference::window::{Exact, Operation, Windows};
 const METHOD_WIDTHS: [usize; 8] = [2, 5, 11, 40, 100, 1500, 9000, 300_000];
 
 /// Runs one operation on `input`, which holds `series` or, if `is_turned`, its transpose.
-fn check<T: Exact, P: Residence>(
+pub(super) fn check<T: Exact, P: Residence>(
     device: &Device,
     operation: Operation,
     windows: Windows,

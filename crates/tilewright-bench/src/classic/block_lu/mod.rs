@@ -36,7 +36,7 @@ pub(super) fn run<T: Float + Scalar>(runner: &mut Runner, options: &Options) -> 
         }
         None => (
             timed_kind(options.order.unwrap_or(if runner.effort.quick { 200 } else { 1024 }))?,
-            options.input_name().into(),
+            options.input_name(runner),
         ),
     };
     let (order, cols) = a.shape();

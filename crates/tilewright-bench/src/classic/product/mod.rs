@@ -7,14 +7,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tilewright::internal::Variant;
-use tilewright::{DType, Float, Mat, MatMut, MatRef};
+use tilewright::{DType, Float, Mat, Memory, PinnedMat};
 
 pub(super) use textbook::BlockShape;
 
 use super::{Options, Side, Workload, without_gpu};
 use crate::Runner;
 use crate::gemm::Sizes;
-use crate::host::Pinned;
 use crate::method::{Job, Method};
 use crate::peers::Peers;
 use crate::report::{Findings, Role};
@@ -79,7 +78,7 @@ pub(super) fn run<T: Float>(runner: &mut Runner, options: &Options, workload: Wo
     methods.extend(cpu.tuned(&peers)?);
 
     let iterations = (workload == Workload::PinnedGemm).then_some(options.iterations);
-    let problem = sizes.problem(&workload.name(), T::DTYPE, options.input_name().into());
+    let problem = sizes.problem(&workload.name(), T::DTYPE, options.input_name(runner));
     let mut comparison = runner.measure(problem, methods, Schedule { gpu_runs: iterations, ..runner.schedule() })?;
     if let Some(iterations) = iterations {
         for row in comparison.rows.iter_mut().filter(|row| row.on_gpu) {
@@ -137,9 +136,10 @@ impl<'a, T: Float> Setting<'a, T> {
                 let mut filled = device.zeros(matrix.rows(), matrix.cols())?;
                 textbook::fill(gpu, self.shape, &mut filled, matrix[(0, 0)]).map(|()| filled)
             }
-            (Some(gpu), Workload::PinnedGemm) => {
-                let mut pinned = Pinned::copy_of(gpu, matrix.as_slice())?;
-                Ok(device.upload(MatRef::row_major(pinned.as_mut_slice(), matrix.rows(), matrix.cols())?)?)
+            _ if self.has_pinned_buffers() => {
+                let mut pinned = PinnedMat::zeros(device, matrix.rows(), matrix.cols())?;
+                pinned.view_mut().copy_from(matrix)?;
+                Ok(device.upload(pinned)?)
             }
             _ => Ok(device.upload(matrix)?),
         };
@@ -153,14 +153,19 @@ impl<'a, T: Float> Setting<'a, T> {
     }
 
     fn fetch(&self, operands: &Operands<T>) -> Result<Mat<T>> {
-        let Some(gpu) = self.side.gpu.filter(|_| self.workload == Workload::PinnedGemm) else {
-            return Ok(operands.c.download()?);
-        };
-        let mut result = Mat::zeros(operands.c.rows(), operands.c.cols())?;
-        let mut pinned = Pinned::copy_of(gpu, result.as_slice())?;
-        MatMut::row_major(pinned.as_mut_slice(), result.rows(), result.cols())?.copy_from(&operands.c)?;
-        result.as_mut_slice().copy_from_slice(pinned.as_mut_slice());
-        Ok(result)
+        let (device, (rows, cols)) = (&self.side.device, operands.c.shape());
+        if !self.has_pinned_buffers() {
+            return Ok(device.download(&operands.c)?);
+        }
+        let mut pinned = PinnedMat::zeros(device, rows, cols)?;
+        device.copy(&operands.c, pinned.view_mut())?;
+        Ok(pinned.view().to_mat(operands.c.order())?)
+    }
+
+    fn has_pinned_buffers(&self) -> bool {
+        let memory = self.side.device.memory();
+        self.side.gpu.is_some()
+            && (memory == Memory::Pinned || (memory, self.workload) == (Memory::Auto, Workload::PinnedGemm))
     }
 }
 
@@ -185,7 +190,7 @@ impl<T: Float, Multiply: Fn(&mut Operands<T>) -> Result<()>> Job for Product<'_,
     }
 
     fn reset(&mut self) -> Result<()> {
-        Ok(self.operands.c.view_mut().copy_from(&self.setting.timed.c)?)
+        Ok(self.setting.side.device.copy(&self.setting.timed.c, self.operands.c.view_mut())?)
     }
 
     fn run(&mut self) -> Result<()> {
@@ -203,6 +208,8 @@ impl<T: Float, Multiply: Fn(&mut Operands<T>) -> Result<()>> Job for Product<'_,
         }
         let start = Instant::now();
         self.whole_program(timed)?;
-        Ok(findings.with("ms from allocation to release", 1e3 * start.elapsed().as_secs_f64()))
+        findings
+            .with("ms from allocation to release", 1e3 * start.elapsed().as_secs_f64())
+            .tracing(|| self.whole_program(timed))
     }
 }

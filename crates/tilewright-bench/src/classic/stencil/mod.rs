@@ -92,7 +92,7 @@ pub(super) fn run<T: Summand>(runner: &mut Runner, options: &Options) -> Result<
     methods.extend(cpu.tuned()?);
 
     let mut problem = window::problem("k-stencil", T::DTYPE, len, k + 1);
-    problem.variant += &format!(", {} to a thread, {}", options.outputs_per_thread, options.input_name());
+    problem.variant += &format!(", {} to a thread, {}", options.outputs_per_thread, options.input_name(runner));
     let mut comparison =
         runner.measure(problem, methods, Schedule { samples: options.repetitions, ..runner.schedule() })?;
     comparison
@@ -139,13 +139,14 @@ impl<'a, T: Summand> Setting<'a, T> {
         slide: impl Fn(&DeviceMat<T>, &mut DeviceMat<T>) -> Result<()> + Clone + 'a,
     ) -> Result<Method<'a>> {
         let Self { side: Side { device, .. }, k, show, timed, other } = self.clone();
+        let downloader = device.clone();
         // No window sums to -1 in the original input, and few do in the random one, so an unwritten output shows.
         let place = move |input: &Input<T>| {
             anyhow::Ok((device.upload(&input.series)?, device.upload(vec![T::from(-1); input.series.rows() - k])?))
         };
         let (state, slide_again) = (place(timed)?, slide.clone());
         let check = move |(_, sums): &(_, DeviceMat<T>)| {
-            let sums = sums.download()?;
+            let sums = downloader.download(sums)?;
             timed.check(k, &sums)?;
             let (series, mut again) = place(other)?;
             slide_again(&series, &mut again)?;

@@ -1,0 +1,102 @@
+//! How a test puts the stand-in in the driver's place, and then steers it.
+
+use std::ffi::{CString, c_char};
+use std::path::{Path, PathBuf};
+
+use libloading::Library;
+
+use crate::card::card;
+
+/// What the process holds on the card.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Holdings {
+    /// Device memory.
+    pub device_bytes: usize,
+    /// Managed memory.
+    pub managed_bytes: usize,
+    /// Pinned memory.
+    pub pinned_bytes: usize,
+    /// Streams.
+    pub streams: usize,
+    /// Events.
+    pub events: usize,
+    /// Copies to or from the host that have not happened yet.
+    pub copies_in_flight: usize,
+}
+
+/// Puts the stand-in in `folder`, and gives the variables with which a new process uses it. That process may also set
+/// `STAND_IN_VERSION`, `STAND_IN_MEMORY` in bytes, and `STAND_IN_CONCURRENT`, `STAND_IN_MANAGED` or `STAND_IN_POOLS` to 0.
+pub fn install(folder: &Path) -> [(&'static str, PathBuf); 3] {
+    let built = std::env::current_exe().unwrap().with_file_name("libtilewright_stand_in.so");
+    assert!(built.exists(), "cargo builds {} beside the tests", built.display());
+    let driver = folder.join("libcuda.so");
+    std::os::unix::fs::symlink(built, &driver).unwrap();
+    [("LD_LIBRARY_PATH", folder.into()), ("TILEWRIGHT_NVRTC", driver), ("TILEWRIGHT_CACHE", folder.join("cache"))]
+}
+
+/// The stand-in that this process has loaded.
+pub struct Control(Library);
+
+impl Control {
+    /// Panics if the process would load a real driver, so that no test of managed memory ever reaches one.
+    pub fn connect() -> Self {
+        // SAFETY: loading either driver runs only its own initialisers.
+        let control = Self(unsafe { Library::new("libcuda.so") }.unwrap());
+        control.holdings();
+        control
+    }
+
+    fn function<F: Copy>(&self, name: &str) -> F {
+        // SAFETY: each caller names the type of a function below, and the library outlives the call.
+        *unsafe { self.0.get(name.as_bytes()) }.expect("the driver is the stand-in")
+    }
+
+    /// What is held now.
+    pub fn holdings(&self) -> Holdings {
+        self.function::<extern "C" fn() -> Holdings>("stand_in_holdings")()
+    }
+
+    /// The most device and managed memory that was held at once since this was last asked.
+    pub fn take_peak_bytes(&self) -> usize {
+        self.function::<extern "C" fn() -> usize>("stand_in_take_peak")()
+    }
+
+    /// Runs `work` with the fallible call that has this number failing, and says whether it got that far. If that is
+    /// an allocation, later ones fail too.
+    pub fn failing<R>(&self, number: usize, work: impl FnOnce() -> R) -> (R, bool) {
+        let arm = self.function::<extern "C" fn(usize) -> bool>("stand_in_fail_at");
+        arm(number);
+        (work(), arm(usize::MAX))
+    }
+
+    /// The calls that touched memory or launched a kernel since this was last asked, such as `launch fill on 0`.
+    pub fn take_calls(&self) -> Vec<String> {
+        // SAFETY: the stand-in gives up a `CString`, and both sides use the system's allocator.
+        let text =
+            unsafe { CString::from_raw(self.function::<extern "C" fn() -> *mut c_char>("stand_in_take_calls")()) };
+        text.to_string_lossy().lines().map(String::from).collect()
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_holdings() -> Holdings {
+    card().holdings()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_take_peak() -> usize {
+    std::mem::take(&mut card().memory.peak_bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_fail_at(number: usize) -> bool {
+    let mut card = card();
+    card.calls_until_fault = number;
+    card.failed.take().is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_take_calls() -> *mut c_char {
+    CString::new(std::mem::take(&mut card().calls).join("\n")).unwrap_or_default().into_raw()
+}
