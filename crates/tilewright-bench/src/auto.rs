@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use tilewright::{BatchRef, DType, Device, Float, Mat};
 use tilewright_conformance::data::Random;
-use tilewright_conformance::reference::lu::{THRESHOLD, backward_error};
+use tilewright_conformance::reference::lu::{THRESHOLD, backward_error, check_inverse};
 use tilewright_conformance::reference::product::Update;
 use tilewright_conformance::reference::window::{Exact, Operation as Reduction, Windows};
 
@@ -30,6 +30,8 @@ enum Operation {
     Batch,
     /// Factoring n×n, and one solve
     Solve,
+    /// The inverses of matrices of order 32, with n² values in all
+    Inverses,
     /// Sums of 32 over n² values
     Window,
     /// 32 weights over n² values
@@ -75,6 +77,8 @@ fn sweep<T: Float + Exact>(runner: &mut Runner, operation: Operation, n: usize) 
             let method = |(name, device): (&str, Device)| {
                 let is_default = runner.threads == Device::cpu().system_info()?.threads;
                 let device = if is_default { device } else { device.with_threads(runner.threads)? };
+                // The process is to be warm, with its kernels loaded.
+                run(&device)?;
                 let job = producing(move || Ok(run(&device)?), |result| check(result).map(|()| Findings::default()));
                 // All three are timed by the host's clock, and against each other.
                 Ok(Method::new(name, if name == "auto" { Role::Ours } else { Role::Peer }, false, job))
@@ -116,6 +120,14 @@ fn sweep<T: Float + Exact>(runner: &mut Runner, operation: Operation, n: usize) 
                 ensure!(error < THRESHOLD, "the backward error is {error}");
                 Ok(())
             })
+        }
+        Operation::Inverses => {
+            let (len, order) = (values / BATCH_ORDER.pow(2), BATCH_ORDER);
+            let stack = random.uniform::<T>(len * order, order)?;
+            let last =
+                |stack: &Mat<T>| stack.view().block((len - 1) * order..len * order, 0..order)?.to_mat(stack.order());
+            let run = |device: &Device| device.lu_batched(BatchRef::stacked(stack.view(), len)?)?.inverse();
+            compare(2 * len * order.pow(3), &run, &|inverses| check_inverse(&last(&stack)?, &last(inverses)?))
         }
         Operation::Window | Operation::Stencil => {
             let (series, weights) = (random.uniform::<T>(values, 1)?, random.uniform::<T>(WIDTH, 1)?);

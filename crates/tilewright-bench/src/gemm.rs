@@ -14,6 +14,7 @@ use tilewright_conformance::reference::product::Update;
 
 use crate::Runner;
 use crate::method::{Method, repeatable};
+use crate::peers::GemmCall;
 use crate::report::{Findings, Problem, Role, Work};
 
 /// Multiply-adds that are spent on finding the largest error.
@@ -210,20 +211,24 @@ fn compare<T: Float>(
     let left = Placed::new(&device, a, matches!(transposes, Transposes::Tn | Transposes::Tt), options.unaligned)?;
     let right = Placed::new(&device, b, matches!(transposes, Transposes::Nt | Transposes::Tt), options.unaligned)?;
     let (a, b) = (left.batch()?, right.batch()?);
-    let run = |c: &mut DeviceMat<T>| match (a.get(0), b.get(0)) {
-        (Some(a), Some(b)) if count == 1 => Ok(device.gemm(alpha, a, b, beta, c.view_mut())?),
-        _ => Ok(device.gemm_batched(alpha, a, b, beta, BatchMut::stacked(c.view_mut(), count)?)?),
+    let first = a.get(0).zip(b.get(0)).filter(|_| count == 1);
+    let run = |c: &mut DeviceMat<T>| match first {
+        Some((a, b)) => Ok(device.gemm(alpha, a, b, beta, c.view_mut())?),
+        None => Ok(device.gemm_batched(alpha, a, b, beta, BatchMut::stacked(c.view_mut(), count)?)?),
     };
-    let ours = Method::new("tilewright", Role::Ours, on_gpu, repeatable(device.upload(&c)?, run, check));
-    let peer = match peers.blas(on_gpu) {
-        (name, Ok(blas)) => {
-            let run = move |c: &mut DeviceMat<T>| {
-                blas.gemm_batched(alpha, a, b, beta, BatchMut::stacked(c.view_mut(), count)?)
-            };
-            Method::new(name, Role::Peer, on_gpu, repeatable(device.upload(&c)?, run, check))
-        }
-        (name, Err(reason)) => Method::missing(name, Role::Peer, on_gpu, reason),
-    };
+    let mut methods = vec![Method::new("tilewright", Role::Ours, on_gpu, repeatable(device.upload(&c)?, run, check))];
+    for peer in peers.all_blas(on_gpu) {
+        methods.push(match peer {
+            (name, Ok(blas)) => {
+                let mut c = device.upload(&c)?;
+                let call = GemmCall::new(alpha, a, b, beta, BatchMut::stacked(c.view_mut(), count)?)?;
+                // SAFETY: the factors outlive the method, and C's storage is in its state.
+                let run = move |_: &mut DeviceMat<T>| unsafe { blas.run(&call) };
+                Method::new(name, Role::Peer, on_gpu, repeatable(c, run, check))
+            }
+            (name, Err(reason)) => Method::missing(name, Role::Peer, on_gpu, reason),
+        });
+    }
     let problem = sizes.problem("gemm", T::DTYPE, options.variant(transposes, data));
-    runner.compare(Problem { work: Work::Flops(problem.work.amount() * count as f64), ..problem }, vec![ours, peer])
+    runner.compare(Problem { work: Work::Flops(problem.work.amount() * count as f64), ..problem }, methods)
 }

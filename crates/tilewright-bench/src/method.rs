@@ -17,6 +17,11 @@ pub(crate) trait Job {
 
     fn run(&mut self) -> Result<()>;
 
+    /// Here the loop is compiled for each job, so a short one is not timed with a virtual call.
+    fn repeat(&mut self, runs: usize) -> Result<()> {
+        (0..runs).try_for_each(|_| self.run())
+    }
+
     /// Judges the result of the first run. An error is a failed check.
     fn check(&mut self) -> Result<Findings>;
 }

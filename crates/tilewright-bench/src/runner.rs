@@ -64,7 +64,7 @@ struct Entrant<'a> {
 impl Entrant<'_> {
     fn sample(&mut self) -> Result<f64> {
         if !self.job.consumes_input() {
-            return Ok(time(self.gpu, || (0..self.runs).try_for_each(|_| self.job.run()))? / self.runs as f64);
+            return Ok(time(self.gpu, || self.job.repeat(self.runs))? / self.runs as f64);
         }
         let mut total = 0.0;
         for _ in 0..self.runs {

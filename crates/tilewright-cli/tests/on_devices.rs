@@ -167,7 +167,7 @@ fn main() -> ExitCode {
         }));
     }
     for (flags, expected) in
-        [("transfer --quick", 12), ("auto --quick", 24), ("classic filled-gemm --quick --memory pinned", 5)]
+        [("transfer --quick", 12), ("auto --quick", 28), ("classic filled-gemm --quick --memory pinned", 5)]
     {
         let check = move |_: &Device| benchmark(flags, "cuda", expected);
         trials.push(harness::trial(format!("cuda::bench {flags}"), Device::cuda(0), check));

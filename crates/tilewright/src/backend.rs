@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::cpu::{self, Cpu};
 use crate::cuda::{self, Cuda, Gpu};
-use crate::layout::{Layout, Order};
+use crate::layout::Order;
 use crate::primitive::{BatchedGemm, Direction, Divisible, Gemm, LowerSystem, Norm, Reduction, Rows, Slide};
 use crate::streaming::{Card, Passage, Reason};
 use crate::transfer::Mover;
@@ -80,11 +80,16 @@ impl Backend {
         backend
     }
 
+    /// Whether there is a card that host operands could pass through.
+    #[inline]
+    pub fn may_stream(&self) -> bool {
+        self.cuda.is_some() || self.rehearses_streaming
+    }
+
     /// The back end for a call whose operands are at `locations` and would take `bytes` on a GPU.
     #[inline]
     pub fn for_operands(self, locations: &[Location], reason: Reason, bytes: f64) -> Result<Self> {
-        let is_on_cpu = self.cuda.is_none() && !self.rehearses_streaming;
-        if is_on_cpu || locations.iter().any(|&location| location != Location::Host) {
+        if !self.may_stream() || locations.iter().any(|&location| location != Location::Host) {
             return Ok(self);
         }
         Ok(match Passage::choose(&self, reason, bytes, 0)? {
@@ -95,7 +100,14 @@ impl Backend {
 
     /// A row-major matrix whose entries are yet to be written.
     pub fn allocate<T: Element>(&self, rows: usize, cols: usize) -> Result<DeviceMat<T>> {
-        self.mover.allocate(self.location(), (rows, cols), Order::RowMajor)
+        self.allocate_in((rows, cols), Order::RowMajor)
+    }
+
+    pub fn allocate_in<T: Element>(&self, shape: (usize, usize), order: Order) -> Result<DeviceMat<T>> {
+        match self.card {
+            Some(_) => self.mover.reserve(Location::Host, shape, order, true),
+            None => self.mover.allocate(self.location(), shape, order),
+        }
     }
 
     /// A dense copy in the back end's memory.
@@ -209,15 +221,25 @@ impl Backend {
             return card.widest_panel::<T>(shape.0).max(1);
         }
         match self.engine() {
-            Engine::Cpu(_) => cpu::lu::DEFAULT_BLOCK,
+            Engine::Cpu(_) => usize::MAX,
             Engine::Cuda(_) => cuda::lu::block_width(shape.0.min(shape.1), pivoting),
+        }
+    }
+
+    /// The columns of the identity that an inverse of order `n` solves for at a time. Fewer save arithmetic, but take
+    /// more steps.
+    pub fn inverse_step(&self, n: usize) -> usize {
+        if self.cuda.is_some() || self.card.is_some() {
+            n.max(1)
+        } else {
+            (n / 10).max(1).next_multiple_of(if n < 384 { 48 } else { 96 })
         }
     }
 
     /// The most columns that [`Self::factor_leaf`] takes in `len` panels of this height.
     pub fn widest_leaf<T: Float>(&self, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
         match self.engine() {
-            Engine::Cpu(_) => Ok(cpu::lu::LEAF),
+            Engine::Cpu(_) => Ok(usize::MAX),
             Engine::Cuda(cuda) => cuda.widest_leaf(T::DTYPE, rows, len, pivoting),
         }
     }
@@ -233,9 +255,7 @@ impl Backend {
         pivoting: Pivoting,
     ) -> Result<Rows> {
         match self.engine() {
-            Engine::Cpu(cpu) => cpu
-                .factor_leaf(source.map(Views::placed), panels.placed(), pivots.placed(), pivoting)
-                .map(|()| Rows::Exchanged),
+            Engine::Cpu(cpu) => cpu.factor_leaf(source.map(Views::placed), panels.placed(), pivots.placed(), pivoting),
             Engine::Cuda(cuda) => cuda.factor_leaf(source, panels, pivots, pivoting),
         }
     }
@@ -252,13 +272,13 @@ impl Backend {
         Ok(())
     }
 
-    /// The largest order for [`Self::solve_lower_leaf`].
-    pub fn largest_triangle<T: Float>(&self) -> usize {
+    /// The largest order for [`Self::solve_lower_leaf`], for such triangles and this many right sides.
+    pub fn largest_triangle<T: Float>(&self, triangles: Views<T>, sides: usize) -> usize {
         if let Some(card) = self.card() {
             return card.largest_triangle::<T>();
         }
         match self.engine() {
-            Engine::Cpu(_) => cpu::lu::LEAF,
+            Engine::Cpu(_) => cpu::lu::largest_triangle(triangles.at(0).placed(), sides),
             Engine::Cuda(cuda) => cuda.largest_triangle(T::DTYPE),
         }
     }
@@ -268,13 +288,30 @@ impl Backend {
         match self.engine() {
             Engine::Cpu(cpu) => {
                 for LowerSystem { lower, diagonal, b } in systems.iter_mut().filter(|system| system.b.shape().1 > 0) {
-                    (0..b.len())
-                        .for_each(|i| cpu.solve_lower_leaf(lower.at(i).placed(), *diagonal, b.at_mut(i).placed()));
+                    (0..b.len()).try_for_each(|i| {
+                        cpu.solve_lower_leaf(lower.at(i).placed(), *diagonal, b.at_mut(i).placed())
+                    })?;
                 }
             }
             Engine::Cuda(cuda) => cuda.solve_lower_leaf(systems)?,
         }
         Ok(())
+    }
+
+    /// Solves from the factors in one step where the back end has one for these shapes, or else gives `x` back.
+    pub fn solve_at_once<'a, T: Float>(
+        &self,
+        factors: Views<T>,
+        swaps: Views<i64>,
+        mut x: ViewsMut<'a, T>,
+    ) -> Result<Option<ViewsMut<'a, T>>> {
+        let is_solved = match self.engine() {
+            Engine::Cpu(cpu) if self.card.is_none() && x.len() == 1 => {
+                cpu.solve_by_strips(factors.at(0).placed(), swaps.at(0).placed(), x.at_mut(0).placed())?.is_none()
+            }
+            _ => false,
+        };
+        Ok((!is_solved).then_some(x))
     }
 
     /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.
@@ -286,28 +323,24 @@ impl Backend {
         Ok(())
     }
 
-    /// The order in which a matrix with this layout is best copied for factoring.
-    pub fn order_for_lu(&self, layout: Layout) -> Order {
-        if self.cuda.is_some() { Order::RowMajor } else { layout.nearest_order() }
-    }
-
-    /// A matrix that is about to be factored in place, in the order that suits the back end, if it can be had without
-    /// more memory. A GPU exchanges rows far faster when they run along memory.
+    /// A matrix that is about to be factored in place, in row-major order if that can be had without more memory.
+    /// Rows are exchanged far faster when they run along memory.
     pub fn arrange_for_lu<T: Float>(&self, mut a: DeviceMat<T>) -> Result<DeviceMat<T>> {
-        match self.engine() {
-            Engine::Cuda(cuda) if a.order() == Order::ColMajor && a.rows() == a.cols() => {
-                cuda.gpu().transpose(a.view_mut().t())?;
-                Ok(a.into_transposed())
-            }
-            _ => Ok(a),
+        if a.order() == Order::RowMajor || a.rows() != a.cols() {
+            return Ok(a);
         }
+        match self.engine() {
+            Engine::Cpu(cpu) => cpu.transpose_square(a.view_mut().t().placed()),
+            Engine::Cuda(cuda) => cuda.gpu().transpose(a.view_mut().t())?,
+        }
+        Ok(a.into_transposed())
     }
 
     /// The norm of each column, as a column. A NaN is never lost.
     pub fn column_norms<T: Float>(&self, a: View<T>, norm: Norm) -> Result<DeviceMat<f64>> {
         let mut norms = self.allocate(a.cols(), 1)?;
         match self.engine() {
-            Engine::Cpu(_) => cpu::column_norms(a.placed(), norm, norms.view_mut().placed()),
+            Engine::Cpu(cpu) => cpu.column_norms(a.placed(), norm, norms.view_mut().placed()),
             Engine::Cuda(cuda) => cuda.gpu().column_norms(a, norm, norms.view_mut())?,
         }
         Ok(norms)

@@ -16,11 +16,14 @@ const SECONDS_TO_START_CUDA: f64 = 0.5;
 const SECONDS_FOR_ANY_GPU_CALL: f64 = 50e-6;
 /// A column of a factorisation, which waits for the one before.
 const GPU_SECONDS_PER_COLUMN: f64 = 1.2e-6;
-const CPU_SECONDS_PER_COLUMN: f64 = 1.0e-6;
+/// What the CPU spends on panels, which only one thread can do, for each byte of a matrix.
+const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.1e-9;
 const GPU_FLOPS_PER_MULTIPROCESSOR: f64 = 0.4e12;
 /// What one thread copies in a second, and the most that all do.
 const THREAD_BYTES_PER_SECOND: f64 = 4e9;
 const BUS_BYTES_PER_SECOND: f64 = 30e9;
+/// Threads often share cores, and always share memory.
+const THREAD_EFFICIENCY: f64 = 0.7;
 /// Work that takes one thread this long is shared by a second.
 const SECONDS_PER_THREAD: f64 = 10e-6;
 
@@ -34,6 +37,8 @@ pub(crate) struct Work {
     moved_bytes: f64,
     /// Steps that each wait for the one before.
     columns: f64,
+    /// The calls that it is a batch of.
+    count: f64,
     value_bytes: usize,
 }
 
@@ -43,27 +48,27 @@ impl Work {
         let (m, k, n, size) = (m as f64, k as f64, n as f64, size_of::<T>() as f64);
         let held_bytes = (m * k + k * n + m * n) * size;
         let moved_bytes = held_bytes + if reads_c { m * n * size } else { 0.0 };
-        Self { flops: 2.0 * m * k * n, held_bytes, moved_bytes, columns: 0.0, value_bytes: size_of::<T>() }
+        Self { flops: 2.0 * m * k * n, held_bytes, moved_bytes, columns: 0.0, count: 1.0, value_bytes: size_of::<T>() }
     }
 
     pub fn factoring<T: Float>((m, n): (usize, usize)) -> Self {
         let (short, long) = (m.min(n) as f64, m.max(n) as f64);
         let (flops, bytes) = (short * short * (long - short / 3.0), short * long * size_of::<T>() as f64);
-        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: short, value_bytes: size_of::<T>() }
+        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: short, count: 1.0, value_bytes: size_of::<T>() }
     }
 
     /// With `taps` weights, or none.
     pub fn window<T: Element, U: Element>((len, count): (usize, usize), taps: usize) -> Self {
         let values = len as f64 * count as f64;
         let (flops, bytes) = ((32.0 + 4.0 * taps as f64) * values, values * (size_of::<T>() + size_of::<U>()) as f64);
-        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, value_bytes: size_of::<T>() }
+        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, value_bytes: size_of::<T>() }
     }
 
     /// A batch of such calls.
     pub fn times(self, count: usize) -> Self {
         let [flops, held_bytes, moved_bytes] =
             [self.flops, self.held_bytes, self.moved_bytes].map(|each| each * count as f64);
-        Self { flops, held_bytes, moved_bytes, ..self }
+        Self { flops, held_bytes, moved_bytes, count: count as f64, ..self }
     }
 
     /// CUDA is started once calls, this one included, have lost as much time on the CPU as starting it takes.
@@ -90,8 +95,9 @@ impl Work {
         };
         let alone = self.flops * self.value_bytes as f64 / byte_flops_per_second
             + self.held_bytes / THREAD_BYTES_PER_SECOND / 2.0;
-        let serial = (self.columns * CPU_SECONDS_PER_COLUMN).min(alone);
-        serial + alone / (alone / SECONDS_PER_THREAD).clamp(1.0, threads as f64)
+        let panels = if self.columns > 0.0 { self.held_bytes * CPU_SECONDS_PER_FACTORED_BYTE } else { 0.0 };
+        let useful_threads = (alone / SECONDS_PER_THREAD).min(THREAD_EFFICIENCY * threads as f64).max(1.0);
+        alone / useful_threads + panels / useful_threads.min(self.count.max(1.0))
     }
 
     /// A card that has not been started is taken to be a fast one.

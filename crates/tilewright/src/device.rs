@@ -10,6 +10,7 @@ use crate::choice::Work;
 use crate::cpu::{Cpu, Threads};
 use crate::cuda::{self, Cuda, Gpu};
 use crate::settings::Environment;
+use crate::trace;
 use crate::transfer::Mover;
 use crate::view::Location;
 use crate::{CpuIsa, CudaTier, Error, Memory, Precision, Result};
@@ -175,6 +176,14 @@ impl Device {
         }
         let cuda = location.gpu()?.map(|gpu| self.cuda_backend(gpu)).transpose()?;
         Ok(Backend::new(mover, cuda, self.rehearses_streaming))
+    }
+
+    /// The instruction set for a call that is too small to weigh, unless such calls need the usual way.
+    #[inline]
+    pub(crate) fn isa_for_small_calls(&self) -> Option<CpuIsa> {
+        let environment =
+            Environment::get().ok().filter(|_| !matches!(self.target, Target::Cuda(_)) && !trace::is_on())?;
+        Some(self.isa.or(environment.highest_isa).unwrap_or(CpuIsa::Avx512))
     }
 
     pub(crate) fn mover(&self) -> Result<Mover> {

@@ -24,6 +24,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    #[inline]
     pub fn dense(rows: usize, cols: usize, order: Order) -> Self {
         match order {
             Order::RowMajor => Self { rows, cols, row_stride: cols as isize, col_stride: 1 },
@@ -40,10 +41,12 @@ impl Layout {
         Ok(Self::dense(rows, cols, order))
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.rows == 0 || self.cols == 0
     }
 
+    #[inline]
     pub fn transposed(self) -> Self {
         Self { rows: self.cols, cols: self.rows, row_stride: self.col_stride, col_stride: self.row_stride }
     }
@@ -55,12 +58,14 @@ impl Layout {
     }
 
     /// The order that walks memory with the shortest steps.
+    #[inline]
     pub fn nearest_order(self) -> Order {
         let down_is_shorter = self.row_stride.unsigned_abs() < self.col_stride.unsigned_abs();
         if self.rows > 1 && (self.cols == 1 || down_is_shorter) { Order::ColMajor } else { Order::RowMajor }
     }
 
     /// Whether the entries lie in `order` with no gaps. The stride of an axis of length 1 does not matter.
+    #[inline]
     pub fn is_dense(self, order: Order) -> bool {
         let dense = Self::dense(self.rows, self.cols, order);
         (self.rows <= 1 || self.row_stride == dense.row_stride)
@@ -134,6 +139,14 @@ fn gcd(a: usize, b: usize) -> usize {
 }
 
 /// Cuts `0..len` into consecutive ranges of `step`; the last may be shorter.
+#[inline]
 pub(crate) fn blocks(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len).step_by(step).map(move |start| start..len.min(start.saturating_add(step)))
+    assert!(step > 0);
+    // `step_by` would start with a division, which is slow beside the smallest calls.
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        end = start + step.min(len - start);
+        (start < len).then_some(start..end)
+    })
 }

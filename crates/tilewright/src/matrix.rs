@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use crate::cuda::{DeviceBuffer, Gpu};
+use crate::cuda::DeviceBuffer;
 use crate::layout::{Layout, Order};
 use crate::view::Location;
 use crate::{Element, Host, MatMut, MatRef, Place, Resident, Result, cpu};
@@ -69,6 +69,11 @@ impl<T: Element> Mat<T> {
 }
 
 impl<T: Element> DeviceMat<T> {
+    pub(crate) fn on_gpu(buffer: DeviceBuffer<T>, (rows, cols): (usize, usize), order: Order) -> Self {
+        assert_eq!(rows.checked_mul(cols), Some(buffer.len()));
+        Self { storage: Storage::Cuda(buffer), rows, cols, order, place: PhantomData }
+    }
+
     /// Waits for the work that produces the matrix, and copies it to host memory.
     pub fn download(&self) -> Result<Mat<T>> {
         self.view().download()
@@ -85,23 +90,6 @@ impl<T: Element> DeviceMat<T> {
 }
 
 impl<T: Element, P: Place> Mat<T, P> {
-    /// A matrix whose entries are yet to be written. On a GPU, it may be in managed memory.
-    pub(crate) fn allocate(
-        location: Location,
-        (rows, cols): (usize, usize),
-        order: Order,
-        is_managed: bool,
-    ) -> Result<Self> {
-        let storage = match location {
-            Location::Host => Storage::Host(cpu::zeroed(rows, cols)?),
-            Location::Cuda(ordinal) => {
-                assert!(!P::IS_HOST, "a host matrix is in host memory");
-                Storage::Cuda(Gpu::open(ordinal)?.allocate_buffer(rows, cols, is_managed)?)
-            }
-        };
-        Ok(Self { storage, rows, cols, order, place: PhantomData })
-    }
-
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows

@@ -118,6 +118,7 @@ pub(crate) struct Environment {
 
 impl Environment {
     /// A value that cannot be read fails every operation: ignoring it would quietly test or time the wrong kernels.
+    #[inline]
     pub fn get() -> Result<&'static Self> {
         static ENVIRONMENT: OnceLock<Result<Environment>> = OnceLock::new();
         let read = || {

@@ -287,6 +287,14 @@ impl<'a, T: Element> MatMut<'a, T> {
         unsafe { Self::from_parts(data.as_mut_ptr(), layout, Location::Host) }
     }
 
+    /// A dense matrix over the first of `values`, which must be enough.
+    #[inline]
+    pub(crate) fn at_start_of(values: &'a mut [T], (rows, cols): (usize, usize), order: Order) -> Self {
+        assert!(rows.checked_mul(cols).is_some_and(|len| len <= values.len()), "the matrix fits the slice");
+        // SAFETY: the layout lies within the uniquely borrowed slice.
+        unsafe { Self::from_parts(values.as_mut_ptr(), Layout::dense(rows, cols, order), Location::Host) }
+    }
+
     /// The entry at `(row, col)`, or `None` outside the matrix.
     #[inline(always)]
     pub fn get_mut(&mut self, row: usize, col: usize) -> Option<&mut T> {
@@ -392,14 +400,19 @@ impl<'a, T: Element, P: Place> MatMut<'a, T, P> {
         Self::unique(self.view.sub(rows, cols))
     }
 
+    pub(crate) fn reverse_rows(self) -> Self {
+        Self::unique(self.view.reverse_rows())
+    }
+
     /// The rows above `row`, and the rest.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn split_rows(self, row: usize) -> (Self, Self) {
         let (rows, cols) = self.shape();
         (Self::unique(self.view.sub(0..row, 0..cols)), Self::unique(self.view.sub(row..rows, 0..cols)))
     }
 
     /// The columns left of `col`, and the rest.
+    #[inline(always)]
     pub(crate) fn split_cols(self, col: usize) -> (Self, Self) {
         let (left, right) = self.t().split_rows(col);
         (left.t(), right.t())

@@ -60,6 +60,8 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
                             cublas.getrf_batched::<T>(n, len, addresses.as_ptr().cast(), pivots.as_mut_ptr())
                         }
                         Blas::Cpu(openblas) => openblas.getrf(n, len, matrices.as_mut_ptr(), pivots.as_mut_ptr()),
+                        #[cfg(feature = "faer")]
+                        Blas::Faer(_) => anyhow::bail!("faer has no batches"),
                     }
                 },
                 |(matrices, pivots)| {

@@ -25,7 +25,8 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
     let original = device.upload(&a)?;
     let pivoting = if options.no_pivot { Pivoting::None } else { Pivoting::Partial };
     let factoring = Factoring { device: &device, original: &original, pivoting, check: &check };
-    let methods = vec![factoring.ours(options.order(), options.block), factoring.peer(&peers)?];
+    let mut methods = vec![factoring.ours(options.order(), options.block)];
+    methods.extend(factoring.peers(&peers)?);
     runner.compare(problem("lu", T::DTYPE, n, options.variant()), methods)
 }
 
@@ -68,16 +69,18 @@ impl<'a, T: Float> Factoring<'a, T> {
         Method::new("tilewright", Role::Ours, self.on_gpu(), job)
     }
 
-    /// The device's vendor library.
-    pub fn peer(self, peers: &'a Peers) -> Result<Method<'a>> {
-        let (name, lapack) = peers.lapack(self.on_gpu());
+    pub fn peers(self, peers: &'a Peers) -> Result<Vec<Method<'a>>> {
+        peers.all_lapack(self.on_gpu()).into_iter().map(|(name, lapack)| self.peer(name, lapack)).collect()
+    }
+
+    fn peer(self, name: &str, lapack: Result<Lapack<'a>, &String>) -> Result<Method<'a>> {
         let lapack = match lapack {
-            Ok(Lapack::Cpu(_)) if self.pivoting == Pivoting::None => Err("it has no LU without pivoting"),
+            Ok(_) if self.pivoting == Pivoting::None && !self.on_gpu() => Err("it has no LU without pivoting"),
             found => found.map_err(String::as_str),
         };
         let job = match lapack {
             Ok(lapack) => consuming(
-                PeerLu::new(lapack, self.device, self.original.view())?,
+                PeerLu::new(lapack, self.device, self.original.view(), 0)?,
                 move |lu| lu.reset(self.original.view()),
                 move |lu| lu.factor(self.pivoting),
                 move |lu| (self.check)(&lu.factors().download()?, &lu.pivots()?),

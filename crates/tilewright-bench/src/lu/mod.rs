@@ -30,6 +30,9 @@ pub struct Options {
     /// Time the solve from the factors, with this many right sides
     #[arg(long, value_name = "SIDES", value_parser = crate::positive, conflicts_with_all = ["no_pivot", "block"])]
     solve: Option<usize>,
+    /// Time the inverse from the factors
+    #[arg(long, conflicts_with_all = ["no_pivot", "block", "solve", "refine", "batch"])]
+    inverse: bool,
     /// Time the mixed-precision solve of an f64 system, beside the peer's factor and solve in f64
     #[arg(long, conflicts_with_all = ["no_pivot", "block"])]
     refine: bool,
@@ -61,6 +64,7 @@ pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<(
 
 fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
     match (options.batch, options.solve) {
+        _ if options.inverse => solve::compare_inverses::<T>(runner, options, n),
         (Some(len), _) => batch::compare::<T>(runner, options, n, len),
         (_, Some(sides)) => solve::compare::<T>(runner, options, n, sides),
         _ => factor::compare::<T>(runner, options, n),

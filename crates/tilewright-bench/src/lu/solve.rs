@@ -1,13 +1,13 @@
-//! Solving from the factors, and the mixed-precision solve.
+//! Solving and inverting from the factors, and the mixed-precision solve.
 
 use anyhow::{Result, ensure};
 use tilewright::{DType, DeviceMat, Float, Mat, Order, Pivoting, Refined};
-use tilewright_conformance::data::Random;
+use tilewright_conformance::data::{Random, identity};
 use tilewright_conformance::reference::lu::{THRESHOLD, backward_error};
 
 use super::{Options, problem};
 use crate::Runner;
-use crate::method::{Method, consuming, producing};
+use crate::method::{Job, Method, consuming, producing};
 use crate::peers::{PeerLu, Peers};
 use crate::report::{Findings, Problem, Role, Work};
 
@@ -38,14 +38,32 @@ impl<T: Float> System<T> {
         Ok(Findings::default().with("backward error", worst))
     }
 
-    /// The peer's solve, from factors that it has made before or, if `factors_too`, makes in the timed call.
-    fn peer<'a>(&'a self, runner: &Runner, peers: &'a Peers, factors_too: bool) -> Result<Method<'a>> {
+    /// Our method, then one for each peer, which gets the factors that it has made.
+    fn methods<'a>(
+        &'a self,
+        runner: &Runner,
+        peers: &'a Peers,
+        ours: impl Job + 'a,
+        theirs: impl Fn(PeerLu<'a, T>) -> Result<Box<dyn Job + 'a>>,
+    ) -> Result<Vec<Method<'a>>> {
         let on_gpu = runner.gpu.is_some();
-        let (name, mut lu) = match peers.lapack(on_gpu) {
-            (name, Ok(lapack)) => (name, PeerLu::new(lapack, &runner.device, self.resident_a.view())?),
-            (name, Err(reason)) => return Ok(Method::missing(name, Role::Peer, on_gpu, reason)),
-        };
-        lu.factor(Pivoting::Partial)?;
+        let mut methods = vec![Method::new("tilewright", Role::Ours, on_gpu, ours)];
+        for (name, lapack) in peers.all_lapack(on_gpu) {
+            let job = match lapack {
+                Ok(lapack) => {
+                    let mut lu = PeerLu::new(lapack, &runner.device, self.resident_a.view(), self.b.cols())?;
+                    lu.factor(Pivoting::Partial)?;
+                    Ok(theirs(lu)?)
+                }
+                Err(reason) => Err(reason.clone()),
+            };
+            methods.push(Method { name: name.into(), role: Role::Peer, on_gpu, job });
+        }
+        Ok(methods)
+    }
+
+    /// A peer's solve. If it `factors_too`, it does so again in the timed call.
+    fn peer_solve<'a>(&'a self, lu: PeerLu<'a, T>, factors_too: bool) -> Result<Box<dyn Job + 'a>> {
         let job = consuming(
             (lu, self.resident_b.view().to_mat(Order::ColMajor)?),
             move |(lu, x)| {
@@ -60,7 +78,7 @@ impl<T: Float> System<T> {
             },
             |(_, x)| self.check(x, THRESHOLD),
         );
-        Ok(Method::new(name, Role::Peer, on_gpu, job))
+        Ok(Box::new(job))
     }
 }
 
@@ -68,10 +86,27 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
     let (system, peers) = (System::<T>::new(runner, options, n, sides)?, runner.peers.clone());
     let lu = runner.device.lu(&system.resident_a)?;
     let job = producing(|| Ok(lu.solve(&system.resident_b)?), |x| system.check(x, THRESHOLD));
-    let methods =
-        vec![Method::new("tilewright", Role::Ours, runner.gpu.is_some(), job), system.peer(runner, &peers, false)?];
+    let methods = system.methods(runner, &peers, job, |lu| system.peer_solve(lu, false))?;
     let (shape, work) = (format!("{n}×{n}×{sides}"), Work::Flops(2.0 * (n as f64).powi(2) * sides as f64));
     runner.compare(Problem { shape, work, ..problem("solve", T::DTYPE, n, options.variant()) }, methods)
+}
+
+pub(super) fn compare_inverses<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
+    let (system, peers, b) = (System::<T>::new(runner, options, n, 1)?, runner.peers.clone(), identity(n, 1.0)?);
+    let system = System { resident_b: runner.device.upload(&b)?, b, ..system };
+    let check = |x: &DeviceMat<T>| system.check(x, THRESHOLD * (n as f64).sqrt());
+    let lu = runner.device.lu(&system.resident_a)?;
+    let methods = system.methods(runner, &peers, producing(|| Ok(lu.inverse()?), check), |lu| {
+        let x = system.resident_b.view().to_mat(Order::ColMajor)?;
+        // cuSOLVER has no inverse, so it solves for the identity.
+        if x.cuda_stream().is_some() {
+            return system.peer_solve(lu, false);
+        }
+        let reset = |(lu, x): &mut (PeerLu<T>, DeviceMat<T>)| Ok(x.view_mut().copy_from(lu.factors())?);
+        Ok(Box::new(consuming((lu, x), reset, |(lu, x)| lu.invert(x), move |(_, x)| check(x))))
+    })?;
+    let work = Work::Flops(4.0 / 3.0 * (n as f64).powi(3));
+    runner.compare(Problem { work, ..problem("inverse", T::DTYPE, n, options.variant()) }, methods)
 }
 
 pub(super) fn compare_refined(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
@@ -85,7 +120,6 @@ pub(super) fn compare_refined(runner: &mut Runner, options: &Options, n: usize) 
             Ok(findings.with("steps", *steps as f64).with("fallbacks", f64::from(fallback.is_some())))
         },
     );
-    let methods =
-        vec![Method::new("tilewright", Role::Ours, runner.gpu.is_some(), job), system.peer(runner, &peers, true)?];
+    let methods = system.methods(runner, &peers, job, |lu| system.peer_solve(lu, true))?;
     runner.compare(problem("refine", DType::F64, n, options.variant()), methods)
 }

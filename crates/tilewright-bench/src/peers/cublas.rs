@@ -96,8 +96,8 @@ impl Cublas {
 
     /// # Safety
     /// `call` must describe matrices on this GPU.
-    pub(super) unsafe fn gemm<T: Float>(&self, call: GemmCall<T>) -> Result<()> {
-        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading, count, strides } = call;
+    pub(super) unsafe fn gemm<T: Float>(&self, call: &GemmCall<T>) -> Result<()> {
+        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading, count, strides } = *call;
         let (left, right) = (a.is_transposed.into(), b.is_transposed.into());
         let _current = self.gpu.enter()?;
         // SAFETY: the caller's contract, with the signature from cublas_api.h.

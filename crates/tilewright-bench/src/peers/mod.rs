@@ -1,8 +1,11 @@
 //! The vendors' libraries, loaded at run time if they are present. Only the benchmark calls them.
 
+mod blas;
 mod cublas;
 mod cublas_xt;
 mod cusolver;
+#[cfg(feature = "faer")]
+mod faer;
 mod lapack;
 mod openblas;
 
@@ -13,8 +16,9 @@ use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 use tilewright::internal::Gpu;
 use tilewright::internal::search::{self, Wanted};
-use tilewright::{BatchMut, BatchRef, DType, Float, MatMut, MatRef, Resident};
+use tilewright::{DType, Float};
 
+pub(crate) use blas::{Blas, GemmCall};
 pub(crate) use cublas::Cublas;
 pub(crate) use cublas_xt::CublasXt;
 pub(crate) use cusolver::Cusolver;
@@ -28,12 +32,6 @@ pub(crate) struct Peers {
     cublas: OnceCell<Result<Cublas, String>>,
     cusolver: OnceCell<Result<Cusolver, String>>,
     openblas: OnceCell<Result<OpenBlas, String>>,
-}
-
-/// A peer that multiplies matrices where they lie.
-pub(crate) enum Blas<'a> {
-    Gpu(&'a Cublas),
-    Cpu(&'a OpenBlas),
 }
 
 impl Peers {
@@ -65,12 +63,28 @@ impl Peers {
     }
 
     /// The same for its LAPACK.
-    pub fn lapack(&self, on_gpu: bool) -> (&'static str, Result<Lapack<'_>, &String>) {
+    fn lapack(&self, on_gpu: bool) -> (&'static str, Result<Lapack<'_>, &String>) {
         if on_gpu {
             ("cuSOLVER", self.cusolver().map(Lapack::Gpu))
         } else {
             ("OpenBLAS", self.openblas().map(Lapack::Cpu))
         }
+    }
+
+    /// Every peer for products on a device.
+    pub fn all_blas(&self, on_gpu: bool) -> Vec<(&'static str, Result<Blas<'_>, &String>)> {
+        let all = [self.blas(on_gpu)].into_iter();
+        #[cfg(feature = "faer")]
+        let all = all.chain((!on_gpu).then(|| ("faer", Ok(Blas::Faer(faer::Faer::new(self.threads))))));
+        all.collect()
+    }
+
+    /// The same for LU.
+    pub fn all_lapack(&self, on_gpu: bool) -> Vec<(&'static str, Result<Lapack<'_>, &String>)> {
+        let all = [self.lapack(on_gpu)].into_iter();
+        #[cfg(feature = "faer")]
+        let all = all.chain((!on_gpu).then(|| ("faer", Ok(Lapack::Faer(faer::Faer::new(self.threads))))));
+        all.collect()
     }
 
     fn on_gpu<P>(&self, load: fn(&'static Gpu) -> Result<P>) -> Result<P, String> {
@@ -87,91 +101,11 @@ impl Peers {
             loaded(&self.cusolver).map(|peer| ("cuSOLVER", &peer.version)),
             loaded(&self.openblas).map(|peer| ("OpenBLAS", &peer.version)),
         ];
-        versions.into_iter().flatten().map(|(name, version)| (name.into(), version.clone()))
+        let versions = versions.into_iter().flatten().map(|(name, version)| (name.into(), version.clone()));
+        #[cfg(feature = "faer")]
+        let versions = versions.chain([("faer".into(), faer::VERSION.into())]);
+        versions
     }
-}
-
-impl Blas<'_> {
-    /// `c = alpha * a * b + beta * c`, for a row-major `c`.
-    pub fn gemm<T: Float>(
-        &self,
-        alpha: T,
-        a: MatRef<T, Resident>,
-        b: MatRef<T, Resident>,
-        beta: T,
-        c: MatMut<T, Resident>,
-    ) -> Result<()> {
-        self.gemm_batched(alpha, BatchRef::repeated(a, 1), BatchRef::repeated(b, 1), beta, BatchMut::stacked(c, 1)?)
-    }
-
-    /// The same for each matrix of a batch.
-    pub fn gemm_batched<T: Float>(
-        &self,
-        alpha: T,
-        a: BatchRef<T, Resident>,
-        b: BatchRef<T, Resident>,
-        beta: T,
-        mut c: BatchMut<T, Resident>,
-    ) -> Result<()> {
-        let (count, strides) = (a.len(), [b.stride(), a.stride(), c.view().stride()]);
-        ensure!(b.len() == count && c.view().len() == count, "the batches' lengths differ");
-        let (Some(a), Some(b), Some(mut c)) = (a.get(0), b.get(0), c.get_mut(0)) else { return Ok(()) };
-        ensure!(a.cols() == b.rows() && c.shape() == (a.rows(), b.cols()), "the shapes do not agree");
-        // The peers are column-major, so they compute the transpose.
-        let target = Fortran::of(c.view().t())?;
-        ensure!(!target.is_transposed, "C is not row-major");
-        let call = GemmCall {
-            sizes: [b.cols().try_into()?, a.rows().try_into()?, a.cols().try_into()?],
-            alpha,
-            a: Fortran::of(b.t())?,
-            b: Fortran::of(a.t())?,
-            beta,
-            c: c.as_mut_ptr(),
-            c_leading: target.leading,
-            count: count.try_into()?,
-            strides,
-        };
-        // SAFETY: the call describes borrowed views, and callers pair each peer with matrices on its own device.
-        unsafe {
-            match self {
-                Self::Gpu(cublas) => cublas.gemm(call),
-                Self::Cpu(openblas) => openblas.gemm(call),
-            }
-        }
-    }
-}
-
-/// A matrix as column-major BLAS takes it.
-struct Fortran<T> {
-    origin: *const T,
-    leading: c_int,
-    is_transposed: bool,
-}
-
-impl<T: Float> Fortran<T> {
-    fn of(view: MatRef<T, Resident>) -> Result<Self> {
-        let (leading, is_transposed) = match view.strides() {
-            (_, leading) if view.rows() == 1 && leading >= 1 => (leading, false),
-            (1, leading) if leading >= view.rows() as isize => (leading, false),
-            (leading, 1) if leading >= view.cols() as isize => (leading, true),
-            strides => bail!("BLAS cannot take strides of {strides:?}"),
-        };
-        Ok(Self { origin: view.as_ptr(), leading: leading.try_into()?, is_transposed })
-    }
-}
-
-struct GemmCall<T> {
-    /// m, n and k.
-    sizes: [c_int; 3],
-    alpha: T,
-    a: Fortran<T>,
-    b: Fortran<T>,
-    beta: T,
-    c: *mut T,
-    c_leading: c_int,
-    /// The products in the batch, and the distances from one A, B and C to the next.
-    count: c_int,
-    strides: [isize; 3],
 }
 
 /// A loaded peer. It is never unloaded, since these libraries leave threads and exit handlers behind.

@@ -21,6 +21,8 @@ const NO_TRANSPOSE: c_int = 111;
 type Gemm<T> = unsafe extern "C" fn(
     c_int, c_int, c_int, c_int, c_int, c_int, T, *const T, c_int, *const T, c_int, T, *mut T, c_int,
 );
+type Gemv<T> = unsafe extern "C" fn(c_int, c_int, c_int, c_int, T, *const T, c_int, *const T, c_int, T, *mut T, c_int);
+type Getri<T> = unsafe extern "C" fn(&c_int, *mut T, &c_int, *const c_int, *mut T, &c_int, &mut c_int);
 type Getrf<T> = unsafe extern "C" fn(&c_int, &c_int, *mut T, &c_int, *mut c_int, &mut c_int);
 #[rustfmt::skip]
 type Getrs<T> = unsafe extern "C" fn(
@@ -30,6 +32,8 @@ type Getrs<T> = unsafe extern "C" fn(
 pub(crate) struct OpenBlas {
     pub version: String,
     gemm: Routine,
+    gemv: Routine,
+    getri: Routine,
     getrf: Routine,
     getrs: Routine,
 }
@@ -54,6 +58,8 @@ impl OpenBlas {
         Ok(Self {
             version: configuration.split_whitespace().skip(1).collect::<Vec<_>>().join(" "),
             gemm: Routine::load(&library, &format!("{prefix}cblas_?gemm"), ["s", "d"])?,
+            gemv: Routine::load(&library, &format!("{prefix}cblas_?gemv"), ["s", "d"])?,
+            getri: Routine::load(&library, &format!("{prefix}?getri_"), ["s", "d"])?,
             getrf: Routine::load(&library, &format!("{prefix}?getrf_"), ["s", "d"])?,
             getrs: Routine::load(&library, &format!("{prefix}?getrs_"), ["s", "d"])?,
         })
@@ -61,20 +67,57 @@ impl OpenBlas {
 
     /// # Safety
     /// `call` must describe matrices in host memory.
-    pub(super) unsafe fn gemm<T: Float>(&self, call: GemmCall<T>) -> Result<()> {
-        let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading, count, strides } = call;
-        let [left, right] = [&a, &b].map(|factor| NO_TRANSPOSE + c_int::from(factor.is_transposed));
-        for index in 0..count as isize {
-            let [to_a, to_b, to_c] = strides.map(|stride| index * stride);
-            // SAFETY: the caller's contract, with the signature from cblas.h.
+    #[inline]
+    pub(super) unsafe fn gemm<T: Float>(&self, call: &GemmCall<T>) {
+        let GemmCall { sizes: [m, n, k], alpha, beta, c_leading, .. } = *call;
+        let form = |is_transposed: bool| NO_TRANSPOSE + c_int::from(is_transposed);
+        for (a, b, c) in call.products() {
+            // SAFETY: the caller's contract, with the signatures from cblas.h.
             #[rustfmt::skip]
             let () = unsafe {
-                self.gemm.get::<T, Gemm<T>>()(
-                    COLUMN_MAJOR, left, right, m, n, k, alpha, a.origin.offset(to_a), a.leading,
-                    b.origin.offset(to_b), b.leading, beta, c.offset(to_c), c_leading,
-                )
+                if m > 1 && n > 1 {
+                    self.gemm.get::<T, Gemm<T>>()(
+                        COLUMN_MAJOR, form(a.is_transposed), form(b.is_transposed), m, n, k,
+                        alpha, a.origin, a.leading, b.origin, b.leading, beta, c, c_leading,
+                    )
+                } else {
+                    // Its matrix × vector routine is faster at this than its product.
+                    let (matrix, is_turned, len, vector, is_along, step) = match n {
+                        1 => (a, a.is_transposed, m, b, !b.is_transposed, 1),
+                        _ => (b, !b.is_transposed, n, a, a.is_transposed, c_leading),
+                    };
+                    let (rows, cols) = if is_turned { (k, len) } else { (len, k) };
+                    self.gemv.get::<T, Gemv<T>>()(
+                        COLUMN_MAJOR, form(is_turned), rows, cols, alpha, matrix.origin, matrix.leading,
+                        vector.origin, if is_along { 1 } else { vector.leading }, beta, c, step,
+                    )
+                }
             };
         }
+    }
+
+    /// # Safety
+    /// `factors` and `pivots` must come from [`Self::getrf`], and all be on the CPU.
+    pub unsafe fn getri<T: Float>(
+        &self,
+        factors: &mut DeviceMat<T>,
+        pivots: &DeviceMat<i32>,
+        workspace: &mut DeviceMat<T>,
+    ) -> Result<()> {
+        let (n, len, mut info) = (factors.rows().try_into()?, workspace.rows().try_into()?, 0);
+        // SAFETY: the caller's contract, with LAPACK's signature.
+        unsafe {
+            self.getri.get::<T, Getri<T>>()(
+                &n,
+                factors.as_mut_ptr(),
+                &n,
+                pivots.as_ptr(),
+                workspace.as_mut_ptr(),
+                &len,
+                &mut info,
+            )
+        };
+        ensure!(info == 0, "OpenBLAS's inverse gave the status {info}");
         Ok(())
     }
 

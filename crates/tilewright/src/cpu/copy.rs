@@ -2,10 +2,10 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::simd::{copy_ahead, finish_streaming, prefetch, transposed, with_isa};
+use super::simd::{CACHE_LINE, copy_ahead, finish_streaming, transpose};
 use super::{Cpu, combine};
-use crate::layout::{Order, blocks};
-use crate::{CpuIsa, Element, MatMut, MatRef};
+use crate::layout::Order;
+use crate::{Element, MatMut, MatRef};
 
 /// What one task copies.
 const TASK_BYTES: usize = 128 << 10;
@@ -65,6 +65,12 @@ fn along_rows<'a, 'b, T: Element>(source: MatRef<'a, T>, target: MatMut<'b, T>) 
         Order::RowMajor => (source, target),
         Order::ColMajor => (source.t(), target.t()),
     };
+    // A run that goes backwards on one side may go forwards on both, from its other end.
+    let (source, target) = match [source.strides(), target.view().strides()] {
+        [(-1, _), (down, _)] if down != 1 => (source.reverse_rows(), target.reverse_rows()),
+        [(_, across), (_, -1)] if across != 1 => (source.t().reverse_rows().t(), target.t().reverse_rows().t()),
+        _ => (source, target),
+    };
     match source.dense_slice(Order::RowMajor).filter(|_| target.layout().is_dense(Order::RowMajor)) {
         Some(values) => {
             let room = target.into_dense_slice(Order::RowMajor).expect("it is dense");
@@ -100,43 +106,10 @@ fn copy_from_memory<T: Element>(source: MatRef<T>, mut target: MatMut<T>, stores
         let (from, to): (&[u8], &mut [u8]) = (cast_slice(from), cast_slice_mut(to));
         let own = row_bytes.saturating_sub(AHEAD_BYTES);
         // The cut falls on a cache line of the target.
-        let own = own.saturating_sub(to[own..].as_ptr().addr() % 64);
+        let own = own.saturating_sub(to[own..].as_ptr().addr() % CACHE_LINE);
         let (first, last) = to.split_at_mut(own);
         copy_ahead(&from[..own], first, from.as_ptr().wrapping_add(AHEAD_BYTES), is_streaming);
         copy_ahead(&from[own..], last, from.as_ptr().wrapping_offset(rows_ahead * row_step), is_streaming);
     });
     finish_streaming();
-}
-
-/// Writes the transpose of `source`. The rows of both are contiguous.
-fn transpose<T: Element>(source: MatRef<T>, mut target: MatMut<T>) {
-    /// Rows of the source that are read side by side.
-    const BAND: usize = 32;
-    let (rows, cols) = (source.rows() / 8 * 8, source.cols() / 8 * 8);
-    with_isa(
-        CpuIsa::Avx2,
-        #[inline(always)]
-        |has_avx| {
-            for band in blocks(rows, BAND) {
-                for col in (0..cols).step_by(8) {
-                    for row in band.clone().step_by(8) {
-                        let (from, mut square) = (source.sub(row..row + 8, col..col + 8), [[T::default(); 8]; 8]);
-                        for (i, values) in square.iter_mut().enumerate() {
-                            let line = from.row_slice(i).expect("contiguous rows");
-                            prefetch(line.as_ptr().wrapping_add(32));
-                            values.copy_from_slice(line);
-                        }
-                        let mut to = target.view_mut().sub(col..col + 8, row..row + 8);
-                        for (i, values) in transposed(has_avx, square).iter().enumerate() {
-                            to.row_slice_mut(i).expect("contiguous rows").copy_from_slice(values);
-                        }
-                    }
-                }
-            }
-        },
-    );
-    for (rows, cols) in [(rows..source.rows(), 0..source.cols()), (0..rows, cols..source.cols())] {
-        let edge = source.sub(rows.clone(), cols.clone()).t();
-        combine(edge, target.view_mut().sub(cols, rows), |_, value, _| value);
-    }
 }

@@ -1,11 +1,17 @@
 //! Entry-by-entry updates and norms, for any strides.
 
+use super::simd::with_isa;
+use super::{Cpu, copy};
 use crate::layout::{Order, blocks};
 use crate::primitive::{Norm, larger};
 use crate::{Element, Float, MatMut, MatRef};
 
 /// Matrices of different orders are walked in squares this large, so that both stay in cache.
 const TILE: usize = 16;
+/// The side of the blocks that trade places in a transposition.
+const SQUARE: usize = 64;
+/// Reading an entry takes about as long as this many operations in a product.
+const FLOPS_PER_ENTRY: f64 = 16.0;
 
 /// Replaces each entry of `target` with `join(its column, the same entry of source, itself)`.
 pub(crate) fn combine<S: Element, T: Element>(
@@ -41,24 +47,71 @@ pub(crate) fn update<T: Element>(target: MatMut<T>, change: impl Fn(T) -> T) {
     }
 }
 
-/// Overwrites the dense column `norms` with the norm of each column of `a`. A NaN is never lost.
-pub(crate) fn column_norms<T: Float>(a: MatRef<T>, norm: Norm, norms: MatMut<f64>) {
-    let norms = norms.into_dense_slice(Order::RowMajor).expect("the norms are a dense column");
-    match norm {
-        Norm::Sum => fold_columns(a, norms, |sum, value| sum + value),
-        Norm::Largest => fold_columns(a, norms, larger),
+impl Cpu {
+    /// Overwrites the dense column `norms` with the norm of each column of `a`. A NaN is never lost.
+    pub fn column_norms<T: Float>(&self, a: MatRef<T>, norm: Norm, norms: MatMut<f64>) {
+        let (norms, (rows, cols)) =
+            (norms.into_dense_slice(Order::RowMajor).expect("the norms are a dense column"), a.shape());
+        let team = self.team(FLOPS_PER_ENTRY * rows as f64 * cols as f64);
+        let strip = cols.div_ceil(team.size()).next_multiple_of(64).max(1);
+        team.for_each_part(blocks(cols, strip).zip(norms.chunks_mut(strip)), &|(cols, norms)| {
+            with_isa(
+                self.isa,
+                #[inline(always)]
+                |_| match norm {
+                    Norm::Sum => fold_columns(a.sub(0..rows, cols), norms, |sum, value| sum + value),
+                    Norm::Largest => fold_columns(a.sub(0..rows, cols), norms, larger),
+                },
+            )
+        });
+    }
+
+    /// Transposes a square matrix in place.
+    pub fn transpose_square<T: Element>(&self, mut a: MatMut<T>) {
+        let (n, mut tasks) = (a.rows(), Vec::new());
+        let team = self.team(2.0 * FLOPS_PER_ENTRY * n as f64 * n as f64);
+        while a.rows() > 0 {
+            let side = SQUARE.min(a.rows());
+            let (band, below) = a.split_rows(side);
+            let ((corner, right), (left, rest)) = (band.split_cols(side), below.split_cols(side));
+            tasks.push((corner, None));
+            let pairs = right.into_pieces_of((side, SQUARE)).zip(left.into_pieces_of((SQUARE, side)));
+            tasks.extend(pairs.map(|(above, below)| (above.2, Some(below.2))));
+            a = rest;
+        }
+        team.for_each_part(tasks.into_iter(), &|(mut first, second)| {
+            let (mut values, (rows, cols)) = ([T::default(); SQUARE * SQUARE], first.shape());
+            let mut held =
+                MatMut::strided(&mut values, cols, rows, SQUARE as isize, 1).expect("a block fits the buffer");
+            copy(first.view().t(), held.view_mut());
+            second.as_ref().inspect(|second| copy(second.view().t(), first.view_mut()));
+            copy(held.view(), second.unwrap_or(first));
+        });
     }
 }
 
+#[inline(always)]
 fn fold_columns<T: Float>(a: MatRef<T>, norms: &mut [f64], join: impl Fn(f64, f64) -> f64) {
+    /// Rows for each pass over the norms.
+    const GROUP: usize = 8;
     norms.fill(0.0);
-    if a.rows() > 0 && a.row_slice(0).is_some() {
-        for row in (0..a.rows()).filter_map(|row| a.row_slice(row)) {
-            norms.iter_mut().zip(row).for_each(|(norm, value)| *norm = join(*norm, value.widen().abs()));
+    if a.rows() == 0 {
+        return;
+    }
+    if a.cols() > 1 && a.row_slice(0).is_some() {
+        let row = |index: usize| &a.row_slice(index).expect("contiguous rows")[..a.cols()];
+        for first in (0..a.rows() / GROUP * GROUP).step_by(GROUP) {
+            let rows: [&[T]; GROUP] = std::array::from_fn(|index| row(first + index));
+            for (col, norm) in norms[..a.cols()].iter_mut().enumerate() {
+                *norm = rows.iter().fold(*norm, |norm, row| join(norm, row[col].widen().abs()));
+            }
         }
-    } else {
-        for (col, norm) in norms.iter_mut().enumerate() {
-            *norm = (0..a.rows()).map(|row| a.at(row, col).widen().abs()).fold(0.0, &join);
+        for index in a.rows() / GROUP * GROUP..a.rows() {
+            norms.iter_mut().zip(row(index)).for_each(|(norm, value)| *norm = join(*norm, value.widen().abs()));
         }
+        return;
+    }
+    for (col, norm) in norms.iter_mut().enumerate() {
+        *norm = (0..a.rows()).map(|row| a.at(row, col).widen().abs()).fold(0.0, &join);
     }
 }

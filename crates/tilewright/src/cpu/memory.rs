@@ -1,13 +1,24 @@
 //! Host allocations that fail with an error, and scratch space that is kept between calls.
 
 use std::cell::RefCell;
+use std::hint::black_box;
+use std::mem::MaybeUninit;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::Cpu;
+use super::simd::CACHE_LINE;
 use crate::view::Location;
 use crate::{Element, Error, Result};
 
-const CACHE_LINE: usize = 64;
 /// Larger scratch buffers go back to the system after use.
 const MOST_BYTES_KEPT: usize = 32 << 20;
+/// The allocator gives larger blocks new pages, which are zero already. It clears smaller ones, on one thread.
+const LEAST_NEW_BYTES: usize = 32 << 20;
+const LEAST_SHARED_BYTES: usize = 512 << 10;
+/// Clearing a byte takes about as long as this many operations in a product.
+const FLOPS_PER_BYTE: f64 = 4.0;
+const HUGE_PAGE: usize = 2 << 20;
 
 fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
     let bytes = (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128);
@@ -17,6 +28,36 @@ fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
 pub(crate) fn zeroed<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
     let values = rows.checked_mul(cols).and_then(|len| bytemuck::try_zeroed_vec(len).ok());
     values.inspect(|values| prefer_huge_pages(values)).ok_or_else(|| out_of_memory::<T>(rows, cols))
+}
+
+impl Cpu {
+    /// As [`zeroed`], but with all threads sharing the work. If the pages are new, they are touched only if they
+    /// `are_needed_soon`, since the thread that computes a page's values is otherwise the best one to do that.
+    pub fn zeroed<T: Element>(&self, rows: usize, cols: usize, are_needed_soon: bool) -> Result<Vec<T>> {
+        const PAGE: usize = 4096;
+        let (len, bytes) = (rows.saturating_mul(cols), rows.saturating_mul(cols).saturating_mul(size_of::<T>()));
+        if bytes >= LEAST_NEW_BYTES || bytes < LEAST_SHARED_BYTES {
+            let mut values = zeroed(rows, cols)?;
+            if bytes >= LEAST_NEW_BYTES && are_needed_soon {
+                let touch = |part: &mut [T]| {
+                    part.iter_mut().step_by(PAGE / size_of::<T>()).for_each(|value| *value = black_box(T::default()))
+                };
+                self.team(FLOPS_PER_BYTE * bytes as f64)
+                    .for_each_part(values.chunks_mut(HUGE_PAGE / size_of::<T>()), &touch);
+            }
+            return Ok(values);
+        }
+        let (mut values, team) = (Vec::new(), self.team(FLOPS_PER_BYTE * bytes as f64));
+        values.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(rows, cols))?;
+        let room = &mut values.spare_capacity_mut()[..len];
+        prefer_huge_pages(room);
+        team.for_each_part(room.chunks_mut(len.div_ceil(team.size())), &|part| {
+            part.fill(MaybeUninit::new(T::default()))
+        });
+        // SAFETY: every value has just been written.
+        unsafe { values.set_len(len) };
+        Ok(values)
+    }
 }
 
 pub(super) fn filled<T: Copy>(rows: usize, cols: usize, value: T) -> Result<Vec<T>> {
@@ -29,12 +70,9 @@ pub(super) fn filled<T: Copy>(rows: usize, cols: usize, value: T) -> Result<Vec<
 /// With small pages, touching new memory for the first time takes longer than a window over it does.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(values: &[T]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    // The allocator reuses smaller blocks, whose pages have been touched already.
-    const LEAST_BYTES: usize = 64 << 20;
     let range = values.as_ptr_range();
     let (start, end) = (range.start.addr().next_multiple_of(HUGE_PAGE), range.end.addr() / HUGE_PAGE * HUGE_PAGE);
-    if size_of_val(values) >= LEAST_BYTES {
+    if size_of_val(values) >= 2 * HUGE_PAGE {
         // SAFETY: the range is inside the allocation, and this advice changes no contents. If it fails, nothing is lost.
         unsafe { libc::madvise(range.start.with_addr(start).cast_mut().cast(), end - start, libc::MADV_HUGEPAGE) };
     }
@@ -43,24 +81,66 @@ fn prefer_huge_pages<T>(values: &[T]) {
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages<T>(_: &[T]) {}
 
+/// A buffer, and the name of what it holds.
+#[derive(Default)]
+struct Scratch {
+    words: Vec<i64>,
+    name: Option<Name>,
+}
+
 thread_local! {
     /// A stack, because work that holds scratch calls other work that needs some.
-    static SPARE: RefCell<Vec<Vec<i64>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Vec<Scratch>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Tells one content of a scratch buffer from all others in the process.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Name(u64, usize);
+
+impl Name {
+    pub fn fresh() -> Self {
+        static TAKEN: AtomicU64 = AtomicU64::new(0);
+        Self(TAKEN.fetch_add(1, Ordering::Relaxed), 0)
+    }
+
+    pub fn part(self, index: usize) -> Self {
+        Self(self.0, index)
+    }
 }
 
 /// Lends `work` a buffer of `len` arbitrary values that starts on a cache line.
 pub(super) fn with_scratch<T: Element, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+    with_named_scratch(None, len, |values, _| work(values))
+}
+
+/// The same, and tells `work` whether the buffer is still as this thread's last call with that name left it.
+pub(super) fn with_named_scratch<T: Element, R>(
+    name: Option<Name>,
+    len: usize,
+    work: impl FnOnce(&mut [T], bool) -> R,
+) -> Result<R> {
     let words = len.saturating_mul(size_of::<T>()).saturating_add(CACHE_LINE).div_ceil(size_of::<i64>());
-    let mut buffer = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
-    if buffer.len() < words {
-        buffer = zeroed(words, 1)?;
+    let mut scratch = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+    if scratch.words.len() < words {
+        scratch = Scratch { words: zeroed(words, 1)?, name: None };
     }
-    let values: &mut [T] = bytemuck::cast_slice_mut(&mut buffer);
+    let values: &mut [T] = bytemuck::cast_slice_mut(&mut scratch.words);
     let start = values.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
-    let result = work(&mut values[start..start + len]);
-    if size_of_val(buffer.as_slice()) <= MOST_BYTES_KEPT {
+    let result = work(&mut values[start..start + len], name.is_some() && scratch.name == name);
+    if size_of_val(scratch.words.as_slice()) <= MOST_BYTES_KEPT {
         // This fails only while the thread exits, and then the buffer should be freed anyway.
-        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(buffer));
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(Scratch { name, ..scratch }));
     }
     Ok(result)
+}
+
+/// The size of one core's L2 cache.
+pub(super) fn l2_bytes() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        let listed = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index2/size").ok();
+        let kibibytes = listed.and_then(|size| size.trim().strip_suffix('K')?.parse::<usize>().ok());
+        // A larger one is shared by several cores.
+        kibibytes.unwrap_or(512).clamp(256, 2048) << 10
+    });
+    *BYTES
 }

@@ -11,7 +11,8 @@ mod threads;
 mod window;
 
 pub(crate) use copy::{Stores, copy};
-pub(crate) use elementwise::{column_norms, combine, update};
+pub(crate) use elementwise::{combine, update};
+pub(crate) use gemm::gemm_if_small;
 pub(crate) use memory::zeroed;
 pub(crate) use threads::Threads;
 
@@ -35,6 +36,7 @@ impl Cpu {
         Self { isa: highest_isa.map_or(best, |highest| highest.min(best)), threads }
     }
 
+    #[inline]
     pub fn best_isa() -> CpuIsa {
         simd::detect()
     }
@@ -51,6 +53,12 @@ impl Cpu {
     #[inline]
     fn team(&self, flops: f64) -> Team<'_> {
         self.threads.team(flops)
+    }
+
+    /// The same for operations on vectors of `T`, which take less time if there are more in a vector.
+    #[inline]
+    fn team_for<T: Float>(&self, flops: f64) -> Team<'_> {
+        self.team(flops * 4.0 / self.kernels::<T>().lanes as f64)
     }
 
     /// Calls `work` with each matrix of a batch and its index, on as many threads as `flops` can keep busy.

@@ -8,9 +8,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::crew;
 use crate::{Element, Error, MatMut, Result};
 
-/// Handing a task to a thread that is awake takes about as long as this many operations.
+/// A thread that is awake is worth a task of this many operations, as AVX2 does them in f64.
 const FLOPS_PER_MEMBER: f64 = 1.5e5;
-/// And waking threads as long as this many.
+/// Waking threads takes as long as this many.
 const FLOPS_TO_WAKE: f64 = 8e6;
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Threads {
     pub fn team(&self, flops: f64) -> Team<'_> {
         let useful = (flops / FLOPS_PER_MEMBER) as usize;
         // Asking for the count starts the global pool, which a small call should not pay for.
-        let size = if useful < 2 || crew::is_in_task() { 1 } else { useful.min(self.count()) };
+        let size = if useful < 3 || crew::is_in_task() { 1 } else { useful.min(self.count()) };
         Team { pool: if let Self::Own(pool) = self { Some(pool) } else { None }, size, is_brief: flops < FLOPS_TO_WAKE }
     }
 }
@@ -58,12 +58,15 @@ pub(crate) struct Team<'a> {
 }
 
 impl Team<'_> {
+    /// The calling thread alone.
+    pub const SOLO: Self = Self { pool: None, size: 1, is_brief: true };
+
     pub fn size(self) -> usize {
         self.size
     }
 
     /// Calls `work` with each of `0..count`. A thread takes neighbouring tasks, and the caller starts with task 0.
-    pub fn for_each(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+    fn for_each(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         match self.size.min(count) {
             0 | 1 => (0..count).for_each(work),
             members => crew::share(self.pool, (members, self.is_brief), count, work),
@@ -100,13 +103,7 @@ impl Team<'_> {
         step: (usize, usize),
         work: &(dyn Fn(usize, usize, MatMut<T>) + Sync),
     ) {
-        let (whole, (rows, cols)) = (matrix.view(), matrix.shape());
-        let down = rows.div_ceil(step.0);
-        self.for_each(down * cols.div_ceil(step.1), &|index| {
-            let (row, col) = (index % down * step.0, index / down * step.1);
-            let block = whole.sub(row..rows.min(row.saturating_add(step.0)), col..cols.min(col.saturating_add(step.1)));
-            // SAFETY: the matrix is borrowed uniquely, the blocks do not overlap, and each is handed out once.
-            work(row, col, unsafe { MatMut::from_view(block) });
-        });
+        let blocks = matrix.t().into_pieces_of((step.1, step.0));
+        self.for_each_part(blocks, &|(cols, rows, block)| work(rows.start, cols.start, block.t()));
     }
 }

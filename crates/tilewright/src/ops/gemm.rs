@@ -1,12 +1,12 @@
 //! Matrix products.
 
-use crate::backend::{Backend, View, ViewMut};
+use crate::backend::Backend;
 use crate::choice::Work;
 use crate::primitive::{Gemm, Sizes};
 use crate::streaming::Reason;
 use crate::trace::{self, HostSpan};
 use crate::view::Location;
-use crate::{Device, Error, Float, Mat, MatMut, Operand, Place, Result};
+use crate::{Device, Error, Float, Mat, MatMut, Operand, Place, Resident, Result, cpu};
 
 impl Device {
     /// The product `a * b`, which lives where the operands do. On a GPU the call does not wait for it.
@@ -46,6 +46,7 @@ impl Device {
     /// let mut a = tilewright::Mat::<f64>::zeros(2, 2).unwrap();
     /// tilewright::Device::cpu().gemm(1.0, &a, &a, 0.0, a.view_mut());
     /// ```
+    #[inline]
     pub fn gemm<T: Float, P: Place>(
         &self,
         alpha: T,
@@ -54,8 +55,23 @@ impl Device {
         beta: T,
         c: MatMut<'_, T, P>,
     ) -> Result<()> {
-        let (mut a, mut b, c): (View<T>, View<T>, ViewMut<T>) =
-            (a.as_view().placed(), b.as_view().placed(), c.placed());
+        let (a, b) = (a.as_view(), b.as_view());
+        let is_on_host = [a.location(), b.location(), c.view().location()] == [Location::Host; 3];
+        let product = Gemm { alpha, a, b, beta, c };
+        match self
+            .isa_for_small_calls()
+            .filter(|_| is_on_host && a.cols() == b.rows() && product.c.shape() == (a.rows(), b.cols()))
+        {
+            Some(isa) => {
+                cpu::gemm_if_small(isa, product.placed()).map_or(Ok(()), |large| self.any_gemm::<T, P>(large.placed()))
+            }
+            None => self.any_gemm::<T, P>(product.placed()),
+        }
+    }
+
+    #[inline(never)]
+    fn any_gemm<T: Float, P: Place>(&self, product: Gemm<T, Resident>) -> Result<()> {
+        let Gemm { alpha, mut a, mut b, beta, c } = product;
         let (m, n) = product_shape(a.shape(), b.shape())?;
         if c.shape() != (m, n) {
             return Err(Error::Shape(format!("the product is {m}×{n}, but C is {}×{}", c.rows(), c.cols())));
@@ -70,7 +86,7 @@ impl Device {
         }
         let order = c.layout().nearest_order();
         let mut staged = match beta.is_zero() {
-            true => backend.mover.allocate(backend.location(), (m, n), order)?,
+            true => backend.allocate_in((m, n), order)?,
             false => backend.copy_of(c.view(), order)?,
         };
         multiply(&backend, Gemm { alpha, a, b, beta, c: staged.view_mut() })?;
@@ -96,7 +112,7 @@ pub(super) fn product_shape((m, k): (usize, usize), (rows, n): (usize, usize)) -
 }
 
 /// Runs a product whose `c` is already with the back end.
-fn multiply<T: Float>(backend: &Backend, product: Gemm<T, crate::Resident>) -> Result<()> {
+fn multiply<T: Float>(backend: &Backend, product: Gemm<T, Resident>) -> Result<()> {
     let (a, b) = (backend.stage(product.a)?, backend.stage(product.b)?);
     backend.gemm(Gemm { a: a.view(), b: b.view(), ..product })
 }

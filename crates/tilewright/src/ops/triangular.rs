@@ -20,17 +20,17 @@ pub(super) fn solve_together<T: Float, const N: usize>(
     backend: &Backend,
     mut systems: [LowerSystem<T>; N],
 ) -> Result<()> {
-    let n = systems[0].b.shape().0;
+    let (n, leaf) = (systems[0].b.shape().0, backend.largest_triangle(systems[0].lower, systems[0].b.shape().1));
     if n == 0 || systems.iter().all(|system| system.b.shape().1 == 0) {
         return Ok(());
     }
-    if n <= backend.largest_triangle::<T>() {
+    if n <= leaf {
         let Some(card) = backend.card() else { return backend.solve_lower_leaf(&mut systems) };
         return systems
             .into_iter()
             .try_for_each(|LowerSystem { lower, diagonal, b }| on_card(card, solve_lower, lower, diagonal, b));
     }
-    let half = halve(n, backend.largest_triangle::<T>());
+    let half = halve(n, leaf);
     solve_together(backend, systems.each_mut().map(|system| system.part(0..half)))?;
     for LowerSystem { lower, b, .. } in &mut systems {
         let (top, bottom) = b.view_mut().split_rows(half);
@@ -46,15 +46,15 @@ pub(super) fn solve_upper<T: Float>(
     diagonal: Diagonal,
     b: ViewsMut<T>,
 ) -> Result<()> {
-    let n = b.shape().0;
-    if n <= backend.largest_triangle::<T>() {
+    let (n, leaf) = (b.shape().0, backend.largest_triangle(upper, b.shape().1));
+    if n <= leaf {
         if let Some(card) = backend.card() {
             return on_card(card, solve_upper, upper, diagonal, b);
         }
         // Read backwards along both axes, an upper triangle is a lower one.
         return solve_lower(backend, upper.reverse_rows().t().reverse_rows().t(), diagonal, b.reverse_rows());
     }
-    let half = halve(n, backend.largest_triangle::<T>());
+    let half = halve(n, leaf);
     let (mut top, mut bottom) = b.split_rows(half);
     solve_upper(backend, upper.block(half..n, half..n), diagonal, bottom.view_mut())?;
     backend.subtract_products(upper.block(0..half, half..n), bottom.view(), top.view_mut())?;

@@ -106,7 +106,7 @@ impl<'a, T: Element> Series<'a, T> {
         let (len, count) = self.columns.shape();
         let _span = trace::host_span(|| format!("windows {} {len}×{count}, width {}", T::DTYPE, self.slide.width));
         let (results, order) = (self.slide.results(len), self.columns.layout().nearest_order());
-        let mut output = backend.mover.allocate::<U, Resident>(backend.location(), (results, count), order)?;
+        let mut output = backend.allocate_in::<U>((results, count), order)?;
         if count > 0 {
             compute(backend.stage(self.columns)?.view(), output.view_mut())?;
         }

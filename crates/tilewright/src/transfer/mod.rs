@@ -46,8 +46,26 @@ impl Mover {
         shape: (usize, usize),
         order: Order,
     ) -> Result<Mat<T, P>> {
-        let matrix = Mat::allocate(location, shape, order, self.memory.is_managed())?;
+        let matrix = self.reserve(location, shape, order, false)?;
         self.prefetch(matrix.view().placed()).map(|()| matrix)
+    }
+
+    /// The same with no prefetch. Host memory that `is_for_downloads` is made ready for them, since they would meet new
+    /// pages only a few at a time.
+    pub fn reserve<T: Element, P: Place>(
+        &self,
+        location: Location,
+        (rows, cols): (usize, usize),
+        order: Order,
+        is_for_downloads: bool,
+    ) -> Result<Mat<T, P>> {
+        match location.gpu()? {
+            Some(gpu) => {
+                Ok(Mat::on_gpu(gpu.allocate_buffer(rows, cols, self.memory.is_managed())?, (rows, cols), order)
+                    .placed())
+            }
+            None => Mat::from_vec(self.cpu.zeroed(rows, cols, is_for_downloads)?, rows, cols, order).map(Mat::placed),
+        }
     }
 
     /// A dense copy at `location`.
@@ -58,10 +76,11 @@ impl Mover {
         order: Order,
     ) -> Result<Mat<T, Q>> {
         if source.location() != Location::Host {
-            let mut copy = self.allocate(location, source.shape(), order)?;
+            let mut copy = self.reserve(location, source.shape(), order, true)?;
+            self.prefetch(copy.view().placed())?;
             return self.copy(source, copy.view_mut()).map(|()| copy);
         }
-        let mut copy = Mat::allocate(location, source.shape(), order, self.memory.is_managed())?;
+        let mut copy = self.reserve(location, source.shape(), order, false)?;
         self.copy_from_host(source.placed(), copy.view_mut().placed(), true).map(|()| copy)
     }
 
@@ -94,6 +113,12 @@ impl Mover {
     /// A host copy in the matrix's own order.
     pub fn on_host<T: Element, P: Place>(&self, source: MatRef<T, P>) -> Result<Mat<T>> {
         self.copy_of(source, Location::Host, source.layout().nearest_order())
+    }
+
+    /// `entry(row, value)` for each row of a column that may live anywhere.
+    pub fn read_column<T: Element, R>(&self, column: View<T>, entry: impl Fn(usize, T) -> R) -> Result<Vec<R>> {
+        let read = |column: MatRef<T>| (0..column.rows()).map(|row| entry(row, column.at(row, 0))).collect();
+        Ok(if column.location() == Location::Host { read(column.placed()) } else { read(self.on_host(column)?.view()) })
     }
 
     /// Whether copies go through [`Overlap`].
@@ -132,7 +157,7 @@ impl Mover {
         }
         if !has_long_lines::<T>(target.layout(), order) {
             return target.into_pieces(order, self.most_rearranged::<T>()).try_for_each(|(rows, cols, piece)| {
-                let mut dense = DeviceMat::allocate(gpu.location(), piece.shape(), order, false)?;
+                let mut dense = Mat::on_gpu(gpu.allocate(piece.rows(), piece.cols())?, piece.shape(), order);
                 self.copy(source.sub(rows, cols), dense.view_mut())?;
                 gpu.copy(dense.view(), piece)
             });
@@ -156,7 +181,7 @@ impl Mover {
         }
         if !has_long_lines::<T>(source.layout(), order) {
             return target.into_pieces(order, self.most_rearranged::<T>()).try_for_each(|(rows, cols, piece)| {
-                let mut dense = DeviceMat::allocate(gpu.location(), piece.shape(), order, false)?;
+                let mut dense = Mat::on_gpu(gpu.allocate(piece.rows(), piece.cols())?, piece.shape(), order);
                 gpu.copy(source.sub(rows, cols), dense.view_mut())?;
                 self.copy(dense.view(), piece)
             });

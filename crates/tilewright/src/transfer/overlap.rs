@@ -11,7 +11,7 @@ use crate::backend::{View, ViewMut};
 use crate::cpu::{Cpu, Stores};
 use crate::cuda::lane::{Lane, SLOT_BYTES, SLOTS, STEPS_IN_FLIGHT};
 use crate::cuda::{Crossing, Gpu};
-use crate::layout::{Layout, Order};
+use crate::layout::Order;
 use crate::trace::{SpanKind, memory_span};
 use crate::{Element, MatMut, MatRef, Result};
 
@@ -39,11 +39,6 @@ struct Download<'h, U> {
     target: MatMut<'h, U>,
     order: Order,
     is_direct: bool,
-}
-
-/// A dense matrix at the start of a slot.
-fn staged<T: Element>(values: &mut [T], (rows, cols): (usize, usize), order: Order) -> Result<MatMut<'_, T>> {
-    MatMut::column(values).restride(0, Layout::dense(rows, cols, order))
 }
 
 impl<'h, U: Element> Overlap<'h, U> {
@@ -93,7 +88,7 @@ impl<'h, U: Element> Overlap<'h, U> {
             }
             let slot = &mut way.slots[self.uploaded % SLOTS];
             slot.copied.synchronize()?;
-            let mut buffer = staged(slot.values()?, source.shape(), order)?;
+            let mut buffer = MatMut::at_start_of(slot.values()?, source.shape(), order);
             let span = memory_span("fill pinned buffer", SpanKind::Host, super::bytes_of(target.view()));
             self.cpu.copy(source, buffer.view_mut(), Stores::Cached);
             drop(span);
@@ -138,7 +133,8 @@ impl<'h, U: Element> Overlap<'h, U> {
         while let Some(download) = self.downloads.get_mut(self.in_flight).filter(|_| self.in_flight < SLOTS) {
             let Download { step, source, ref mut target, order, is_direct } = *download;
             let slot = &mut way.slots[(self.retired + self.in_flight) % SLOTS];
-            let mut target = if is_direct { target.view_mut() } else { staged(slot.values()?, source.shape(), order)? };
+            let mut target =
+                if is_direct { target.view_mut() } else { MatMut::at_start_of(slot.values()?, source.shape(), order) };
             way.stream.wait_for(&computed[step % STEPS_IN_FLIGHT])?;
             // SAFETY: a direct target is borrowed for `'h`, and a slot is not read before its event has happened.
             unsafe { Crossing::download(source, &mut target, order).queue(&way.stream) }?;
@@ -164,7 +160,7 @@ impl<'h, U: Element> Overlap<'h, U> {
         slot.copied.synchronize()?;
         if let Some(Download { source, target, order, is_direct: false, .. }) = self.downloads.pop_front() {
             let _span = memory_span("empty pinned buffer", SpanKind::Host, super::bytes_of(source));
-            self.cpu.copy(staged(slot.values()?, source.shape(), order)?.view(), target, Stores::Streaming);
+            self.cpu.copy(MatMut::at_start_of(slot.values()?, source.shape(), order).view(), target, Stores::Streaming);
         }
         (self.retired, self.in_flight) = (self.retired + 1, self.in_flight - 1);
         self.start_downloads()

@@ -69,8 +69,8 @@ fn tuned<'a, T: Float>(
     let mut methods = Vec::new();
     for (pivoting, suffix) in [(Pivoting::None, ""), (Pivoting::Partial, ", pivoting")] {
         let factoring = Factoring { device: &side.device, original, pivoting, check };
-        let pair = [factoring.ours(Order::RowMajor, None), factoring.peer(peers)?];
-        methods.extend(pair.map(|method| Method { name: side.label(&method.name) + suffix, ..method }));
+        let all = [factoring.ours(Order::RowMajor, None)].into_iter().chain(factoring.peers(peers)?);
+        methods.extend(all.map(|method| Method { name: side.label(&method.name) + suffix, ..method }));
     }
     Ok(methods)
 }

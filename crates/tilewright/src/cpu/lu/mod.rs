@@ -1,77 +1,105 @@
 //! The CPU's primitives for LU and for solving from the factors.
 
-pub(super) mod leaf;
+mod blocked;
+mod panel;
+mod small;
+mod triangle;
 
+use super::gemm::block_cols;
 use super::memory::with_scratch;
+use super::simd::CACHE_LINE;
 use super::{Cpu, copy, update};
 use crate::layout::Order;
-use crate::primitive::{Diagonal, Direction};
+use crate::primitive::{Diagonal, Direction, Rows};
 use crate::{BatchMut, BatchRef, Float, MatMut, MatRef, Pivoting, Result};
 
-pub(crate) const LEAF: usize = 16;
-pub(crate) const DEFAULT_BLOCK: usize = 256;
+/// The largest triangle that is solved without products, which are faster beyond it, and shared by more threads.
+pub(crate) fn largest_triangle<T: Float>(triangle: MatRef<T>, sides: usize) -> usize {
+    match sides {
+        _ if triangle.strides().1.abs() != 1 => 192,
+        1 => 256,
+        2..8 => 128,
+        _ => 512,
+    }
+}
 
-/// Moving an entry that is not in cache takes about as long as this many operations in a product.
-const FLOPS_PER_MOVE: f64 = 64.0;
+/// From here on, a triangle is copied if its rows are not contiguous, which the kernel is slower at.
+const LEAST_SIDES_TO_COPY: usize = 40;
+/// Moving an entry takes about as long as this many operations in a product.
+const FLOPS_PER_MOVE: f64 = 12.0;
 
 impl Cpu {
+    /// Factors each matrix whole.
     pub fn factor_leaf<T: Float>(
         &self,
         source: Option<BatchRef<T>>,
         mut panels: BatchMut<T>,
         mut pivots: BatchMut<i64>,
         pivoting: Pivoting,
-    ) -> Result<()> {
-        let (rows, cols) = panels.shape();
-        with_scratch(rows * cols, |columns| {
-            for index in 0..panels.len() {
-                let pivots =
-                    pivots.at_mut(index).into_dense_slice(Order::RowMajor).expect("the pivots are a dense column");
-                copy(source.unwrap_or(panels.view()).at(index), MatMut::col_major(columns, rows, cols)?);
-                self.kernels().factor_columns(columns, pivots, pivoting);
-                copy(MatRef::col_major(columns, rows, cols)?, panels.at_mut(index));
-            }
-            Ok(())
-        })?
+    ) -> Result<Rows> {
+        for index in 0..panels.len() {
+            let pivots = pivots.at_mut(index).into_dense_slice(Order::RowMajor).expect("the pivots are a dense column");
+            source.inspect(|source| copy(source.at(index), panels.at_mut(index)));
+            self.factor(panels.at_mut(index), pivots, pivoting)?;
+        }
+        Ok(Rows::Exchanged)
     }
 
     pub fn swap_rows<T: Float>(&self, a: MatMut<T>, pivots: MatRef<i64>, direction: Direction) {
+        let (pivots, (rows, cols)) =
+            (pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column"), a.shape());
+        match self.team_for::<T>(FLOPS_PER_MOVE * pivots.len() as f64 * cols as f64) {
+            team if team.size() == 1 => self.kernels().swap_rows(a, pivots, direction),
+            team => team.for_each_block(
+                a,
+                (rows, cols.div_ceil(team.size()).next_multiple_of(CACHE_LINE)),
+                &|_, _, strip| self.kernels().swap_rows(strip, pivots, direction),
+            ),
+        }
+    }
+
+    pub fn solve_lower_leaf<T: Float>(&self, lower: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) -> Result<()> {
+        let (kernels, (n, sides)) = (self.kernels::<T>(), b.shape());
+        if lower.strides().1.abs() != 1 && sides >= LEAST_SIDES_TO_COPY && n >= LEAST_SIDES_TO_COPY {
+            return with_scratch(n * n, |values| {
+                let mut rows = MatMut::at_start_of(values, (n, n), Order::RowMajor);
+                copy(lower, rows.view_mut());
+                self.solve_lower_leaf(rows.view(), diagonal, b)
+            })?;
+        }
+        let Some(b) = kernels.solve_vector(lower, diagonal, b) else { return Ok(()) };
+        self.for_each_strip(b, n as f64, &|strip| triangle::solve_strip(kernels, lower, diagonal, strip, |_| {}))
+    }
+
+    /// The whole solve from square factors, with each strip of right sides kept in one core's cache throughout. It
+    /// gives `x` back if the shapes call for products.
+    pub fn solve_by_strips<'a, T: Float>(
+        &self,
+        factors: MatRef<T>,
+        pivots: MatRef<i64>,
+        x: MatMut<'a, T>,
+    ) -> Result<Option<MatMut<'a, T>>> {
+        let (kernels, (n, sides)) = (self.kernels::<T>(), x.shape());
+        if n == 0 || sides < 2 || n > largest_triangle(factors, sides) || factors.strides().1 != 1 {
+            return Ok(Some(x));
+        }
         let pivots = pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column");
-        let exchanges = || {
-            (0..pivots.len())
-                .map(|step| if direction == Direction::Forward { step } else { pivots.len() - 1 - step })
-                .map(|row| (row, row + pivots[row] as usize))
-                .filter(|(row, partner)| row != partner)
-        };
-        self.for_each_strip(a, 2.0 * FLOPS_PER_MOVE * pivots.len() as f64, &|mut strip| {
-            if strip.row_slice_mut(0).is_some() {
-                for (row, partner) in exchanges() {
-                    let (mut above, mut below) = strip.view_mut().split_rows(partner);
-                    if let (Some(first), Some(second)) = (above.row_slice_mut(row), below.row_slice_mut(0)) {
-                        first.swap_with_slice(second);
-                    }
-                }
-                return;
-            }
-            for col in 0..strip.cols() {
-                for (row, partner) in exchanges() {
-                    let value = strip.view().at(row, col);
-                    *strip.at_mut(row, col) = std::mem::replace(strip.at_mut(partner, col), value);
-                }
-            }
-        });
+        self.for_each_strip(x, 2.0 * n as f64, &|strip| triangle::solve_with_factors(kernels, factors, pivots, strip))
+            .map(|()| None)
     }
 
-    pub fn solve_lower_leaf<T: Float>(&self, lower: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) {
-        let flops_per_column = FLOPS_PER_MOVE * lower.rows() as f64;
-        self.for_each_strip(b, flops_per_column, &|strip| self.kernels().solve_lower(lower, diagonal, strip));
-    }
-
-    /// Deals the columns of `a` out to as many threads as the work can keep busy.
-    fn for_each_strip<T: Float>(&self, a: MatMut<T>, flops_per_column: f64, work: &(dyn Fn(MatMut<T>) + Sync)) {
-        let (rows, cols) = a.shape();
-        let team = self.team(flops_per_column * cols as f64);
-        team.for_each_block(a, (rows, cols.div_ceil(team.size()).next_multiple_of(LEAF)), &|_, _, strip| work(strip));
+    /// Deals the columns of `b` out in strips that fit the cache, to as many threads as the work can keep busy.
+    fn for_each_strip<T: Float>(
+        &self,
+        b: MatMut<T>,
+        flops_per_entry: f64,
+        work: &(dyn Fn(MatMut<T>) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (kernels, (n, sides)) = (self.kernels::<T>(), b.shape());
+        let team = self.team_for::<T>((flops_per_entry + FLOPS_PER_MOVE) * n as f64 * sides as f64);
+        let strip = sides.div_ceil(team.size()).next_multiple_of(CACHE_LINE / size_of::<T>());
+        let strip = strip.min(block_cols(kernels, n.max(kernels.depth)));
+        team.try_for_each_part(b.into_pieces_of((n, strip)), &|(_, _, strip)| work(strip))
     }
 }
 

@@ -1,40 +1,45 @@
 //! Plain arrays of 16 bytes, which the compiler turns into SSE2 or NEON.
 
-use super::{Kernels, Vector, kernel_table, mul_add};
+use std::array::from_fn;
+
+use super::table::{Kernels, kernel_table};
+use super::vector::{Vector, mul_sub_from};
 use crate::Float;
 
+macro_rules! methods {
+    ($(fn $name:ident($($argument:tt)*) $(-> $result:ty)? $body:block)*) => {
+        $(#[inline(always)] unsafe fn $name($($argument)*) $(-> $result)? $body)*
+    };
+}
+
+#[allow(unsafe_op_in_unsafe_fn, reason = "the pointers are the caller's, and an array is aligned as its elements are")]
 impl<T: Float, const N: usize> Vector for [T; N] {
     type Scalar = T;
     const LANES: usize = N;
     const FUSED: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
-    #[inline(always)]
-    unsafe fn splat(value: T) -> Self {
-        [value; N]
-    }
-
-    #[inline(always)]
-    unsafe fn load(from: *const T) -> Self {
-        // SAFETY: the caller's pointer covers `N` values, and an array is aligned as its elements are.
-        unsafe { from.cast::<Self>().read() }
-    }
-
-    #[inline(always)]
-    unsafe fn store(self, to: *mut T) {
-        // SAFETY: as in `load`.
-        unsafe { to.cast::<Self>().write(self) }
-    }
-
-    #[inline(always)]
-    unsafe fn mul(self, other: Self) -> Self {
-        std::array::from_fn(|lane| self[lane] * other[lane])
-    }
-
-    #[inline(always)]
-    unsafe fn mul_add(self, factor: Self, addend: Self) -> Self {
-        std::array::from_fn(|lane| mul_add::<Self>(self[lane], factor[lane], addend[lane]))
+    methods! {
+        fn splat(value: T) -> Self { [value; N] }
+        fn load(from: *const T) -> Self { from.cast::<Self>().read() }
+        fn store(self, to: *mut T) { to.cast::<Self>().write(self) }
+        fn load_first(from: *const T, len: usize) -> Self { from_fn(|i| if i < len { *from.add(i) } else { T::zero() }) }
+        fn store_first(self, to: *mut T, len: usize) { (0..N).filter(|&i| i < len).for_each(|i| *to.add(i) = self[i]) }
+        fn add(self, other: Self) -> Self { from_fn(|i| self[i] + other[i]) }
+        fn mul(self, other: Self) -> Self { from_fn(|i| self[i] * other[i]) }
+        fn div(self, other: Self) -> Self { from_fn(|i| self[i] / other[i]) }
+        fn mul_add(self, factor: Self, addend: Self) -> Self {
+            from_fn(|i| if Self::FUSED { self[i].mul_add(factor[i], addend[i]) } else { self[i] * factor[i] + addend[i] })
+        }
+        fn mul_sub_from(self, factor: Self, minuend: Self) -> Self {
+            from_fn(|i| mul_sub_from::<Self>(self[i], factor[i], minuend[i]))
+        }
+        fn abs(self) -> Self { self.map(T::abs) }
+        fn max(self, other: Self) -> Self { from_fn(|i| if self[i] > other[i] { self[i] } else { other[i] }) }
+        fn equal_lanes(self, other: Self) -> u32 { (0..N).map(|i| u32::from(self[i] == other[i]) << i).sum() }
+        fn sum_of_lanes(self) -> T { self[1..].iter().fold(self[0], |sum, &value| sum + value) }
+        fn max_of_lanes(self) -> T { self[1..].iter().fold(self[0], |most, &value| most.max(value)) }
     }
 }
 
-pub(super) static F32: Kernels<f32> = kernel_table!([f32; 4], tile: 4 x 2, depth: 256, block_cols: 192);
-pub(super) static F64: Kernels<f64> = kernel_table!([f64; 2], tile: 4 x 2, depth: 256, block_cols: 96);
+pub(super) static F32: Kernels<f32> = kernel_table!([f32; 4], rows: [1 2 3 4], vectors: [1 2], depth: 256);
+pub(super) static F64: Kernels<f64> = kernel_table!([f64; 2], rows: [1 2 3 4], vectors: [1 2], depth: 256);

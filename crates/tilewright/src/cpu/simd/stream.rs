@@ -1,16 +1,18 @@
 //! Copies of runs that are too many for the caches.
 
+use super::CACHE_LINE;
+
 /// Copies `from` to `to`, while asking for as many bytes at `ahead`, which may be any address. One core cannot keep
 /// enough reads in flight without that. With `is_streaming`, the stores pass the caches by, which saves reading `to`
 /// first, and the thread must call [`finish_streaming`] before anything else uses `to`.
 #[inline]
 pub(in crate::cpu) fn copy_ahead(from: &[u8], to: &mut [u8], ahead: *const u8, is_streaming: bool) {
-    const LINE: usize = 64;
-    let head = to.as_ptr().align_offset(LINE).min(to.len());
+    let head = to.as_ptr().align_offset(CACHE_LINE).min(to.len());
     to[..head].copy_from_slice(&from[..head]);
-    let ((from, from_tail), (to, to_tail)) = (from[head..].as_chunks::<LINE>(), to[head..].as_chunks_mut::<LINE>());
+    let ((from, from_tail), (to, to_tail)) =
+        (from[head..].as_chunks::<CACHE_LINE>(), to[head..].as_chunks_mut::<CACHE_LINE>());
     for (index, (from, to)) in from.iter().zip(to).enumerate() {
-        super::prefetch(ahead.wrapping_add(index * LINE));
+        super::prefetch(ahead.wrapping_add(index * CACHE_LINE));
         #[cfg(target_arch = "x86_64")]
         if is_streaming {
             use std::arch::x86_64::{__m128i, _mm_stream_si128};

@@ -1,6 +1,49 @@
-//! Transposes squares of 8×8 values, which compilers do one value at a time.
+//! Transposes, in squares of 8×8 values, which compilers do one value at a time.
 
-use crate::Element;
+use super::{prefetch, with_isa};
+use crate::layout::blocks;
+use crate::{CpuIsa, Element, MatMut, MatRef};
+
+/// Rows of the source that are read side by side.
+const BAND: usize = 32;
+/// How far along them values are asked for.
+const AHEAD_BYTES: usize = 256;
+
+/// Writes the transpose of `source`. The rows of both are contiguous.
+pub(in crate::cpu) fn transpose<T: Element>(source: MatRef<T>, mut target: MatMut<T>) {
+    let ((rows, cols), (from_pitch, to_pitch)) = (source.shape(), (source.strides().0, target.view().strides().0));
+    assert!(target.shape() == (cols, rows) && source.row_slice(0).is_some() && target.row_slice_mut(0).is_some());
+    let (from, to) = (source.as_ptr(), target.as_mut_ptr());
+    let from = |row: usize, col: usize| from.wrapping_offset(row as isize * from_pitch).wrapping_add(col);
+    let to = |row: usize, col: usize| to.wrapping_offset(col as isize * to_pitch).wrapping_add(row);
+    if rows.min(cols) < 8 {
+        // SAFETY: each place is inside both matrices.
+        return (0..rows).for_each(|row| (0..cols).for_each(|col| unsafe { *to(row, col) = *from(row, col) }));
+    }
+    with_isa(
+        CpuIsa::Avx2,
+        #[inline(always)]
+        |has_avx| {
+            for band in blocks(rows, BAND) {
+                // The last square of each side overlaps the one before.
+                for col in (0..cols).step_by(8).map(|col| col.min(cols - 8)) {
+                    for row in band.clone().step_by(8).map(|row| row.min(rows - 8)) {
+                        let mut square = [[T::default(); 8]; 8];
+                        for (i, values) in square.iter_mut().enumerate() {
+                            prefetch(from(row + i, col).wrapping_byte_add(AHEAD_BYTES));
+                            // SAFETY: the square is inside the source.
+                            *values = unsafe { from(row + i, col).cast::<[T; 8]>().read() };
+                        }
+                        for (i, values) in transposed(has_avx, square).into_iter().enumerate() {
+                            // SAFETY: its mirror image is inside the target.
+                            unsafe { to(row, col + i).cast::<[T; 8]>().write(values) };
+                        }
+                    }
+                }
+            }
+        },
+    );
+}
 
 pub(in crate::cpu) type Square<T> = [[T; 8]; 8];
 

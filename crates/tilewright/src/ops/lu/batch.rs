@@ -3,10 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use super::LuStatus;
 use super::determinant::Product;
 use super::factor::Elimination;
 use super::substitute::{Substitution, System};
-use super::{LuStatus, absolute_pivots};
 use crate::backend::{Backend, ViewsMut};
 use crate::choice::Work;
 use crate::primitive::{Direction, Rows};
@@ -109,14 +109,7 @@ impl<T: Float, P: Place> LuBatch<T, P> {
 
     /// The [pivots](super::Lu::pivots) of each matrix in turn.
     pub fn pivots(&self) -> Result<Vec<usize>> {
-        Ok(self
-            .backend
-            .mover
-            .on_host(self.swaps.view())?
-            .as_slice()
-            .chunks(self.shape().0.max(1))
-            .flat_map(absolute_pivots)
-            .collect())
+        self.backend.mover.read_column(self.swaps.view(), |row, distance| row % self.shape().0 + distance as usize)
     }
 
     /// Whether each matrix can be solved with.

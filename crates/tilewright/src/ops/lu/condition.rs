@@ -15,7 +15,7 @@ impl<T: Float, P: Place> Lu<T, P> {
         if n == 0 {
             return Ok(T::one());
         }
-        match self.status() {
+        match self.status {
             LuStatus::Regular => {}
             LuStatus::Singular { .. } => return Ok(T::zero()),
             LuStatus::NotFinite => return Ok(T::nan()),

@@ -57,6 +57,7 @@ pub struct Lu<T: Float, P: Place = Host> {
     swaps: DeviceMat<i64>,
     pivots: Vec<usize>,
     diagonal: Vec<T>,
+    status: LuStatus,
     /// For the 1-norm of a square `A`, taken before it was overwritten.
     column_sums: DeviceMat<f64>,
     /// How `A` was stored.
@@ -105,12 +106,8 @@ impl Device {
 fn take<T: Float>(a: impl Operand<Elem = T>, backend: &Backend) -> Result<DeviceMat<T>> {
     backend.arrange_for_lu(match a.try_into_owned() {
         Ok(owned) => backend.mover.moved_to(owned, backend.location())?,
-        Err(borrowed) => backend.copy_of(borrowed.as_view(), backend.order_for_lu(borrowed.as_view().layout()))?,
+        Err(borrowed) => backend.copy_of(borrowed.as_view(), Order::RowMajor)?,
     })
-}
-
-fn absolute_pivots(distances: &[i64]) -> impl Iterator<Item = usize> {
-    distances.iter().enumerate().map(|(row, &distance)| row + distance as usize)
 }
 
 /// NaN if there is one.
@@ -132,12 +129,13 @@ impl<T: Float, P: Place> Lu<T, P> {
         };
         elimination.factor(BatchMut::single(factors.view_mut()), BatchMut::single(swaps.view_mut()))?;
 
-        let diagonal = backend.mover.on_host(factors.view().diagonal())?.into_vec();
+        let diagonal = backend.mover.read_column(factors.view().diagonal(), |_, pivot| pivot)?;
         let pivots = match options.pivoting {
-            Pivoting::Partial => absolute_pivots(backend.mover.on_host(swaps.view())?.as_slice()).collect(),
+            Pivoting::Partial => backend.mover.read_column(swaps.view(), |row, distance| row + distance as usize)?,
             Pivoting::None => (0..m.min(n)).collect(),
         };
-        let lu = Self { backend, factors, swaps, pivots, diagonal, column_sums, order, place: PhantomData };
+        let status = LuStatus::of(&diagonal);
+        let lu = Self { backend, factors, swaps, pivots, diagonal, status, column_sums, order, place: PhantomData };
         if options.pivoting == Pivoting::None {
             lu.check_no_breakdown()?;
         }
@@ -179,10 +177,6 @@ impl<T: Float, P: Place> Lu<T, P> {
             }
         }
         Ok(())
-    }
-
-    fn status(&self) -> LuStatus {
-        LuStatus::of(&self.diagonal)
     }
 
     /// The order of a square matrix. `wanted` names what a rectangular one does not have.

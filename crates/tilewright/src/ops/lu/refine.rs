@@ -115,7 +115,7 @@ fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Resul
         return Ok((0, Err(Fallback::OutOfRange)));
     }
     let lu = Lu::<f32, Resident>::new(backend.clone(), backend.narrow(a, None)?, LuOptions::new())?;
-    match lu.status() {
+    match lu.status {
         LuStatus::Regular => {}
         LuStatus::Singular { .. } => return Ok((0, Err(Fallback::Singular))),
         LuStatus::NotFinite => return Ok((0, Err(Fallback::OutOfRange))),

@@ -55,7 +55,7 @@ impl<T: Float, P: Place> Lu<T, P> {
         // Each strip takes all the steps of a solve, which only a wide one has the arithmetic to hide.
         let reason = if sides >= 2 * LEAST_STRIP { Reason::Speed } else { Reason::Size };
         Ok(
-            match is_on_host
+            match (is_on_host && self.backend.may_stream())
                 .then(|| Passage::choose(&self.backend, reason, bytes(sides), bytes(n) as usize))
                 .transpose()?
             {
@@ -66,7 +66,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     }
 
     fn substitution(&self) -> Result<Substitution<'_, T>> {
-        self.status().into_result()?;
+        self.status.into_result()?;
         let (factors, swaps) = (BatchRef::repeated(self.factors.view(), 1), BatchRef::repeated(self.swaps.view(), 1));
         Ok(Substitution { backend: &self.backend, factors, swaps })
     }

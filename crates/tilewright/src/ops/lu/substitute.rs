@@ -1,6 +1,7 @@
 //! Forward and back substitution with the factors of one matrix or many.
 
 use crate::backend::{Backend, Views, ViewsMut};
+use crate::layout::blocks;
 use crate::ops::triangular::{solve_lower, solve_upper};
 use crate::primitive::{Diagonal, Direction};
 use crate::{BatchMut, DeviceMat, Float, Result};
@@ -29,6 +30,7 @@ impl<T: Float> Substitution<'_, T> {
             let (factors, swaps) = (self.factors.sub(start..start + x.len()), self.swaps.sub(start..start + x.len()));
             match system {
                 System::Plain => {
+                    let Some(mut x) = backend.solve_at_once(factors, swaps, x)? else { return Ok(()) };
                     backend.swap_rows(x.view_mut(), swaps, Direction::Forward)?;
                     solve_lower(backend, factors, Diagonal::Unit, x.view_mut())?;
                     solve_upper(backend, factors, Diagonal::Stored, x)
@@ -50,7 +52,23 @@ impl<T: Float> Substitution<'_, T> {
         let mut x = BatchMut::stacked(stack.view_mut(), len)?;
         self.backend.fill(x.view_mut().diagonals(), T::one())?;
         // Solving X * A = I keeps the left residual small, which is the one that LAPACK's inverse bounds.
-        self.solve(System::Transposed, x.t())?;
+        let step = self.backend.inverse_step(n);
+        self.backend.deal_out(x.t(), (n as f64).powi(3) * len as f64, &|start, mut x| {
+            let (factors, swaps) =
+                (self.factors.sub(start..start + x.len()).t(), self.swaps.sub(start..start + x.len()));
+            // The first solve leaves the zeros above the identity's diagonal, so it skips them.
+            for cols in blocks(n, step) {
+                let rest = cols.start..n;
+                solve_lower(
+                    self.backend,
+                    factors.block(rest.clone(), rest.clone()),
+                    Diagonal::Stored,
+                    x.view_mut().block(rest, cols),
+                )?;
+            }
+            solve_upper(self.backend, factors, Diagonal::Unit, x.view_mut())?;
+            self.backend.swap_rows(x, swaps, Direction::Backward)
+        })?;
         Ok(stack)
     }
 }

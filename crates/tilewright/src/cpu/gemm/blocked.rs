@@ -1,0 +1,84 @@
+//! The loops around the micro-kernel.
+
+use super::plan::{Plan, block_cols, even_step};
+use crate::cpu::copy;
+use crate::cpu::memory::{Name, l2_bytes, with_named_scratch, with_scratch};
+use crate::cpu::simd::{Cache, Kernels, spaced};
+use crate::cpu::threads::Team;
+use crate::layout::{Order, blocks};
+use crate::primitive::Gemm;
+use crate::{Float, MatMut, MatRef, Result};
+
+/// Rows of A that are packed at once, and shared by all threads through L3.
+const SLAB_ROWS: usize = 4096;
+/// Those that one task packs.
+const PACKED_ROWS: usize = 128;
+/// A thread that finishes early takes such parts of another's share.
+const TASKS_PER_MEMBER: usize = 8;
+/// A factor that spans no more than this is in L1, or soon will be.
+const L1_BYTES: usize = 32 << 10;
+const CACHED_BYTES: usize = 8 << 20;
+
+/// For a C with contiguous rows.
+pub(super) fn multiply<T: Float>(kernels: &Kernels<T>, plan: Plan, mut product: Gemm<T>, team: Team) -> Result<()> {
+    let (m, k, n) = product.sizes();
+    // The kernel broadcasts A one value at a time, so rows that run along k are read where they lie.
+    let is_scattered = product.a.strides().1 != 1 && span(product.a) > L1_BYTES && !plan.streams_b;
+    // But if many blocks of B pass a large A, a copy that takes fewer pages pays.
+    let is_reread = k > plan.depth && m * k * size_of::<T>() > CACHED_BYTES && n >= 8 * block_cols(kernels, plan.depth);
+    let packs_a = is_scattered || is_reread;
+    for rows in blocks(m, if packs_a { even_step(m, SLAB_ROWS, kernels.tile_rows) } else { m }) {
+        for steps in blocks(k, plan.depth) {
+            let slab = product.part(rows.clone(), steps, 0..n);
+            if !packs_a {
+                update(kernels, plan, slab, team)?;
+                continue;
+            }
+            let ((rows, depth), pitch) = (slab.a.shape(), spaced::<T>(slab.a.cols()));
+            with_scratch(rows * pitch, |values| {
+                let mut packed = MatMut::at_start_of(values, (rows, pitch), Order::RowMajor).split_cols(depth).0;
+                let share = rows.div_ceil(team.size()).next_multiple_of(16).min(PACKED_ROWS);
+                team.for_each_block(packed.view_mut(), (share, depth), &|row, _, part| {
+                    copy(slab.a.sub(row..row + part.rows(), 0..depth), part)
+                });
+                update(kernels, plan, Gemm { a: packed.view(), ..slab }, team)
+            })??;
+        }
+    }
+    Ok(())
+}
+
+fn span<T: Float>(matrix: MatRef<T>) -> usize {
+    matrix.addresses().len()
+}
+
+/// One visit to C. Each task takes some rows of it, under a block of B that its thread packs into its own cache.
+fn update<T: Float>(kernels: &Kernels<T>, plan: Plan, slab: Gemm<T>, team: Team) -> Result<()> {
+    let ((m, depth, n), Gemm { alpha, a, b, beta, c }) = (slab.sizes(), slab);
+    let is_cold = span(a) + span(c.view()) > l2_bytes() / 2 || team.size() > 1;
+    let cache = if is_cold && !plan.streams_b { Cache::Cold } else { Cache::Warm };
+    let is_in_place = plan.streams_b || m <= kernels.tile_rows || span(b) <= L1_BYTES;
+    let most_cols = block_cols(kernels, depth);
+    let (name, step) = match team.size() {
+        1 => (None, (m, even_step(n, most_cols, kernels.tile_cols))),
+        size => {
+            let cols = even_step(n, most_cols, kernels.tile_cols);
+            let rows = m.div_ceil((TASKS_PER_MEMBER * size).div_ceil(n.div_ceil(cols)));
+            (Some(Name::fresh()), (rows.next_multiple_of(kernels.tile_rows), cols))
+        }
+    };
+    // Down one block of B after the other, so that a thread seldom needs another.
+    team.try_for_each_part(c.t().into_pieces_of((step.1, step.0)), &|(cols, rows, c)| {
+        let (left, name, b) = (a.sub(rows, 0..depth), name.map(|name| name.part(cols.start)), b.sub(0..depth, cols));
+        if let Some(right) = kernels.right_in_place(b).filter(|_| is_in_place) {
+            kernels.multiply((alpha, beta), left, right, c.t(), cache);
+            return Ok(());
+        }
+        with_named_scratch(name, kernels.packed_len(b.shape()), |packed, is_packed| {
+            if !is_packed {
+                kernels.pack_right(b, packed);
+            }
+            kernels.multiply((alpha, beta), left, kernels.packed_right(packed, b.shape()), c.t(), cache);
+        })
+    })
+}
