@@ -62,21 +62,30 @@ impl Control {
         self.function::<extern "C" fn() -> usize>("stand_in_take_peak")()
     }
 
-    /// Runs `work` with the fallible call that has this number failing, and says whether it got that far. If that is
+    /// Runs `work` with the fallible call that has this number failing, and names that call if it got that far. If it is
     /// an allocation, later ones fail too.
-    pub fn failing<R>(&self, number: usize, work: impl FnOnce() -> R) -> (R, bool) {
-        let arm = self.function::<extern "C" fn(usize) -> bool>("stand_in_fail_at");
-        arm(number);
-        (work(), arm(usize::MAX))
+    pub fn failing<R>(&self, number: usize, work: impl FnOnce() -> R) -> (R, Option<String>) {
+        let arm = self.function::<extern "C" fn(usize) -> *mut c_char>("stand_in_fail_at");
+        take_text(arm(number));
+        (work(), Some(take_text(arm(usize::MAX))).filter(|name| !name.is_empty()))
     }
 
     /// The calls that touched memory or launched a kernel since this was last asked, such as `launch fill on 0`.
     pub fn take_calls(&self) -> Vec<String> {
-        // SAFETY: the stand-in gives up a `CString`, and both sides use the system's allocator.
-        let text =
-            unsafe { CString::from_raw(self.function::<extern "C" fn() -> *mut c_char>("stand_in_take_calls")()) };
-        text.to_string_lossy().lines().map(String::from).collect()
+        take_text(self.function::<extern "C" fn() -> *mut c_char>("stand_in_take_calls")())
+            .lines()
+            .map(String::from)
+            .collect()
     }
+}
+
+fn give_text(text: &str) -> *mut c_char {
+    CString::new(text).unwrap_or_default().into_raw()
+}
+
+fn take_text(text: *mut c_char) -> String {
+    // SAFETY: it comes from `give_text`, and both sides use the system's allocator.
+    unsafe { CString::from_raw(text) }.to_string_lossy().into()
 }
 
 #[unsafe(no_mangle)]
@@ -90,13 +99,13 @@ extern "C" fn stand_in_take_peak() -> usize {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn stand_in_fail_at(number: usize) -> bool {
+extern "C" fn stand_in_fail_at(number: usize) -> *mut c_char {
     let mut card = card();
     card.calls_until_fault = number;
-    card.failed.take().is_some()
+    give_text(card.failed.take().unwrap_or_default())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn stand_in_take_calls() -> *mut c_char {
-    CString::new(std::mem::take(&mut card().calls).join("\n")).unwrap_or_default().into_raw()
+    give_text(&std::mem::take(&mut card().calls).join("\n"))
 }

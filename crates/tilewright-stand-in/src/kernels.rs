@@ -1,4 +1,4 @@
-//! Plain loops in place of the few kernels that show whether data arrived in time. They know f64 only.
+//! Plain loops in place of the few kernels that show whether data arrived in time. They compute in f64 only.
 
 use crate::memory::Memory;
 
@@ -32,7 +32,15 @@ struct Problem {
 
 impl Matrix {
     fn address(self, i: isize, j: isize) -> usize {
-        self.origin.wrapping_add_signed(8 * (i * self.strides[0] + j * self.strides[1]))
+        self.origin.wrapping_add_signed(8 * self.offset(i, j))
+    }
+
+    fn offset(self, i: isize, j: isize) -> isize {
+        i * self.strides[0] + j * self.strides[1]
+    }
+
+    fn places(self) -> impl Iterator<Item = (isize, isize)> {
+        (0..self.shape[0]).flat_map(move |i| (0..self.shape[1]).map(move |j| (i, j)))
     }
 
     fn checked(self, memory: &Memory) -> Self {
@@ -49,7 +57,7 @@ impl Matrix {
     }
 
     fn set_each(self, entry: impl Fn(isize, isize) -> f64) {
-        for (i, j) in (0..self.shape[0]).flat_map(|i| (0..self.shape[1]).map(move |j| (i, j))) {
+        for (i, j) in self.places() {
             // SAFETY: as in `get`.
             unsafe { *(self.address(i, j) as *mut f64) = entry(i, j) };
         }
@@ -72,7 +80,17 @@ impl Function {
                 unsafe { arguments.add($index).read().cast::<$type>().read() }
             };
         }
-        match if self.options.contains("ELEMENT=f64") { &*self.name } else { "" } {
+        match &*self.name {
+            "copy" if self.options.contains("ELEMENT=f32") => {
+                let [target, source] = [argument!(0 as Matrix), argument!(2 as Matrix)];
+                let place =
+                    |matrix: Matrix, i, j| matrix.origin.wrapping_add_signed(4 * matrix.offset(i, j)) as *mut f32;
+                // SAFETY: the library's matrices lie in its allocations, or else the process deserves its fault.
+                Box::new(move |_| {
+                    target.places().for_each(|(i, j)| unsafe { *place(target, i, j) = *place(source, i, j) })
+                })
+            }
+            _ if !self.options.contains("ELEMENT=f64") => Box::new(|_| {}),
             "fill" => {
                 let (target, value) = (argument!(0 as Matrix), argument!(2 as f64));
                 Box::new(move |memory| target.checked(memory).set_each(|_, _| value))

@@ -98,6 +98,12 @@ impl Backend {
         })
     }
 
+    /// The back end for factoring a matrix of this shape, if that is not this one.
+    pub fn for_factoring<T: Float>(&self, shape: (usize, usize)) -> Option<Self> {
+        let cpu = self.mover.cpu.for_factoring::<T>(shape).filter(|_| self.cuda.is_none() && self.card.is_none())?;
+        Some(Self::new(Mover { cpu, memory: self.mover.memory, limit: self.mover.limit }, None, false))
+    }
+
     /// A row-major matrix whose entries are yet to be written.
     pub fn allocate<T: Element>(&self, rows: usize, cols: usize) -> Result<DeviceMat<T>> {
         self.allocate_in((rows, cols), Order::RowMajor)
@@ -124,7 +130,7 @@ impl Backend {
 
     pub fn fill<T: Element>(&self, target: ViewMut<T>, value: T) -> Result<()> {
         match self.engine() {
-            Engine::Cpu(_) => cpu::update(target.placed(), |_| value),
+            Engine::Cpu(cpu) => cpu.update(target.placed(), |_| value),
             Engine::Cuda(cuda) => cuda.gpu().fill(target, value)?,
         }
         Ok(())
@@ -173,7 +179,7 @@ impl Backend {
         match self.engine() {
             _ if factor.is_zero() => self.fill(target, T::zero())?,
             _ if factor.is_one() => {}
-            Engine::Cpu(_) => cpu::update(target.placed(), |value| value * factor),
+            Engine::Cpu(cpu) => cpu.update(target.placed(), |value| value * factor),
             Engine::Cuda(cuda) => cuda.gpu().scale(target, factor)?,
         }
         Ok(())

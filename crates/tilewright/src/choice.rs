@@ -17,7 +17,8 @@ const SECONDS_FOR_ANY_GPU_CALL: f64 = 50e-6;
 /// A column of a factorisation, which waits for the one before.
 const GPU_SECONDS_PER_COLUMN: f64 = 1.2e-6;
 /// What the CPU spends on panels, which only one thread can do, for each byte of a matrix.
-const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.1e-9;
+const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.0e-9;
+const CPU_SECONDS_PER_COLUMN: f64 = 0.25e-6;
 const GPU_FLOPS_PER_MULTIPROCESSOR: f64 = 0.4e12;
 /// What one thread copies in a second, and the most that all do.
 const THREAD_BYTES_PER_SECOND: f64 = 4e9;
@@ -95,7 +96,14 @@ impl Work {
         };
         let alone = self.flops * self.value_bytes as f64 / byte_flops_per_second
             + self.held_bytes / THREAD_BYTES_PER_SECOND / 2.0;
-        let panels = if self.columns > 0.0 { self.held_bytes * CPU_SECONDS_PER_FACTORED_BYTE } else { 0.0 };
+        let order = self.columns.max(1.0);
+        // Small panels are in the cache, but each of their columns has a fixed cost.
+        let per_byte = CPU_SECONDS_PER_FACTORED_BYTE * (order / 256.0).min(1.0);
+        let panels = if self.columns > 0.0 {
+            self.held_bytes * per_byte + self.count * order * CPU_SECONDS_PER_COLUMN
+        } else {
+            0.0
+        };
         let useful_threads = (alone / SECONDS_PER_THREAD).min(THREAD_EFFICIENCY * threads as f64).max(1.0);
         alone / useful_threads + panels / useful_threads.min(self.count.max(1.0))
     }

@@ -12,6 +12,7 @@ mod panels;
 mod refine;
 mod solve;
 mod stencil;
+mod threads;
 mod window;
 
 use tilewright::{Device, Memory};
@@ -101,6 +102,8 @@ pub fn cases() -> Vec<Case> {
         stencil::taps<f32, f64>,
         stencil::random_shapes<f32, f64>,
         stencil::no_trace<f32, f64>,
+        threads::products<f32, f64>,
+        threads::solves<f32, f64>,
         host::copies,
         host::pinned,
         host::products<f32, f64>,

@@ -48,6 +48,17 @@ pub(crate) fn update<T: Element>(target: MatMut<T>, change: impl Fn(T) -> T) {
 }
 
 impl Cpu {
+    /// As [`update`], on as many threads as it can keep busy.
+    pub fn update<T: Element>(&self, target: MatMut<T>, change: impl Fn(T) -> T + Sync) {
+        let (order, len) = (target.layout().nearest_order(), target.rows() * target.cols());
+        match self.team(FLOPS_PER_ENTRY * len as f64) {
+            team if team.size() == 1 => update(target, change),
+            team => team.for_each_part(target.into_pieces(order, len.div_ceil(team.size())), &|(_, _, part)| {
+                update(part, &change)
+            }),
+        }
+    }
+
     /// Overwrites the dense column `norms` with the norm of each column of `a`. A NaN is never lost.
     pub fn column_norms<T: Float>(&self, a: MatRef<T>, norm: Norm, norms: MatMut<f64>) {
         let (norms, (rows, cols)) =

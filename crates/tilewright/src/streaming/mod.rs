@@ -48,6 +48,12 @@ pub(crate) enum Passage {
 }
 
 impl Passage {
+    /// The GPU, with the workspace that is left for it.
+    pub fn backend(&self) -> &Backend {
+        let (Self::Whole(backend) | Self::Streamed(Card { backend, .. })) = self;
+        backend
+    }
+
     /// For operands of `bytes`, in a call that already holds `held` on the card.
     pub fn choose(backend: &Backend, reason: Reason, bytes: f64, held: usize) -> Result<Self> {
         let budget = match (backend.gpu(), backend.mover.limit) {

@@ -11,14 +11,19 @@ fn fail_each_call(control: &Control, name: &str, operation: &dyn Fn() -> Result<
     for is_warm in [false, true] {
         let (before, mut number) = (control.holdings(), 0);
         loop {
-            let (outcome, has_failed) = control.failing(number, operation);
+            let (outcome, failed) = control.failing(number, operation);
             let after = control.holdings();
-            assert_eq!(outcome.is_err(), has_failed, "{name}, call {number}: {outcome:?}");
+            // If one stream cannot be made to wait for another, the host may wait instead.
+            let may_recover = matches!(failed.as_deref(), Some("cuEventRecord" | "cuStreamWaitEvent"));
+            assert!(
+                outcome.is_err() == failed.is_some() || may_recover,
+                "{name}, call {number}, {failed:?}: {outcome:?}"
+            );
             assert_eq!(after.copies_in_flight, 0, "{name}, call {number}");
             // A failed sum of integers gives up a word that it would have kept.
             let kept = Holdings { device_bytes: before.device_bytes.max(after.device_bytes), ..after };
             assert!(!is_warm || kept == before, "{name}, call {number}: {before:?} became {after:?}");
-            if !has_failed {
+            if failed.is_none() {
                 break;
             }
             number += 1;
@@ -30,19 +35,19 @@ fn fail_each_call(control: &Control, name: &str, operation: &dyn Fn() -> Result<
 fn fail_each_operation(control: &Control, memory: Memory) {
     let whole = Device::cuda(0).unwrap().with_memory(memory);
     let tight = whole.clone().with_memory_limit(2 * MIB).unwrap();
-    // The stand-in computes nothing in f32, which keeps these quick.
-    let ones = |rows, cols| Mat::from_fn(rows, cols, |_, _| 1f32).unwrap();
+    // The stand-in computes nothing in f32, which keeps these quick. They are their own factors.
+    let eye = |rows, cols| Mat::from_fn(rows, cols, |i, j| f32::from(i == j)).unwrap();
     let (wide, long, square, small, stack) =
-        (ones(700, 30), ones(20, 30_000), ones(680, 680), ones(40, 40), ones(60_000, 8));
+        (eye(700, 30), eye(20, 30_000), eye(680, 680), eye(40, 40), eye(60_000, 8));
     let (pinned, batch) =
         (PinnedMat::<f32>::zeros(&whole, 800, 800).unwrap(), BatchRef::stacked(stack.view(), 7500).unwrap());
     let operations: [(&str, &dyn Fn() -> Result<()>); 12] = [
         ("a round trip", &|| whole.download(whole.upload(&square)?).map(drop)),
         ("a round trip with gaps", &|| {
-            whole.copy(whole.upload(square.t())?.view().block(1..600, 0..3)?, ones(599, 3).view_mut())
+            whole.copy(whole.upload(square.t())?.view().block(1..600, 0..3)?, eye(599, 3).view_mut())
         }),
         ("a small product", &|| whole.gemm(1.0, &small, &small, 1.0, small.clone().view_mut())),
-        ("a product in strips", &|| tight.gemm(1.0, &wide, wide.t(), 1.0, ones(700, 700).view_mut())),
+        ("a product in strips", &|| tight.gemm(1.0, &wide, wide.t(), 1.0, eye(700, 700).view_mut())),
         ("a product in slices", &|| tight.matmul(&long, long.t()).map(drop)),
         ("a product from pinned memory", &|| tight.matmul(&pinned, pinned.view().block(0..800, 0..100)?).map(drop)),
         ("a batch", &|| tight.matmul_batched(batch, batch).map(drop)),

@@ -83,7 +83,7 @@ pub fn tracing(control: &Control) {
     check_product(&device, (1100, 40, 1300));
     let (idle, _) = (control.holdings(), control.take_calls());
     let ((), reached) = control.failing(0, || drop(Trace::start().finish()));
-    assert!(!reached, "an empty trace called the driver");
+    assert!(reached.is_none(), "an empty trace called the driver");
 
     let trace = Trace::start();
     check_product(&device, (1100, 40, 1300));
@@ -104,7 +104,7 @@ pub fn tracing(control: &Control) {
     assert_eq!(control.holdings().events, idle.events + 1);
     let (a, mut c) = (device.zeros::<f64>(9, 9).unwrap(), device.zeros(9, 9).unwrap());
     device.gemm(1.0, &a, &a, 0.0, c.view_mut()).unwrap();
-    assert!(!control.failing(1, || device.gemm(1.0, &a, &a, 0.0, c.view_mut())).1, "a product is one launch");
+    assert!(control.failing(1, || device.gemm(1.0, &a, &a, 0.0, c.view_mut())).1.is_none(), "a product is one launch");
 }
 
 pub fn auto_starts_cuda_only_when_it_pays(control: &Control) {

@@ -6,7 +6,7 @@ use crate::cpu::memory::{Name, l2_bytes, with_named_scratch, with_scratch};
 use crate::cpu::simd::{Cache, Kernels, spaced};
 use crate::cpu::threads::Team;
 use crate::layout::{Order, blocks};
-use crate::primitive::Gemm;
+use crate::primitive::{Gemm, Sizes};
 use crate::{Float, MatMut, MatRef, Result};
 
 /// Rows of A that are packed at once, and shared by all threads through L3.
@@ -58,27 +58,42 @@ fn update<T: Float>(kernels: &Kernels<T>, plan: Plan, slab: Gemm<T>, team: Team)
     let is_cold = span(a) + span(c.view()) > l2_bytes() / 2 || team.size() > 1;
     let cache = if is_cold && !plan.streams_b { Cache::Cold } else { Cache::Warm };
     let is_in_place = plan.streams_b || m <= kernels.tile_rows || span(b) <= L1_BYTES;
-    let most_cols = block_cols(kernels, depth);
-    let (name, step) = match team.size() {
-        1 => (None, (m, even_step(n, most_cols, kernels.tile_cols))),
-        size => {
-            let cols = even_step(n, most_cols, kernels.tile_cols);
-            let rows = m.div_ceil((TASKS_PER_MEMBER * size).div_ceil(n.div_ceil(cols)));
-            (Some(Name::fresh()), (rows.next_multiple_of(kernels.tile_rows), cols))
-        }
-    };
+    let (name, step) = ((team.size() > 1).then(Name::fresh), task_shape(kernels, (m, depth, n), team.size()));
     // Down one block of B after the other, so that a thread seldom needs another.
     team.try_for_each_part(c.t().into_pieces_of((step.1, step.0)), &|(cols, rows, c)| {
-        let (left, name, b) = (a.sub(rows, 0..depth), name.map(|name| name.part(cols.start)), b.sub(0..depth, cols));
-        if let Some(right) = kernels.right_in_place(b).filter(|_| is_in_place) {
-            kernels.multiply((alpha, beta), left, right, c.t(), cache);
-            return Ok(());
+        let (name, a, b, c) =
+            (name.map(|name| name.part(cols.start)), a.sub(rows, 0..depth), b.sub(0..depth, cols), c.t());
+        match kernels.right_in_place(b).filter(|_| is_in_place) {
+            Some(right) => kernels.multiply((alpha, beta), a, right, c, cache),
+            None => multiply_block(kernels, name, Gemm { alpha, a, b, beta, c }, cache)?,
         }
-        with_named_scratch(name, kernels.packed_len(b.shape()), |packed, is_packed| {
-            if !is_packed {
-                kernels.pack_right(b, packed);
-            }
-            kernels.multiply((alpha, beta), left, kernels.packed_right(packed, b.shape()), c.t(), cache);
-        })
+        Ok(())
+    })
+}
+
+/// The blocks of C for so many threads: as wide as a block of B, and lower if there would be too few.
+pub(in crate::cpu) fn task_shape<T: Float>(
+    kernels: &Kernels<T>,
+    (m, depth, n): Sizes,
+    threads: usize,
+) -> (usize, usize) {
+    let cols = even_step(n.max(1), block_cols(kernels, depth), kernels.tile_cols);
+    let down = if threads == 1 { 1 } else { (TASKS_PER_MEMBER * threads).div_ceil(n.div_ceil(cols).max(1)) };
+    (m.div_ceil(down).max(1).next_multiple_of(kernels.tile_rows), cols)
+}
+
+/// Packs a block of B, unless this thread still has the one of that name, and multiplies by it.
+pub(in crate::cpu) fn multiply_block<T: Float>(
+    kernels: &Kernels<T>,
+    name: Option<Name>,
+    block: Gemm<T>,
+    cache: Cache,
+) -> Result<()> {
+    let Gemm { alpha, a, b, beta, c } = block;
+    with_named_scratch(name, kernels.packed_len(b.shape()), |packed, is_packed| {
+        if !is_packed {
+            kernels.pack_right(b, packed);
+        }
+        kernels.multiply((alpha, beta), a, kernels.packed_right(packed, b.shape()), c, cache);
     })
 }

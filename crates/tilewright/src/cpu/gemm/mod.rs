@@ -12,6 +12,7 @@ use super::{Cpu, copy};
 use crate::layout::{Order, blocks};
 use crate::primitive::{BatchedGemm, Gemm};
 use crate::{CpuIsa, Float, MatMut, Result};
+pub(super) use blocked::{multiply_block, task_shape};
 pub(super) use plan::block_cols;
 use plan::{Plan, grid, turned};
 
@@ -37,6 +38,7 @@ pub(crate) fn gemm_if_small<T: Float>(isa: CpuIsa, product: Gemm<T>) -> Option<G
     if m.min(n) == 1 {
         return with_a_vector(kernels, product);
     }
+    let product = if product.c.view().strides().0 == 1 { product.transposed() } else { product };
     if product.c.view().strides().1 != 1 {
         return Some(product);
     }
@@ -102,6 +104,12 @@ impl Cpu {
         team.try_for_each_part(c.into_pieces_of(grid(kernels, (m, n), team.size())), &|(rows, cols, c)| {
             multiply_alone(kernels, plan, Gemm { alpha, a: a.sub(rows, 0..k), b: b.sub(0..k, cols), beta, c })
         })
+    }
+
+    /// On this thread, with k uncut, so that the bits of an entry do not depend on the shape around it.
+    pub(super) fn gemm_in_one_pass<T: Float>(&self, product: Gemm<T>) -> Result<()> {
+        let plan = Plan { depth: product.a.cols(), streams_b: false };
+        if product.c.view().is_empty() { Ok(()) } else { multiply_alone(self.kernels(), plan, product.row_oriented()) }
     }
 
     /// Needs all three sizes and the count above zero.

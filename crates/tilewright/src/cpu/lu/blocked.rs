@@ -1,27 +1,27 @@
 //! The factorisation of a whole matrix by a team: while the caller factors the next panel, the others update the rest.
 //!
-//! This is the right-looking algorithm of `ops::lu` again. It differs in doing a strip's exchanges, solve and update in
-//! one task, while the strip is in one core's cache, which the shared primitives cannot express.
+//! This is the right-looking algorithm of `ops::lu` again. It differs in keeping each strip or block in one core's cache
+//! across several primitives, which the shared ones cannot express.
 
 use super::panel::Panel;
 use super::triangle::solve_strip;
-use crate::cpu::gemm::block_cols;
-use crate::cpu::memory::with_scratch;
-use crate::cpu::simd::{Cache, Kernels};
+use super::{FLOPS_PER_MOVE, small};
+use crate::cpu::gemm::{block_cols, multiply_block, task_shape};
+use crate::cpu::memory::{Name, l2_bytes, with_scratch};
+use crate::cpu::simd::{CACHE_LINE, Cache, Kernels};
 use crate::cpu::threads::Team;
 use crate::cpu::{Cpu, copy};
 use crate::primitive::{Diagonal, Direction, Gemm};
 use crate::{Float, MatMut, MatRef, Pivoting, Result};
 
-/// A matrix this small is factored where it lies, by one thread.
+/// A matrix this small is factored where it lies.
 const SMALL_BYTES: usize = 320 << 10;
-/// Up to this many columns are left to one panel.
-const LAST_PANEL: usize = 48;
+const NARROWEST_PANEL: usize = 48;
 const WIDEST_PANEL: usize = 240;
-/// Panels that would take one thread fewer operations than this are over before their data could reach another.
-const LEAST_SHARED_FLOPS: f64 = 3e6;
 /// A factorisation has so many steps that it keeps only as many threads busy as a product this many times smaller.
 const STEPS_PENALTY: f64 = 12.0;
+/// A panel that takes one thread fewer operations than this is done before its data could reach another.
+const LEAST_SHARED_FLOPS: f64 = 3e6;
 /// A thread that finishes early takes such parts of another's share.
 const STRIPS_PER_MEMBER: usize = 2;
 /// Rows of a panel that are updated and copied together, while they are in the cache.
@@ -30,18 +30,25 @@ const PANEL_TASK_BYTES: usize = 64 << 10;
 /// The next panel's width, when so many columns are left. A wide one makes the update faster, but is itself work that
 /// only one thread can do. It does not depend on the threads, so neither do the result's bits.
 fn panel_width(left: usize) -> usize {
-    let width = left / 11;
-    match left {
-        ..=LAST_PANEL => left,
-        _ if width <= 80 => width.next_multiple_of(16).max(LAST_PANEL),
-        _ => ((width + 24) / 48 * 48).min(WIDEST_PANEL),
+    match left / 11 {
+        narrow @ ..=80 => narrow.next_multiple_of(16).max(NARROWEST_PANEL).min(left),
+        wide => ((wide + 24) / 48 * 48).min(WIDEST_PANEL),
     }
+}
+
+/// Whether a matrix is best left in one core's cache.
+pub(super) fn is_for_one_thread<T>((rows, cols): (usize, usize)) -> bool {
+    rows.saturating_mul(cols) < (l2_bytes() / 2).max(SMALL_BYTES + 1).div_ceil(size_of::<T>())
 }
 
 enum Task<'a, 'p, T: Float> {
     /// With the panel's strip, unless the team has brought it up to date already.
     Factor(&'a mut Panel<'p, T>, &'a mut [i64], Option<MatMut<'a, T>>),
-    Update(MatMut<'a, T>),
+    /// All that a strip on the right needs.
+    Strip(MatMut<'a, T>),
+    /// Only the product, for a block of one.
+    Block(Name, Gemm<'a, T>),
+    /// The exchanges of a strip on the left.
     Exchange(MatMut<'a, T>),
 }
 
@@ -50,62 +57,54 @@ enum Task<'a, 'p, T: Float> {
 struct Step<'a, T: Float> {
     cpu: &'a Cpu,
     kernels: &'a Kernels<T>,
+    team: Team<'a>,
     l11: MatRef<'a, T>,
     l21: MatRef<'a, T>,
     pivots: &'a [i64],
+    pivoting: Pivoting,
+}
+
+/// The columns beside a factored panel, from its first row down, and the room for factoring the next.
+struct Around<'a, 'p, T: Float> {
+    left: MatMut<'a, T>,
+    right: MatMut<'a, T>,
+    panel: &'a mut Panel<'p, T>,
+    pivots: &'a mut [i64],
 }
 
 impl Cpu {
     /// Factors a matrix that is no wider than it is tall. It is fastest if its rows are contiguous.
     pub(super) fn factor<T: Float>(&self, mut a: MatMut<T>, pivots: &mut [i64], pivoting: Pivoting) -> Result<()> {
-        let ((m, n), kernels) = (a.shape(), self.kernels::<T>());
-        if m * n * size_of::<T>() <= SMALL_BYTES && a.view().strides().1 == 1 {
-            return super::small::factor(kernels, a, pivots, pivoting);
+        let ((m, n), kernels, has_rows) = (a.shape(), self.kernels::<T>(), a.view().strides().1 == 1);
+        if m * n * size_of::<T>() <= SMALL_BYTES && has_rows {
+            return small::factor(kernels, a, pivots, pivoting);
         }
         let team = self.team_for::<T>(m as f64 * n as f64 * n as f64 / STEPS_PENALTY);
         with_scratch(Panel::<T>::len((m, panel_width(n))), |scratch| {
             let mut done = 0..panel_width(n);
-            let (mut panel, mut first) =
+            let (mut panel, first) =
                 (Panel::new(kernels, scratch, (m, done.end)), a.view_mut().sub(0..m, done.clone()));
             copy_rows(team, first.view(), panel.matrix());
             panel.factor(&mut pivots[done.clone()], pivoting)?;
-            copy_rows(team, panel.matrix().view(), first.view_mut());
+            copy_rows(team, panel.matrix().view(), first);
 
             while done.start < n {
                 let (width, next_width) = (done.len(), panel_width(n - done.end));
                 let (left, rest) = a.view_mut().split_rows(done.start).1.split_cols(done.start);
                 let (factored, right) = rest.split_cols(width);
-                let ((l11, l21), (mut next, far)) = (factored.split_rows(width), right.split_cols(next_width));
-                let (known, later) = pivots[done.start..].split_at_mut(width);
-                let step = Step { cpu: self, kernels, l11: l11.view(), l21: l21.view(), pivots: known };
-                let mut panel = Panel::new(kernels, scratch, (m - done.end, next_width));
-                // The team prepares the panel only if the caller would otherwise keep it waiting.
-                let own_flops = 4.0 * (m - done.end) as f64 * width as f64 * next_width as f64;
-                let is_shared = own_flops > LEAST_SHARED_FLOPS && 4 * next_width * (team.size() - 1) > far.cols();
-                if is_shared {
-                    step.update_into(team, next.view_mut(), panel.matrix())?;
-                }
+                let ((l11, l21), (known, later)) =
+                    (factored.split_rows(width), pivots[done.start..].split_at_mut(width));
+                let step = Step { cpu: self, kernels, team, l11: l11.view(), l21: l21.view(), pivots: known, pivoting };
+                let panel = &mut Panel::new(kernels, scratch, (m - done.end, next_width));
 
-                let strip = far.cols().div_ceil(STRIPS_PER_MEMBER * team.size()).next_multiple_of(kernels.tile_cols);
-                let strip = if team.size() == 1 { usize::MAX } else { strip.max(1) }.min(block_cols(kernels, width));
-                let tasks = (next_width > 0)
-                    .then(|| Task::Factor(&mut panel, &mut later[..next_width], (!is_shared).then(|| next.view_mut())))
-                    .into_iter();
-                let tasks = tasks.chain(interleaved(far, left, strip));
-                team.try_for_each_part(tasks, &|task| match task {
-                    Task::Factor(panel, pivots, None) => panel.factor(pivots, pivoting),
-                    Task::Factor(panel, pivots, Some(mut strip)) => {
-                        step.update_into(Team::SOLO, strip.view_mut(), panel.matrix())?;
-                        panel.factor(pivots, pivoting).map(|()| copy(panel.matrix().view(), strip.split_rows(width).1))
-                    }
-                    Task::Update(strip) => step.update(strip),
-                    Task::Exchange(strip) => {
-                        kernels.swap_rows(strip, step.pivots, Direction::Forward);
-                        Ok(())
-                    }
-                })?;
-                if is_shared {
-                    copy_rows(team, panel.matrix().view(), next.split_rows(width).1);
+                // Alone, the caller takes about four times as long over its panel as another thread over as many columns.
+                let would_wait = 4 * next_width * (team.size() - 1) > right.cols() - next_width;
+                let is_large = 4.0 * l21.rows() as f64 * width as f64 * next_width as f64 > LEAST_SHARED_FLOPS;
+                let around = Around { left, right, panel, pivots: &mut later[..next_width] };
+                if would_wait && is_large && has_rows {
+                    step.by_blocks(around)?
+                } else {
+                    step.by_strips(around)?
                 }
                 done = done.end..done.end + next_width;
             }
@@ -114,38 +113,93 @@ impl Cpu {
     }
 }
 
-/// The strips on both sides of a panel, mixed so that each thread's share has as many of the slow ones on the right.
-fn interleaved<'a, 'p: 'a, T: Float>(
-    right: MatMut<'a, T>,
-    left: MatMut<'a, T>,
-    strip: usize,
-) -> impl Iterator<Item = Task<'a, 'p, T>> {
-    let (rows, count) = (right.rows(), right.cols().div_ceil(strip));
-    let left_strip = left.cols().div_ceil(count.max(1)).next_multiple_of(64).clamp(64, 1024);
-    let mut updates = right.into_pieces_of((rows, strip)).map(|(_, _, strip)| Task::Update(strip));
-    let mut exchanges = left.into_pieces_of((rows, left_strip)).map(|(_, _, strip)| Task::Exchange(strip));
-    std::iter::from_fn(move || Some([updates.next(), exchanges.next()]).filter(|pair| pair.iter().any(Option::is_some)))
-        .flatten()
-        .flatten()
-}
-
-fn panel_task_rows<T: Float>(team: Team, (rows, cols): (usize, usize)) -> usize {
-    rows.div_ceil(team.size()).clamp(1, PANEL_TASK_BYTES / size_of::<T>() / cols.max(1)).next_multiple_of(48)
+fn panel_task_shape<T: Float>(team: Team, (rows, cols): (usize, usize)) -> (usize, usize) {
+    (rows.div_ceil(team.size()).clamp(1, PANEL_TASK_BYTES / size_of::<T>() / cols).next_multiple_of(48), cols)
 }
 
 fn copy_rows<T: Float>(team: Team, source: MatRef<T>, target: MatMut<T>) {
-    match source.shape() {
-        (_, 0) => {}
-        _ if team.size() == 1 => copy(source, target),
-        (rows, cols) => {
-            team.for_each_block(target, (panel_task_rows::<T>(team, (rows, cols)), cols), &|row, _, part| {
-                copy(source.sub(row..row + part.rows(), 0..cols), part)
-            })
-        }
-    }
+    team.for_each_block(target, panel_task_shape::<T>(team, source.shape()), &|row, _, part| {
+        copy(source.sub(row..row + part.rows(), 0..part.cols()), part)
+    });
 }
 
 impl<T: Float> Step<'_, T> {
+    /// For few threads or small panels: each takes whole strips, and the caller that of the next panel.
+    fn by_strips(self, Around { left, right, panel, pivots }: Around<T>) -> Result<()> {
+        let (rows, (next, far)) = (right.rows(), right.split_cols(pivots.len()));
+        let shares = if self.team.size() == 1 { 1 } else { STRIPS_PER_MEMBER * self.team.size() };
+        let strip = far.cols().div_ceil(shares).max(1).next_multiple_of(self.kernels.tile_cols);
+        let strips = far.into_pieces_of((rows, strip.min(block_cols(self.kernels, self.pivots.len()))));
+        let factor = (!pivots.is_empty()).then_some(Task::Factor(panel, pivots, Some(next)));
+        self.run(factor, strips.map(|(_, _, strip)| Task::Strip(strip)), left)
+    }
+
+    /// For many threads, whose strips would be too narrow to pay for reading L: all solve for U, all prepare the next
+    /// panel, and the others then update wide blocks.
+    fn by_blocks(self, Around { left, mut right, panel, pivots }: Around<T>) -> Result<()> {
+        let (team, kernels, width, (rows, cols)) = (self.team, self.kernels, self.pivots.len(), right.shape());
+        let strip =
+            cols.div_ceil(team.size()).next_multiple_of(CACHE_LINE / size_of::<T>()).min(block_cols(kernels, width));
+        team.try_for_each_part(right.view_mut().into_pieces_of((rows, strip)), &|(_, _, strip)| {
+            self.solve(strip, |_, _| {})
+        })?;
+
+        let (u12, a22) = right.split_rows(width);
+        let ((mut next, far), u12, name) = (a22.split_cols(pivots.len()), u12.view(), Name::fresh());
+        let block = |rows, cols: std::ops::Range<usize>, c| {
+            Gemm::subtract(self.l21.sub(rows, 0..width), u12.sub(0..width, cols), c)
+        };
+        let shape = panel_task_shape::<T>(team, next.shape());
+        let parts = next.view_mut().into_pieces_of(shape).zip(panel.matrix().into_pieces_of(shape));
+        team.try_for_each_part(parts, &|((rows, cols, mut part), (_, _, copied))| {
+            let product = Gemm::subtract(self.l21.sub(rows, 0..width), u12.sub(0..width, cols), part.view_mut());
+            multiply_block(kernels, Some(name), product, Cache::Cold).map(|()| copy(part.view(), copied))
+        })?;
+
+        let (skipped, shape) = (pivots.len(), task_shape(kernels, (far.rows(), width, far.cols()), team.size()));
+        let blocks = far.t().into_pieces_of((shape.1, shape.0)).map(|(cols, rows, c)| {
+            Task::Block(name.part(skipped + cols.start), block(rows, skipped + cols.start..skipped + cols.end, c.t()))
+        });
+        self.run(Some(Task::Factor(panel, pivots, None)), blocks, left)?;
+        copy_rows(team, panel.matrix().view(), next);
+        Ok(())
+    }
+
+    /// The exchanges on the left are mixed in with the updates, so that each thread's share has as many of each.
+    fn run<'a, 'p: 'a>(
+        self,
+        factor: Option<Task<'a, 'p, T>>,
+        updates: impl Iterator<Item = Task<'a, 'p, T>>,
+        left: MatMut<'a, T>,
+    ) -> Result<()> {
+        let (updates, (rows, cols)): (Vec<_>, _) = (updates.collect(), left.shape());
+        let threads =
+            self.cpu.team(FLOPS_PER_MOVE * self.pivots.len() as f64 * cols as f64).size().min(self.team.size());
+        let mut exchanges = left
+            .into_pieces_of((rows, cols.div_ceil(threads).max(1).next_multiple_of(64)))
+            .map(|(_, _, strip)| Task::Exchange(strip));
+        let (every, mut tasks) = (updates.len().div_ceil(threads), Vec::from_iter(factor));
+        for (index, update) in updates.into_iter().enumerate() {
+            tasks.push(update);
+            tasks.extend(((index + 1) % every == 0).then(|| exchanges.next()).flatten());
+        }
+        self.team.try_for_each_part(tasks.into_iter().chain(exchanges), &|task| match task {
+            Task::Factor(panel, pivots, None) => panel.factor(pivots, self.pivoting),
+            Task::Factor(panel, pivots, Some(mut strip)) => {
+                self.update(strip.view_mut())?;
+                let below = strip.split_rows(self.pivots.len()).1;
+                copy_rows(Team::SOLO, below.view(), panel.matrix());
+                panel.factor(pivots, self.pivoting).map(|()| copy_rows(Team::SOLO, panel.matrix().view(), below))
+            }
+            Task::Strip(strip) => self.update(strip),
+            Task::Block(name, product) => multiply_block(self.kernels, Some(name), product, Cache::Cold),
+            Task::Exchange(strip) => {
+                self.kernels.swap_rows(strip, self.pivots, Direction::Forward);
+                Ok(())
+            }
+        })
+    }
+
     /// Exchanges the rows of a strip, and solves for its part of U, which `then` gets as it was packed.
     fn solve(self, mut strip: MatMut<T>, then: impl FnOnce(&[T], MatMut<T>)) -> Result<()> {
         self.kernels.swap_rows(strip.view_mut(), self.pivots, Direction::Forward);
@@ -153,40 +207,16 @@ impl<T: Float> Step<'_, T> {
         solve_strip(self.kernels, self.l11, Diagonal::Unit, u12, |packed| then(packed, a22))
     }
 
-    fn subtract(self, first_row: usize, packed: &[T], c: MatMut<T>) {
-        let (width, scalars) = (self.pivots.len(), (-T::one(), T::one()));
-        let (l21, u12) = (
-            self.l21.sub(first_row..first_row + c.rows(), 0..width),
-            self.kernels.packed_right(packed, (width, c.cols())),
-        );
-        self.kernels.multiply(scalars, l21, u12, c, Cache::Cold);
-    }
-
     fn update(self, mut strip: MatMut<T>) -> Result<()> {
+        let (kernels, width) = (self.kernels, self.pivots.len());
         if strip.view().strides().1 == 1 {
-            return self.solve(strip, |packed, a22| self.subtract(0, packed, a22));
+            return self.solve(strip, |packed, a22| {
+                let u12 = kernels.packed_right(packed, (width, a22.cols()));
+                kernels.multiply((-T::one(), T::one()), self.l21, u12, a22, Cache::Cold);
+            });
         }
         self.solve(strip.view_mut(), |_, _| {})?;
-        let (u12, a22) = strip.split_rows(self.pivots.len());
-        self.cpu.gemm(Gemm::subtract(self.l21, u12.view(), a22))
-    }
-
-    /// Updates the next panel, by all threads since the caller waits for it, and copies it to `columns`.
-    fn update_into(self, team: Team, mut strip: MatMut<T>, columns: MatMut<T>) -> Result<()> {
-        if strip.view().strides().1 != 1 {
-            self.update(strip.view_mut())?;
-            copy_rows(team, strip.split_rows(self.pivots.len()).1.view(), columns);
-            return Ok(());
-        }
-        self.solve(strip, |packed, a22| {
-            let step = (panel_task_rows::<T>(team, a22.shape()), a22.cols());
-            team.for_each_part(a22.into_pieces_of(step).zip(columns.into_pieces_of(step)), &|(
-                (rows, _, mut part),
-                (_, _, copied),
-            )| {
-                self.subtract(rows.start, packed, part.view_mut());
-                copy(part.view(), copied);
-            });
-        })
+        let (u12, a22) = strip.split_rows(width);
+        self.cpu.gemm_in_one_pass(Gemm::subtract(self.l21, u12.view(), a22))
     }
 }

@@ -8,7 +8,7 @@ mod triangle;
 use super::gemm::block_cols;
 use super::memory::with_scratch;
 use super::simd::CACHE_LINE;
-use super::{Cpu, copy, update};
+use super::{Cpu, Threads, copy, update};
 use crate::layout::Order;
 use crate::primitive::{Diagonal, Direction, Rows};
 use crate::{BatchMut, BatchRef, Float, MatMut, MatRef, Pivoting, Result};
@@ -29,6 +29,11 @@ const LEAST_SIDES_TO_COPY: usize = 40;
 const FLOPS_PER_MOVE: f64 = 12.0;
 
 impl Cpu {
+    /// This processor with one thread, if more would only pass a matrix of this shape from cache to cache.
+    pub fn for_factoring<T: Float>(&self, shape: (usize, usize)) -> Option<Self> {
+        blocked::is_for_one_thread::<T>(shape).then_some(Self { isa: self.isa, threads: Threads::One })
+    }
+
     /// Factors each matrix whole.
     pub fn factor_leaf<T: Float>(
         &self,

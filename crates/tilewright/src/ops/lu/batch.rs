@@ -165,7 +165,11 @@ impl<T: Float, P: Place> LuBatch<T, P> {
     fn spoil_irregular(&self, mut results: DeviceMat<T>) -> Result<DeviceMat<T>> {
         if !results.view().is_empty() {
             let diagonals = self.substitution()?.factors.diagonals();
-            self.backend.spoil(diagonals, BatchMut::stacked(results.view_mut(), self.len)?)?;
+            // Each entry of a diagonal is on a cache line of its own.
+            let flops = 200.0 * self.len as f64 * diagonals.cols() as f64;
+            self.backend.deal_out(BatchMut::stacked(results.view_mut(), self.len)?, flops, &|start, part| {
+                self.backend.spoil(diagonals.sub(start..start + part.len(), 0..diagonals.cols()), part)
+            })?;
         }
         Ok(results)
     }

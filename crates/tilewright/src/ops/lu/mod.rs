@@ -96,10 +96,14 @@ impl Device {
         let ((m, n), locations) = (a.as_view().shape(), [a.as_view().location()]);
         let _span = trace::host_span(|| format!("lu {} {m}×{n}", T::DTYPE));
         let backend = self.backend(&locations, Work::factoring::<T>((m, n)))?;
-        // Beside the matrix, there is a pivot and a sum for each column.
-        let bytes = (m as f64 * size_of::<T>() as f64 + 16.0) * n as f64;
+        let bytes = bytes_on_card::<T>((m, n));
         Lu::new(if P::IS_HOST { backend.for_operands(&locations, Reason::Size, bytes)? } else { backend }, a, options)
     }
+}
+
+/// Beside the matrix, there is a pivot and a sum for each column.
+fn bytes_on_card<T>((m, n): (usize, usize)) -> f64 {
+    (m as f64 * size_of::<T>() as f64 + 16.0) * n as f64
 }
 
 /// The operand as a matrix on the back end that may be overwritten.
@@ -118,11 +122,12 @@ fn largest(magnitudes: &[f64]) -> f64 {
 impl<T: Float, P: Place> Lu<T, P> {
     fn new(backend: Backend, a: impl Operand<Elem = T>, options: LuOptions) -> Result<Self> {
         let ((m, n), order) = (a.as_view().shape(), a.as_view().layout().nearest_order());
-        let mut factors = take(a, &backend)?;
-        let mut swaps = backend.allocate(m.min(n), 1)?;
-        let column_sums = backend.column_norms(factors.view().sub(0..m, 0..if m == n { n } else { 0 }), Norm::Sum)?;
+        let own = backend.for_factoring::<T>((m, n));
+        let worker = own.as_ref().unwrap_or(&backend);
+        let (mut factors, mut swaps) = (take(a, worker)?, worker.allocate(m.min(n), 1)?);
+        let column_sums = worker.column_norms(factors.view().sub(0..m, 0..if m == n { n } else { 0 }), Norm::Sum)?;
         let elimination = Elimination {
-            backend: &backend,
+            backend: worker,
             pivoting: options.pivoting,
             block: options.block_size,
             may_look_ahead: true,

@@ -1,10 +1,10 @@
 //! Solutions and the inverse, from the factors.
 
-use super::Lu;
 use super::substitute::{Substitution, System};
+use super::{Lu, bytes_on_card};
 use crate::backend::ViewMut;
 use crate::layout::Order;
-use crate::streaming::{Card, LEAST_STRIP, Passage, Reason};
+use crate::streaming::{LEAST_STRIP, Passage, Reason};
 use crate::trace;
 use crate::view::Location;
 use crate::{BatchMut, BatchRef, Error, Float, Mat, MatRef, Operand, Place, Result};
@@ -27,8 +27,11 @@ impl<T: Float, P: Place> Lu<T, P> {
     pub fn inverse(&self) -> Result<Mat<T, P>> {
         let n = self.order("an inverse")?;
         let _span = trace::host_span(|| format!("inverse {} {n}×{n}", T::DTYPE));
-        let (substitution, mover) = (self.substitution()?, &self.backend.mover);
-        let Some(card) = self.card_for(P::IS_HOST, n)? else { return mover.deliver(substitution.inverses()?) };
+        let passage = self.passage(P::IS_HOST, n)?;
+        let substitution = self.substitution(passage.as_ref())?;
+        let Some(Passage::Streamed(card)) = &passage else {
+            return self.backend.mover.deliver(substitution.inverses()?);
+        };
         let mut x = Mat::zeros(n, n)?;
         (0..n).for_each(|i| x[(i, i)] = T::one());
         card.update_columns(x.view_mut().t(), &|x| substitution.solve(System::Transposed, BatchMut::single(x)))?;
@@ -38,9 +41,10 @@ impl<T: Float, P: Place> Lu<T, P> {
     pub(super) fn solve_system<Q: Place>(&self, system: System, b: MatRef<T, Q>) -> Result<Mat<T, Q>> {
         check_right_side(self.order("solving")?, b.rows())?;
         let _span = trace::host_span(|| format!("solve {} {}×{}", T::DTYPE, b.rows(), b.cols()));
-        let (substitution, mover) = (self.substitution()?, &self.backend.mover);
+        let (passage, mover) = (self.passage(Q::IS_HOST, b.cols())?, &self.backend.mover);
+        let substitution = self.substitution(passage.as_ref())?;
         let solve = |x: ViewMut<T>| substitution.solve(system, BatchMut::single(x));
-        if let Some(card) = self.card_for(Q::IS_HOST, b.cols())? {
+        if let Some(Passage::Streamed(card)) = &passage {
             let mut x: Mat<T> = mover.copy_of(b, Location::Host, Order::RowMajor)?;
             return card.update_columns(x.view_mut(), &solve).map(|()| x.placed());
         }
@@ -49,26 +53,21 @@ impl<T: Float, P: Place> Lu<T, P> {
         mover.moved_to(x, b.location())
     }
 
-    /// The card that holds the factors, if so many right sides should stay on the host and pass through it.
-    fn card_for(&self, is_on_host: bool, sides: usize) -> Result<Option<Card>> {
-        let (n, bytes) = (self.shape().0, |cols: usize| self.shape().0 as f64 * cols as f64 * size_of::<T>() as f64);
+    /// How so many right sides get to the card that holds the factors, if they are on the host and there is one.
+    fn passage(&self, is_on_host: bool, sides: usize) -> Result<Option<Passage>> {
+        let n = self.shape().0;
+        let (bytes, held) = (n as f64 * sides as f64 * size_of::<T>() as f64, bytes_on_card::<T>((n, n)) as usize);
         // Each strip takes all the steps of a solve, which only a wide one has the arithmetic to hide.
         let reason = if sides >= 2 * LEAST_STRIP { Reason::Speed } else { Reason::Size };
-        Ok(
-            match (is_on_host && self.backend.may_stream())
-                .then(|| Passage::choose(&self.backend, reason, bytes(sides), bytes(n) as usize))
-                .transpose()?
-            {
-                Some(Passage::Streamed(card)) => Some(card),
-                _ => None,
-            },
-        )
+        (is_on_host && self.backend.may_stream())
+            .then(|| Passage::choose(&self.backend, reason, bytes, held))
+            .transpose()
     }
 
-    fn substitution(&self) -> Result<Substitution<'_, T>> {
+    fn substitution<'a>(&'a self, passage: Option<&'a Passage>) -> Result<Substitution<'a, T>> {
         self.status.into_result()?;
         let (factors, swaps) = (BatchRef::repeated(self.factors.view(), 1), BatchRef::repeated(self.swaps.view(), 1));
-        Ok(Substitution { backend: &self.backend, factors, swaps })
+        Ok(Substitution { backend: passage.map_or(&self.backend, Passage::backend), factors, swaps })
     }
 }
 

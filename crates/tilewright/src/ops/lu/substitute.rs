@@ -48,14 +48,14 @@ impl<T: Float> Substitution<'_, T> {
     pub fn inverses(self) -> Result<DeviceMat<T>> {
         let (n, len) = (self.factors.shape().1, self.factors.len());
         let mut stack = self.backend.allocate(n * len, n)?;
-        self.backend.fill(stack.view_mut(), T::zero())?;
-        let mut x = BatchMut::stacked(stack.view_mut(), len)?;
-        self.backend.fill(x.view_mut().diagonals(), T::one())?;
+        let x = BatchMut::stacked(stack.view_mut(), len)?;
         // Solving X * A = I keeps the left residual small, which is the one that LAPACK's inverse bounds.
         let step = self.backend.inverse_step(n);
         self.backend.deal_out(x.t(), (n as f64).powi(3) * len as f64, &|start, mut x| {
             let (factors, swaps) =
                 (self.factors.sub(start..start + x.len()).t(), self.swaps.sub(start..start + x.len()));
+            self.backend.fill(x.view_mut().t().as_stack_mut().expect("a run of a stack"), T::zero())?;
+            self.backend.fill(x.view_mut().diagonals(), T::one())?;
             // The first solve leaves the zeros above the identity's diagonal, so it skips them.
             for cols in blocks(n, step) {
                 let rest = cols.start..n;
