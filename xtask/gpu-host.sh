@@ -44,7 +44,7 @@ for task in ${*:-test memcheck racecheck bench}; do
         done
         ;;
     bench)
-        for workload in gemm lu window; do
+        for workload in gemm lu window transfer; do
             step "$here/tilewright" bench "$workload" --device cuda
         done
         ;;

@@ -1,7 +1,7 @@
 //! Host memory that the textbook methods work in directly.
 
 use anyhow::{Result, ensure};
-use tilewright::{DeviceMat, Element};
+use tilewright::{Device, DeviceMat, Element, MatRef, Resident};
 
 /// The entries of a matrix on the CPU device.
 pub(crate) fn values<T: Element>(matrix: &DeviceMat<T>) -> Result<&[T]> {
@@ -15,4 +15,9 @@ pub(crate) fn values_mut<T: Element>(matrix: &mut DeviceMat<T>) -> Result<&mut [
     let len = values(matrix)?.len();
     // SAFETY: as in `values`, and the matrix is borrowed uniquely.
     Ok(unsafe { std::slice::from_raw_parts_mut(matrix.as_mut_ptr(), len) })
+}
+
+/// Restores a method's input on this thread alone, so that no thread of ours is still awake when a peer is timed.
+pub(crate) fn restore<T: Element>(source: MatRef<T, Resident>, target: &mut DeviceMat<T>) -> Result<()> {
+    Ok(Device::cpu().with_threads(1)?.copy(source, target.view_mut())?)
 }

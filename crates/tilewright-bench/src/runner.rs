@@ -132,6 +132,9 @@ impl<'a> Runner<'a> {
             let outcome = match job {
                 Err(reason) => Outcome::Missing { reason },
                 Ok(job) => {
+                    if !on_gpu {
+                        self.settle();
+                    }
                     let mut entrant = Entrant { row: rows.len(), gpu: self.gpu.filter(|_| on_gpu), job, runs: 1 };
                     let outcome = self.warm_up(&mut entrant, schedule)?;
                     let needs_samples = matches!(&outcome, Outcome::Passed { seconds, .. } if seconds.is_empty());
@@ -145,8 +148,9 @@ impl<'a> Runner<'a> {
         for _ in 0..schedule.samples {
             for entrant in &mut entrants {
                 progress.set_message(rows[entrant.row].method.clone());
-                if entrant.gpu.is_none() {
-                    self.settle();
+                if entrant.gpu.is_none() && self.settle() && entrant.runs > 1 {
+                    // Threads that have just woken may share a core for a while.
+                    entrant.sample()?;
                 }
                 if let Outcome::Passed { seconds, .. } = &mut rows[entrant.row].outcome {
                     seconds.push(entrant.sample()?);
@@ -158,11 +162,13 @@ impl<'a> Runner<'a> {
         Ok(Comparison { problem, rows })
     }
 
-    /// Every CPU method starts from idle cores.
-    pub(crate) fn settle(&self) {
-        if self.threads > 1 && self.peers.has_spinning_threads() {
+    /// Every CPU method starts from idle cores. Says whether it had to wait for that.
+    pub(crate) fn settle(&self) -> bool {
+        let must_wait = self.threads > 1 && self.peers.has_spinning_threads();
+        if must_wait {
             std::thread::sleep(CPU_SETTLING);
         }
+        must_wait
     }
 
     /// Runs a job once, checks its result, and finds how many runs make a sample long enough to time well.

@@ -85,8 +85,8 @@ impl Function {
                 let [target, source] = [argument!(0 as Matrix), argument!(2 as Matrix)];
                 let place =
                     |matrix: Matrix, i, j| matrix.origin.wrapping_add_signed(4 * matrix.offset(i, j)) as *mut f32;
-                // SAFETY: the library's matrices lie in its allocations, or else the process deserves its fault.
                 Box::new(move |_| {
+                    // SAFETY: the library's matrices lie in its allocations, or else the process deserves its fault.
                     target.places().for_each(|(i, j)| unsafe { *place(target, i, j) = *place(source, i, j) })
                 })
             }

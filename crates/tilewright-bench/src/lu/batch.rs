@@ -52,7 +52,7 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
             let addresses = device.upload(addresses)?;
             let job = consuming(
                 (matrices, device.zeros::<i32>((n + 1) * len, 1)?),
-                |(matrices, _)| Ok(matrices.view_mut().copy_from(&original)?),
+                |(matrices, _)| crate::host::restore(original.view(), matrices),
                 // SAFETY: all three have the sizes that the peer needs, on its own device.
                 move |(matrices, pivots)| unsafe {
                     match blas {

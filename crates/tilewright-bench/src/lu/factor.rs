@@ -54,8 +54,9 @@ impl<'a, T: Float> Factoring<'a, T> {
             (None::<DeviceMat<T>>, None::<Lu<T, Resident>>),
             move |(matrix, lu)| {
                 *lu = None;
-                *matrix = Some(self.original.view().to_mat(order)?);
-                Ok(())
+                let fresh = matrix.insert(self.original.view().to_mat(order)?);
+                // As for the peers, the matrix is then in this thread's cache.
+                if self.on_gpu() { Ok(()) } else { crate::host::restore(self.original.view(), fresh) }
             },
             move |(matrix, lu)| {
                 *lu = Some(self.device.lu_with(matrix.take().context("no matrix to factor")?, options)?);

@@ -7,6 +7,7 @@ use tilewright_conformance::reference::lu::{THRESHOLD, backward_error};
 
 use super::{Options, problem};
 use crate::Runner;
+use crate::host::restore;
 use crate::method::{Job, Method, consuming, producing};
 use crate::peers::{PeerLu, Peers};
 use crate::report::{Findings, Problem, Role, Work};
@@ -67,7 +68,7 @@ impl<T: Float> System<T> {
         let job = consuming(
             (lu, self.resident_b.view().to_mat(Order::ColMajor)?),
             move |(lu, x)| {
-                x.view_mut().copy_from(&self.resident_b)?;
+                restore(self.resident_b.view(), x)?;
                 if factors_too { lu.reset(self.resident_a.view()) } else { Ok(()) }
             },
             move |(lu, x)| {
@@ -102,7 +103,7 @@ pub(super) fn compare_inverses<T: Float>(runner: &mut Runner, options: &Options,
         if x.cuda_stream().is_some() {
             return system.peer_solve(lu, false);
         }
-        let reset = |(lu, x): &mut (PeerLu<T>, DeviceMat<T>)| Ok(x.view_mut().copy_from(lu.factors())?);
+        let reset = |(lu, x): &mut (PeerLu<T>, DeviceMat<T>)| restore(lu.factors().view(), x);
         Ok(Box::new(consuming((lu, x), reset, |(lu, x)| lu.invert(x), move |(_, x)| check(x))))
     })?;
     let work = Work::Flops(4.0 / 3.0 * (n as f64).powi(3));

@@ -52,7 +52,7 @@ impl<'a, T: Float> PeerLu<'a, T> {
     }
 
     pub fn reset(&mut self, a: MatRef<T, Resident>) -> Result<()> {
-        Ok(self.matrix.view_mut().copy_from(a)?)
+        crate::host::restore(a, &mut self.matrix)
     }
 
     pub fn factor(&mut self, pivoting: Pivoting) -> Result<()> {

@@ -36,7 +36,7 @@ impl Cpu {
     pub fn zeroed<T: Element>(&self, rows: usize, cols: usize, are_needed_soon: bool) -> Result<Vec<T>> {
         const PAGE: usize = 4096;
         let (len, bytes) = (rows.saturating_mul(cols), rows.saturating_mul(cols).saturating_mul(size_of::<T>()));
-        if bytes >= LEAST_NEW_BYTES || bytes < LEAST_SHARED_BYTES {
+        if !(LEAST_SHARED_BYTES..LEAST_NEW_BYTES).contains(&bytes) {
             let mut values = zeroed(rows, cols)?;
             if bytes >= LEAST_NEW_BYTES && are_needed_soon {
                 let touch = |part: &mut [T]| {

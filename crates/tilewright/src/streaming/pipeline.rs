@@ -11,7 +11,7 @@ pub(super) const DEPTH: usize = STEPS_IN_FLIGHT;
 
 /// An [`Overlap`] if the memory mode allows one, and otherwise the same steps one after the other.
 pub(super) enum Pipeline<'h, U: Element> {
-    Overlapped(Overlap<'h, U>),
+    Overlapped(Box<Overlap<'h, U>>),
     Plain(&'h Mover),
 }
 
@@ -41,7 +41,7 @@ impl Card {
     ) -> Result<()> {
         let mover = &self.backend.mover;
         let mut pipeline = match self.backend.gpu().filter(|_| mover.overlaps()) {
-            Some(gpu) => Pipeline::Overlapped(Overlap::new(gpu, &mover.cpu)?),
+            Some(gpu) => Pipeline::Overlapped(Box::new(Overlap::new(gpu, &mover.cpu)?)),
             None => Pipeline::Plain(mover),
         };
         work(&mut pipeline).and_then(|()| pipeline.drain())

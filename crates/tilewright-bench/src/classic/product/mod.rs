@@ -190,7 +190,7 @@ impl<T: Float, Multiply: Fn(&mut Operands<T>) -> Result<()>> Job for Product<'_,
     }
 
     fn reset(&mut self) -> Result<()> {
-        Ok(self.setting.side.device.copy(&self.setting.timed.c, self.operands.c.view_mut())?)
+        Ok(self.setting.side.device.clone().with_threads(1)?.copy(&self.setting.timed.c, self.operands.c.view_mut())?)
     }
 
     fn run(&mut self) -> Result<()> {

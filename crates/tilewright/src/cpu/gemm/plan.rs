@@ -27,7 +27,7 @@ pub(super) fn even_step(len: usize, most: usize, unit: usize) -> usize {
 
 /// The columns of a block of B that stays in L2 while A and C pass through.
 pub(in crate::cpu) fn block_cols<T: Float>(kernels: &Kernels<T>, depth: usize) -> usize {
-    (l2_bytes() * 2 / 5 / (depth * size_of::<T>()) / kernels.tile_cols).max(1) * kernels.tile_cols
+    (l2_bytes() / 2 / (depth * size_of::<T>()) / kernels.tile_cols).max(1) * kernels.tile_cols
 }
 
 /// Takes a product whose rows of C run along memory. A thin one is turned if its large factor can then be read in
@@ -47,7 +47,7 @@ pub(super) fn turned<T: Float>(product: Gemm<T>) -> Gemm<T> {
 impl Plan {
     pub fn choose<T: Float>(kernels: &Kernels<T>, product: &Gemm<T>) -> Self {
         let (m, k, n) = product.sizes();
-        let streams_b = m <= 8 && n >= 4 * kernels.tile_cols && product.b.strides().1 == 1;
+        let streams_b = m <= kernels.tile_rows && n >= 4 * kernels.tile_cols && product.b.strides().1 == 1;
         let most = match n.next_multiple_of(kernels.tile_cols) {
             _ if streams_b
                 && (m <= 4 || (product.b.strides().0.unsigned_abs() * size_of::<T>()).is_multiple_of(4096)) =>

@@ -83,6 +83,6 @@ x86_vector! { __m256d, f64,
 }
 
 pub(super) static F32: Kernels<f32> =
-    kernel_table!(#[target_feature(enable = "avx2,fma")] __m256, rows: [1 2 3 4 5 6], vectors: [1 2], depth: 384);
+    kernel_table!(#[target_feature(enable = "avx2,fma")] __m256, rows: [1 2 3 4 5 6], vectors: [1 2], depth: 512);
 pub(super) static F64: Kernels<f64> =
     kernel_table!(#[target_feature(enable = "avx2,fma")] __m256d, rows: [1 2 3 4 5 6], vectors: [1 2], depth: 256);

@@ -4,6 +4,7 @@ use num_traits::{One, Zero};
 
 use super::table::Kernels;
 use super::vector::Vector;
+use super::{CACHE_LINE, needs_prefetch, prefetch};
 use crate::{Float, MatRef};
 
 /// Rows that are added in one pass over the result.
@@ -31,7 +32,7 @@ pub(super) unsafe fn combine_rows<V: Vector>(
     let mut first = 0;
     macro_rules! passes {
         ($($rows:expr),*) => {$(
-            while first + $rows <= b.rows() {
+            while (first..b.rows()).len() >= $rows {
                 // SAFETY: the caller's contract.
                 unsafe { add_rows::<V, { $rows }>((alpha, beta), x.sub(0..1, first..first + $rows), b.sub(first..first + $rows, 0..y.len()), y) };
                 (first, beta) = (first + $rows, V::Scalar::one());
@@ -66,8 +67,11 @@ unsafe fn add_rows<V: Vector, const N: usize>(
                 if reads_y { sum.mul_add(alpha, $load(y.add($col) $(, $len)?).mul(beta)) } else { sum.mul(alpha) }
             }};
         }
-        let whole = len / V::LANES * V::LANES;
+        let (whole, is_cold) = (len / V::LANES * V::LANES, needs_prefetch::<V::Scalar>(len, pitch));
         for col in (0..whole).step_by(V::LANES) {
+            if is_cold && (col * size_of::<V::Scalar>()).is_multiple_of(CACHE_LINE) {
+                (N..2 * N).for_each(|row| prefetch(b.as_ptr().wrapping_offset(row as isize * pitch).wrapping_add(col)));
+            }
             updated!(col, V::load).store(y.add(col));
         }
         if whole < len {

@@ -4,6 +4,7 @@ use num_traits::Zero;
 
 use super::table::Kernels;
 use super::vector::Vector;
+use super::{CACHE_LINE, needs_prefetch, prefetch};
 use crate::{Float, MatMut, MatRef};
 
 /// Rows that share each load of the vector.
@@ -62,7 +63,13 @@ pub(super) unsafe fn sums<V: Vector, const N: usize>(
     unsafe {
         let mut chains = [[V::splat(V::Scalar::zero()); N]; CHAINS];
         let mut done = 0;
+        let is_cold = needs_prefetch::<V::Scalar>(x.len(), pitch);
         while done + round <= x.len() {
+            if is_cold {
+                for start in (done..done + round).step_by(CACHE_LINE / size_of::<V::Scalar>()) {
+                    (N..2 * N).for_each(|row| prefetch(a.wrapping_offset(row as isize * pitch).wrapping_add(start)));
+                }
+            }
             for (chain, sums) in chains.iter_mut().enumerate() {
                 let start = done + chain * V::LANES;
                 let factor = V::load(x.as_ptr().add(start));

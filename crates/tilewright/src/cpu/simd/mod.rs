@@ -30,6 +30,14 @@ use crate::{CpuIsa, Float};
 
 pub(super) const CACHE_LINE: usize = 64;
 
+/// Whether rows are short parts of a large matrix. The processor cannot guess where the next ones start, while it
+/// follows long ones better by itself.
+#[inline(always)]
+fn needs_prefetch<T>(len: usize, pitch: isize) -> bool {
+    const LONG_BYTES: usize = 3 << 10;
+    len * size_of::<T>() < LONG_BYTES && pitch.unsigned_abs() * size_of::<T>() >= LONG_BYTES
+}
+
 /// A pitch for lines of `len` values. It is an odd number of cache lines, so that they fall in different sets.
 #[inline]
 pub(super) fn spaced<T>(len: usize) -> usize {

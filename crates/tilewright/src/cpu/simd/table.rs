@@ -46,41 +46,49 @@ macro_rules! kernel_table {
         }
         static TILES: [[TileKernels<T>; VECTORS]; ROWS] = [$(widths::<$rows>()),*];
 
-        // SAFETY, for each of these: it has the features that the vector type needs, and its kernel's other conditions.
         $(#[$features])?
         unsafe fn tiles<const R: usize, const N: usize, const IS_RAGGED: bool>(row: &tile::TileRow<T>) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { tile::update_row::<V, R, N, IS_RAGGED>(row) }
         }
         $(#[$features])?
         unsafe fn pack_right(source: MatRef<T>, packed: &mut [T]) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { pack::pack::<V, COLS>(source, packed) }
         }
         $(#[$features])?
         unsafe fn unpack_right(packed: &[T], target: MatMut<T>) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { pack::unpack::<V, COLS>(packed, target) }
         }
         $(#[$features])?
         unsafe fn dots(alpha: T, a: MatRef<T>, x: &[T], beta: T, y: MatMut<T>) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { dots::dots::<V>(alpha, a, x, beta, y) }
         }
         $(#[$features])?
         unsafe fn combine_rows(alpha: T, x: MatRef<T>, b: MatRef<T>, beta: T, y: &mut [T]) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { combine::combine_rows::<V>(alpha, x, b, beta, y) }
         }
         $(#[$features])?
         unsafe fn swap_rows(a: MatMut<T>, pivots: &[i64], direction: Direction) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { swap::swap_rows::<V>(a, pivots, direction) }
         }
         $(#[$features])?
         unsafe fn substitute(lower: MatRef<T>, diagonal: Diagonal, b: tile::Target<T>, cols: usize) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { substitute::substitute::<V, COLS>(lower, diagonal, b, cols) }
         }
         $(#[$features])?
         unsafe fn substitute_vector(lower: MatRef<T>, diagonal: Diagonal, x: MatMut<T>) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { substitute::substitute_vector::<V>(lower, diagonal, x) }
         }
         $(#[$features])?
         unsafe fn factor_leaf(leaf: MatMut<T>, pivots: &mut [i64], pivoting: Pivoting) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { leaf::factor::<V>(leaf, pivots, pivoting) }
         }
         Kernels {

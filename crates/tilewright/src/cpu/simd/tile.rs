@@ -135,7 +135,7 @@ pub(super) unsafe fn update_row<V: Vector, const ROWS: usize, const VECTORS: usi
     let (mut first_b, mut c, (mut ahead, ahead_stride, lines_ahead)) = (row.b, row.c, row.ahead);
     // If the compiler saw how these are related, it would spend an addition on each value of A.
     let a_rows: [_; ROWS] =
-        std::hint::black_box(std::array::from_fn(|i| row.a.wrapping_offset(i as isize * row.a_strides.0)));
+        std::array::from_fn(|i| std::hint::black_box(row.a.wrapping_offset(i as isize * row.a_strides.0)));
     let is_partial = |vector: usize| IS_RAGGED && vector == VECTORS - 1;
     // SAFETY: step `p` reads `ROWS` values of A and one row of a tile of B, and only the tile's own part of C is touched.
     unsafe {
