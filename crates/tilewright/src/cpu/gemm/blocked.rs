@@ -17,6 +17,8 @@ const PACKED_ROWS: usize = 128;
 const TASKS_PER_MEMBER: usize = 8;
 /// A factor that spans no more than this is in L1, or soon will be.
 const L1_BYTES: usize = 32 << 10;
+/// With more rows of A than this, even a small B is packed, since its vectors may straddle cache lines.
+const LEAST_ROWS_TO_ALIGN: usize = 96;
 const CACHED_BYTES: usize = 8 << 20;
 
 /// For a C with contiguous rows.
@@ -57,7 +59,7 @@ fn update<T: Float>(kernels: &Kernels<T>, plan: Plan, slab: Gemm<T>, team: Team)
     let ((m, depth, n), Gemm { alpha, a, b, beta, c }) = (slab.sizes(), slab);
     let is_cold = span(a) + span(c.view()) > l2_bytes() / 2 || team.size() > 1;
     let cache = if is_cold && !plan.streams_b { Cache::Cold } else { Cache::Warm };
-    let is_in_place = plan.streams_b || m <= kernels.tile_rows || span(b) <= L1_BYTES;
+    let is_in_place = plan.streams_b || m <= kernels.tile_rows || (m <= LEAST_ROWS_TO_ALIGN && span(b) <= L1_BYTES);
     let (name, step) = ((team.size() > 1).then(Name::fresh), task_shape(kernels, (m, depth, n), team.size()));
     // Down one block of B after the other, so that a thread seldom needs another.
     team.try_for_each_part(c.t().into_pieces_of((step.1, step.0)), &|(cols, rows, c)| {

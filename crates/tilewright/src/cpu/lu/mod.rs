@@ -101,7 +101,8 @@ impl Cpu {
         work: &(dyn Fn(MatMut<T>) -> Result<()> + Sync),
     ) -> Result<()> {
         let (kernels, (n, sides)) = (self.kernels::<T>(), b.shape());
-        let team = self.team_for::<T>((flops_per_entry + FLOPS_PER_MOVE) * n as f64 * sides as f64);
+        // Narrow strips run at about half the speed of a product.
+        let team = self.team_for::<T>(2.0 * (flops_per_entry + FLOPS_PER_MOVE) * n as f64 * sides as f64);
         let strip = sides.div_ceil(team.size()).next_multiple_of(CACHE_LINE / size_of::<T>());
         let strip = strip.min(block_cols(kernels, n.max(kernels.depth)));
         team.try_for_each_part(b.into_pieces_of((n, strip)), &|(_, _, strip)| work(strip))
