@@ -23,14 +23,14 @@ const STEPS_PENALTY: f64 = 12.0;
 /// A panel that takes one thread fewer operations than this is done before its data could reach another.
 const LEAST_SHARED_FLOPS: f64 = 3e6;
 /// A thread that finishes early takes such parts of another's share.
-const STRIPS_PER_MEMBER: usize = 2;
+const STRIPS_PER_MEMBER: usize = 3;
 /// Rows of a panel that are updated and copied together, while they are in the cache.
 const PANEL_TASK_BYTES: usize = 64 << 10;
 
 /// The next panel's width, when so many columns are left. A wide one makes the update faster, but is itself work that
 /// only one thread can do. It does not depend on the threads, so neither do the result's bits.
 fn panel_width(left: usize) -> usize {
-    match left / 11 {
+    match left / 10 {
         narrow @ ..=80 => narrow.next_multiple_of(16).max(NARROWEST_PANEL).min(left),
         wide => ((wide + 24) / 48 * 48).min(WIDEST_PANEL),
     }
@@ -97,11 +97,9 @@ impl Cpu {
                 let step = Step { cpu: self, kernels, team, l11: l11.view(), l21: l21.view(), pivots: known, pivoting };
                 let panel = &mut Panel::new(kernels, scratch, (m - done.end, next_width));
 
-                // Alone, the caller takes about four times as long over its panel as another thread over as many columns.
-                let would_wait = 4 * next_width * (team.size() - 1) > right.cols() - next_width;
                 let is_large = 4.0 * l21.rows() as f64 * width as f64 * next_width as f64 > LEAST_SHARED_FLOPS;
                 let around = Around { left, right, panel, pivots: &mut later[..next_width] };
-                if would_wait && is_large && has_rows {
+                if team.size() > 1 && is_large && has_rows {
                     step.by_blocks(around)?
                 } else {
                     step.by_strips(around)?
@@ -124,7 +122,7 @@ fn copy_rows<T: Float>(team: Team, source: MatRef<T>, target: MatMut<T>) {
 }
 
 impl<T: Float> Step<'_, T> {
-    /// For few threads or small panels: each takes whole strips, and the caller that of the next panel.
+    /// For one thread or small panels: each takes whole strips, and the caller that of the next panel.
     fn by_strips(self, Around { left, right, panel, pivots }: Around<T>) -> Result<()> {
         let (rows, (next, far)) = (right.rows(), right.split_cols(pivots.len()));
         let shares = if self.team.size() == 1 { 1 } else { STRIPS_PER_MEMBER * self.team.size() };
@@ -134,7 +132,7 @@ impl<T: Float> Step<'_, T> {
         self.run(factor, strips.map(|(_, _, strip)| Task::Strip(strip)), left)
     }
 
-    /// For many threads, whose strips would be too narrow to pay for reading L: all solve for U, all prepare the next
+    /// Strips that share the work evenly would be too narrow to pay for reading L. So all solve for U, all prepare the next
     /// panel, and the others then update wide blocks.
     fn by_blocks(self, Around { left, mut right, panel, pivots }: Around<T>) -> Result<()> {
         let (team, kernels, width, (rows, cols)) = (self.team, self.kernels, self.pivots.len(), right.shape());
