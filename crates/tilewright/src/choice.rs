@@ -17,8 +17,8 @@ const SECONDS_FOR_ANY_GPU_CALL: f64 = 50e-6;
 /// A column of a factorisation, which waits for the one before.
 const GPU_SECONDS_PER_COLUMN: f64 = 1.2e-6;
 /// What the CPU spends on panels, which only one thread can do, for each byte of a matrix.
-const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.0e-9;
-const CPU_SECONDS_PER_COLUMN: f64 = 0.25e-6;
+const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.1e-9;
+const CPU_SECONDS_PER_COLUMN: f64 = 0.17e-6;
 const GPU_FLOPS_PER_MULTIPROCESSOR: f64 = 0.4e12;
 /// What one thread copies in a second, and the most that all do.
 const THREAD_BYTES_PER_SECOND: f64 = 4e9;
