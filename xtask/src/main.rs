@@ -43,7 +43,7 @@ fn test(arguments: &[String]) -> Result<()> {
 fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(clang_format()?.args(["--dry-run", "--Werror"]))?;
-    run(&mut cargo("clippy --workspace --all-targets -- --deny warnings"))?;
+    run(&mut cargo("clippy --workspace --all-targets --all-features -- --deny warnings"))?;
     run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
 }
 

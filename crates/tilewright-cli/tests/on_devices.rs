@@ -166,10 +166,12 @@ fn main() -> ExitCode {
             benchmark(flags, "cuda", 2)
         }));
     }
-    for (flags, expected) in
-        [("transfer --quick", 12), ("auto --quick", 28), ("classic filled-gemm --quick --memory pinned", 5)]
-    {
-        let check = move |_: &Device| benchmark(flags, "cuda", expected);
+    for (flags, expected) in [("transfer", 8), ("auto", 28), ("classic filled-gemm --memory pinned", 2)] {
+        let check = move |_: &Device| {
+            let rows = report(flags, "cuda").comparisons.into_iter().flat_map(|comparison| comparison.rows);
+            assert_eq!(rows.filter(|row| row.role == Role::Ours && row.median().is_some()).count(), expected);
+            Outcome::Passed
+        };
         trials.push(harness::trial(format!("cuda::bench {flags}"), Device::cuda(0), check));
     }
     trials.push(harness::trial("cuda::trace".into(), Device::cuda(0), |_| memory::trace()));

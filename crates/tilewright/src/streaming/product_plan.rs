@@ -140,7 +140,7 @@ impl Request {
                     _ => linear - square,
                 };
                 // Downloads share the host's memory with uploads, but not the bus.
-                let busiest = (a + b + (c_uploads + 0.5).max(1.0) * c).max(idle + arithmetic);
+                let busiest = (a + b + (c_uploads + 0.5) * c).max(c).max(idle + arithmetic);
                 let (last_strip, steps) =
                     ((arithmetic + c) / parts(n, panel.1), parts(m, panel.0) + blocks * (parts(n, panel.1) - 1.0));
                 busiest + last_strip + steps * SECONDS_PER_STEP
@@ -185,6 +185,21 @@ mod tests {
     fn a_cube_of_four_times_the_room_sends_one_factor_twice() {
         let plan = plan((32768, 32768, 32768), (3 << 28) / 8 * 7);
         assert!(matches!(plan, Plan::Strips(Strips { block_rows: 16384, .. })), "{plan:?}");
+    }
+
+    #[test]
+    fn downloads_overlap_even_if_c_is_not_read() {
+        for n in [1024, 2048, 4096, 8192] {
+            let request = Request {
+                sizes: (n, n, n),
+                orders: [Order::ColMajor; 3],
+                value_bytes: 8,
+                reads_c: false,
+                room: 1 << 33,
+            };
+            let plan = Plan::choose(&request).unwrap().0;
+            assert!(matches!(plan, Plan::Strips(Strips { panel, .. }) if panel.1 <= n / 3 + UNIT), "{plan:?}");
+        }
     }
 
     #[test]
