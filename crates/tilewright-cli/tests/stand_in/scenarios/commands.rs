@@ -7,15 +7,15 @@ use tilewright_bench::report::{Outcome, Report};
 
 use crate::common::Folder;
 
-pub fn trials() -> [Trial; 2] {
-    [("commands::modes_and_traces", modes_and_traces as fn()), ("commands::bench_transfer", bench_transfer)].map(
-        |(name, test)| {
-            Trial::test(name, move || {
-                test();
-                Ok(())
-            })
-        },
-    )
+pub fn trials() -> [Trial; 3] {
+    let tests: [(_, fn()); 3] =
+        [("modes_and_traces", modes_and_traces), ("bench_transfer", bench_transfer), ("bench_classic", bench_classic)];
+    tests.map(|(name, test)| {
+        Trial::test(format!("commands::{name}"), move || {
+            test();
+            Ok(())
+        })
+    })
 }
 
 fn modes_and_traces() {
@@ -49,4 +49,18 @@ fn bench_transfer() {
         findings.timeline.iter().any(|interval| interval.kind == "prefetch" && interval.bytes == Some(8 * 90 * 90))
     );
     assert!(std::fs::read_to_string(folder.path("r.html")).unwrap().contains("<title>prefetch to device: "));
+}
+
+/// The stand-in does not run the textbook kernel, so only the library's row can pass.
+fn bench_classic() {
+    let folder = Folder::with(&[]).with_stand_in().variable("TILEWRIGHT_CUBLAS", "none");
+    for (memory, expected) in [("managed-prefetch", "prefetch to device"), ("pinned", "allocate pinned")] {
+        folder.run(&format!(
+            "bench classic polybench-gemm --dtype f64 --sizes 70 --quick --device cuda --memory {memory} --json r.json"
+        ));
+        let report = Report::from_json(&std::fs::read_to_string(folder.path("r.json")).unwrap()).unwrap();
+        let row = report.comparisons[0].rows.iter().find(|row| row.method == "GPU tilewright").unwrap();
+        let Outcome::Passed { findings, .. } = &row.outcome else { panic!("{row:?}") };
+        assert!(findings.timeline.iter().filter(|interval| interval.name == expected).count() >= 3, "{findings:?}");
+    }
 }
