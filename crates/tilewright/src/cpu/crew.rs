@@ -167,6 +167,7 @@ impl Crew {
 
     /// The same, starting with a task that has been claimed.
     fn run(&self, first: usize, seat: usize) -> usize {
+        #[allow(unsafe_code, reason = "every safe way to lend a job makes the caller wait for helpers to arrive")]
         // SAFETY: the leader stays in `lead`, with the job, until the claimed task has been counted as done.
         let job = unsafe { &*self.job.0.load(Relaxed) };
         IS_IN_TASK.set(true);

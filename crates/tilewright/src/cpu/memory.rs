@@ -2,12 +2,11 @@
 
 use std::cell::RefCell;
 use std::hint::black_box;
-use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Cpu;
-use super::simd::CACHE_LINE;
+use super::simd::{CACHE_LINE, HUGE_PAGE, PAGE, fill_with_zeros, prefer_huge_pages};
 use crate::view::Location;
 use crate::{Element, Error, Result};
 
@@ -18,7 +17,6 @@ const LEAST_NEW_BYTES: usize = 32 << 20;
 const LEAST_SHARED_BYTES: usize = 512 << 10;
 /// Clearing a byte takes about as long as this many operations in a product.
 const FLOPS_PER_BYTE: f64 = 4.0;
-const HUGE_PAGE: usize = 2 << 20;
 
 fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
     let bytes = (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128);
@@ -34,7 +32,6 @@ impl Cpu {
     /// As [`zeroed`], but with all threads sharing the work. If the pages are new, they are touched only if they
     /// `are_needed_soon`, since the thread that computes a page's values is otherwise the best one to do that.
     pub fn zeroed<T: Element>(&self, rows: usize, cols: usize, are_needed_soon: bool) -> Result<Vec<T>> {
-        const PAGE: usize = 4096;
         let (len, bytes) = (rows.saturating_mul(cols), rows.saturating_mul(cols).saturating_mul(size_of::<T>()));
         if !(LEAST_SHARED_BYTES..LEAST_NEW_BYTES).contains(&bytes) {
             let mut values = zeroed(rows, cols)?;
@@ -49,13 +46,7 @@ impl Cpu {
         }
         let (mut values, team) = (Vec::new(), self.team(FLOPS_PER_BYTE * bytes as f64));
         values.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(rows, cols))?;
-        let room = &mut values.spare_capacity_mut()[..len];
-        prefer_huge_pages(room);
-        team.for_each_part(room.chunks_mut(len.div_ceil(team.size())), &|part| {
-            part.fill(MaybeUninit::new(T::default()))
-        });
-        // SAFETY: every value has just been written.
-        unsafe { values.set_len(len) };
+        fill_with_zeros(&mut values, len, team);
         Ok(values)
     }
 }
@@ -66,20 +57,6 @@ pub(super) fn filled<T: Copy>(rows: usize, cols: usize, value: T) -> Result<Vec<
     values.resize(len, value);
     Ok(values)
 }
-
-/// With small pages, touching new memory for the first time takes longer than a window over it does.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(values: &[T]) {
-    let range = values.as_ptr_range();
-    let (start, end) = (range.start.addr().next_multiple_of(HUGE_PAGE), range.end.addr() / HUGE_PAGE * HUGE_PAGE);
-    if size_of_val(values) >= 2 * HUGE_PAGE {
-        // SAFETY: the range is inside the allocation, and this advice changes no contents. If it fails, nothing is lost.
-        unsafe { libc::madvise(range.start.with_addr(start).cast_mut().cast(), end - start, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &[T]) {}
 
 /// A buffer, and the name of what it holds.
 #[derive(Default)]

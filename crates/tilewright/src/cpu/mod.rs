@@ -1,11 +1,14 @@
 //! The CPU back end.
 
+#![deny(unsafe_code)]
+
 mod copy;
 mod crew;
 mod elementwise;
 mod gemm;
 pub(crate) mod lu;
 mod memory;
+#[allow(unsafe_code)]
 mod simd;
 mod threads;
 mod window;

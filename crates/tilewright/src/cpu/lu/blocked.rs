@@ -16,6 +16,8 @@ use crate::{Float, MatMut, MatRef, Pivoting, Result};
 
 /// A matrix this small is factored where it lies.
 const SMALL_BYTES: usize = 320 << 10;
+/// Fewer lose more by passing such a matrix between their caches than they gain.
+const LEAST_THREADS_TO_LEAVE_CACHE: usize = 8;
 const NARROWEST_PANEL: usize = 48;
 const WIDEST_PANEL: usize = 240;
 /// A factorisation has so many steps that it keeps only as many threads busy as a product this many times smaller.
@@ -36,9 +38,10 @@ fn panel_width(left: usize) -> usize {
     }
 }
 
-/// Whether a matrix is best left in one core's cache.
-pub(super) fn is_for_one_thread<T>((rows, cols): (usize, usize)) -> bool {
-    rows.saturating_mul(cols) < (l2_bytes() / 2).max(SMALL_BYTES + 1).div_ceil(size_of::<T>())
+/// Whether a matrix is best left in one core's cache. `threads` is asked only for one that nearly fills it.
+pub(super) fn is_for_one_thread<T>((rows, cols): (usize, usize), threads: impl FnOnce() -> usize) -> bool {
+    let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>());
+    bytes <= SMALL_BYTES || bytes < l2_bytes() / 2 || (bytes < l2_bytes() && threads() < LEAST_THREADS_TO_LEAVE_CACHE)
 }
 
 enum Task<'a, 'p, T: Float> {

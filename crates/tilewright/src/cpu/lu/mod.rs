@@ -31,7 +31,8 @@ const FLOPS_PER_MOVE: f64 = 12.0;
 impl Cpu {
     /// This processor with one thread, if more would only pass a matrix of this shape from cache to cache.
     pub fn for_factoring<T: Float>(&self, shape: (usize, usize)) -> Option<Self> {
-        blocked::is_for_one_thread::<T>(shape).then_some(Self { isa: self.isa, threads: Threads::One })
+        blocked::is_for_one_thread::<T>(shape, || self.thread_count())
+            .then_some(Self { isa: self.isa, threads: Threads::One })
     }
 
     /// Factors each matrix whole.

@@ -9,6 +9,7 @@ mod combine;
 mod dots;
 mod leaf;
 mod pack;
+mod pages;
 mod portable;
 mod stream;
 mod substitute;
@@ -21,6 +22,7 @@ mod vector;
 use std::any::Any;
 
 pub(super) use leaf::LEAF;
+pub(super) use pages::{HUGE_PAGE, fill_with_zeros, prefer_huge_pages};
 pub(super) use stream::{copy_ahead, finish_streaming};
 pub(super) use table::Kernels;
 pub(super) use tile::Cache;
@@ -29,6 +31,7 @@ pub(super) use transpose::{transpose, transposed};
 use crate::{CpuIsa, Float};
 
 pub(super) const CACHE_LINE: usize = 64;
+pub(super) const PAGE: usize = 4096;
 
 /// Whether rows are short parts of a large matrix. The processor cannot guess where the next ones start, while it
 /// follows long ones better by itself.

@@ -6,7 +6,7 @@ use num_traits::Zero;
 use super::pack::Right;
 use super::table::Kernels;
 use super::vector::Vector;
-use super::{CACHE_LINE, prefetch};
+use super::{CACHE_LINE, PAGE, prefetch};
 use crate::{Float, MatMut, MatRef};
 
 /// Steps along k per loop iteration.
@@ -14,6 +14,8 @@ const UNROLL: usize = 4;
 const B_STEPS_AHEAD: isize = 8;
 /// More of the next rows of A than this, between two tiles, would stall the second.
 const MOST_LINES_AHEAD: usize = 6;
+/// How far ahead each row of a streamed A is asked for.
+const A_STEPS_AHEAD: usize = 32;
 
 /// Whether C and A are in the cache already, or should be asked for ahead of their use.
 #[derive(Clone, Copy)]
@@ -41,6 +43,8 @@ pub(super) struct TileRow<T> {
     /// Where the next rows of A start, the distance between them, and the cache lines of each to ask for before each
     /// tile. With none, nothing is asked for.
     ahead: (*const T, isize, usize),
+    /// Whether A is asked for during the tile, since there is only one to wait for it.
+    streams_a: bool,
 }
 
 /// Tiles of C that are `step` apart, each with contiguous rows.
@@ -79,9 +83,15 @@ impl<T: Float> Kernels<T> {
         let (whole_vectors, ragged, most) = (b.cols >> shift, b.cols & (self.lanes - 1), self.tile_cols >> shift);
         let whole = if most == 2 { whole_vectors / 2 } else { whole_vectors / 3 };
         let last_vectors = whole_vectors - whole * most + usize::from(ragged > 0);
+        // Processors with narrower vectors follow rows by themselves, unless several share a page.
+        let needs_help =
+            self.lanes * size_of::<T>() == CACHE_LINE || a.strides().0.unsigned_abs() * size_of::<T>() <= PAGE;
+        let streams_a = matches!(cache, Cache::Cold) && b.cols <= 2 * self.lanes && a.strides().1 == 1 && needs_help;
         let lines_ahead = match cache {
-            Cache::Cold => (a.cols() * size_of::<T>()).div_ceil(CACHE_LINE * whole.max(1)).clamp(1, MOST_LINES_AHEAD),
-            Cache::Warm => 0,
+            Cache::Cold if !streams_a => {
+                (a.cols() * size_of::<T>()).div_ceil(CACHE_LINE * whole.max(1)).clamp(1, MOST_LINES_AHEAD)
+            }
+            _ => 0,
         };
         let (mut done, (mut left, mut target)) = (0, (a.as_ptr(), c.origin));
         while done < a.rows() {
@@ -105,6 +115,7 @@ impl<T: Float> Kernels<T> {
                 alpha,
                 beta,
                 ahead: (next, a.strides().0, lines_ahead),
+                streams_a,
             };
             let widths = &self.tiles[(rows - 1) * most..][..most];
             // SAFETY: tables are handed out only if the processor can run them, and these tiles cover C once.
@@ -173,6 +184,22 @@ pub(super) unsafe fn update_row<V: Vector, const ROWS: usize, const VECTORS: usi
                     }
                     b = b.wrapping_offset(row.b_strides.0);
                 };
+            }
+            while VECTORS <= 2 && row.streams_a && step + line <= row.depth {
+                for a_row in a_rows {
+                    // Each way is the faster one on the processors that were measured with such vectors.
+                    if V::LANES == line {
+                        V::prefetch(a_row.wrapping_add(step + A_STEPS_AHEAD));
+                    } else {
+                        prefetch(a_row.wrapping_offset(ROWS as isize * ahead_stride).wrapping_add(step));
+                    }
+                }
+                for _ in 0..line / UNROLL {
+                    for more in 0..UNROLL {
+                        add_outer_product!((step + more) as isize);
+                    }
+                    step += UNROLL;
+                }
             }
             while row.a_strides.1 == 1 && step + UNROLL <= row.depth {
                 for more in 0..UNROLL {
