@@ -22,13 +22,18 @@ pub fn run() -> Result<()> {
         let ((major, minor), gibibytes) = (gpu.capability, gpu.memory_bytes as f64 / f64::from(1 << 30));
         writeln!(
             out,
-            "cuda:{ordinal:<3} {}, compute capability {major}.{minor}, {} multiprocessors, {gibibytes:.1} GiB, {} kernels",
-            gpu.name, gpu.multiprocessors, gpu.tier
+            "cuda:{ordinal:<3} {}, compute capability {major}.{minor}, {} multiprocessors, {gibibytes:.1} GiB, {} kernels{}",
+            gpu.name,
+            gpu.multiprocessors,
+            gpu.tier,
+            gpu.precompiled.as_ref().map_or(String::new(), |target| format!(", precompiled for {target}"))
         )?;
     }
     let compiler =
         info.compiler.map(|nvrtc| format!("{}.{}, {}", nvrtc.version.0, nvrtc.version.1, nvrtc.path.display()));
-    writeln!(out, "nvrtc    {}", compiler.unwrap_or_else(missing))?;
+    let is_needed = info.gpus.is_empty() || info.gpus.iter().any(|gpu| gpu.precompiled.is_none());
+    let absent = |error| if is_needed { missing(error) } else { "none, and only `bench` needs it".into() };
+    writeln!(out, "nvrtc    {}", compiler.unwrap_or_else(absent))?;
     let cache = info.cache.map(|folder| folder.display().to_string());
     writeln!(out, "cache    {}", cache.as_deref().unwrap_or("none: set TILEWRIGHT_CACHE to a folder"))?;
     Ok(())

@@ -27,6 +27,7 @@ impl Log for StandardError {
 }
 
 pub fn install(verbose: bool) {
-    log::set_logger(&StandardError).expect("the logger is set once");
+    // A program that has a logger already keeps it.
+    let _ = log::set_logger(&StandardError);
     log::set_max_level(if verbose { LevelFilter::Debug } else { LevelFilter::Info });
 }

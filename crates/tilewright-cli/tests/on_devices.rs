@@ -3,6 +3,8 @@
 mod common;
 #[path = "on_devices/contention.rs"]
 mod contention;
+#[path = "../../tilewright/examples/cudarc.rs"]
+mod cudarc_example;
 #[path = "on_devices/memory.rs"]
 mod memory;
 
@@ -182,5 +184,8 @@ fn main() -> ExitCode {
         let device = Device::cuda(0).and_then(|device| device.with_cuda_tier(tier));
         trials.push(harness::trial(format!("cuda::lu_under_load::{tier}"), device, contention::lu_under_load));
     }
+    trials.push(harness::trial("cuda::cudarc_example".into(), Device::cuda(0), |_| {
+        cudarc_example::main().map_or_else(|error| Outcome::Failed(error.to_string()), |()| Outcome::Passed)
+    }));
     harness::run(trials)
 }

@@ -41,7 +41,15 @@ pub fn card() -> MutexGuard<'static, Card> {
     static CARD: LazyLock<Mutex<Card>> = LazyLock::new(|| {
         let (memory, streams, events, calls) = Default::default();
         let random = fastrand::Rng::with_seed(1);
-        Mutex::new(Card { memory, streams, events, calls, calls_until_fault: usize::MAX, failed: None, random })
+        Mutex::new(Card {
+            memory,
+            streams,
+            events,
+            calls,
+            calls_until_fault: setting("FAIL_AT", usize::MAX),
+            failed: None,
+            random,
+        })
     });
     CARD.lock().unwrap()
 }

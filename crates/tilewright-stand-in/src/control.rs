@@ -26,7 +26,8 @@ pub struct Holdings {
 }
 
 /// Puts the stand-in in `folder`, and gives the variables with which a new process uses it. That process may also set
-/// `STAND_IN_VERSION`, `STAND_IN_MEMORY` in bytes, and `STAND_IN_CONCURRENT`, `STAND_IN_MANAGED` or `STAND_IN_POOLS` to 0.
+/// `STAND_IN_VERSION`, `STAND_IN_MEMORY` in bytes, `STAND_IN_COUNT` of cards, `STAND_IN_FAIL_AT` as in
+/// [`Control::failing`], and `STAND_IN_CONCURRENT`, `STAND_IN_MANAGED` or `STAND_IN_POOLS` to 0.
 pub fn install(folder: &Path) -> [(&'static str, PathBuf); 3] {
     let built = std::env::current_exe().unwrap().with_file_name("libtilewright_stand_in.so");
     assert!(built.exists(), "cargo builds {} beside the tests", built.display());

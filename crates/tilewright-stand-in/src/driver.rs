@@ -118,7 +118,7 @@ entry_points! { card;
     anywhere fn cuDriverGetVersion(out: &mut i32) { *out = setting("VERSION", 12040) as i32 }
     anywhere fn cuInit() { card.calls.push("init".into()) }
     anywhere fn cuGetErrorString(status: i32, out: &mut *const c_char) { *out = c"a planted fault".as_ptr() }
-    anywhere fn cuDeviceGetCount(out: &mut i32) { *out = 1 }
+    anywhere fn cuDeviceGetCount(out: &mut i32) { *out = setting("COUNT", 1) as i32 }
     anywhere fn cuDeviceGet(out: &mut i32) { *out = 0 }
     anywhere fn cuDeviceGetName(out: &mut [u8; 9]) { *out = *b"Stand-in\0" }
     anywhere fn cuDeviceTotalMem_v2(out: &mut usize) { *out = capacity() }
@@ -138,6 +138,7 @@ entry_points! { card;
     anywhere fn cuDevicePrimaryCtxRetain(out: &mut usize) { *out = 1 }
     anywhere fn cuCtxPushCurrent_v2() { CONTEXTS.set(CONTEXTS.get() + 1) }
     sure fn cuCtxPopCurrent_v2() { CONTEXTS.set(CONTEXTS.get() - 1) }
+    sure fn cuCtxSynchronize() { (0..card.streams.len()).for_each(|stream| card.run_to(card.end_of(stream))) }
 
     fallible fn cuStreamCreateWithPriority(out: &mut usize) {
         card.streams.push(Stream::default());

@@ -175,7 +175,7 @@ impl Backend {
     }
 
     /// Multiplies by `factor`. A factor of zero gives zeros, whatever was there.
-    fn scale<T: Float>(&self, target: ViewMut<T>, factor: T) -> Result<()> {
+    pub fn scale<T: Float>(&self, target: ViewMut<T>, factor: T) -> Result<()> {
         match self.engine() {
             _ if factor.is_zero() => self.fill(target, T::zero())?,
             _ if factor.is_one() => {}
@@ -329,17 +329,33 @@ impl Backend {
         Ok(())
     }
 
+    /// The row that each pivot names, from the swaps of `len` matrices. Each matrix gets one row of the result.
+    pub fn pivot_rows(&self, swaps: &DeviceMat<i64>, (len, n): (usize, usize)) -> Result<DeviceMat<i32>> {
+        let (distances, mut pivots) = (swaps.strided_view(0, (len, n), (n as isize, 1))?, self.allocate(len, n)?);
+        match self.engine() {
+            Engine::Cpu(_) => cpu::combine(distances.placed(), pivots.view_mut().placed(), |row, distance, _| {
+                row as i32 + distance as i32
+            }),
+            Engine::Cuda(cuda) => cuda.gpu().pivot_rows(distances, pivots.view_mut())?,
+        }
+        Ok(pivots)
+    }
+
     /// A matrix that is about to be factored in place, in row-major order if that can be had without more memory.
     /// Rows are exchanged far faster when they run along memory.
     pub fn arrange_for_lu<T: Float>(&self, mut a: DeviceMat<T>) -> Result<DeviceMat<T>> {
         if a.order() == Order::RowMajor || a.rows() != a.cols() {
             return Ok(a);
         }
+        self.transpose_square(a.view_mut().t()).map(|()| a.into_transposed())
+    }
+
+    pub fn transpose_square<T: Float>(&self, a: ViewMut<T>) -> Result<()> {
         match self.engine() {
-            Engine::Cpu(cpu) => cpu.transpose_square(a.view_mut().t().placed()),
-            Engine::Cuda(cuda) => cuda.gpu().transpose(a.view_mut().t())?,
+            Engine::Cpu(cpu) => cpu.transpose_square(a.placed()),
+            Engine::Cuda(cuda) => cuda.gpu().transpose(a)?,
         }
-        Ok(a.into_transposed())
+        Ok(())
     }
 
     /// The norm of each column, as a column. A NaN is never lost.

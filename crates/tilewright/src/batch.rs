@@ -66,6 +66,14 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         Ok(Self { first, len: slots.rows(), stride: slots.strides().0 })
     }
 
+    /// `len` matrices that are laid out as `first` is, each `stride` elements after the one before.
+    ///
+    /// # Safety
+    /// All must lie in the same allocation as `first`, and be borrowed as it is.
+    pub unsafe fn from_first(first: MatRef<'a, T, P>, len: usize, stride: isize) -> Self {
+        Self { first, len, stride }
+    }
+
     /// The number of matrices.
     pub fn len(self) -> usize {
         self.len
@@ -167,6 +175,14 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
     pub fn strided(slots: MatMut<'a, T, P>, shape: (usize, usize), strides: (isize, isize)) -> Result<Self> {
         let batch = BatchRef::strided(slots.into_view(), shape, strides)?;
         batch.first.layout().check_distinct().map(|()| Self::unique(batch))
+    }
+
+    /// As [`BatchRef::from_first`].
+    ///
+    /// # Safety
+    /// As there; also, no two matrices may share an entry.
+    pub unsafe fn from_first(first: MatMut<'a, T, P>, len: usize, stride: isize) -> Self {
+        Self::unique(BatchRef { first: first.into_view(), len, stride })
     }
 
     /// Borrows the batch for reading.

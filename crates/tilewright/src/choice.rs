@@ -58,6 +58,14 @@ impl Work {
         Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: short, count: 1.0, value_bytes: size_of::<T>() }
     }
 
+    /// Solving with one triangle of a matrix of order `n`, or with two.
+    pub fn substitution<T: Float>(n: usize, sides: usize, triangles: usize) -> Self {
+        let (n, sides, size) = (n as f64, sides as f64, size_of::<T>() as f64);
+        let (flops, held_bytes) = (triangles as f64 * n * n * sides, n * (n + sides) * size);
+        let moved_bytes = held_bytes + n * sides * size;
+        Self { flops, held_bytes, moved_bytes, columns: 0.0, count: 1.0, value_bytes: size_of::<T>() }
+    }
+
     /// With `taps` weights, or none.
     pub fn window<T: Element, U: Element>((len, count): (usize, usize), taps: usize) -> Self {
         let values = len as f64 * count as f64;
@@ -74,12 +82,12 @@ impl Work {
 
     /// CUDA is started once calls, this one included, have lost as much time on the CPU as starting it takes.
     #[inline]
-    pub fn prefers_gpu(self, cpu: &Cpu) -> bool {
+    pub fn prefers_gpu(self, cpu: &Cpu, gpu_index: usize) -> bool {
         static NANOSECONDS_LOST: AtomicU64 = AtomicU64::new(0);
         if self.cpu_seconds(cpu.isa(), 1) < SECONDS_FOR_ANY_GPU_CALL {
             return false;
         }
-        let (threads, gpu) = (cpu.thread_count(), Gpu::if_open(0));
+        let (threads, gpu) = (cpu.thread_count(), Gpu::if_open(gpu_index));
         let gain = self.cpu_seconds(cpu.isa(), threads) - self.gpu_seconds(gpu.map(Gpu::properties), threads);
         if gain <= 0.0 || gpu.is_some() {
             return gain > 0.0;

@@ -1,5 +1,6 @@
 //! The handle that operations are called on.
 
+use std::cell::Cell;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
@@ -19,9 +20,20 @@ const DEFAULT_WORKSPACE: usize = 2 << 30;
 const LEAST_WORKSPACE: usize = 4 << 20;
 const LEAST_MEMORY_LIMIT: usize = 2 << 20;
 
+thread_local!(static LAST_GPU: Cell<Option<usize>> = const { Cell::new(None) });
+
 /// Where operations run, and with what settings. It is cheap to clone, and threads may share it.
 ///
-/// It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
+/// It parses from `auto`, `cpu`, `cuda` and `cuda:N`. In a forked child the CPU gets new threads, but a GPU that the
+/// parent had started cannot be used.
+///
+/// ```
+/// use tilewright::{Device, Precision};
+///
+/// let dev = "cpu".parse::<Device>()?.with_threads(2)?.with_precision(Precision::Native);
+/// assert_eq!(dev.window_max(&[3, 1, 4, 1], 2)?.as_slice(), [3, 4, 4]);
+/// # Ok::<(), tilewright::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device {
     target: Target,
@@ -37,7 +49,8 @@ pub struct Device {
 
 #[derive(Clone, Copy)]
 enum Target {
-    Auto,
+    /// With the index of its GPU.
+    Auto(usize),
     Cpu,
     Cuda(&'static Gpu),
 }
@@ -60,7 +73,7 @@ impl Device {
     /// Picks the CPU or the first GPU for each call, by its size, and starts CUDA only when that would pay. If a GPU
     /// is present but cannot be used, it says why once, through [`log`] or else on standard error.
     pub fn auto() -> Self {
-        Self::new(Target::Auto)
+        Self::new(Target::Auto(0))
     }
 
     /// The CPU.
@@ -71,6 +84,21 @@ impl Device {
     /// The GPU with this ordinal. It never falls back to the CPU; the error says what is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self::new(Target::Cuda(Gpu::open(ordinal)?)))
+    }
+
+    /// Has [`auto`](Self::auto) use this GPU and not the first. The count starts over after the last one, so a
+    /// process's local rank will do. Other devices are not changed.
+    pub fn with_gpu(self, index: usize) -> Self {
+        Self { target: if let Target::Auto(_) = self.target { Target::Auto(index) } else { self.target }, ..self }
+    }
+
+    /// Runs `work`, and tells which GPU its operations on this thread were given to, if any. This shows what
+    /// [`auto`](Self::auto) chose.
+    pub fn noting_gpu<R>(work: impl FnOnce() -> R) -> (R, Option<usize>) {
+        let outer = LAST_GPU.take();
+        let (result, gpu) = (work(), LAST_GPU.get());
+        LAST_GPU.set(gpu.or(outer));
+        (result, gpu)
     }
 
     /// Gives CPU work its own pool of this many threads. By default `TILEWRIGHT_THREADS` decides, or else work runs
@@ -144,11 +172,21 @@ impl Device {
 
     /// Waits until all work queued on this device's GPU is done, and reports any failure in it.
     pub fn synchronize(&self) -> Result<()> {
+        self.started_gpu().map_or(Ok(()), Gpu::synchronize)
+    }
+
+    /// This device's GPU, unless it has none or that would have to be started.
+    pub(crate) fn started_gpu(&self) -> Option<&'static Gpu> {
         match self.target {
-            Target::Cuda(gpu) => gpu.synchronize(),
-            Target::Auto => Gpu::if_open(0).map_or(Ok(()), Gpu::synchronize),
-            Target::Cpu => Ok(()),
+            Target::Cuda(gpu) => Some(gpu),
+            Target::Auto(index) => Gpu::if_open(index),
+            Target::Cpu => None,
         }
+    }
+
+    /// For work that turns out not to fit a GPU.
+    pub(crate) fn cpu_if_auto(&self) -> Option<Self> {
+        matches!(self.target, Target::Auto(_)).then(|| Self { target: Target::Cpu, ..self.clone() })
     }
 
     /// Where [`upload`](Self::upload) puts a matrix.
@@ -156,7 +194,7 @@ impl Device {
         match self.target {
             Target::Cpu => Location::Host,
             Target::Cuda(gpu) => gpu.location(),
-            Target::Auto => usable_gpu().map_or(Location::Host, Gpu::location),
+            Target::Auto(index) => usable_gpu(index).map_or(Location::Host, Gpu::location),
         }
     }
 
@@ -165,8 +203,8 @@ impl Device {
         let on_gpus = || locations.iter().copied().filter(|&location| location != Location::Host);
         let mover = self.mover()?;
         let location = match (self.target, on_gpus().next()) {
-            (Target::Auto, Some(location)) => location,
-            (Target::Auto, None) if !work.prefers_gpu(&mover.cpu) => Location::Host,
+            (Target::Auto(_), Some(location)) => location,
+            (Target::Auto(index), None) if !work.prefers_gpu(&mover.cpu, index) => Location::Host,
             _ => self.home(),
         };
         if let Some(other) = on_gpus().find(|&other| other != location) {
@@ -198,10 +236,11 @@ impl Device {
             (None, Some(count)) => PRESET_THREADS.get_or_init(|| Threads::exactly(count)).clone()?,
             (None, None) => Threads::Callers,
         };
-        Ok(Cpu::new(self.isa.or(environment.highest_isa), threads))
+        Ok(Cpu::new(self.isa.or(environment.highest_isa), threads.in_this_process()))
     }
 
     fn cuda_backend(&self, gpu: &'static Gpu) -> Result<Cuda> {
+        LAST_GPU.set(Some(gpu.ordinal()));
         Ok(Cuda::new(gpu, self.highest_tier(Environment::get()?), self.precision, self.workspace_limit))
     }
 
@@ -210,7 +249,7 @@ impl Device {
     }
 }
 
-fn usable_gpu() -> Option<&'static Gpu> {
+fn usable_gpu(index: usize) -> Option<&'static Gpu> {
     static EXPLAINED: Once = Once::new();
     let explain = |cause: &Error| {
         if !cuda::hardware_is_present() {
@@ -223,7 +262,8 @@ fn usable_gpu() -> Option<&'static Gpu> {
             log::warn!("using the CPU: {cause}");
         }
     };
-    Gpu::open(0).inspect_err(|cause| EXPLAINED.call_once(|| explain(cause))).ok()
+    let gpu = cuda::Driver::get().and_then(|driver| Gpu::open(driver.ordinal_of(index)));
+    gpu.inspect_err(|cause| EXPLAINED.call_once(|| explain(cause))).ok()
 }
 
 impl Default for Device {
@@ -249,7 +289,7 @@ impl FromStr for Device {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.target {
-            Target::Auto => f.write_str("auto"),
+            Target::Auto(_) => f.write_str("auto"),
             Target::Cpu | Target::Cuda(_) => self.home().fmt(f),
         }
     }

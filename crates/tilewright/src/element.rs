@@ -80,6 +80,27 @@ macro_rules! elements {
 }
 elements!(f32 => F32, f32; f64 => F64, f64; i32 => I32, f64; i64 => I64, f64);
 
+/// `value as T`.
+pub(crate) fn cast<S: Element, T: Element>(value: S) -> T {
+    macro_rules! from {
+        ($type:ty) => {{
+            let value: $type = bytemuck::cast(value);
+            match T::DTYPE {
+                DType::F32 => bytemuck::cast(value as f32),
+                DType::F64 => bytemuck::cast(value as f64),
+                DType::I32 => bytemuck::cast(value as i32),
+                DType::I64 => bytemuck::cast(value as i64),
+            }
+        }};
+    }
+    match S::DTYPE {
+        DType::F32 => from!(f32),
+        DType::F64 => from!(f64),
+        DType::I32 => from!(i32),
+        DType::I64 => from!(i64),
+    }
+}
+
 impl Float for f32 {
     const UNIT_ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
 

@@ -76,4 +76,9 @@ pub enum Error {
     /// The driver or the kernel compiler reported a failure.
     #[error("CUDA failed: {0}")]
     Cuda(String),
+
+    /// A GPU failed after part of the result had reached an output in host memory. After any other failure of a GPU,
+    /// such an output is as it was.
+    #[error("{0}; the output is partly overwritten")]
+    PartlyWritten(Box<Error>),
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cuda::compile::{Compiler, cache_directory};
+use crate::cuda::compile::{Architecture, Compiler, cache_directory, precompiled_for};
 use crate::cuda::{Driver, Properties};
 use crate::settings::Environment;
 use crate::{CpuIsa, CudaTier, Device, Result};
@@ -39,6 +39,8 @@ pub struct GpuInfo {
     pub memory_bytes: usize,
     /// The kernels that it uses.
     pub tier: CudaTier,
+    /// The precompiled code that this build has for it, such as `sm_90a`. With none, it needs the compiler.
+    pub precompiled: Option<String>,
 }
 
 /// The NVRTC library that compiles the kernels.
@@ -59,7 +61,8 @@ impl Device {
             let properties = Properties::of(ordinal)?;
             let tier = properties.tier_under(highest_tier);
             let Properties { name, capability, multiprocessors, memory_bytes, .. } = properties;
-            Ok(GpuInfo { name, capability, multiprocessors, memory_bytes, tier })
+            let precompiled = precompiled_for(Architecture::of(capability)).map(|target| target.to_string());
+            Ok(GpuInfo { name, capability, multiprocessors, memory_bytes, tier, precompiled })
         };
         Ok(SystemInfo {
             cpu_isa: cpu.isa(),

@@ -2,7 +2,7 @@
 
 pub use cudarc::driver::sys as driver;
 
-pub use crate::cuda::compile::{Architecture, Compiled, Compiler, Source, Variant, search};
+pub use crate::cuda::compile::{Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search};
 pub use crate::cuda::{Argument, Gpu, Kernel, Launch, Properties, check, query, unversioned, variants};
 use crate::{Device, Result};
 

@@ -24,6 +24,24 @@
 //! assert_eq!(x.as_slice(), [1.0, 2.0]);
 //! # Ok::<(), tilewright::Error>(())
 //! ```
+//!
+//! # Other libraries' matrices
+//!
+//! With the feature `ndarray`, `nalgebra` or `faer`, [`MatRef::from`] and [`MatMut::from`] borrow that library's matrices
+//! and views with no copy, and a [`Mat`] converts back. [`MatRef::from_raw_parts`] views any other host memory, and
+//! [`Device::in_stream`] shows how to run on a device pointer and a stream of your own.
+//!
+//! ```
+//! # #[cfg(feature = "ndarray")] {
+//! use ndarray::{Array2, array};
+//! use tilewright::{Device, MatRef};
+//!
+//! let a = array![[1.0, 2.0], [3.0, 4.0]];
+//! let gram = Device::cpu().matmul(MatRef::from(a.t()), MatRef::from(&a))?;
+//! assert_eq!(Array2::try_from(gram)?, array![[10.0, 14.0], [14.0, 20.0]]);
+//! # }
+//! # Ok::<(), tilewright::Error>(())
+//! ```
 
 mod backend;
 mod batch;
@@ -34,9 +52,11 @@ mod cuda;
 mod device;
 mod element;
 mod error;
+mod fork;
 mod info;
 #[doc(hidden)]
 pub mod internal;
+mod interop;
 mod layout;
 mod matrix;
 mod operand;
@@ -57,7 +77,8 @@ pub use info::{CompilerInfo, GpuInfo, SystemInfo};
 pub use layout::Order;
 pub use matrix::{DeviceMat, Mat};
 pub use operand::Operand;
-pub use ops::lu::{Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
+pub use ops::lu::{Factors, Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
+pub use ops::triangular::Triangle;
 pub use ops::window::{Alignment, WindowOptions};
 pub use settings::{CpuIsa, CudaTier, Memory, Pivoting, Precision};
 pub use trace::{Span, SpanKind, Timeline, Trace};

@@ -79,8 +79,8 @@ impl<T: Element> DeviceMat<T> {
         self.view().download()
     }
 
-    /// The `CUstream` that orders all work on this matrix, or `None` on the CPU device. Queue your own work on it, or
-    /// wait for it, before you use [`as_ptr`](Self::as_ptr).
+    /// The [stream](crate::Device::cuda_stream) that orders all work on this matrix so far, or `None` on the CPU device.
+    /// Queue your own work on it, or wait for it, before you use [`as_ptr`](Self::as_ptr).
     pub fn cuda_stream(&self) -> Option<*mut c_void> {
         match &self.storage {
             Storage::Host(_) => None,

@@ -1,7 +1,7 @@
 //! What holds for every operation: copies, errors, memory and threads.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Error, Host, LuOptions, Mat, MatRef, Resident};
+use tilewright::{Device, Element, Error, Host, LuOptions, Mat, MatMut, MatRef, Resident};
 
 use crate::arena::{Arena, Arrangement};
 use crate::data::{Random, identity};
@@ -87,4 +87,49 @@ pub fn shared_by_threads(device: &Device) -> Result<()> {
         let threads: Vec<_> = (0..4).map(|seed| scope.spawn(move || work(seed))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().ok().context("a thread panicked")?)
     })
+}
+
+pub fn conversions(device: &Device) -> Result<()> {
+    fn check<S: Element, T: Element>(device: &Device, source: [S; 3], wanted: [T; 3]) -> Result<()> {
+        let (source, mut random) = (Mat::from_fn(37, 70, |i, j| source[(i + j) % 3])?, Random::new(2));
+        for from in Arrangement::ALL {
+            let source = Arena::<S, Resident>::new(device, &source, from)?;
+            let mut target = Arena::new(device, &Mat::zeros(37, 70)?, random.pick(&Arrangement::ALL))?;
+            device.convert(source.view()?, target.view_mut()?)?;
+            check_same(&target.result()?, &Mat::from_fn(37, 70, |i, j| wanted[(i + j) % 3])?)?;
+        }
+        Ok(())
+    }
+    check(device, [0.1f64, 1e300, 1e-40], [0.1f32, f32::INFINITY, 1e-40])?;
+    check(device, [0.5, f32::NAN, f32::MAX], [0.5, f64::NAN, f32::MAX.into()])?;
+    check(device, [-1, i32::MIN, i32::MAX], [-1i64, i32::MIN.into(), i32::MAX.into()])?;
+    check(device, [-1, 0, i32::MAX], [-1.0, 0.0, f64::from(i32::MAX)])?;
+    // By way of f64, the last would be rounded twice, and down.
+    check(
+        device,
+        [-1, i64::MIN, (1 << 60) + (1 << 36) + 1],
+        [-1f32, i64::MIN as f32, ((1i64 << 60) + (1 << 37)) as f32],
+    )?;
+    let lossy =
+        [device.convert([1.0], MatMut::column(&mut [0i64])), device.convert([1i64], MatMut::column(&mut [0i32]))];
+    ensure!(lossy.iter().all(|error| matches!(error, Err(Error::InvalidArgument(_)))), "{lossy:?}");
+    Ok(())
+}
+
+pub fn raw_views(device: &Device) -> Result<()> {
+    let (a, mut c) = (device.upload([1.0f64, 2.0, 3.0, 4.0])?, device.zeros::<f64>(2, 2)?);
+    // SAFETY: the views that are made lie inside the two matrices, which outlive the work on them.
+    unsafe {
+        let reversed = device.view_raw(a.as_ptr().wrapping_add(3), (2, 2), (-2, -1))?;
+        device.gemm(1.0, reversed, reversed, 0.0, device.view_raw_mut(c.as_mut_ptr(), (2, 2), (1, 2))?)?;
+        let refused = [
+            device.view_raw(std::ptr::null::<f64>(), (1, 1), (1, 1)).err(),
+            device.view_raw(a.as_ptr().wrapping_byte_add(4), (1, 1), (1, 1)).err(),
+            device.view_raw(a.as_ptr(), (3, 1), (isize::MAX, 1)).err(),
+            device.view_raw_mut(c.as_mut_ptr(), (2, 2), (1, 1)).err(),
+        ];
+        ensure!(refused.iter().all(|error| matches!(error, Some(Error::InvalidView(_)))), "{refused:?}");
+    }
+    ensure!(c.download()?.as_slice() == [22.0, 10.0, 15.0, 7.0], "the product is {:?}", c.download());
+    Ok(())
 }

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{
-    Alignment, Device, Error, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting, Resident,
+    Alignment, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting,
+    Resident,
 };
 
-use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, window};
+use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, triangular, window};
 use crate::arena::{Arena, Arrangement};
 use crate::data::{Random, mapped};
 use crate::reference::check_same;
@@ -23,7 +24,7 @@ fn in_each_setting(device: &Device, check: impl Fn(&Device, &mut Random) -> Resu
         (Memory::Pinned, Some(3 * SMALL_LIMIT)),
         (Memory::Pageable, Some(SMALL_LIMIT)),
     ];
-    let count = if device.zeros::<f32>(0, 0)?.cuda_stream().is_some() { all.len() } else { 1 };
+    let count = if device.cuda_stream().is_some() { all.len() } else { 1 };
     all.into_iter().take(count).zip(90..).try_for_each(|((memory, limit), seed)| {
         let device = device.clone().with_memory(memory);
         let device = limit.map_or(Ok(device.clone()), |limit| device.with_memory_limit(limit))?;
@@ -200,4 +201,19 @@ pub fn too_little_memory(device: &Device) -> Result<()> {
     ensure!(tight.window_sum(&ones, 9)?.as_slice().iter().all(|&sum| sum == 9.0), "the sums are wrong");
     ensure!(matches!(device.clone().with_memory_limit(1000), Err(Error::InvalidArgument(_))), "a tiny limit was taken");
     Ok(())
+}
+
+/// Triangles and factors that stay with the caller.
+pub fn triangles(device: &Device) -> Result<()> {
+    in_each_setting(device, |device, random| {
+        for form in 0..8 {
+            triangular::check::<f64, Host>(device, random, if form % 3 == 0 { (150, 1900) } else { (700, 20) }, form)?;
+        }
+        let (a, b) = (random.uniform::<f64>(700, 700)?, random.uniform(700, 3)?);
+        super::lu::check_in_place::<_, Host>(device, &a, Arrangement::Unaligned(Order::ColMajor))?;
+        let (packed, pivots) = device.lu(&a)?.into_parts()?;
+        let factors = Factors::new(packed.view(), pivots.as_slice())?;
+        check_solution(a.view(), &device.lu_solve(factors, &b)?, &b)?;
+        check_some_sides(a.t(), &device.lu_inverse(factors.t())?, &crate::data::identity(700, 1.0)?).map(drop)
+    })
 }

@@ -23,9 +23,7 @@ fn check_all(
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let short = || Skip(format!("needs {:.1} GB of free memory", BYTES as f64 / 1e9));
     // The kernel may grant more than it has, and kill the process when the pages are touched.
-    if device.zeros::<f32>(0, 0)?.cuda_stream().is_none()
-        && free_host_bytes().is_none_or(|free| free < BYTES + BYTES / 4)
-    {
+    if device.cuda_stream().is_none() && free_host_bytes().is_none_or(|free| free < BYTES + BYTES / 4) {
         return Err(short().into());
     }
     let result = match compute() {
@@ -69,7 +67,7 @@ pub fn window(device: &Device) -> Result<()> {
 
 /// On a GPU, each method on a real series of that length, and a window of more than 2^32 values.
 pub fn contiguous_windows(device: &Device) -> Result<()> {
-    if device.zeros::<f32>(0, 0)?.cuda_stream().is_none() {
+    if device.cuda_stream().is_none() {
         return Err(Skip("the CPU has one method for every layout, which huge::window runs".into()).into());
     }
     let (one, len) = (device.upload([1f32])?, ORDER * ORDER + (1 << 20));

@@ -1,9 +1,9 @@
 //! Factorisations.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Error, Float, Lu, LuOptions, Mat, Order, Pivoting, Resident};
+use tilewright::{Device, Error, Float, Host, Lu, LuOptions, Mat, Order, Pivoting, Resident};
 
-use crate::arena::{self, Arena, Arrangement};
+use crate::arena::{self, Arena, Arrangement, Residence};
 use crate::data::{Random, constant, literal, mapped};
 use crate::reference::lu::{check_factors, check_multipliers};
 
@@ -185,6 +185,32 @@ pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
         ensure!(again.pivots() == first.pivots(), "the pivots differ on {threads} threads");
         ensure!(arena::same_bits(&first.factors()?, &again.factors()?), "the factors differ on {threads} threads");
         ensure!(arena::same_bits(&first.solve(&a)?, &again.solve(&a)?), "the solutions differ on {threads} threads");
+    }
+    Ok(())
+}
+
+pub(super) fn check_in_place<T: Float, P: Residence>(
+    device: &Device,
+    a: &Mat<T>,
+    arrangement: Arrangement,
+) -> Result<()> {
+    let mut arena = Arena::<T, P>::new(device, a, arrangement)?;
+    let (pivots, factors) = (device.lu_in_place(arena.view_mut()?)?, arena.result()?);
+    let checked = check_factors(a, &factors, &pivots).and(check_multipliers(&factors));
+    checked.with_context(|| format!("{:?}, {arrangement:?}", a.shape()))
+}
+
+pub fn in_place<T: Float>(device: &Device) -> Result<()> {
+    let mut random = Random::new(19);
+    for (m, n) in [(0, 3), (1, 1), (9, 9), (40, 7), (7, 40), (300, 300), (700, 130), (130, 700)] {
+        let a = random.uniform::<T>(m, n)?;
+        for arrangement in Arrangement::ALL {
+            check_in_place::<T, Host>(device, &a, arrangement).and(check_in_place::<T, Resident>(
+                device,
+                &a,
+                arrangement,
+            ))?;
+        }
     }
     Ok(())
 }

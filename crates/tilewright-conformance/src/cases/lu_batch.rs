@@ -1,12 +1,12 @@
 //! Batches of factorisations, solves, inverses and determinants.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{BatchRef, Device, Error, Float, Host, LuStatus, Mat, Order, Resident};
+use tilewright::{BatchRef, Device, Error, Factors, Float, Host, LuStatus, Mat, Order, Resident};
 
 use crate::arena::{Arena, Arrangement, Residence};
 use crate::data::{Random, mapped};
-use crate::reference::check_same;
-use crate::reference::lu::{check_factors, check_inverse, check_multipliers, check_solution};
+use crate::reference::lu::{THRESHOLD, check_factors, check_inverse, check_multipliers, check_solution};
+use crate::reference::{check_same, one_norm};
 
 fn member<T: Float>(stack: &Mat<T>, len: usize, index: usize) -> Result<Mat<T>> {
     Ok(BatchRef::stacked(stack.view(), len)?.get(index).context("the batch is too short")?.to_mat(Order::RowMajor)?)
@@ -29,6 +29,16 @@ fn check<T: Float, P: Residence>(
     let (stacks, pivots) = ([a.clone(), b, factors?, x?, y?, inverses?], lu.pivots()?);
     let (statuses, dets, logs) = (lu.statuses()?, lu.det()?, lu.slogdet()?);
     ensure!([statuses.len(), dets.len(), logs.len(), lu.len()] == [len; 4], "some results are missing");
+    let rconds = lu.rcond(BatchRef::stacked(matrices.view()?, len)?)?;
+    let (packed, rows) = lu.into_parts()?;
+    let rows = P::fetch(&rows)?;
+    ensure!(rows.shape() == (len, n) && rows.view().iter().map(|row| row as usize).eq(pivots.clone()), "other pivots");
+    let borrowed =
+        device.lu_solve(Factors::batched(BatchRef::stacked(packed.view(), len)?, rows.as_slice())?, right.view()?);
+    match statuses.iter().try_for_each(|status| status.into_result()) {
+        Ok(()) => check_same(&P::fetch(&borrowed?)?, &stacks[3])?,
+        Err(first) => ensure!(borrowed.err() == Some(first), "an irregular matrix was solved with"),
+    }
 
     let check_member = |index: usize| {
         let [a, b, factors, x, y, inverse] = stacks.each_ref().map(|stack| member(stack, len, index));
@@ -43,6 +53,7 @@ fn check<T: Float, P: Residence>(
                 "not NaN"
             );
             ensure!(if statuses[index] == LuStatus::NotFinite { !det.is_finite() } else { det == 0.0 }, "det is {det}");
+            ensure!(rconds[index].is_nan() || rconds[index].is_zero(), "rcond is {}", rconds[index]);
             return Ok(());
         }
         check_solution(a.view(), &x, &b).and(check_solution(a.t(), &y, &b))?;
@@ -51,6 +62,8 @@ fn check<T: Float, P: Residence>(
         let slack = 8.0 * (n + 1) as f64 * T::UNIT_ROUNDOFF * wanted.abs().max(1.0);
         ensure!(sign.widen() == (-1f64).powi(flips as i32) && (log.widen() - wanted).abs() <= slack, "{sign}, {log}");
         ensure!(wanted.abs() > 80.0 || (det / sign.widen() / wanted.exp() - 1.0).abs() <= slack, "det is {det}");
+        let excess = rconds[index].widen() * one_norm(a.view()) * one_norm(inverse.view());
+        ensure!(n == 0 || (0.9..THRESHOLD).contains(&excess), "rcond is {excess} times the true one");
         if n == 0 { Ok(()) } else { check_inverse(&a, &inverse) }
     };
     // Large members take long to check.

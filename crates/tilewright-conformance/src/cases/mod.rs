@@ -13,6 +13,7 @@ mod refine;
 mod solve;
 mod stencil;
 mod threads;
+mod triangular;
 mod window;
 
 use tilewright::{Device, Memory};
@@ -47,6 +48,8 @@ macro_rules! case_list {
 pub fn cases() -> Vec<Case> {
     case_list![
         device::copies<f32, f64, i32, i64>,
+        device::conversions,
+        device::raw_views,
         device::bad_arguments,
         device::out_of_memory,
         device::shared_by_threads,
@@ -73,6 +76,7 @@ pub fn cases() -> Vec<Case> {
         lu::without_pivoting<f32, f64>,
         lu::non_finite<f32, f64>,
         lu::same_bits<f32, f64>,
+        lu::in_place<f32, f64>,
         panels::families<f32, f64>,
         panels::zero_columns<f32, f64>,
         panels::ties<f32, f64>,
@@ -90,6 +94,9 @@ pub fn cases() -> Vec<Case> {
         solve::subnormal_pivots<f32, f64>,
         solve::singular_but_for_rounding<f32, f64>,
         solve::empty<f32, f64>,
+        solve::borrowed_factors<f32, f64>,
+        triangular::forms<f32, f64>,
+        triangular::special_values,
         window::small_examples,
         window::bad_arguments,
         window::widths_across<f32, f64, i32, i64>,
@@ -112,6 +119,7 @@ pub fn cases() -> Vec<Case> {
         host::stencils,
         host::overflow,
         host::factors<f32, f64>,
+        host::triangles,
         host::refinement,
         host::too_little_memory,
         huge::product,

@@ -1,7 +1,7 @@
 //! Solutions, inverses, determinants and condition estimates.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Float, Host, LuOptions, Mat, Order, Resident};
+use tilewright::{Device, Error, Factors, Float, Host, LuOptions, Mat, Order, Resident};
 
 use super::lu::regular_families;
 use crate::arena::{Arena, Arrangement, Residence};
@@ -114,4 +114,33 @@ pub fn empty<T: Float>(device: &Device) -> Result<()> {
     ensure!(values == (T::one(), (T::one(), T::zero()), T::one()), "{values:?}");
     check_same(&lu.inverse()?, &Mat::zeros(0, 0)?)?;
     check_same(&lu.solve(Mat::zeros(0, 4)?)?, &Mat::zeros(0, 4)?)
+}
+
+/// Factors that the caller holds, in any layout.
+pub fn borrowed_factors<T: Float>(device: &Device) -> Result<()> {
+    fn check<T: Float, P: Residence>(device: &Device, random: &mut Random, n: usize) -> Result<()> {
+        let sides = random.size(50);
+        let (a, b) = (random.uniform::<T>(n, n)?, random.uniform::<T>(n, sides)?);
+        let (packed, pivots) = device.lu(P::put(device, &a)?)?.into_parts()?;
+        let packed = Arena::<T, P>::new(device, &P::fetch(&packed)?, random.pick(&Arrangement::ALL))?;
+        let pivots = P::fetch(&pivots)?;
+        let factors = Factors::new(packed.view()?, pivots.as_slice())?;
+        check_solution(a.view(), &P::fetch(&device.lu_solve(factors, P::put(device, &b)?)?)?, &b)?;
+        check_solution(a.t(), &P::fetch(&device.lu_solve(factors.t(), P::put(device, &b)?)?)?, &b)?;
+        let inverse = P::fetch(&device.lu_inverse(factors)?)?;
+        check_same(&P::fetch(&device.lu_inverse(factors.t())?)?, &inverse.t().to_mat(Order::RowMajor)?)?;
+        check_inverse(&a, &inverse).and(packed.check_unchanged())
+    }
+    let mut random = Random::new(22);
+    for n in [1, 2, 7, 33, 130, 290] {
+        check::<T, Host>(device, &mut random, n).and(check::<T, Resident>(device, &mut random, n)).context(n)?;
+    }
+
+    let (regular, singular) = (identity::<T>(2, 1.0)?, literal::<T, 2>(&[[1.0, 0.0], [0.0, 0.0]])?);
+    for pivots in [&[0, 2][..], &[1, 0], &[-1, 1], &[0]] {
+        ensure!(Factors::new(regular.view(), pivots).is_err(), "the pivots {pivots:?} were taken");
+    }
+    let error = device.lu_solve(Factors::new(singular.view(), &[0, 1])?, &regular);
+    ensure!(matches!(error, Err(Error::Singular { pivot: 1, .. })), "{error:?}");
+    Ok(())
 }

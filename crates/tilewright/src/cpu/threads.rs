@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::crew;
-use crate::{Element, Error, MatMut, Result};
+use crate::{Element, Error, MatMut, Result, fork};
 
 /// A thread that is awake is worth a task of this many operations, as AVX2 does them in f64.
 const FLOPS_PER_MEMBER: f64 = 1.5e5;
@@ -18,7 +18,8 @@ pub(crate) enum Threads {
     /// The rayon pool that the caller is in, or else the global one.
     Callers,
     One,
-    Own(Arc<ThreadPool>),
+    /// With the [generation](fork::generation) of the process that has its threads.
+    Own(Arc<ThreadPool>, usize),
 }
 
 impl Threads {
@@ -28,14 +29,36 @@ impl Threads {
         }
         let pool = ThreadPoolBuilder::new().num_threads(count.get()).thread_name(|i| format!("tilewright-{i}")).build();
         let pool = pool.map_err(|cause| Error::InvalidArgument(format!("cannot start {count} threads: {cause}")))?;
-        Ok(Self::Own(Arc::new(pool)))
+        Ok(Self::Own(Arc::new(pool), fork::generation()))
+    }
+
+    /// A forked child has none of its parent's threads, so it gets as many new ones.
+    #[inline]
+    pub fn in_this_process(self) -> Self {
+        match (&self, fork::generation()) {
+            (_, 0) | (Self::One, _) => self,
+            (&Self::Own(_, made_in), generation) if made_in == generation => self,
+            (Self::Callers, _) if rayon::current_thread_index().is_some() => self,
+            (_, generation) => Self::replacement(self.count(), generation).unwrap_or(Self::One),
+        }
+    }
+
+    #[cold]
+    fn replacement(count: usize, generation: usize) -> Option<Self> {
+        /// A lock for each generation, since the one before may have been held at the fork.
+        static MADE: [Mutex<Vec<Threads>>; 8] = [const { Mutex::new(Vec::new()) }; 8];
+        let mut made = MADE.get(generation)?.lock().unwrap_or_else(PoisonError::into_inner);
+        if made.iter().all(|threads| threads.count() != count) {
+            made.push(Self::exactly(NonZeroUsize::new(count)?).ok()?);
+        }
+        made.iter().find(|threads| threads.count() == count).cloned()
     }
 
     pub fn count(&self) -> usize {
         match self {
             Self::Callers => rayon::current_num_threads(),
             Self::One => 1,
-            Self::Own(pool) => pool.current_num_threads(),
+            Self::Own(pool, _) => pool.current_num_threads(),
         }
     }
 
@@ -45,7 +68,11 @@ impl Threads {
         let useful = (flops / FLOPS_PER_MEMBER) as usize;
         // Asking for the count starts the global pool, which a small call should not pay for.
         let size = if useful < 3 || crew::is_in_task() { 1 } else { useful.min(self.count()) };
-        Team { pool: if let Self::Own(pool) = self { Some(pool) } else { None }, size, is_brief: flops < FLOPS_TO_WAKE }
+        Team {
+            pool: if let Self::Own(pool, _) = self { Some(pool) } else { None },
+            size,
+            is_brief: flops < FLOPS_TO_WAKE,
+        }
     }
 }
 

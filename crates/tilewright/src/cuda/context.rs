@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use cudarc::driver::sys;
 
 use super::clock::Clock;
-use super::driver::{check, query};
+use super::driver::{Driver, check, query, unversioned};
 use super::lane::Lanes;
 use super::managed::Managed;
+use super::stream::Event;
 use crate::Result;
 use crate::view::Location;
 
@@ -40,6 +41,7 @@ impl Context {
     }
 
     pub fn enter(&self) -> Result<Current> {
+        Driver::check_not_forked()?;
         // SAFETY: the context is never released.
         check("cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(self.handle) })?;
         Ok(Current(PhantomData))
@@ -49,6 +51,19 @@ impl Context {
     pub fn call(&self, name: &str, call: impl FnOnce() -> sys::CUresult) -> Result<()> {
         let _current = self.enter()?;
         check(name, call())
+    }
+
+    /// Makes `event` stand for all work that is queued in the context. A driver before CUDA 12.5 cannot: then this
+    /// waits for that work, and returns false.
+    pub fn record_all(&self, event: &Event) -> Result<bool> {
+        type Record = unsafe extern "C" fn(sys::CUcontext, sys::CUevent) -> sys::CUresult;
+        // SAFETY: the signature is from cuda.h, and both handles are live.
+        unsafe {
+            match unversioned::<Record>("cuCtxRecordEvent") {
+                Ok(record) => self.call("cuCtxRecordEvent", || record(self.handle, event.handle)).map(|()| true),
+                Err(_) => self.call("cuCtxSynchronize", || sys::cuCtxSynchronize()).map(|()| false),
+            }
+        }
     }
 
     /// Memory that no process holds.

@@ -3,10 +3,11 @@
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cudarc::driver::sys::{self, CUresult};
 
-use crate::{Error, Result};
+use crate::{Error, Result, fork};
 
 /// CUDA 12.0, whose driver (525) has every entry point that we call.
 const OLDEST_VERSION: i32 = 12000;
@@ -18,10 +19,41 @@ pub(crate) struct Driver {
     pub gpu_count: usize,
 }
 
+static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+/// The [generation](fork::generation) of the process that began to load the driver.
+static LOADED_IN: AtomicUsize = AtomicUsize::new(usize::MAX);
+
 impl Driver {
     pub fn get() -> Result<&'static Self> {
-        static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
-        DRIVER.get_or_init(Self::load).as_ref().map_err(Error::clone)
+        if !matches!(DRIVER.get(), Some(Err(_))) {
+            Self::check_not_forked()?;
+        }
+        let load = || {
+            LOADED_IN.store(fork::generation(), Ordering::SeqCst);
+            Self::load()
+        };
+        DRIVER.get_or_init(load).as_ref().map_err(Error::clone)
+    }
+
+    pub fn if_loaded() -> Option<&'static Self> {
+        DRIVER.get().and_then(|_| Self::get().ok())
+    }
+
+    /// The GPU that a count reaches if it starts over after the last.
+    pub fn ordinal_of(&self, index: usize) -> usize {
+        index % self.gpu_count.max(1)
+    }
+
+    /// A forked child must touch neither the driver nor any lock that its parent's threads may have held.
+    #[inline]
+    pub fn check_not_forked() -> Result<()> {
+        if LOADED_IN.load(Ordering::Relaxed) < fork::generation() {
+            return Err(Error::CudaUnavailable(
+                "this process was forked after CUDA had started; start it anew, as multiprocessing's `spawn` does"
+                    .into(),
+            ));
+        }
+        Ok(())
     }
 
     fn load() -> Result<Self> {
@@ -82,7 +114,7 @@ pub unsafe fn query<T>(name: &str, call: impl FnOnce(*mut T) -> CUresult) -> Res
     Ok(unsafe { value.assume_init() })
 }
 
-/// An entry point that every driver has, but that cudarc binds under different names for different CUDA versions.
+/// An entry point that cudarc binds only for some CUDA versions, or under different names.
 ///
 /// # Safety
 /// The driver must be loaded, and `F` be the function's true pointer type.

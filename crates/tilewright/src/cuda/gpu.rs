@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::compile::{Architecture, Compiler};
+use super::compile::{Architecture, Compiler, precompiled_for};
 use super::context::{Context, Current};
 use super::driver::{Driver, check, query};
 use super::launch::KernelTable;
@@ -113,6 +113,7 @@ static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
 
 impl Gpu {
     pub(crate) fn open(ordinal: usize) -> Result<&'static Self> {
+        Driver::get()?;
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(gpu) = open.iter().find(|gpu| gpu.context.ordinal == ordinal) {
             return Ok(gpu);
@@ -122,7 +123,9 @@ impl Gpu {
         Ok(gpu)
     }
 
-    pub(crate) fn if_open(ordinal: usize) -> Option<&'static Self> {
+    /// Takes an [index](Driver::ordinal_of), and loads nothing.
+    pub(crate) fn if_open(index: usize) -> Option<&'static Self> {
+        let ordinal = Driver::if_loaded()?.ordinal_of(index);
         OPEN.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().find(|gpu| gpu.context.ordinal == ordinal)
     }
 
@@ -135,13 +138,16 @@ impl Gpu {
                 "{name} has compute capability {major}.{minor}; 7.5 is the least"
             )));
         }
-        let kernels = KernelTable::new(Compiler::get()?, Architecture::of(properties.capability));
+        let architecture = Architecture::of(properties.capability);
+        if precompiled_for(architecture).is_none() {
+            Compiler::get()?;
+        }
         let context = Context::retain(device_handle(ordinal)?, ordinal)?;
         let _current = context.enter()?;
         let stream = Stream::new(context, "compute", true)?;
         let alarm = new_host_flag()?;
         let pool = Pool::new(context, properties.memory_bytes)?;
-        let kernels = Box::leak(Box::new(kernels));
+        let kernels = Box::leak(Box::new(KernelTable::new(architecture)));
         Ok(Self {
             properties,
             context,
@@ -203,9 +209,9 @@ impl Gpu {
         self.context.ordinal
     }
 
-    /// The stream that all work is queued on.
+    /// Our own stream, behind all work so far.
     pub fn stream(&self) -> sys::CUstream {
-        self.stream.handle
+        self.stream.own_handle()
     }
 
     pub(crate) fn location(&self) -> Location {

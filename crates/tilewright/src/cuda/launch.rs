@@ -7,7 +7,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUlaunchAttributeID as AttributeId};
 
 use super::Gpu;
-use super::compile::{Architecture, Compiler, Variant};
+use super::compile::{self, Architecture, Variant};
 use super::driver::{check, query};
 use crate::backend::{View, ViewMut, Views, ViewsMut};
 use crate::layout::Layout;
@@ -17,7 +17,6 @@ use crate::{CudaTier, Element, Error, Result};
 const MOST_ARGUMENTS: usize = 16;
 
 pub(super) struct KernelTable {
-    compiler: &'static Compiler,
     architecture: Architecture,
     modules: RwLock<HashMap<Variant, Module>>,
     largest_cluster: OnceLock<usize>,
@@ -35,8 +34,8 @@ impl Module {
 }
 
 impl KernelTable {
-    pub fn new(compiler: &'static Compiler, architecture: Architecture) -> Self {
-        Self { compiler, architecture, modules: RwLock::default(), largest_cluster: OnceLock::new() }
+    pub fn new(architecture: Architecture) -> Self {
+        Self { architecture, modules: RwLock::default(), largest_cluster: OnceLock::new() }
     }
 }
 
@@ -91,7 +90,7 @@ impl Launch {
         Self { cooperative: true, ..self }
     }
 
-    fn configuration(self, gpu: &Gpu, attributes: &mut [sys::CUlaunchAttribute]) -> sys::CUlaunchConfig {
+    fn configuration(self, stream: sys::CUstream, attributes: &mut [sys::CUlaunchAttribute]) -> sys::CUlaunchConfig {
         let ([gx, gy, gz], [bx, by, bz]) = (self.grid.map(|n| n as u32), self.block.map(|n| n as u32));
         sys::CUlaunchConfig {
             gridDimX: gx,
@@ -101,7 +100,7 @@ impl Launch {
             blockDimY: by,
             blockDimZ: bz,
             sharedMemBytes: self.shared_bytes as u32,
-            hStream: gpu.stream(),
+            hStream: stream,
             attrs: attributes.as_mut_ptr(),
             numAttrs: attributes.len() as u32,
         }
@@ -147,7 +146,7 @@ impl Gpu {
         let (function, _current) = (kernel()?.function, self.enter()?);
         let launch =
             Launch::new(self.properties().multiprocessors, 32).shared_bytes(self.properties().shared_bytes * 3 / 4);
-        let configuration = launch.configuration(self, &mut []);
+        let configuration = launch.configuration(std::ptr::null_mut(), &mut []);
         // SAFETY: the function is loaded, and the call writes one integer.
         let largest = unsafe {
             query("cuOccupancyMaxPotentialClusterSize", |out| {
@@ -178,7 +177,7 @@ impl Gpu {
         let _span = trace::host_span(|| format!("load {variant}"));
         // Compiling takes a while, so it holds no lock. At worst two threads both do it.
         let image = match known {
-            None => self.kernels.compiler.cached_image(&variant, self.kernels.architecture)?,
+            None => compile::image(&variant, self.kernels.architecture)?,
             Some(_) => Vec::new(),
         };
         let _current = self.enter()?;
@@ -186,7 +185,7 @@ impl Gpu {
         let module = match modules.entry(variant) {
             std::collections::hash_map::Entry::Occupied(loaded) => loaded.into_mut(),
             std::collections::hash_map::Entry::Vacant(slot) => {
-                // SAFETY: the image is the compiler's own output, checked against its hash.
+                // SAFETY: the image is the compiler's own output: part of this program, or checked against its hash.
                 let handle =
                     unsafe { query("cuModuleLoadData", |out| sys::cuModuleLoadData(out, image.as_ptr().cast())) }?;
                 slot.insert(Module { handle, functions: Vec::new() })
@@ -247,10 +246,10 @@ impl Kernel {
             unsafe { (&raw mut attributes[count].value).cast::<[u32; 3]>().write(words) };
             count += 1;
         }
-        let configuration = launch.configuration(self.gpu, &mut attributes[..count]);
         let name = self.name.to_str().unwrap_or("a kernel");
         // SAFETY: the caller's contract. The driver copies the arguments before it returns.
-        let status = self.gpu.stream.queue(Label::kernel(name), |_| unsafe {
+        let status = self.gpu.stream.queue(Label::kernel(name), |stream| unsafe {
+            let configuration = launch.configuration(stream, &mut attributes[..count]);
             sys::cuLaunchKernelEx(&configuration, self.function, pointers.as_mut_ptr(), std::ptr::null_mut())
         })?;
         check(name, status)

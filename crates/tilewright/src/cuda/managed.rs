@@ -205,8 +205,8 @@ impl<'a> ClosedToCard<'a> {
 
     fn attach(&self, to: Attach) -> Result<()> {
         // SAFETY: the address starts a managed allocation, and a length of zero means all of it.
-        self.0.context.call("cuStreamAttachMemAsync", || unsafe {
-            sys::cuStreamAttachMemAsync(self.0.stream(), self.1, 0, to as u32)
+        self.0.stream.call("cuStreamAttachMemAsync", |stream| unsafe {
+            sys::cuStreamAttachMemAsync(stream, self.1, 0, to as u32)
         })
     }
 }

@@ -7,7 +7,7 @@ use cudarc::driver::sys::{self, CUresult};
 
 use super::Gpu;
 use super::context::Context;
-use super::driver::{check, query};
+use super::driver::{Driver, check, query};
 use super::gpu::attribute;
 use crate::layout::Layout;
 use crate::trace::{Label, SpanKind};
@@ -123,7 +123,7 @@ impl<T: Element> DeviceBuffer<T> {
 impl<T> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
         let (gpu, bytes) = (self.gpu, self.len * size_of::<T>());
-        if bytes == 0 {
+        if bytes == 0 || Driver::check_not_forked().is_err() {
             return;
         }
         if self.is_managed {
@@ -203,7 +203,7 @@ impl Gpu {
         Ok((self.context.free_bytes()? + idle).saturating_sub(self.context.managed.held_bytes()))
     }
 
-    pub(super) fn release_unused_memory(&self) -> Result<()> {
+    pub(crate) fn release_unused_memory(&self) -> Result<()> {
         self.side_if_started().map_or(Ok(()), Self::release_unused_memory)?;
         self.synchronize()?;
         // SAFETY: the pool lives as long as `self`.

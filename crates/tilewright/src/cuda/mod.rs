@@ -14,6 +14,7 @@ pub(crate) mod lu;
 mod managed;
 mod memory;
 mod pinned;
+mod relay;
 mod stream;
 mod window;
 
@@ -24,6 +25,7 @@ pub use gpu::{Gpu, Properties};
 pub use launch::{Argument, Kernel, Launch};
 pub(crate) use memory::DeviceBuffer;
 pub(crate) use pinned::PinnedBuffer;
+pub(crate) use relay::Route;
 
 use crate::{CudaTier, Precision, Result};
 use compile::{Source, Variant};

@@ -6,11 +6,12 @@ use cudarc::driver::sys::{self, CUevent_flags, CUresult};
 
 use super::context::Context;
 use super::driver::{check, query, unversioned};
+use super::relay::{Relay, Route};
 use crate::Result;
 use crate::trace::{self, Label};
 
 pub(crate) struct Stream {
-    pub(super) handle: sys::CUstream,
+    relay: Relay,
     pub(super) context: &'static Context,
     /// Its name in a trace.
     track: Arc<str>,
@@ -19,7 +20,7 @@ pub(crate) struct Stream {
 }
 
 pub(crate) struct Event {
-    handle: sys::CUevent,
+    pub(super) handle: sys::CUevent,
     context: &'static Context,
 }
 
@@ -39,22 +40,51 @@ impl Stream {
         let (flags, priority) = (sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32, -i32::from(is_urgent));
         // SAFETY: the call writes one handle.
         let handle = unsafe { query("cuStreamCreate", |out| sys::cuStreamCreateWithPriority(out, flags, priority)) }?;
-        Ok(Self { handle, context, track: format!("{} {name}", context.location()).into(), marker })
+        Ok(Self {
+            relay: Relay::new(context, handle),
+            context,
+            track: format!("{} {name}", context.location()).into(),
+            marker,
+        })
     }
 
     /// Makes the one driver call that queues a piece of work, and times that work if a trace is running.
     pub(super) fn queue(&self, label: Label, call: impl FnOnce(sys::CUstream) -> CUresult) -> Result<CUresult> {
-        let _current = self.context.enter()?;
         if !trace::is_on() {
-            return Ok(call(self.handle));
+            return self.relay.with_stream(call);
         }
         let whole = self.marker.lock().unwrap_or_else(PoisonError::into_inner);
-        let (status, lap) = self.context.clock.time(self, || call(self.handle));
+        let (status, lap) = self.context.clock.time(self, || self.relay.with_stream(call));
         drop(whole);
-        if status == CUresult::CUDA_SUCCESS {
+        if status == Ok(CUresult::CUDA_SUCCESS) {
             trace::record(label, self.track.clone(), lap);
         }
-        Ok(status)
+        status
+    }
+
+    /// Makes a driver call that orders work, and is not work itself.
+    pub(super) fn call(&self, name: &str, call: impl FnOnce(sys::CUstream) -> CUresult) -> Result<()> {
+        check(name, self.relay.with_stream(call)?)
+    }
+
+    /// The handle that work goes to outside a detour, behind all work so far.
+    pub(super) fn own_handle(&self) -> sys::CUstream {
+        let _route = Route::own();
+        // This fails only if the context is lost, which the next call reports.
+        self.relay.with_stream(|own| own).unwrap_or(self.relay.own())
+    }
+
+    /// # Safety
+    /// As [`Relay::detour`].
+    pub unsafe fn detour<R>(&self, stream: sys::CUstream, work: impl FnOnce() -> R) -> Result<R> {
+        // SAFETY: the caller's contract.
+        unsafe { self.relay.detour(stream, work) }
+    }
+
+    /// Makes later work wait for all that is now queued in the context.
+    pub fn follow_context(&self) -> Result<()> {
+        let marker = self.marker.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.context.record_all(&marker)? { self.wait_for(&marker) } else { Ok(()) }
     }
 
     /// Makes later work wait for all that is now queued on `other`.
@@ -65,19 +95,20 @@ impl Stream {
 
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are live.
-        self.context.call("cuStreamWaitEvent", || unsafe { sys::cuStreamWaitEvent(self.handle, event.handle, 0) })
+        self.call("cuStreamWaitEvent", |stream| unsafe { sys::cuStreamWaitEvent(stream, event.handle, 0) })
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the handle is live.
-        self.context.call("cuStreamSynchronize", || unsafe { sys::cuStreamSynchronize(self.handle) })
+        let stream = self.relay.with_stream(|stream| stream)?;
+        // SAFETY: the handle is our own, or that of this thread's detour.
+        self.context.call("cuStreamSynchronize", || unsafe { sys::cuStreamSynchronize(stream) })
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the handle is not used again. The driver lets queued work finish.
-        let _ = self.context.call("cuStreamDestroy", || unsafe { sys::cuStreamDestroy_v2(self.handle) });
+        let _ = self.context.call("cuStreamDestroy", || unsafe { sys::cuStreamDestroy_v2(self.relay.own()) });
     }
 }
 
@@ -101,7 +132,7 @@ impl Event {
     /// From now on the event stands for all that is queued on `stream` so far.
     pub fn record(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are live.
-        self.context.call("cuEventRecord", || unsafe { sys::cuEventRecord(self.handle, stream.handle) })
+        stream.call("cuEventRecord", |stream| unsafe { sys::cuEventRecord(self.handle, stream) })
     }
 
     pub fn has_happened(&self) -> Result<bool> {

@@ -5,6 +5,7 @@ use crate::choice::Work;
 use crate::primitive::{Gemm, Sizes};
 use crate::streaming::Reason;
 use crate::trace::{self, HostSpan};
+use crate::transfer::overwriting;
 use crate::view::Location;
 use crate::{Device, Error, Float, Mat, MatMut, Operand, Place, Resident, Result, cpu};
 
@@ -12,6 +13,14 @@ impl Device {
     /// The product `a * b`, which lives where the operands do. On a GPU the call does not wait for it.
     ///
     /// Barring overflow and underflow, each entry is within `(k + 16) * u * (|a| * |b|)` of the true one.
+    ///
+    /// ```
+    /// use tilewright::{Device, MatRef};
+    ///
+    /// let a = MatRef::row_major(&[1.0, 2.0, 3.0, 4.0], 2, 2)?;
+    /// assert_eq!(Device::auto().matmul(a, &[1.0, 1.0])?.as_slice(), [3.0, 7.0]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
     pub fn matmul<T: Float, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
@@ -28,7 +37,7 @@ impl Device {
     }
 
     /// `c = alpha * a * b + beta * c`. With `beta = 0`, `c` is not read; with `alpha = 0`, `a` and `b` are not.
-    /// If a GPU fails on the way, a `c` in host memory may be left partly updated.
+    /// If a GPU fails on the way, a `c` in host memory is unchanged unless the error is [`Error::PartlyWritten`].
     ///
     /// ```
     /// use tilewright::{Device, MatMut, MatRef};
@@ -82,7 +91,7 @@ impl Device {
         let (_span, work) = (span::<T>((m, a.cols(), n), 1), Work::product::<T>((m, a.cols(), n), !beta.is_zero()));
         let backend = self.product_backend::<P>(&[a.location(), b.location(), c.view().location()], work)?;
         if c.view().location() == backend.location() {
-            return multiply(&backend, Gemm { alpha, a, b, beta, c });
+            return overwriting(|| multiply(&backend, Gemm { alpha, a, b, beta, c }));
         }
         let order = c.layout().nearest_order();
         let mut staged = match beta.is_zero() {
@@ -90,7 +99,7 @@ impl Device {
             false => backend.copy_of(c.view(), order)?,
         };
         multiply(&backend, Gemm { alpha, a, b, beta, c: staged.view_mut() })?;
-        backend.mover.copy(staged.view(), c)
+        overwriting(|| backend.mover.copy(staged.view(), c))
     }
 
     pub(super) fn product_backend<P: Place>(&self, locations: &[Location], work: Work) -> Result<Backend> {

@@ -2,6 +2,7 @@
 
 use crate::choice::Work;
 use crate::primitive::BatchedGemm;
+use crate::transfer::overwriting;
 use crate::{BatchMut, BatchRef, Device, Error, Float, Mat, Order, Place, Resident, Result};
 
 impl Device {
@@ -63,10 +64,12 @@ impl Device {
         let mut c_copy = copy_of(c.view(), !beta.is_zero())?;
         let a = a_copy.as_ref().map_or(Ok(a), |copy| BatchRef::stacked(copy.view(), len))?;
         let b = b_copy.as_ref().map_or(Ok(b), |copy| BatchRef::stacked(copy.view(), len))?;
-        let Some(c_copy) = &mut c_copy else { return backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c }) };
+        let Some(c_copy) = &mut c_copy else {
+            return overwriting(|| backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c }));
+        };
 
         backend.gemm_batched(BatchedGemm { alpha, a, b, beta, c: BatchMut::stacked(c_copy.view_mut(), len)? })?;
-        backend.mover.copy_batch(BatchRef::stacked(c_copy.view(), len)?, c)
+        overwriting(|| backend.mover.copy_batch(BatchRef::stacked(c_copy.view(), len)?, c))
     }
 }
 

@@ -4,5 +4,5 @@ mod gemm;
 mod gemm_batched;
 pub(crate) mod lu;
 mod transfer;
-mod triangular;
+pub(crate) mod triangular;
 pub(crate) mod window;

@@ -1,8 +1,10 @@
-//! Uploads, downloads, copies and fills.
+//! Uploads, downloads, copies, conversions and fills.
 
+use crate::element::cast;
 use crate::layout::Order;
+use crate::transfer::overwriting;
 use crate::{
-    Device, DeviceMat, Element, Error, Host, Mat, MatMut, MatRef, Operand, Place, Resident, Result, cpu, trace,
+    DType, Device, DeviceMat, Element, Error, Host, Mat, MatMut, MatRef, Operand, Place, Resident, Result, cpu, trace,
 };
 
 impl Device {
@@ -24,11 +26,40 @@ impl Device {
     /// may live anywhere. A copy to or from host memory is complete when this returns.
     pub fn copy<T: Element, P: Place>(&self, source: impl Operand<Elem = T>, target: MatMut<'_, T, P>) -> Result<()> {
         let source = source.as_view();
-        if source.shape() != target.shape() {
-            let ((m, n), (rows, cols)) = (source.shape(), target.shape());
-            return Err(Error::Shape(format!("cannot copy a {m}×{n} matrix into a {rows}×{cols} one")));
+        check_same_shape(source.shape(), target.shape())?;
+        overwriting(|| self.mover()?.copy(source, target))
+    }
+
+    /// Overwrites `target` with `source`, which has the same shape and lives with it, but may have another type. Floats
+    /// are rounded to the nearest. A target of integers must be able to hold every value of the source's type.
+    ///
+    /// ```
+    /// let mut halves = [0f32; 2];
+    /// tilewright::Device::cpu().convert(&[0.5f64, 1.5], tilewright::MatMut::column(&mut halves))?;
+    /// assert_eq!(halves, [0.5, 1.5]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn convert<S: Element, T: Element, P: Place>(
+        &self,
+        source: impl Operand<Elem = S, Place = P>,
+        target: MatMut<'_, T, P>,
+    ) -> Result<()> {
+        let (source, location) = (source.as_view(), target.view().location());
+        check_same_shape(source.shape(), target.shape())?;
+        match (S::DTYPE, T::DTYPE) {
+            (from, to) if from == to => return self.copy(source.known_as::<T>(), target),
+            (DType::I32, _) | (_, DType::F32 | DType::F64) => {}
+            (from, to) => return Err(Error::InvalidArgument(format!("{to} cannot hold every {from}"))),
         }
-        self.mover()?.copy(source, target)
+        if source.location() != location {
+            let from = source.location();
+            return Err(Error::WrongDevice(format!("the source lives on {from}, but the target on {location}")));
+        }
+        match location.gpu()? {
+            Some(gpu) => gpu.cast(source.placed(), target.placed())?,
+            None => cpu::combine(source.placed(), target.placed(), |_, value, _| cast(value)),
+        }
+        Ok(())
     }
 
     /// A row-major matrix of zeros on this device.
@@ -44,6 +75,13 @@ impl Device {
         let mut matrix = self.mover()?.allocate(self.home(), (rows, cols), Order::RowMajor)?;
         matrix.view_mut().fill(value).map(|()| matrix)
     }
+}
+
+fn check_same_shape((m, n): (usize, usize), (rows, cols): (usize, usize)) -> Result<()> {
+    if (m, n) != (rows, cols) {
+        return Err(Error::Shape(format!("cannot copy a {m}×{n} matrix into a {rows}×{cols} one")));
+    }
+    Ok(())
 }
 
 impl<T: Element> MatRef<'_, T, Resident> {

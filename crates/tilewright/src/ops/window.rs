@@ -121,6 +121,12 @@ impl Device {
     /// Each sum depends only on its own window, so an outlier, an Inf or a NaN leaves no trace after it. A float sum
     /// is within `64 * u * Σ|x|` of the true one. An integer sum is exact, or else [`Error::Overflow`]. The cost per
     /// value is bounded whatever the width.
+    ///
+    /// ```
+    /// let sums = tilewright::Device::auto().window_sum(&[1e34, 1.0, 2.0, 3.0], 2)?;
+    /// assert_eq!(sums.as_slice(), [1e34, 3.0, 5.0]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
     pub fn window_sum<T: Element, P: Place>(
         &self,
         series: impl Operand<Elem = T, Place = P>,
@@ -249,6 +255,9 @@ impl Device {
             )));
         }
         let backend = series.backend::<U, P>(self, Location::Host, 0)?;
-        series.run(&backend, |input, output| backend.reduce_windows(reduction, slide, input, output))
+        let results = series.run(&backend, |input, output| backend.reduce_windows(reduction, slide, input, output));
+        // A very wide window cannot be cut up to fit a card.
+        let is_too_wide = backend.card().is_some() && matches!(results, Err(Error::OutOfMemory { .. }));
+        is_too_wide.then(|| self.cpu_if_auto()).flatten().map_or(results, |cpu| cpu.reduce_windows(reduction, series))
     }
 }

@@ -2,8 +2,10 @@
 
 mod batch;
 mod overlap;
+mod written;
 
 pub(crate) use overlap::Overlap;
+pub(crate) use written::overwriting;
 
 use crate::backend::{View, ViewMut};
 use crate::cpu::{Cpu, Stores};
@@ -175,6 +177,7 @@ impl Mover {
     fn download<T: Element>(&self, gpu: &'static Gpu, source: View<T>, target: MatMut<T>) -> Result<()> {
         let (bytes, order) = (bytes_of(source), target.layout().nearest_order());
         if let Some(source) = gpu.read_managed(source, self.memory == Memory::ManagedPrefetch)? {
+            written::note();
             let _span = memory_span("read managed memory", SpanKind::Host, bytes);
             self.cpu.copy(source, target, Stores::Cached);
             return Ok(());
@@ -192,7 +195,10 @@ impl Mover {
             return overlap.download(source, target).and_then(|()| overlap.drain());
         }
         match has_long_lines::<T>(target.layout(), order) {
-            true => gpu.download(source, target, order),
+            true => {
+                written::note();
+                gpu.download(source, target, order)
+            }
             false => self.copy(self.copy_of::<_, _, crate::Host>(source, Location::Host, order)?.view(), target),
         }
     }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 
-use super::has_long_lines;
+use super::{has_long_lines, written};
 use crate::backend::{View, ViewMut};
 use crate::cpu::{Cpu, Stores};
 use crate::cuda::lane::{Lane, SLOT_BYTES, SLOTS, STEPS_IN_FLIGHT};
@@ -136,6 +136,9 @@ impl<'h, U: Element> Overlap<'h, U> {
             let mut target =
                 if is_direct { target.view_mut() } else { MatMut::at_start_of(slot.values()?, source.shape(), order) };
             way.stream.wait_for(&computed[step % STEPS_IN_FLIGHT])?;
+            if is_direct {
+                written::note();
+            }
             // SAFETY: a direct target is borrowed for `'h`, and a slot is not read before its event has happened.
             unsafe { Crossing::download(source, &mut target, order).queue(&way.stream) }?;
             slot.copied.record(&way.stream)?;
@@ -159,6 +162,7 @@ impl<'h, U: Element> Overlap<'h, U> {
         let slot = &mut self.lane.down.slots[self.retired % SLOTS];
         slot.copied.synchronize()?;
         if let Some(Download { source, target, order, is_direct: false, .. }) = self.downloads.pop_front() {
+            written::note();
             let _span = memory_span("empty pinned buffer", SpanKind::Host, super::bytes_of(source));
             self.cpu.copy(MatMut::at_start_of(slot.values()?, source.shape(), order).view(), target, Stores::Streaming);
         }

@@ -1,9 +1,9 @@
 //! Fails each allocation, copy, launch and other fallible call of an operation in turn.
 
-use tilewright::{BatchRef, Device, Mat, Memory, PinnedMat, Result};
+use tilewright::{BatchRef, Device, Error, Mat, Memory, PinnedMat, Result};
 use tilewright_stand_in::{Control, Holdings};
 
-use super::{MIB, check_product};
+use super::{MIB, check_product, random};
 
 /// A panic, or a fault on memory that has been freed, ends the process and so fails the test.
 fn fail_each_call(control: &Control, name: &str, operation: &dyn Fn() -> Result<()>) {
@@ -72,6 +72,27 @@ pub fn overlapped(control: &Control) {
     let a = device.filled(600, 600, 1f32).unwrap();
     fail_each_call(control, "look-ahead", &|| device.lu(&a).map(drop));
     assert_eq!(control.holdings().streams, 4);
+}
+
+pub fn an_output_is_whole_or_said_not_to_be(control: &Control) {
+    let (a, c) = (random(700, 2), random(700, 700));
+    for memory in [Memory::Auto, Memory::Pageable] {
+        let device = Device::cuda(0).unwrap().with_memory(memory).with_memory_limit(2 * MIB).unwrap();
+        let (mut untouched, mut changed) = (0, 0);
+        for number in 0.. {
+            let mut output = c.clone();
+            match control.failing(number, || device.gemm(1.0, &a, a.t(), 1.0, output.view_mut())) {
+                (_, None) => break,
+                (Err(Error::PartlyWritten(_)), _) => changed += usize::from(output != c),
+                (Err(error), _) => {
+                    assert!(output == c, "call {number} changed the output, but gave {error}");
+                    untouched += 1;
+                }
+                (Ok(()), _) => {}
+            }
+        }
+        assert!(untouched > 5 && changed > 5, "{untouched}, {changed}");
+    }
 }
 
 pub fn pageable(control: &Control) {

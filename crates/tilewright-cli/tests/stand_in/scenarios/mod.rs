@@ -4,6 +4,7 @@ mod commands;
 mod faults;
 mod managed;
 mod ordering;
+mod streams;
 
 use std::process::Command;
 
@@ -27,12 +28,17 @@ const SCENARIOS: &[Scenario] = &[
     ("ordering::the_default_limit_is_what_is_free", ordering::the_default_limit_is_what_is_free, SMALL_CARD),
     ("ordering::a_trace_has_each_call_and_none_costs_nothing", ordering::tracing, &[]),
     ("ordering::auto_starts_cuda_only_when_it_pays", ordering::auto_starts_cuda_only_when_it_pays, &[]),
+    ("ordering::auto_keeps_what_does_not_fit", ordering::auto_keeps_what_does_not_fit, &[]),
+    ("streams::launches_go_there", streams::launches_go_there, &[]),
+    ("streams::threads_take_turns", streams::threads_take_turns, &[]),
+    ("streams::a_fault_leaves_the_stream_behind", streams::a_fault_leaves_the_stream_behind, &[]),
     ("managed::each_operand_is_prefetched_on_its_own_stream", managed::prefetches, &[]),
     ("managed::the_host_waits_for_kernels", managed::host_access, &[]),
     ("managed::the_host_keeps_clear_of_an_old_card", managed::host_access, OLD_CARD),
     ("managed::more_than_is_free_is_refused", managed::more_than_is_free_is_refused, SMALL_CARD),
     ("managed::a_card_without_it_says_so", managed::unsupported, &[("STAND_IN_MANAGED", "0")]),
     ("faults::overlapped", faults::overlapped, &[]),
+    ("faults::an_output_is_whole_or_said_not_to_be", faults::an_output_is_whole_or_said_not_to_be, &[]),
     ("faults::pageable", faults::pageable, &[]),
     ("faults::managed", faults::managed, &[]),
     ("faults::managed_on_an_old_card", faults::managed, OLD_CARD),

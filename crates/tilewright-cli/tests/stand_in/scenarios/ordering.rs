@@ -125,3 +125,16 @@ pub fn auto_starts_cuda_only_when_it_pays(control: &Control) {
     device.lu(random(30, 30)).unwrap();
     assert_eq!(control.take_calls(), [""; 0]);
 }
+
+pub fn auto_keeps_what_does_not_fit(control: &Control) {
+    let (gpu, a) = (Device::cuda(0).unwrap(), random(700, 700));
+    let factor =
+        |device: Device| device.with_memory_limit(2 * MIB)?.lu_batched(tilewright::BatchRef::repeated(a.view(), 3));
+    assert!(factor(gpu).unwrap_err().to_string().contains("memory limit"));
+    let pivots = factor(Device::auto().with_threads(1).unwrap()).unwrap().pivots().unwrap();
+    assert_eq!((&pivots[1400..], count(&control.take_calls(), "launch")), (Device::cpu().lu(&a).unwrap().pivots(), 0));
+
+    let auto = Device::auto().with_cpu_isa(tilewright::CpuIsa::Portable).unwrap().with_threads(1).unwrap();
+    let sums = auto.with_memory_limit(2 * MIB).unwrap().window_sum(vec![1.0; 1 << 20], 1 << 19).unwrap();
+    assert_eq!(sums.as_slice(), vec![f64::from(1 << 19); (1 << 19) + 1]);
+}

@@ -1,41 +1,38 @@
-//! Turns embedded kernel sources into code for a card, through NVRTC and a cache on disk.
+//! Turns embedded kernel sources into code for a card, from a package's precompiled ones or else through NVRTC and a
+//! cache on disk.
 
 mod cache;
 mod nvrtc;
+mod precompiled;
 pub mod search;
+mod target;
 mod variant;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub(crate) use cache::directory as cache_directory;
+pub use precompiled::precompile;
+pub use target::{Architecture, Target};
 pub use variant::{Source, Variant};
 
 use super::Driver;
-use crate::{CudaTier, Error, Result};
+use crate::{Error, Result};
 use cache::Cache;
 use nvrtc::Nvrtc;
+use precompiled::PACK;
 
-/// A compute capability, as the compiler names it: 90 for 9.0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Architecture(pub u32);
-
-impl Architecture {
-    pub(crate) fn of((major, minor): (u32, u32)) -> Self {
-        Self(major * 10 + minor)
-    }
-
-    /// Hopper's own instructions exist on 9.0 alone, not on later cards.
-    pub fn best_tier(self) -> CudaTier {
-        if self.0 == 90 { CudaTier::Hopper } else { CudaTier::Portable }
-    }
+/// The precompiled code that a card would use, if this build has any for it.
+pub(crate) fn precompiled_for(card: Architecture) -> Option<Target> {
+    PACK.target_for(card)
 }
 
-impl fmt::Display for Architecture {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.0, if self.best_tier() == CudaTier::Hopper { "a" } else { "" })
-    }
+/// The code of `variant` for a card.
+pub(super) fn image(variant: &Variant, card: Architecture) -> Result<Vec<u8>> {
+    precompiled_for(card).and_then(|target| PACK.image(variant, target)).unwrap_or_else(|| {
+        let compiler = Compiler::get()?;
+        compiler.cached_image(variant, compiler.target_for(card))
+    })
 }
 
 /// What one compilation gave.
@@ -92,28 +89,28 @@ impl Compiler {
     }
 
     /// Compiles `variant`, without the cache.
-    pub fn compile(&self, variant: &Variant, architecture: Architecture) -> Result<Compiled> {
-        self.nvrtc.compile(variant.source(), &self.options(variant, architecture))
+    pub fn compile(&self, variant: &Variant, card: Architecture) -> Result<Compiled> {
+        self.nvrtc.compile(variant.source(), &options(variant, self.target_for(card)))
     }
 
-    pub(crate) fn cached_image(&self, variant: &Variant, architecture: Architecture) -> Result<Vec<u8>> {
-        let key = cache::key(variant.source(), &self.options(variant, architecture), self.version());
-        Cache::new(cache_directory()).get_or_build(key, || {
-            log::debug!("compiling {variant} for {architecture}");
-            Ok(self.compile(variant, architecture)?.image)
+    fn cached_image(&self, variant: &Variant, target: Target) -> Result<Vec<u8>> {
+        let options = options(variant, target);
+        Cache::new(cache_directory()).get_or_build(cache::key(variant.source(), &options, self.version()), || {
+            log::debug!("compiling {variant} for {target}");
+            Ok(self.nvrtc.compile(variant.source(), &options)?.image)
         })
     }
 
-    fn options(&self, variant: &Variant, architecture: Architecture) -> Vec<String> {
-        let known = &self.nvrtc.architectures;
-        // The driver compiles PTX for a card that this NVRTC has not heard of.
-        let target = match known.iter().copied().filter(|&older| older <= architecture.0).max() {
-            Some(older) if older != architecture.0 => format!("compute_{older}"),
-            _ => architecture.to_string(),
-        };
-        // Only an explicit `fma` fuses, so rounding does not change with the compiler's version.
-        let fixed = ["--std=c++17", "--fmad=false", "--device-int128", "-default-device", "--ptxas-options=-v"];
-        let target = format!("--gpu-architecture={target}");
-        fixed.into_iter().map(String::from).chain([target]).chain(variant.define_options()).collect()
+    /// The driver compiles PTX for a card that this NVRTC has not heard of.
+    fn target_for(&self, card: Architecture) -> Target {
+        let known = self.nvrtc.architectures.iter().copied().filter(|&older| older <= card.0).max();
+        Target { architecture: known.map_or(card, Architecture), is_ptx: known.is_some_and(|older| older != card.0) }
     }
+}
+
+fn options(variant: &Variant, target: Target) -> Vec<String> {
+    // Only an explicit `fma` fuses, so rounding does not change with the compiler's version.
+    let fixed = ["--std=c++17", "--fmad=false", "--device-int128", "-default-device", "--ptxas-options=-v"];
+    let target = format!("--gpu-architecture={target}");
+    fixed.into_iter().map(String::from).chain([target]).chain(variant.define_options()).collect()
 }

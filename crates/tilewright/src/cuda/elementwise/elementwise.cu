@@ -35,9 +35,22 @@ extern "C" __global__ void scale(Matrix<T> target, int tile_cols_log2, T factor)
 }
 
 // For a transposing copy the tile is square, so that the reads use whole cache lines between them.
-extern "C" __global__ void copy(Matrix<T> target, int tile_cols_log2, Matrix<const T> source) {
+#define COPY_KERNEL(NAME, S)                                                                        \
+    extern "C" __global__ void NAME(Matrix<T> target, int tile_cols_log2, Matrix<const S> source) { \
+        for_each_entry(target.rows, target.cols, tile_cols_log2,                                    \
+                       [&](i64 row, i64 col) { target(row, col) = T(__ldg(&source(row, col))); });  \
+    }
+
+COPY_KERNEL(copy, T)
+COPY_KERNEL(from_f32, f32)
+COPY_KERNEL(from_f64, f64)
+COPY_KERNEL(from_i32, i32)
+COPY_KERNEL(from_i64, i64)
+
+// Each row holds one matrix's pivots. The source has their distances from the diagonal.
+extern "C" __global__ void pivot_rows(Matrix<T> target, int tile_cols_log2, Matrix<const i64> distances) {
     for_each_entry(target.rows, target.cols, tile_cols_log2,
-                   [&](i64 row, i64 col) { target(row, col) = __ldg(&source(row, col)); });
+                   [&](i64 row, i64 col) { target(row, col) = T(col + __ldg(&distances(row, col))); });
 }
 
 // Rounds to T, after dividing by the scales if there are any. A scale of zero leaves its zeros alone.

@@ -41,9 +41,25 @@ impl Gpu {
     }
 
     pub(crate) fn copy<T: Element>(&'static self, source: View<T>, target: ViewMut<T>) -> Result<()> {
+        self.cast(source, target)
+    }
+
+    pub(crate) fn cast<S: Element, T: Element>(&'static self, source: View<S>, target: ViewMut<T>) -> Result<()> {
         assert_eq!(source.shape(), target.shape());
+        let entry = match S::DTYPE {
+            same if same == T::DTYPE => c"copy",
+            DType::F32 => c"from_f32",
+            DType::F64 => c"from_f64",
+            DType::I32 => c"from_i32",
+            DType::I64 => c"from_i64",
+        };
         let source = if target.layout().nearest_order() == Order::RowMajor { source } else { source.t() };
-        self.for_each_entry(c"copy", row_oriented(target), widest_tile_to_read(source), &self.input(source))
+        self.for_each_entry(entry, row_oriented(target), widest_tile_to_read(source), &self.input(source))
+    }
+
+    pub(crate) fn pivot_rows(&'static self, distances: View<i64>, pivots: ViewMut<i32>) -> Result<()> {
+        assert_eq!(distances.shape(), pivots.shape());
+        self.for_each_entry(c"pivot_rows", pivots, TILE_ENTRIES, &self.input(distances))
     }
 
     pub(crate) fn narrow(

@@ -3,17 +3,20 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::LuStatus;
+use super::condition::reciprocal_conditions;
 use super::determinant::Product;
 use super::factor::Elimination;
 use super::substitute::{Substitution, System};
+use super::{LuStatus, largest};
 use crate::backend::{Backend, ViewsMut};
 use crate::choice::Work;
-use crate::primitive::{Direction, Rows};
+use crate::primitive::{Direction, Norm, Rows, larger};
 use crate::streaming::Reason;
 use crate::trace;
 use crate::view::Location;
-use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, Order, Pivoting, Place, Resident, Result};
+use crate::{
+    BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatRef, Order, Pivoting, Place, Resident, Result,
+};
 
 /// The factors `P * A = L * U` of each matrix of a batch. They stay on the device that computed them; `P` is where the
 /// batch lived.
@@ -32,7 +35,7 @@ pub struct LuBatch<T: Float, P: Place = Host> {
 
 impl Device {
     /// Factors a copy of each square matrix, with partial pivoting. The call does not wait for a GPU, where the
-    /// whole batch must fit.
+    /// whole batch must fit; `auto` leaves one that does not to the CPU.
     ///
     /// ```
     /// use tilewright::{BatchRef, Device, LuStatus, MatRef};
@@ -55,7 +58,7 @@ impl Device {
             (Work::factoring::<T>((n, n)).times(len), len as f64 * n as f64 * (n * size_of::<T>() + 8) as f64);
         let backend = self.backend(&[a.location()], work)?.for_operands(&[a.location()], Reason::Size, bytes)?;
         if let Some(card) = backend.card() {
-            return Err(card.too_small(bytes as u128));
+            return self.cpu_if_auto().ok_or_else(|| card.too_small(bytes as u128))?.lu_batched(a);
         }
 
         // A kernel that takes whole matrices makes the copy as it goes.
@@ -110,6 +113,40 @@ impl<T: Float, P: Place> LuBatch<T, P> {
     /// The [pivots](super::Lu::pivots) of each matrix in turn.
     pub fn pivots(&self) -> Result<Vec<usize>> {
         self.backend.mover.read_column(self.swaps.view(), |row, distance| row % self.shape().0 + distance as usize)
+    }
+
+    /// The [factors](Self::factors), and the [pivots](Self::pivots) of each matrix in a row. For a batch on a GPU,
+    /// nothing is copied and the call does not wait.
+    pub fn into_parts(self) -> Result<(Mat<T, P>, Mat<i32, P>)> {
+        let (mover, pivots) = (&self.backend.mover, self.backend.pivot_rows(&self.swaps, (self.len, self.shape().0))?);
+        Ok((mover.deliver(self.factors)?, mover.deliver(pivots)?))
+    }
+
+    /// The [condition estimates](super::Lu::rcond). `a` must be the batch that was factored, whose norms were not kept.
+    pub fn rcond(&self, a: BatchRef<'_, T, P>) -> Result<Vec<T>> {
+        let (n, len) = (self.shape().0, self.len);
+        if a.len() != len || (len > 0 && a.shape() != (n, n)) {
+            return Err(Error::Shape(format!("the batch that was factored has {len} matrices of {n}×{n}")));
+        }
+        let matrices: Vec<_> = self.statuses()?.into_iter().zip(self.one_norms(a)?).collect();
+        reciprocal_conditions(n, &matrices, |system, x| {
+            Ok(self.solve_system(system, BatchRef::stacked(MatRef::column(x), len)?)?.into_vec())
+        })
+    }
+
+    /// In a pass for each matrix or for each column, whichever are fewer.
+    fn one_norms(&self, a: BatchRef<T, P>) -> Result<Vec<f64>> {
+        let (n, backend) = (self.shape().0, &self.backend);
+        let column_sums = |matrix: MatRef<T, P>| {
+            backend.mover.on_host(backend.column_norms(backend.stage(matrix)?.view(), Norm::Sum)?.view())
+        };
+        if self.len <= n {
+            return (0..self.len).map(|index| Ok(largest(column_sums(a.at(index))?.as_slice()))).collect();
+        }
+        (0..n).try_fold(vec![0.0; self.len], |norms, col| {
+            let sums = column_sums(a.t().block(col..col + 1, 0..n).first_rows().t())?;
+            Ok(norms.into_iter().zip(sums.into_vec()).map(|(norm, sum)| larger(norm, sum)).collect())
+        })
     }
 
     /// Whether each matrix can be solved with.

@@ -1,9 +1,11 @@
 //! LU factorisation, and what follows from the factors.
 
 mod batch;
+mod borrowed;
 mod condition;
 mod determinant;
 mod factor;
+mod in_place;
 mod refine;
 mod solve;
 mod status;
@@ -13,11 +15,13 @@ use std::fmt;
 use std::marker::PhantomData;
 
 pub use batch::LuBatch;
+pub use borrowed::Factors;
 pub use refine::{Fallback, Refined};
 pub use status::LuStatus;
 
 use crate::backend::Backend;
 use crate::choice::Work;
+use crate::cuda::Route;
 use crate::primitive::{Norm, larger};
 use crate::streaming::Reason;
 use crate::trace;
@@ -122,6 +126,8 @@ fn largest(magnitudes: &[f64]) -> f64 {
 impl<T: Float, P: Place> Lu<T, P> {
     fn new(backend: Backend, a: impl Operand<Elem = T>, options: LuOptions) -> Result<Self> {
         let ((m, n), order) = (a.as_view().shape(), a.as_view().layout().nearest_order());
+        // Looking ahead needs the priority of our own stream, which a caller's may lack.
+        let _route = backend.looks_ahead((m, n), 1).then(Route::own);
         let own = backend.for_factoring::<T>((m, n));
         let worker = own.as_ref().unwrap_or(&backend);
         let (mut factors, mut swaps) = (take(a, worker)?, worker.allocate(m.min(n), 1)?);
@@ -157,6 +163,18 @@ impl<T: Float, P: Place> Lu<T, P> {
     pub fn factors(&self) -> Result<Mat<T, P>> {
         let location = if P::IS_HOST { Location::Host } else { self.backend.location() };
         self.backend.mover.copy_of(self.factors.view(), location, self.order)
+    }
+
+    /// The [factors](Self::factors) and a row of the [pivots](Self::pivots), as SciPy's `lu_factor` gives them. Factors
+    /// that are already where `A` lived are not copied.
+    pub fn into_parts(self) -> Result<(Mat<T, P>, Mat<i32, P>)> {
+        let narrow =
+            |&row: &usize| i32::try_from(row).map_err(|_| Error::Shape(format!("pivot {row} does not fit i32")));
+        let pivots = self.pivots.iter().map(narrow).collect::<Result<Vec<_>>>()?;
+        let pivots = Mat::from_vec(pivots, 1, self.pivots.len(), Order::RowMajor)?;
+        let (mover, location) =
+            (&self.backend.mover, if P::IS_HOST { Location::Host } else { self.backend.location() });
+        Ok((mover.deliver(self.factors)?, mover.moved_to(pivots, location)?))
     }
 
     /// Row `i` was exchanged with row `pivots()[i]`, for each `i` in turn. This is LAPACK's convention, counted from

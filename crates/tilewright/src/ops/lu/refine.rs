@@ -8,7 +8,7 @@ use crate::choice::Work;
 use crate::primitive::{Gemm, Norm};
 use crate::streaming::Reason;
 use crate::trace;
-use crate::{Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Place, Resident, Result};
+use crate::{Device, DeviceMat, Error, Float, Host, Mat, MatRef, Operand, Order, Place, Resident, Result};
 
 /// LAPACK's limit too.
 const MOST_STEPS: usize = 30;
@@ -50,11 +50,13 @@ pub struct Refined<P: Place = Host> {
     pub fallback: Option<Fallback>,
     /// The [condition estimate](Lu::rcond) from those factors.
     pub rcond: Option<f64>,
+    /// The [pivots](Lu::pivots) of the factors that the solution comes from.
+    pub pivots: Vec<usize>,
 }
 
 impl<P: Place> fmt::Debug for Refined<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { solution, steps, fallback, rcond } = self;
+        let Self { solution, steps, fallback, rcond, .. } = self;
         write!(f, "Refined({solution:?}, {steps} steps, fallback {fallback:?}, rcond {rcond:?})")
     }
 }
@@ -77,38 +79,63 @@ impl Device {
         a: impl Operand<Elem = f64>,
         b: impl Operand<Elem = f64, Place = Q>,
     ) -> Result<Refined<Q>> {
-        let ((n, cols), b) = (a.as_view().shape(), b.as_view());
+        let (backend, steps, outcome) = self.refine_in_f32(a.as_view(), b.as_view())?;
+        outcome.or_else(|fallback| {
+            let lu = Lu::<f64, Resident>::new(backend, a, LuOptions::new())?;
+            let (solution, rcond) = (lu.solve(b)?, Some(lu.rcond()?));
+            Ok(Refined { solution, steps, fallback: Some(fallback), rcond, pivots: lu.pivots })
+        })
+    }
+
+    /// As [`solve_refined`](Self::solve_refined), but where that would factor in f64, this only says why.
+    pub fn try_solve_refined<Q: Place>(
+        &self,
+        a: impl Operand<Elem = f64>,
+        b: impl Operand<Elem = f64, Place = Q>,
+    ) -> Result<Result<Refined<Q>, Fallback>> {
+        self.refine_in_f32(a.as_view(), b.as_view()).map(|(_, _, outcome)| outcome)
+    }
+
+    /// Also gives the back end that was chosen, and the number of corrections.
+    fn refine_in_f32<P: Place, Q: Place>(
+        &self,
+        a: MatRef<f64, P>,
+        b: MatRef<f64, Q>,
+    ) -> Result<(Backend, usize, Result<Refined<Q>, Fallback>)> {
+        let (n, cols) = a.shape();
         if n != cols {
             return Err(Error::Shape(format!("solving needs a square matrix, not {n}×{cols}")));
         }
         super::solve::check_right_side(n, b.rows())?;
         let _span = trace::host_span(|| format!("refined solve {n}×{}", b.cols()));
-        let locations = [a.as_view().location(), b.location()];
+        let locations = [a.location(), b.location()];
         // A is there in both types, and so are the right side, the solution, the residual and its correction.
         let bytes = n as f64 * (12.0 * n as f64 + 32.0 * (b.cols() + 1) as f64);
         let backend =
             self.backend(&locations, Work::factoring::<f64>((n, n)))?.for_operands(&locations, Reason::Size, bytes)?;
-        let (steps, outcome) = refine(&backend, backend.stage(a.as_view())?.view(), backend.stage(b)?.view())?;
-        Ok(match outcome {
-            Ok(solution) => Refined {
-                solution: backend.mover.moved_to(solution, b.location())?,
+        let (steps, outcome) = refine(&backend, backend.stage(a)?.view(), backend.stage(b)?.view())?;
+        let outcome = match outcome {
+            Ok((x, pivots)) => Ok(Refined {
+                solution: backend.mover.moved_to(x, b.location())?,
                 steps,
                 fallback: None,
                 rcond: None,
-            },
-            Err(fallback) => {
-                let lu = Lu::<f64, Resident>::new(backend, a, LuOptions::new())?;
-                Refined { solution: lu.solve(b)?, steps, fallback: Some(fallback), rcond: Some(lu.rcond()?) }
-            }
-        })
+                pivots,
+            }),
+            Err(fallback) => Err(fallback),
+        };
+        Ok((backend, steps, outcome))
     }
 }
 
+/// A solution, and the pivots of the factors behind it.
+type Converged = (DeviceMat<f64>, Vec<usize>);
+
 /// The number of corrections, and the solution or the reason why there is none.
-fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Result<DeviceMat<f64>, Fallback>)> {
+fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Result<Converged, Fallback>)> {
     let mut x = backend.allocate(b.rows(), b.cols())?;
     if a.is_empty() {
-        return Ok((0, Ok(x)));
+        return Ok((0, Ok((x, Vec::new()))));
     }
     let norm = largest(backend.mover.on_host(backend.column_norms(a.t(), Norm::Sum)?.view())?.as_slice());
     if !NORMS_THAT_FIT.contains(&norm) {
@@ -139,7 +166,7 @@ fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Resul
         let excess_of = |(residual, size): (f64, &f64)| if residual == 0.0 { 0.0 } else { residual / size / tolerance };
         let excess = largest(&excesses.map(excess_of).collect::<Vec<_>>());
         if excess <= 1.0 {
-            return Ok((steps, Ok(x)));
+            return Ok((steps, Ok((x, lu.pivots))));
         }
         slow_steps = if excess <= least_excess / 2.0 { 0 } else { slow_steps + 1 };
         least_excess = least_excess.min(excess);

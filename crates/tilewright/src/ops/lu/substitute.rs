@@ -7,7 +7,7 @@ use crate::primitive::{Diagonal, Direction};
 use crate::{BatchMut, DeviceMat, Float, Result};
 
 /// Which of the two systems that the factors describe is solved.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum System {
     Plain,
     Transposed,

@@ -1,0 +1,67 @@
+//! The `tilewright` command. Results go to standard output or to a file, and messages to standard error.
+
+mod arguments;
+mod bench;
+mod files;
+mod info;
+mod linear;
+mod messages;
+mod selftest;
+mod window;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use anyhow::Result;
+use clap::Parser;
+use tilewright::Trace;
+
+use arguments::{Arguments, Command};
+
+/// Runs one command, and returns its exit status. The first argument is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Arguments::parse_from(arguments);
+    messages::install(arguments.verbose);
+    match run_traced(arguments) {
+        Ok(()) => 0,
+        // A reader such as `head` has all that it wants.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) =>
+        {
+            0
+        }
+        Err(error) => {
+            log::error!("{error:#}");
+            1
+        }
+    }
+}
+
+/// The trace is written even if the command fails.
+fn run_traced(arguments: Arguments) -> Result<()> {
+    let Some(path) = arguments.trace else { return dispatch(arguments.command) };
+    files::check_trace(&path)?;
+    let trace = Trace::start();
+    let outcome = dispatch(arguments.command);
+    let timeline = trace.finish();
+    if timeline.lost() > 0 {
+        log::warn!("{}: {} spans are left out", path.display(), timeline.lost());
+    }
+    let written = tilewright_io::write_atomically(&path, |file| timeline.write_chrome_json(file));
+    outcome.and(written.map_err(Into::into))
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Matmul(command) => linear::run(&command),
+        Command::Solve(command) => linear::run(&command),
+        Command::Inv(command) => linear::run(&command),
+        Command::Det(command) => linear::run(&command),
+        Command::Lu(command) => linear::run(&command),
+        Command::Window(command) => command.run(),
+        Command::Stencil(command) => command.run(),
+        Command::Bench(command) => bench::run(&command),
+        Command::Selftest(command) => selftest::run(&command),
+        Command::Info => info::run(),
+    }
+}
