@@ -1,0 +1,114 @@
+from collections.abc import Sequence
+from typing import Any, Final, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar
+
+from numpy.typing import ArrayLike, NDArray
+
+from ._types import SlogdetResult
+
+class _SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+_Operand: TypeAlias = ArrayLike | _SupportsDLPack
+# A NumPy array, or one of the library that a CUDA operand came from.
+_Result: TypeAlias = NDArray[Any] | Any
+_Output = TypeVar("_Output", bound=_SupportsDLPack)
+# A name, or an object such as `torch.device` that prints as one.
+_Device: TypeAlias = object
+_Precision: TypeAlias = Literal["auto", "native"]
+_Align: TypeAlias = Literal["full", "trailing", "centered"]
+
+VERSION: Final[str]
+
+def matmul(
+    a: _Operand,
+    b: _Operand,
+    out: _SupportsDLPack | None = None,
+    *,
+    device: _Device = None,
+    precision: _Precision = "auto",
+) -> _Result: ...
+def gemm(
+    alpha: float,
+    a: _Operand,
+    b: _Operand,
+    beta: float,
+    c: _Output,
+    *,
+    device: _Device = None,
+    precision: _Precision = "auto",
+) -> _Output: ...
+def lu_factor(
+    a: _Operand, *, check: bool = True, device: _Device = None, precision: _Precision = "auto"
+) -> tuple[_Result, _Result]: ...
+def lu_solve(
+    lu_and_piv: Sequence[_Operand],
+    b: _Operand,
+    trans: Literal[0, 1, 2] = 0,
+    *,
+    device: _Device = None,
+    precision: _Precision = "auto",
+) -> _Result: ...
+def solve(
+    a: _Operand,
+    b: _Operand,
+    refine: bool = False,
+    *,
+    check: bool = True,
+    device: _Device = None,
+    precision: _Precision = "auto",
+) -> _Result: ...
+def inv(a: _Operand, *, check: bool = True, device: _Device = None, precision: _Precision = "auto") -> _Result: ...
+def det(a: _Operand, *, device: _Device = None, precision: _Precision = "auto") -> _Result: ...
+def slogdet(a: _Operand, *, device: _Device = None, precision: _Precision = "auto") -> SlogdetResult: ...
+def window_sum(
+    x: _Operand,
+    width: SupportsIndex,
+    axis: SupportsIndex = -1,
+    *,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_mean(
+    x: _Operand,
+    width: SupportsIndex,
+    axis: SupportsIndex = -1,
+    *,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_min(
+    x: _Operand,
+    width: SupportsIndex,
+    axis: SupportsIndex = -1,
+    *,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_max(
+    x: _Operand,
+    width: SupportsIndex,
+    axis: SupportsIndex = -1,
+    *,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def stencil(
+    x: _Operand,
+    weights: _Operand,
+    axis: SupportsIndex = -1,
+    *,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def release_memory(device: _Device = None) -> None: ...
+def run_command(arguments: Sequence[str]) -> int: ...

@@ -1,0 +1,108 @@
+//! Hands a result on a GPU to the library that the operands came from.
+
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use dlpark::ffi::{DLDataType, DLDevice};
+use dlpark::metadata::Dynamic;
+use dlpark::python::consumer::exchange::ExchangeApi;
+use dlpark::python::{CudaStreamRequest, ExportRequest};
+use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
+use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::prelude::*;
+use tilewright::Device;
+
+use super::{Tensor, library_of};
+use crate::array::Array;
+use crate::dtype::Number;
+use crate::failure::Result;
+use crate::home::with_type;
+
+struct Shared {
+    array: ManuallyDrop<Array>,
+    device: Device,
+    ordinal: i32,
+}
+
+/// A library lets go of an array while its work on it is still queued, on streams that we do not know.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.device.follow_all_streams().is_ok() {
+            // SAFETY: the array is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.array) }
+        }
+    }
+}
+
+/// A result on a GPU, for any library's `from_dlpack`.
+#[pyclass(frozen, module = "tilewright._native")]
+struct CudaArray(Arc<Shared>);
+
+impl CudaArray {
+    fn lend<M: ManagedTensorBase>(&self) -> PyResult<Managed<M>> {
+        let array = &self.0.array;
+        let strides: Vec<_> = array.axes().iter().map(|axis| axis.stride).collect();
+        let layout = Dynamic::new(array.shape(), strides).prepare_as::<M>();
+        let mut tensor = layout.map_err(|cause| PyBufferError::new_err(cause.to_string()))?.initialize(self.0.clone());
+        tensor
+            .set_data(array.address() as *mut c_void)
+            .set_dtype(with_type!(array.dtype(), T: Element, DLDataType::of::<T>()))
+            .set_device(DLDevice::cuda(self.0.ordinal));
+        // SAFETY: the tensor describes the array, and shares in owning it.
+        Ok(unsafe { tensor.finish() })
+    }
+}
+
+#[pymethods]
+impl CudaArray {
+    fn __dlpack_device__(&self) -> (u32, i32) {
+        (DLDevice::cuda(0).device_type.0, self.0.ordinal)
+    }
+
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    fn __dlpack__(
+        &self,
+        py: Python,
+        stream: Option<&Bound<PyAny>>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(u32, i32)>,
+        copy: Option<bool>,
+    ) -> Result<Py<PyAny>> {
+        let request = ExportRequest::parse(stream, max_version, dl_device, copy)?;
+        let waiting = match request.cuda_stream()? {
+            CudaStreamRequest::NoSync => None,
+            CudaStreamRequest::Omitted | CudaStreamRequest::LegacyDefault => Some(1),
+            CudaStreamRequest::PerThreadDefault => Some(2),
+            CudaStreamRequest::Pointer(handle) => Some(handle),
+        };
+        // SAFETY: the protocol has the consumer name a live stream of this device.
+        waiting.map(|handle| unsafe { self.0.device.in_stream(handle as *mut c_void, || ()) }).transpose()?;
+        let device = DLDevice::cuda(self.0.ordinal);
+        Ok(request.export_zero_copy(py, device, DlpackFlags::empty(), || self.lend(), || self.lend())?)
+    }
+}
+
+/// An array of the same library as `like`, whose stream already waits for it. If that library is not known, it is a
+/// bare DLPack producer.
+pub fn export<'py>(result: Array, device: &Device, like: &Tensor<'py>) -> Result<Bound<'py, PyAny>> {
+    let (py, dtype, like, ordinal) = (like.object.py(), result.dtype(), &like.object, like.ordinal as i32);
+    let result = CudaArray(Arc::new(Shared { array: ManuallyDrop::new(result), device: device.clone(), ordinal }));
+    if let Some(api) = ExchangeApi::from_object(like.as_borrowed())? {
+        return Ok(api.managed_tensor_to_py_object_no_sync(result.lend()?, py)?);
+    }
+    let namespace = match &*library_of(like)? {
+        name @ ("cupy" | "torch") => py.import(name)?.into_any(),
+        _ if like.hasattr("__array_namespace__")? => like.call_method0("__array_namespace__")?,
+        _ => return Ok(Bound::new(py, result)?.into_any()),
+    };
+    let array = namespace.call_method1("from_dlpack", (result,))?;
+    let size = array.getattr("dtype")?.getattr_opt("itemsize")?.map(|size| size.extract::<usize>()).transpose()?;
+    if size.is_some_and(|size| size != dtype.size()) {
+        let name = Number::of(dtype);
+        return Err(
+            PyTypeError::new_err(format!("the result is {name}, which JAX holds only with jax_enable_x64")).into()
+        );
+    }
+    Ok(array)
+}

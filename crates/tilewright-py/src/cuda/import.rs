@@ -1,0 +1,118 @@
+//! Borrows a CUDA array, and finds out which stream its library is working in.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use dlpark::DlpackFlags;
+use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType};
+use dlpark::python::consumer::stream;
+use dlpark::python::{DlpackStream, ImportRequest, ImportedDlpack, StreamArg};
+use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use tilewright::{DType, Device};
+
+use super::library_of;
+use crate::array::Array;
+use crate::axes::Axis;
+use crate::failure::{Failure, Result};
+
+pub struct Tensor<'py> {
+    pub object: Bound<'py, PyAny>,
+    /// Valid while this lives.
+    pub array: Array,
+    pub ordinal: usize,
+    /// The library's current stream. If that cannot be known, our own has been made to wait for the array.
+    pub stream: Option<usize>,
+    loan: ImportedDlpack,
+}
+
+/// Notes the current stream of an array's library.
+struct Negotiation<'a, 'py> {
+    object: &'a Bound<'py, PyAny>,
+    current: Cell<Option<usize>>,
+}
+
+// SAFETY: the stream that is named is live, and `Call::run` works in it or, if it is our own, in that.
+unsafe impl DlpackStream for Negotiation<'_, '_> {
+    fn as_python_arg(&self, py: Python<'_>, device: DLDevice) -> PyResult<StreamArg> {
+        let (id, current) = (device.device_id, |module, function| py.import(module)?.getattr(function));
+        self.current.set(match &*library_of(self.object)? {
+            "cupy" => Some(current("cupy.cuda", "get_current_stream")?.call1((id,))?.getattr("ptr")?.extract()?),
+            _ => None,
+        });
+        let own = || Ok::<_, Failure>(Device::cuda(id as usize)?.cuda_stream().unwrap_or_default());
+        Ok(stream::cuda(self.current.get().map(|handle| handle as *mut c_void).map_or_else(own, Ok)?))
+    }
+
+    /// PyTorch tells its stream from version 2.10 on.
+    unsafe fn wait_for_producer(&self, _: DLDevice, producer: *mut c_void) -> PyResult<bool> {
+        self.current.set(Some(producer as usize));
+        Ok(true)
+    }
+}
+
+impl<'py> Tensor<'py> {
+    /// `None` for anything that is not on a GPU.
+    pub fn import(object: &Bound<'py, PyAny>) -> Result<Option<Self>> {
+        if !object.hasattr(intern!(object.py(), "__dlpack_device__"))? {
+            return Ok(None);
+        }
+        let request = ImportRequest::new(object.as_borrowed())?;
+        let device = request.device()?;
+        if ![DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&device.device_type) {
+            return Ok(None);
+        }
+        let negotiation = Negotiation { object, current: Cell::new(None) };
+        let loan = request.import(Some(&negotiation), None)?;
+        check_nothing_is_lost(object)?;
+
+        let invalid = |cause: dlpark::tensor::Error| PyBufferError::new_err(cause.to_string());
+        let tensor = loan.validate().map_err(invalid)?;
+        let axis = |(&len, &stride): (&i64, &i64)| Axis { len: len as usize, stride: stride as isize };
+        let axes = tensor.shape().iter().zip(&*tensor.strides_or_compact().map_err(invalid)?).map(axis).collect();
+        let address = tensor.data_ptr() as usize + tensor.byte_offset() as usize;
+        // SAFETY: the loan keeps the memory.
+        let array = unsafe { Array::borrowed(address, dtype_of(tensor.dtype())?, axes, true) };
+        let (ordinal, stream) = (device.device_id as usize, negotiation.current.get());
+        Ok(Some(Self { object: object.clone(), array, ordinal, stream, loan }))
+    }
+
+    /// JAX's arrays are immutable, but do not say so.
+    pub fn is_writable(&self) -> Result<bool> {
+        let is_jax = self.stream.is_none() && library_of(&self.object)?.starts_with("jax");
+        Ok(!is_jax && !self.loan.flags().contains(DlpackFlags::READ_ONLY))
+    }
+}
+
+/// PyTorch's fast export passes over what DLPack cannot carry.
+fn check_nothing_is_lost(object: &Bound<PyAny>) -> Result<()> {
+    let py = object.py();
+    let Some(needs_gradient) = object.getattr_opt(intern!(py, "requires_grad"))? else { return Ok(()) };
+    if needs_gradient.is_truthy()? {
+        return Err(PyBufferError::new_err("tilewright has no gradients; pass `tensor.detach()`").into());
+    }
+    match object.getattr_opt(intern!(py, "is_neg"))? {
+        Some(is_negated) if is_negated.call0()?.is_truthy()? => {
+            Err(PyBufferError::new_err("the tensor is negated lazily; pass `tensor.resolve_neg()`").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn dtype_of(DLDataType { code, bits, lanes }: DLDataType) -> Result<DType> {
+    let name = match (code, bits, lanes) {
+        (DLDataTypeCode::FLOAT, 32, 1) => return Ok(DType::F32),
+        (DLDataTypeCode::FLOAT, 64, 1) => return Ok(DType::F64),
+        (DLDataTypeCode::INT, 32, 1) => return Ok(DType::I32),
+        (DLDataTypeCode::INT, 64, 1) => return Ok(DType::I64),
+        (DLDataTypeCode::BOOL, ..) => "bool".into(),
+        (DLDataTypeCode::INT, ..) => format!("int{bits}"),
+        (DLDataTypeCode::UINT, ..) => format!("uint{bits}"),
+        (DLDataTypeCode::BFLOAT, ..) => format!("bfloat{bits}"),
+        (DLDataTypeCode::COMPLEX, ..) => format!("complex{bits}"),
+        _ => format!("float{bits}"),
+    };
+    let message = format!("the type {name} is not supported on a GPU; use float32, float64, int32 or int64");
+    Err(PyTypeError::new_err(message).into())
+}

@@ -1,0 +1,48 @@
+//! `tilewright._native`. The functions' doc comments are their Python docstrings.
+
+mod array;
+mod axes;
+mod call;
+mod cuda;
+mod dtype;
+mod failure;
+mod home;
+mod host;
+mod linear;
+mod products;
+mod windows;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::linear::{det, inv, lu_factor, lu_solve, slogdet, solve};
+    #[pymodule_export]
+    use crate::products::{gemm, matmul};
+    #[pymodule_export]
+    use crate::windows::{stencil, window_max, window_mean, window_min, window_sum};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Waits for a GPU, and gives back the memory that is kept there for later calls.
+    ///
+    /// That can be several GiB, which PyTorch and others cannot use meanwhile.
+    #[pyfunction]
+    #[pyo3(signature = (device=None))]
+    fn release_memory(py: Python, device: Option<&Bound<PyAny>>) -> crate::failure::Result<()> {
+        let device = crate::call::open_device(device, None)?;
+        Ok(py.detach(|| device.release_memory())?)
+    }
+
+    /// Runs the command line, and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| tilewright_cli::run(arguments))
+    }
+}

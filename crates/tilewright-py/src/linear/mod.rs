@@ -1,0 +1,183 @@
+//! The functions that rest on LU.
+
+mod factor;
+mod system;
+
+use std::ffi::CString;
+
+use pyo3::prelude::*;
+use tilewright::DType;
+
+use crate::array::Array;
+use crate::axes::describe;
+use crate::call::{Call, Object, compute};
+use crate::dtype::{self, Number};
+use crate::failure::{LinAlgError, LinAlgWarning, Result, bad_value};
+use system::System;
+
+/// A result, and what its caller should be warned of.
+struct Checked<R> {
+    result: R,
+    warning: Option<String>,
+}
+
+impl<R> Checked<R> {
+    fn warn(self, py: Python) -> Result<R> {
+        if let Some(warning) = self.warning {
+            PyErr::warn(py, &py.get_type::<LinAlgWarning>(), &CString::new(warning).map_err(PyErr::from)?, 1)?;
+        }
+        Ok(self.result)
+    }
+}
+
+fn check_matrices(a: &Array, must_be_square: bool) -> Result<()> {
+    if a.ndim() < 2 || (must_be_square && a.matrix_shape().0 != a.matrix_shape().1) {
+        let (wanted, shape) = (if must_be_square { "a square matrix" } else { "a matrix" }, describe(&a.shape()));
+        return Err(
+            LinAlgError::new_err(format!("the last two axes must make {wanted}, but the shape is {shape}")).into()
+        );
+    }
+    Ok(())
+}
+
+/// Starts a call on one operand.
+fn with_matrices<'py>(
+    a: &Object<'py>,
+    must_be_square: bool,
+    device: Option<&Object>,
+    precision: &str,
+) -> Result<(Call<'py>, Array, DType)> {
+    let mut call = Call::new(a.py());
+    let a = call.operand(a)?;
+    let dtype = dtype::for_solving(&[a.number])?;
+    call.choose_device(device, precision)?;
+    let a = call.read(a, dtype)?;
+    check_matrices(&a, must_be_square).map(|()| (call, a, dtype))
+}
+
+/// Factors `a` with partial pivoting, as `scipy.linalg.lu_factor` does.
+///
+/// Args:
+///     a: A matrix of any shape, or matrices behind leading batch axes. It is not changed.
+///     check: Whether to warn of a pivot that is exactly zero. For a batch on a GPU that takes longer than factoring.
+///     device, precision: As in `matmul`.
+///
+/// Returns:
+///     `lu`, with U on and above its diagonal and L below it, and the int32 pivots `piv`: row `i` was exchanged with
+///     row `piv[i]`. Both this package's `lu_solve` and SciPy's take them.
+#[pyfunction]
+#[pyo3(signature = (a, *, check=true, device=None, precision="auto"))]
+pub fn lu_factor<'py>(
+    a: &Object<'py>,
+    check: bool,
+    device: Option<&Object>,
+    precision: &str,
+) -> Result<(Object<'py>, Object<'py>)> {
+    let (call, a, dtype) = with_matrices(a, false, device, precision)?;
+    let [lu, pivots] =
+        compute!(call, dtype, T: Float, |place| factor::factors::<T, _>(place, &a, check))?.warn(call.py)?;
+    Ok((call.export(lu)?, call.export(pivots)?))
+}
+
+/// Solves `a @ x = b` from the factors of `a`, as `scipy.linalg.lu_solve` does.
+///
+/// Args:
+///     lu_and_piv: What `lu_factor` gave, here or in SciPy.
+///     b: As in `solve`.
+///     trans: 0 for `a`, and 1 or 2 for its transpose.
+///     device, precision: As in `matmul`.
+///
+/// Raises:
+///     LinAlgError: If a pivot is zero or not finite. The factors do not tell if `a` is nearly singular.
+#[pyfunction]
+#[pyo3(signature = (lu_and_piv, b, trans=0, *, device=None, precision="auto"))]
+pub fn lu_solve<'py>(
+    lu_and_piv: [Object<'py>; 2],
+    b: &Object<'py>,
+    trans: isize,
+    device: Option<&Object>,
+    precision: &str,
+) -> Result<Object<'py>> {
+    let mut call = Call::new(b.py());
+    let (lu, pivots, b) = (call.operand(&lu_and_piv[0])?, call.operand(&lu_and_piv[1])?, call.operand(b)?);
+    if !(0..=2).contains(&trans) {
+        return bad_value(format!("`trans` is {trans}, but must be 0, 1 or 2"));
+    }
+    if !matches!(pivots.number, Number::Signed(_) | Number::Unsigned(_)) {
+        return bad_value(format!("the pivots must be integers, not {}", pivots.number));
+    }
+    let dtype = dtype::for_solving(&[lu.number, b.number])?;
+    call.choose_device(device, precision)?;
+    let (system, pivots) = (System::new(call.read(lu, dtype)?, call.read(b, dtype)?)?, call.read(pivots, DType::I64)?);
+    call.export(compute!(call, dtype, T: Float, |place| system.substitute::<T, _>(place, &pivots, trans > 0))?)
+}
+
+/// Solves `a @ x = b`, with the shapes, broadcasting and types of `numpy.linalg.solve`.
+///
+/// Args:
+///     a: A square matrix, or such matrices behind leading batch axes.
+///     b: A vector if it has one axis, and otherwise matrices with a right side in each column.
+///     refine: Whether to factor in float32 and refine to the accuracy of float64, which the result then has. That is
+///         faster for a large matrix. If it does not converge, the matrix is factored in float64.
+///     check: Whether to estimate the condition, at the cost of about ten more solves from the factors. Without it
+///         there is no warning, and a batch gives NaN for each matrix that cannot be solved with.
+///     device, precision: As in `matmul`.
+///
+/// Raises:
+///     LinAlgError: If a matrix is singular or not finite.
+///
+/// Warns:
+///     LinAlgWarning: If a matrix is singular but for rounding.
+#[pyfunction]
+#[pyo3(signature = (a, b, refine=false, *, check=true, device=None, precision="auto"))]
+pub fn solve<'py>(
+    a: &Object<'py>,
+    b: &Object<'py>,
+    refine: bool,
+    check: bool,
+    device: Option<&Object>,
+    precision: &str,
+) -> Result<Object<'py>> {
+    let mut call = Call::new(a.py());
+    let (a, b) = (call.operand(a)?, call.operand(b)?);
+    let dtype = dtype::for_solving(&[a.number, b.number, Number::Float(if refine { 8 } else { 4 })])?;
+    call.choose_device(device, precision)?;
+    let system = System::new(call.read(a, dtype)?, call.read(b, dtype)?)?;
+    let x = compute!(call, dtype, T: Float, |place| match refine {
+        true => system.solve_refined(place, check),
+        false => system.solve::<T, _>(place, check),
+    });
+    call.export(x?.warn(call.py)?)
+}
+
+/// The inverse of each square matrix of `a`, as `numpy.linalg.inv` gives it.
+///
+/// The other arguments, the errors and the warning are those of `solve`, which is the better way to solve a system.
+#[pyfunction]
+#[pyo3(signature = (a, *, check=true, device=None, precision="auto"))]
+pub fn inv<'py>(a: &Object<'py>, check: bool, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
+    let (call, a, dtype) = with_matrices(a, true, device, precision)?;
+    call.export(compute!(call, dtype, T: Float, |place| factor::inverses::<T, _>(place, &a, check))?.warn(call.py)?)
+}
+
+/// The determinant of each square matrix of `a`, as `numpy.linalg.det` gives it.
+///
+/// It is infinite or zero only if the true value is out of range; then use `slogdet`. `device` and `precision` are as in
+/// `matmul`.
+#[pyfunction]
+#[pyo3(signature = (a, *, device=None, precision="auto"))]
+pub fn det<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
+    let (call, a, dtype) = with_matrices(a, true, device, precision)?;
+    call.export(compute!(call, dtype, T: Float, |place| factor::determinants::<T, _>(place, &a))?)
+}
+
+/// The named tuple `(sign, logabsdet)` of each determinant, as `numpy.linalg.slogdet` gives it.
+///
+/// A singular matrix gives `(0, -inf)`. `device` and `precision` are as in `matmul`.
+#[pyfunction]
+#[pyo3(signature = (a, *, device=None, precision="auto"))]
+pub fn slogdet<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
+    let (call, a, dtype) = with_matrices(a, true, device, precision)?;
+    let [signs, logs] = compute!(call, dtype, T: Float, |place| factor::signs_and_logs::<T, _>(place, &a))?;
+    Ok(call.py.import("tilewright._types")?.call_method1("SlogdetResult", (call.export(signs)?, call.export(logs)?))?)
+}
