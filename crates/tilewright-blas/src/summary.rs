@@ -1,0 +1,68 @@
+//! The table of calls that `TILEWRIGHT_SUMMARY=1` prints at exit.
+
+use std::fmt::Write;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::ranks::Rank;
+
+/// The process that is to print, since a forked child inherits both the counts and the handler.
+static PRINTER: LazyLock<Option<u32>> = LazyLock::new(|| {
+    let is_wanted = std::env::var_os("TILEWRIGHT_SUMMARY").is_some_and(|value| !value.is_empty() && value != "0");
+    // SAFETY: the library is never unloaded.
+    (is_wanted && unsafe { libc::atexit(print) } == 0).then(std::process::id)
+});
+static CALLED: Mutex<Vec<&'static Routine>> = Mutex::new(Vec::new());
+/// A process uses only one.
+static GPU: AtomicUsize = AtomicUsize::new(0);
+
+pub struct Routine {
+    pub name: &'static str,
+    is_listed: AtomicBool,
+    /// On the CPU, and on the GPU.
+    calls: [AtomicU64; 2],
+    nanoseconds: [AtomicU64; 2],
+}
+
+/// `None` if no summary is wanted.
+#[inline]
+pub fn start() -> Option<Instant> {
+    PRINTER.map(|_| Instant::now())
+}
+
+impl Routine {
+    pub const fn new(name: &'static str) -> Self {
+        let [calls, nanoseconds] = [const { [AtomicU64::new(0), AtomicU64::new(0)] }; 2];
+        Self { name, is_listed: AtomicBool::new(false), calls, nanoseconds }
+    }
+
+    pub fn count(&'static self, gpu: Option<usize>, time: Duration) {
+        if !self.is_listed.swap(true, Relaxed) {
+            CALLED.lock().unwrap_or_else(PoisonError::into_inner).push(self);
+        }
+        gpu.inspect(|&ordinal| GPU.store(ordinal, Relaxed));
+        self.calls[usize::from(gpu.is_some())].fetch_add(1, Relaxed);
+        self.nanoseconds[usize::from(gpu.is_some())].fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+}
+
+extern "C" fn print() {
+    if *PRINTER != Some(std::process::id()) {
+        return;
+    }
+    let mut routines = CALLED.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    routines.sort_by_key(|routine| routine.name);
+    let (Rank { index, count }, mut table) = (Rank::of_this_process(), String::new());
+    let prefix = if count > 1 { format!("tilewright, local rank {index}:") } else { "tilewright:".into() };
+    for routine in routines {
+        for (side, device) in ["cpu".into(), format!("cuda:{}", GPU.load(Relaxed))].iter().enumerate() {
+            let (calls, seconds) =
+                (routine.calls[side].load(Relaxed), routine.nanoseconds[side].load(Relaxed) as f64 / 1e9);
+            if calls > 0 {
+                let _ = writeln!(table, "{prefix} {:<12} {device:<7} {calls:>9} calls {seconds:>11.6} s", routine.name);
+            }
+        }
+    }
+    crate::report(&table);
+}
