@@ -28,6 +28,7 @@ for task in ${*:-test memcheck racecheck bench}; do
         step "$here/conformance" cuda:
         step "$here/conformance" cpu/avx512 # the one CPU tier that CI may lack
         step "$here/on_devices"
+        TILEWRIGHT_BLAS=$here/libtilewright_blas.so TILEWRIGHT_DEVICE=cuda step "$here/programs" --test-threads 1
         ;;
     memcheck)
         step "${sanitizer[@]}" memcheck "$here/conformance" --skip cpu/ --skip huge

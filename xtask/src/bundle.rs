@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 /// The binary, then the test targets that have something to run on a GPU.
-const PROGRAMS: [&str; 3] = ["tilewright", "conformance", "on_devices"];
+const PROGRAMS: [&str; 4] = ["tilewright", "conformance", "on_devices", "programs"];
 
 pub fn build() -> Result<()> {
     let folder = Path::new("target/bundle");
@@ -25,6 +25,11 @@ pub fn build() -> Result<()> {
             crate::run(Command::new("strip").arg(program).arg("-o").arg(folder.join(name)))?;
         }
     }
+    crate::run(
+        Command::new("strip")
+            .args(["target/release/deps/libtilewright_blas.so", "-o"])
+            .arg(folder.join("libtilewright_blas.so")),
+    )?;
     fs::copy("xtask/gpu-host.sh", folder.join("run.sh"))?;
     println!("copy {} to the host, and run its run.sh", folder.display());
     Ok(())

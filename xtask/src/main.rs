@@ -1,6 +1,8 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bundle;
+mod package;
+mod python;
 mod tools;
 
 use std::path::Path;
@@ -11,18 +13,24 @@ use anyhow::{Context, Result, bail, ensure};
 const USAGE: &str = "\
 usage: cargo xtask <task>
 
-  test [ARGS]   run every test, and compile every kernel for every architecture; ARGS go to `cargo test`
-  lint          check formatting, clippy, the documentation and the kernels' formatting
-  format        format the Rust code and the kernels
+  test [ARGS]   run every test, and compile every kernel for every architecture; with ARGS, only `cargo test ARGS`
+  pytest [ARGS] run the Python package's tests
+  lint          check formatting, clippy, the documentation, ruff and mypy
+  format        format the Rust code, the kernels and the Python code
+  package       put the wheel, the archive and the crates in target/dist, with precompiled kernels
   bundle        put stripped binaries and a script in target/bundle, for a GPU host that has no cargo";
+
+const INTEROP: [&str; 2] = ["--features", "tilewright/faer,tilewright/nalgebra,tilewright/ndarray"];
 
 fn main() -> Result<()> {
     std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", rest)) => test(rest),
+        Some(("pytest", rest)) => build_tests().and_then(|()| python::test(rest)),
+        Some(("package", [])) => package::build(),
         Some(("lint", [])) => lint(),
-        Some(("format", [])) => run(&mut cargo("fmt --all")).and(run(clang_format()?.arg("-i"))),
+        Some(("format", [])) => run(&mut cargo("fmt --all")).and(run(clang_format()?.arg("-i"))).and(python::format()),
         Some(("bundle", [])) => bundle::build(),
         Some(("--help" | "-h", _)) => {
             println!("{USAGE}");
@@ -32,19 +40,27 @@ fn main() -> Result<()> {
     }
 }
 
+/// With the same features as the tests, so that nothing is built twice.
+fn build_tests() -> Result<()> {
+    run(cargo("build --workspace --all-targets").args(INTEROP))
+}
+
 fn test(arguments: &[String]) -> Result<()> {
+    build_tests()?;
     let mut command = cargo("test --workspace");
     for (variable, folder) in tools::libraries()? {
         command.env(variable, folder);
     }
-    run(command.args(arguments))
+    run(command.args(INTEROP).args(arguments))?;
+    if arguments.is_empty() { python::test(&[]) } else { Ok(()) }
 }
 
 fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(clang_format()?.args(["--dry-run", "--Werror"]))?;
     run(&mut cargo("clippy --workspace --all-targets --all-features -- --deny warnings"))?;
-    run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
+    run(cargo("doc --workspace --no-deps --all-features").env("RUSTDOCFLAGS", "--deny warnings"))?;
+    python::lint()
 }
 
 fn clang_format() -> Result<Command> {
@@ -53,7 +69,8 @@ fn clang_format() -> Result<Command> {
             let path = entry?.path();
             if path.is_dir() {
                 add_kernels(&path, command)?;
-            } else if path.extension().is_some_and(|extension| extension == "cu" || extension == "cuh") {
+            } else if path.extension().is_some_and(|extension| ["c", "cu", "cuh"].iter().any(|each| extension == *each))
+            {
                 command.arg(path);
             }
         }

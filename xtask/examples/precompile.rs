@@ -1,0 +1,11 @@
+//! `precompile TARGET FILE` packs every kernel for one target. It is apart from xtask so that xtask builds quickly.
+
+use anyhow::{Result, bail};
+use tilewright::internal::{Compiler, precompile};
+
+fn main() -> Result<()> {
+    let [target, file] = &std::env::args().skip(1).collect::<Vec<_>>()[..] else {
+        bail!("usage: precompile TARGET FILE")
+    };
+    Ok(std::fs::write(file, precompile(Compiler::get()?, target.parse()?)?)?)
+}
