@@ -34,12 +34,16 @@ def compare(name: str, operand: Any, ours: Callable[[], Any], peer: Callable[[],
     print(f"{name:32} {dtype:8} {1e6 * own:10.1f} us {1e6 * other:10.1f} us {other / own:6.2f}", flush=True)
 
 
+def normal(dtype: Any, *shape: int) -> Any:
+    return torch.randn(shape, dtype=dtype, device="cuda")
+
+
 def roundoff(tensor: Any) -> float:
     return float(torch.finfo(tensor.dtype).eps) / 2
 
 
 def product(dtype: Any, batch: tuple[int, ...], m: int, k: int, n: int) -> None:
-    a, b = torch.randn(*batch, m, k, dtype=dtype), torch.randn(*batch, k, n, dtype=dtype)
+    a, b = normal(dtype, *batch, m, k), normal(dtype, *batch, k, n)
     rows = a[..., :64, :].double()
     error = (tw.matmul(a, b)[..., :64, :] - rows @ b.double()).abs() / (rows.abs() @ b.double().abs())
     assert error.max() <= (k + 16) * roundoff(a)
@@ -53,7 +57,7 @@ def check_solution(a: Any, x: Any, b: Any) -> None:
 
 
 def factors(dtype: Any, batch: tuple[int, ...], n: int) -> None:
-    a, b = torch.randn(*batch, n, n, dtype=dtype), torch.randn(*batch, n, 1, dtype=dtype)
+    a, b = normal(dtype, *batch, n, n), normal(dtype, *batch, n, 1)
     ours, theirs = tw.lu_factor(a), torch.linalg.lu_factor(a)
     check_solution(a, tw.lu_solve(ours, b), b)
     name = str((*batch, n))
@@ -69,13 +73,13 @@ def factors(dtype: Any, batch: tuple[int, ...], n: int) -> None:
 
 
 def window(dtype: Any, width: int) -> None:
-    x = torch.randint(-99, 99, (1 << 28,)).to(dtype)
+    x = torch.randint(-99, 99, (1 << 28,), device="cuda").to(dtype)
     assert (tw.window_sum(x, width)[-999:] == x[-998 - width :].unfold(0, width, 1).sum(1)).all()
-    compare(f"window_sum {width}, against a copy", x, lambda: tw.window_sum(x, width), x.clone)
+    moved = torch.empty((x.nbytes + tw.window_sum(x, width).nbytes) // 8, device="cuda")
+    compare(f"window_sum {width}, against a copy", x, lambda: tw.window_sum(x, width), moved.clone)
 
 
 def main() -> None:
-    torch.set_default_device("cuda")
     torch.set_float32_matmul_precision("highest")
     torch.backends.cuda.preferred_linalg_library("cusolver")
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}: our time, PyTorch's, and the ratio")

@@ -63,11 +63,10 @@ pub fn for_solving(operands: &[Number]) -> Result<DType> {
     })
 }
 
-/// Integers are summed in int64.
-pub fn for_windows(series: Number, is_sum: bool) -> Result<DType> {
+pub fn for_windows(series: Number) -> Result<DType> {
     match series {
         Number::Float(size) => float_of_size(size),
         Number::Signed(8) | Number::Unsigned(4..) => Ok(DType::I64),
-        _ => Ok(if is_sum { DType::I64 } else { DType::I32 }),
+        _ => Ok(DType::I32),
     }
 }

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
-use tilewright::{Alignment, Element, Float, Mat, MatRef, WindowOptions};
+use tilewright::{Alignment, DType, Element, Float, Mat, MatRef, WindowOptions};
 
 use crate::array::Array;
 use crate::axes::describe;
@@ -118,13 +118,16 @@ pub fn stencil<'py>(
 fn reduce<'py>(reduction: Reduction, x: &Object<'py>, width: isize, sliding: Sliding) -> Result<Object<'py>> {
     let mut call = Call::new(x.py());
     let operand = call.operand(x)?;
-    let dtype = dtype::for_windows(operand.number, reduction == Reduction::Sum)?;
+    let dtype = dtype::for_windows(operand.number)?;
     call.choose_device(sliding.device, "auto")?;
     let (x, width) = (call.read(operand, dtype)?, count("width", width)?);
     let (axis, options) = sliding.check(&x)?;
     let result = call.export(compute!(call, dtype, T: Element, |place| {
         let device = place.device;
         match reduction {
+            Reduction::Sum if dtype == DType::I32 => {
+                slide(place, &x, axis, |x| device.window_sum_widened(x, width, options))
+            }
             Reduction::Sum => slide::<T, _, _>(place, &x, axis, |x| device.window_sum_with(x, width, options)),
             Reduction::Mean => slide::<T, _, _>(place, &x, axis, |x| device.window_mean_with(x, width, options)),
             Reduction::Min => slide::<T, _, _>(place, &x, axis, |x| device.window_min_with(x, width, options)),

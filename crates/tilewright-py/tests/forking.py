@@ -41,10 +41,10 @@ def fork(depth):
         return
     try:
         in_child(depth)
-    except BaseException:
+        os._exit(0)
+    finally:
         sys.excepthook(*sys.exc_info())
         os._exit(1)
-    os._exit(0)
 
 
 warnings.simplefilter("ignore", DeprecationWarning)

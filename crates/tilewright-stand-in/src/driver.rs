@@ -144,6 +144,7 @@ entry_points! { card;
         card.streams.push(Stream::default());
         *out = card.streams.len()
     }
+    sure fn cuStreamGetId(stream: usize, out: &mut usize) { *out = stream }
     sure fn cuStreamDestroy_v2(stream: usize) { card.streams[stream - 1].is_destroyed = true }
     sure fn cuStreamSynchronize(stream: usize) { card.run_to(card.end_of(stream - 1)) }
     fallible fn cuStreamWaitEvent(stream: usize, event: usize) {

@@ -394,7 +394,8 @@ impl Backend {
         Ok(())
     }
 
-    /// Slides a window down each column of `input`, which has some. A mean has the type `T::Mean`, and all else `T`.
+    /// Slides a window down each column of `input`, which has some. A mean has the type `T::Mean`, a sum of i32 may
+    /// be i64, and all else is `T`.
     pub fn reduce_windows<T: Element, U: Element>(
         &self,
         reduction: Reduction,

@@ -105,6 +105,7 @@ pub fn cases() -> Vec<Case> {
         window::constant_input<f32, f64>,
         window::no_trace<f32, f64>,
         window::overflow<i32, i64>,
+        window::widened_sums,
         window::same_bits<f32, f64>,
         stencil::taps<f32, f64>,
         stencil::random_shapes<f32, f64>,

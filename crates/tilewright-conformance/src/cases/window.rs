@@ -217,3 +217,16 @@ pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
     }
     Ok(())
 }
+
+pub fn widened_sums(device: &Device) -> Result<()> {
+    let mut random = Random::new(48);
+    for (width, cols) in METHOD_WIDTHS.into_iter().flat_map(|width| [(width, 1), (width, 3)]) {
+        let series = random.matrix(width + 20_000, cols, |rng| if rng.bool() { i32::MAX } else { rng.i32(..) })?;
+        let wide = Mat::from_fn(series.rows(), cols, |i, j| i64::from(series[(i, j)]))?;
+        for options in [WindowOptions::new(), WindowOptions::new().alignment(Alignment::Centered).skip_nan(1)] {
+            let wanted = device.window_sum_with(&wide, width, options)?;
+            check_same(&device.window_sum_widened(&series, width, options)?, &wanted).context(width)?;
+        }
+    }
+    Ok(())
+}

@@ -69,11 +69,17 @@ impl<'py> Tensor<'py> {
 
         let invalid = |cause: dlpark::tensor::Error| PyBufferError::new_err(cause.to_string());
         let tensor = loan.validate().map_err(invalid)?;
-        let axis = |(&len, &stride): (&i64, &i64)| Axis { len: len as usize, stride: stride as isize };
+        let dtype = dtype_of(tensor.dtype())?;
+        // CuPy divides a negative stride in bytes as if it were unsigned. Multiplying it back restores the sign.
+        let size = dtype.size() as i64;
+        let axis = |(&len, &stride): (&i64, &i64)| Axis {
+            len: len as usize,
+            stride: (stride.wrapping_mul(size) / size) as isize,
+        };
         let axes = tensor.shape().iter().zip(&*tensor.strides_or_compact().map_err(invalid)?).map(axis).collect();
         let address = tensor.data_ptr() as usize + tensor.byte_offset() as usize;
         // SAFETY: the loan keeps the memory.
-        let array = unsafe { Array::borrowed(address, dtype_of(tensor.dtype())?, axes, true) };
+        let array = unsafe { Array::borrowed(address, dtype, axes, true) };
         let (ordinal, stream) = (device.device_id as usize, negotiation.current.get());
         Ok(Some(Self { object: object.clone(), array, ordinal, stream, loan }))
     }

@@ -9,7 +9,7 @@ use std::sync::{PoisonError, RwLock};
 use cudarc::driver::sys::{self, CUstream};
 
 use super::context::Context;
-use super::driver::check;
+use super::driver::{check, query};
 use super::stream::Event;
 use crate::Result;
 
@@ -32,6 +32,8 @@ struct Baton {
     /// during a detour, since it may be destroyed afterwards.
     holder: Option<CUstream>,
     event: Option<Event>,
+    /// The stream that the event is in. Unlike a handle, an id is never used again.
+    laid_in: Option<u64>,
 }
 
 /// Puts this thread's detour back as it was when this is dropped.
@@ -52,7 +54,7 @@ impl Drop for Route {
 
 impl Relay {
     pub fn new(context: &'static Context, own: CUstream) -> Self {
-        Self { context, own, baton: RwLock::new(Baton { holder: Some(own), event: None }) }
+        Self { context, own, baton: RwLock::new(Baton { holder: Some(own), event: None, laid_in: None }) }
     }
 
     pub fn own(&self) -> CUstream {
@@ -113,6 +115,11 @@ impl Relay {
     }
 }
 
+fn id_of(stream: CUstream) -> Option<u64> {
+    // SAFETY: the stream is live, and the call writes one integer.
+    unsafe { query("cuStreamGetId", |out| sys::cuStreamGetId(stream, out)) }.ok()
+}
+
 /// These need the context to be current.
 impl Baton {
     fn lay_down(&mut self, context: &'static Context) -> Result<()> {
@@ -120,16 +127,18 @@ impl Baton {
         let event = self.event.take().map_or_else(|| Event::new(context), Ok)?;
         // SAFETY: both handles are live.
         check("cuEventRecord", unsafe { sys::cuEventRecord(self.event.insert(event).handle, holder) })?;
-        self.holder = None;
+        (self.holder, self.laid_in) = (None, id_of(holder));
         Ok(())
     }
 
     fn pass_to(&mut self, context: &'static Context, stream: CUstream) -> Result<()> {
         if self.holder != Some(stream) {
             self.lay_down(context)?;
-            let event = self.event.as_ref().expect("the baton was laid down");
-            // SAFETY: both handles are live.
-            check("cuStreamWaitEvent", unsafe { sys::cuStreamWaitEvent(stream, event.handle, 0) })?;
+            if self.laid_in.is_none() || self.laid_in != id_of(stream) {
+                let event = self.event.as_ref().expect("the baton was laid down");
+                // SAFETY: both handles are live.
+                check("cuStreamWaitEvent", unsafe { sys::cuStreamWaitEvent(stream, event.handle, 0) })?;
+            }
             self.holder = Some(stream);
         }
         Ok(())

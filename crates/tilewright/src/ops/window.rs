@@ -145,6 +145,16 @@ impl Device {
         self.reduce_windows(Reduction::Sum, Series::new(series.as_view(), width, options)?)
     }
 
+    /// As [`window_sum_with`](Self::window_sum_with), but the sums of i32 are i64, which holds any of up to 2^32 values.
+    pub fn window_sum_widened<P: Place>(
+        &self,
+        series: impl Operand<Elem = i32, Place = P>,
+        width: usize,
+        options: WindowOptions,
+    ) -> Result<Mat<i64, P>> {
+        self.reduce_windows(Reduction::Sum, Series::new(series.as_view(), width, options)?)
+    }
+
     /// Each [sum](Self::window_sum) divided by its number of values. Integers give `f64`, and never overflow.
     pub fn window_mean<T: Element, P: Place>(
         &self,

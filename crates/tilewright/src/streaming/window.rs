@@ -78,7 +78,7 @@ impl Card {
             }
             Ok(())
         })?;
-        first_overflow.map_or(Ok(()), |(series, window)| Err(Error::Overflow { window, series, dtype: T::DTYPE }))
+        first_overflow.map_or(Ok(()), |(series, window)| Err(Error::Overflow { window, series, dtype: U::DTYPE }))
     }
 }
 

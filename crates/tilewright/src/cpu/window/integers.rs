@@ -48,19 +48,20 @@ fn to_f64_in_full(sum: i128) -> f64 {
     sum as f64
 }
 
-impl<T: Element> Job<'_, T, T> {
-    pub fn sum_exactly<W: Wide<T>>(self) -> Result<()> {
+impl<T: Element, U: Element> Job<'_, T, U> {
+    pub fn sum_exactly<W: Wide<T> + From<U> + AsPrimitive<U>>(self) -> Result<()> {
         let (results, first_misfit) = (self.output.rows(), AtomicUsize::new(usize::MAX));
         let narrow = |sum: W, row: usize, col: usize| {
-            if W::from(sum.as_()) != sum && col * results + row < first_misfit.load(Ordering::Relaxed) {
+            let narrowed: U = sum.as_();
+            if W::from(narrowed) != sum && col * results + row < first_misfit.load(Ordering::Relaxed) {
                 first_misfit.fetch_min(col * results + row, Ordering::Relaxed);
             }
-            sum.as_()
+            narrowed
         };
         self.run_totals(narrow, |_, _| {});
         match first_misfit.into_inner() {
             usize::MAX => Ok(()),
-            index => Err(Error::Overflow { window: index % results, series: index / results, dtype: T::DTYPE }),
+            index => Err(Error::Overflow { window: index % results, series: index / results, dtype: U::DTYPE }),
         }
     }
 }

@@ -22,6 +22,7 @@ enum Typed<'a> {
     F64(Job<'a, f64, f64>),
     I32(Job<'a, i32, i32>),
     I64(Job<'a, i64, i64>),
+    I32Widened(Job<'a, i32, i64>),
     I32Mean(Job<'a, i32, f64>),
     I64Mean(Job<'a, i64, f64>),
 }
@@ -40,6 +41,7 @@ impl Cpu {
             (DType::F64, _) => Typed::F64(job.known_as()),
             (DType::I32, Reduction::Mean) => Typed::I32Mean(job.known_as()),
             (DType::I64, Reduction::Mean) => Typed::I64Mean(job.known_as()),
+            (DType::I32, _) if U::DTYPE == DType::I64 => Typed::I32Widened(job.known_as()),
             (DType::I32, _) => Typed::I32(job.known_as()),
             (DType::I64, _) => Typed::I64(job.known_as()),
         };
@@ -56,6 +58,8 @@ impl Typed<'_> {
             Self::I32(job) if is_vast(job.slide) => of_integers::<_, i128>(job, reduction),
             Self::I32(job) => of_integers::<_, i64>(job, reduction),
             Self::I64(job) => of_integers::<_, i128>(job, reduction),
+            Self::I32Widened(job) if is_vast(job.slide) => job.sum_exactly::<i128>(),
+            Self::I32Widened(job) => job.sum_exactly::<i64>(),
             Self::I32Mean(job) if is_vast(job.slide) => job.mean_exactly::<i128>(),
             Self::I32Mean(job) => job.mean_exactly::<i64>(),
             Self::I64Mean(job) => job.mean_exactly::<i128>(),

@@ -107,7 +107,7 @@ impl Cuda {
         Job { raw, tiling, results: output.rows(), series: input.cols() }
     }
 
-    /// A sum of integers waits, to learn whether it overflowed.
+    /// A sum of integers that may overflow waits, to learn whether it did.
     pub fn reduce_windows<T: Element, U: Element>(
         &self,
         reduction: Reduction,
@@ -116,8 +116,7 @@ impl Cuda {
         mut output: ViewMut<U>,
     ) -> Result<()> {
         let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
-        let reducer = Reducer::new(dtype, reduction, slide);
-        assert_eq!(reducer.result(), U::DTYPE);
+        let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide);
         let job = self.job((slide, slide.width, Some(reducer)), input, &mut output);
         let in_registers = slide.width <= WIDEST_IN_REGISTERS
             && reducer.has_register_kernel()
@@ -146,11 +145,13 @@ impl Cuda {
                 )
             }
         };
-        if !(dtype.is_integer() && reduction == Reduction::Sum) {
+        if !reducer.may_overflow() {
             return launch(std::ptr::null_mut(), std::ptr::null_mut());
         }
         let first = gpu.watch_for_overflow(launch)?;
-        first.map_or(Ok(()), |index| Err(Error::Overflow { window: index % results, series: index / results, dtype }))
+        first.map_or(Ok(()), |index| {
+            Err(Error::Overflow { window: index % results, series: index / results, dtype: U::DTYPE })
+        })
     }
 
     /// Returns memory that starts with the part between each tile and the values ahead of it.

@@ -22,6 +22,7 @@ pub(super) const REGISTER_PACKS: usize = 2;
 #[derive(Clone, Copy)]
 pub(super) struct Reducer {
     pub dtype: DType,
+    pub result: DType,
     pub reduction: Reduction,
     /// Only for floats.
     pub skips_nan: bool,
@@ -32,14 +33,14 @@ pub(super) struct Reducer {
 }
 
 impl Reducer {
-    pub fn new(dtype: DType, reduction: Reduction, slide: Slide) -> Self {
+    pub fn new([dtype, result]: [DType; 2], reduction: Reduction, slide: Slide) -> Self {
         let skips_nan = slide.least.is_some() && !dtype.is_integer();
         let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
-        Self { dtype, reduction, skips_nan, has_short_ends, is_vast: slide.width > u32::MAX as usize }
+        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast: slide.width > u32::MAX as usize }
     }
 
-    pub fn result(self) -> DType {
-        if self.reduction == Reduction::Mean && self.dtype.is_integer() { DType::F64 } else { self.dtype }
+    pub fn may_overflow(self) -> bool {
+        self.dtype.is_integer() && self.reduction == Reduction::Sum && (self.result == self.dtype || self.is_vast)
     }
 
     fn sums_integers(self) -> bool {
@@ -65,7 +66,7 @@ impl Reducer {
     }
 
     pub fn has_register_kernel(self) -> bool {
-        self.result().size() == self.dtype.size() && !self.skips_nan && !self.is_vast && !self.has_short_ends
+        self.result.size() == self.dtype.size() && !self.skips_nan && !self.is_vast && !self.has_short_ends
     }
 
     fn variant(self, source: &'static Source) -> Variant {
@@ -79,7 +80,7 @@ impl Reducer {
             8 => "i64",
             _ => "i128",
         };
-        tiled(source, self.dtype, self.result(), self.skips_nan)
+        tiled(source, self.dtype, self.result, self.skips_nan)
             .name("OPERATION", operation)
             .name("WIDE", wide)
             .name("COUNT", if self.part_bytes() == 16 { "i64" } else { "u32" })
@@ -90,7 +91,7 @@ impl Reducer {
         // As many blocks as have the registers that they need.
         let resident: usize = match self.part_bytes() {
             _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
-            _ if self.result().size() == 4 => 3,
+            _ if self.result.size() == 4 => 3,
             _ => 2,
         };
         self.variant(&SCANS)
@@ -123,8 +124,13 @@ pub(in crate::cuda) fn variants() -> Vec<Variant> {
         [2, usize::MAX].map(|width| [(width, None, Alignment::Full), (width, Some(1), Alignment::Trailing)]).concat();
     for dtype in [DType::F32, DType::F64, DType::I32, DType::I64] {
         for &(width, least, alignment) in &slides {
-            for reduction in [Reduction::Sum, Reduction::Mean, Reduction::Min, Reduction::Max] {
-                let reducer = Reducer::new(dtype, reduction, Slide::new(width, alignment, least));
+            let mean = if dtype.is_integer() { DType::F64 } else { dtype };
+            let kinds =
+                [(Reduction::Sum, dtype), (Reduction::Mean, mean), (Reduction::Min, dtype), (Reduction::Max, dtype)];
+            for (reduction, result) in
+                kinds.into_iter().chain((dtype == DType::I32).then_some((Reduction::Sum, DType::I64)))
+            {
+                let reducer = Reducer::new([dtype, result], reduction, Slide::new(width, alignment, least));
                 all.extend([reducer.scans(true), reducer.scans(false), reducer.betweens()]);
                 all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
             }
