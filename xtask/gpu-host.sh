@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the bundle on a GPU host: run.sh [test] [memcheck] [racecheck] [bench]. With no argument it does all four.
+# Runs the bundle on a GPU host: run.sh [test] [memcheck] [racecheck] [soak] [bench]. With no argument it does all.
 # TILEWRIGHT_MATRICES names the folder of real matrices, and LIMIT the seconds that each step may take.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -22,7 +22,7 @@ race_checks=(
 )
 
 step "$here/tilewright" info
-for task in ${*:-test memcheck racecheck bench}; do
+for task in ${*:-test memcheck racecheck soak bench}; do
     case $task in
     test)
         step "$here/conformance" cuda:
@@ -43,6 +43,9 @@ for task in ${*:-test memcheck racecheck bench}; do
             TILEWRIGHT_CUBLAS=none TILEWRIGHT_CUSOLVER=none \
                 step "${sanitizer[@]}" racecheck "$here/tilewright" bench $flags --samples 1 --sample-time 0 --device cuda
         done
+        ;;
+    soak)
+        TILEWRIGHT_SOAK_SECONDS=120 step "$here/soak" --nocapture
         ;;
     bench)
         for workload in gemm lu window transfer; do

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 /// The binary, then the test targets that have something to run on a GPU.
-const PROGRAMS: [&str; 4] = ["tilewright", "conformance", "on_devices", "programs"];
+const PROGRAMS: [&str; 5] = ["tilewright", "conformance", "on_devices", "programs", "soak"];
 
 pub fn build() -> Result<()> {
     let folder = Path::new("target/bundle");

@@ -1,4 +1,6 @@
 //! Times tilewright beside its peers: in one run, interleaved, on random data, each result checked before it is timed.
+//!
+//! This crate serves `tilewright bench`. Its Rust interface changes without notice.
 
 pub mod auto;
 mod ceiling;
@@ -15,8 +17,9 @@ mod timing;
 pub mod transfer;
 pub mod window;
 
+use std::fmt::Display;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tilewright::Memory;
 
 pub use runner::{Effort, Runner};
 
@@ -25,10 +28,10 @@ pub fn positive(text: &str) -> Result<usize, String> {
     text.parse().ok().filter(|&count| count > 0).ok_or_else(|| "it must be a whole number from 1 up".into())
 }
 
-/// Parses a memory mode, and lists the modes in help.
-pub fn memory_mode() -> impl TypedValueParser<Value = Memory> {
-    let names = Memory::ALL.iter().map(|mode| &*mode.to_string().leak());
-    PossibleValuesParser::new(names).try_map(|name| name.parse::<Memory>())
+/// Parses one of a setting's values, and lists them in help and in completions.
+pub fn one_of<T: Copy + Display + Send + Sync>(values: &'static [T]) -> impl TypedValueParser<Value = T> {
+    let names = PossibleValuesParser::new(values.iter().map(|value| &*value.to_string().leak()));
+    names.map(|name| *values.iter().find(|value| value.to_string() == name).expect("one of the listed names"))
 }
 
 /// The benchmark's own kernels, for the test that compiles them.

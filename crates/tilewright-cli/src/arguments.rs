@@ -1,18 +1,20 @@
 //! The commands, and the flags that several of them share.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use tilewright::{DType, Device, Memory, Precision};
+use tilewright_bench::one_of;
 
 use crate::{bench, linear, selftest, window};
 
 /// Dense matrix products, LU solves and sliding windows, on NVIDIA GPUs and CPUs.
 ///
-/// Files are .npy, .npz (as file.npz:member), Matrix Market (.mtx) or CSV.
+/// Files are .npy, .npz (as file.npz:member), Matrix Market (.mtx) or tables of text, and - is standard input.
 #[derive(Parser)]
 #[command(name = "tilewright", version)]
 pub struct Arguments {
@@ -48,6 +50,18 @@ pub enum Command {
     Selftest(selftest::Selftest),
     /// Show the devices, the compiler and the cache, and how to get what is missing
     Info,
+    /// Print a script that completes commands and flags in this shell
+    Completions {
+        /// The shell that will read it
+        shell: Shell,
+    },
+}
+
+pub fn print_completions(shell: Shell) -> Result<()> {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "tilewright", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// A device's name, checked without starting CUDA: a missing GPU is not a mistake in usage.
@@ -68,6 +82,7 @@ impl FromStr for DeviceName {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Device")]
 pub struct DeviceFlags {
     /// Where to compute: auto, cpu, cuda or cuda:N
     #[arg(long, global = true, default_value = "auto")]
@@ -76,10 +91,10 @@ pub struct DeviceFlags {
     #[arg(long, global = true, value_name = "P", value_parser = tilewright_bench::positive)]
     threads: Option<usize>,
     /// The arithmetic for products: auto, or native for plain multiply-adds
-    #[arg(long, global = true, default_value = "auto")]
+    #[arg(long, global = true, default_value = "auto", value_parser = one_of(Precision::ALL))]
     precision: Precision,
     /// How data gets to a GPU and back. The managed modes have not been run on hardware
-    #[arg(long, global = true, value_name = "MODE", default_value = "auto", value_parser = tilewright_bench::memory_mode())]
+    #[arg(long, global = true, value_name = "MODE", default_value = "auto", value_parser = one_of(Memory::ALL))]
     memory: Memory,
     /// The GPU memory that one operation may use, such as 6GiB; larger problems stream through it [default: 90% of what is free]
     #[arg(long, global = true, value_name = "SIZE", value_parser = memory_limit)]
@@ -106,8 +121,32 @@ impl DeviceFlags {
 pub const FLOATS: &[DType] = &[DType::F32, DType::F64];
 pub const ALL_TYPES: &[DType] = &[DType::F32, DType::F64, DType::I32, DType::I64];
 
-/// Parses one of the `allowed` element types.
-pub fn dtype(allowed: &'static [DType]) -> impl TypedValueParser<Value = DType> {
-    let names = PossibleValuesParser::new(allowed.iter().map(|dtype| dtype.name()));
-    names.map(|name| *allowed.iter().find(|dtype| dtype.name() == name).expect("one of the listed names"))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn describe(command: &clap::Command, path: &str, lines: &mut Vec<String>) {
+        lines.push(path.into());
+        for argument in command.get_arguments().filter(|argument| argument.get_id() != "help") {
+            let short = argument.get_short().map(|letter| format!("-{letter}"));
+            let values: Vec<_> =
+                argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+            let values = (argument.get_action().takes_values() && !values.is_empty()).then(|| values.join("|"));
+            let default = argument.get_default_values().iter().map(|value| format!("(default {})", value.display()));
+            let required = argument.is_required_set().then(|| "(required)".into());
+            let words = short.into_iter().chain([argument.to_string()]).chain(values).chain(default).chain(required);
+            lines.push(format!("    {}", words.collect::<Vec<_>>().join(" ")));
+        }
+        for below in command.get_subcommands().filter(|below| below.get_name() != "help") {
+            describe(below, &format!("{path} {}", below.get_name()), lines);
+        }
+    }
+
+    #[test]
+    fn the_flags_are_those_of_the_snapshot() {
+        let (mut command, mut lines) = (Arguments::command(), Vec::new());
+        command.build();
+        describe(&command, "tilewright", &mut lines);
+        expect_test::expect_file!["../../../api/command-line.txt"].assert_eq(&(lines.join("\n") + "\n"));
+    }
 }

@@ -5,17 +5,19 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use tilewright::DType;
+use tilewright_bench::one_of;
 use tilewright_bench::report::Report;
 use tilewright_bench::{Effort, Runner, auto, classic, gemm, lu, transfer, window};
 
-use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS, dtype};
+use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS};
+use crate::output::check_report;
 
 #[derive(clap::Args)]
 pub struct Bench {
     #[command(subcommand)]
     workload: Workload,
     /// Element types [default: f32,f64, or each classic workload's own]
-    #[arg(long, global = true, value_delimiter = ',', value_parser = dtype(ALL_TYPES))]
+    #[arg(long, global = true, value_delimiter = ',', value_parser = one_of(ALL_TYPES))]
     dtype: Vec<DType>,
     /// Save every sample, with the machine's description, as JSON
     #[arg(long, global = true, value_name = "FILE")]
@@ -46,8 +48,9 @@ enum Workload {
 }
 
 pub fn run(command: &Bench) -> Result<()> {
-    let files = || command.json.iter().chain(&command.report);
-    files().try_for_each(tilewright_io::check_folder)?;
+    command.json.iter().try_for_each(|path| check_report(path, "json"))?;
+    command.report.iter().try_for_each(|path| check_report(path, "html"))?;
+    ensure!(command.json.is_none() || command.json != command.report, "--json and --report name the same file");
     let mut runner =
         Runner::new(command.device.open()?, command.effort, |result| Ok(write!(std::io::stdout(), "{result}")?))?;
     let dtypes = if command.dtype.is_empty() { FLOATS } else { &command.dtype };
@@ -59,14 +62,14 @@ pub fn run(command: &Bench) -> Result<()> {
         Workload::Auto(options) => auto::run(&mut runner, options, dtypes)?,
         Workload::Classic(options) => classic::run(&mut runner, options, &command.dtype)?,
     }
-    if files().next().is_some() {
+    if command.json.is_some() || command.report.is_some() {
         runner.measure_ceilings()?;
     }
     let report = runner.finish();
     for (path, render) in [(&command.json, Report::to_json as fn(_) -> _), (&command.report, Report::to_html)] {
         if let Some(path) = path {
             let text = render(&report)?;
-            tilewright_io::write_atomically(path, |file| file.write_all(text.as_bytes()))?;
+            tilewright_io::internal::write_atomically(path, |file| file.write_all(text.as_bytes()))?;
         }
     }
     if let Some((problem, ratio)) = report.worst().filter(|_| report.comparisons.len() > 1) {

@@ -1,11 +1,17 @@
 //! The `tilewright` command. Results go to standard output or to a file, and messages to standard error.
+//!
+//! This is a library only so that the Python package can hold it too. Its Rust interface changes without notice.
 
 mod arguments;
 mod bench;
-mod files;
 mod info;
+mod input;
+#[cfg(unix)]
+mod interrupt;
 mod linear;
 mod messages;
+mod output;
+mod progress;
 mod selftest;
 mod window;
 
@@ -22,7 +28,11 @@ use arguments::{Arguments, Command};
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Arguments::parse_from(arguments);
     messages::install(arguments.verbose);
-    match run_traced(arguments) {
+    #[cfg(unix)]
+    interrupt::install();
+    let outcome = run_traced(arguments);
+    progress::clear();
+    match outcome {
         Ok(()) => 0,
         // A reader such as `head` has all that it wants.
         Err(error)
@@ -40,14 +50,14 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// The trace is written even if the command fails.
 fn run_traced(arguments: Arguments) -> Result<()> {
     let Some(path) = arguments.trace else { return dispatch(arguments.command) };
-    files::check_trace(&path)?;
+    output::check_report(&path, "json")?;
     let trace = Trace::start();
     let outcome = dispatch(arguments.command);
     let timeline = trace.finish();
     if timeline.lost() > 0 {
         log::warn!("{}: {} spans are left out", path.display(), timeline.lost());
     }
-    let written = tilewright_io::write_atomically(&path, |file| timeline.write_chrome_json(file));
+    let written = tilewright_io::internal::write_atomically(&path, |file| timeline.write_chrome_json(file));
     outcome.and(written.map_err(Into::into))
 }
 
@@ -63,5 +73,6 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Bench(command) => bench::run(&command),
         Command::Selftest(command) => selftest::run(&command),
         Command::Info => info::run(),
+        Command::Completions { shell } => arguments::print_completions(shell),
     }
 }

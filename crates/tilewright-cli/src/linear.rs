@@ -7,18 +7,23 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::error::ErrorKind;
 use tilewright::{DType, Device, Float, Lu, LuOptions, Mat, Order, Pivoting, Refined};
+use tilewright_bench::one_of;
 use tilewright_io::{Array, Scalar};
 
-use crate::arguments::{DeviceFlags, FLOATS, dtype};
-use crate::files::{Input, Operand, Output};
+use crate::arguments::{DeviceFlags, FLOATS};
+use crate::input::{Input, Operand, TableFlags};
+use crate::output::{Output, check_result};
+use crate::progress;
 
 #[derive(Args)]
 pub struct Compute {
+    /// The type to compute in [default: f32 if every input is f32, else f64]
+    #[arg(long, value_parser = one_of(FLOATS))]
+    dtype: Option<DType>,
+    #[command(flatten)]
+    tables: TableFlags,
     #[command(flatten)]
     device: DeviceFlags,
-    /// The type to compute in [default: f32 if every input is f32, else f64]
-    #[arg(long, value_parser = dtype(FLOATS))]
-    dtype: Option<DType>,
 }
 
 /// What is made ready before a command runs.
@@ -39,6 +44,7 @@ pub trait Command {
 
 pub fn run(command: &impl Command) -> Result<()> {
     fn run_as<T: Float + Scalar>(command: &impl Command, device: &Device, inputs: Vec<Input>) -> Result<()> {
+        progress::show("computing");
         command.run::<T>(device, inputs.into_iter().map(Input::convert).collect::<Result<_>>()?)
     }
     let needs = command.needs();
@@ -49,9 +55,10 @@ pub fn run(command: &impl Command) -> Result<()> {
         )
         .exit();
     }
-    needs.output.map_or(Ok(()), tilewright_io::check_output)?;
+    check_result(needs.output, &needs.inputs)?;
     let device = needs.compute.device.open()?;
-    let inputs: Vec<Input> = needs.inputs.into_iter().map(Input::read).collect::<Result<_>>()?;
+    let read = |(index, path)| Input::read(path, needs.compute.tables.for_matrix(index == 0));
+    let inputs: Vec<Input> = needs.inputs.into_iter().enumerate().map(read).collect::<Result<_>>()?;
     let all_f32 = inputs.iter().all(|input| input.dtype() == DType::F32);
     if !needs.is_f64 && needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {
         run_as::<f32>(command, &device, inputs)
@@ -230,6 +237,7 @@ impl Command for Determinant {
         let quote = |value: T| if self.json && !value.is_finite() { "\"" } else { "" };
         let [sign, log, det] = [sign, log, det].map(|value| format!("{0}{value:?}{0}", quote(value)).to_lowercase());
         let sign = sign.trim_end_matches(".0");
+        progress::clear();
         let mut out = std::io::stdout();
         if self.json {
             writeln!(out, r#"{{"sign": {sign}, "logabsdet": {log}, "det": {det}}}"#)?;
@@ -273,8 +281,7 @@ impl Command for Factor {
     fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let (name, a) = (operands[0].name(), operands.remove(0).matrix);
         let options = LuOptions::new().pivoting(if self.no_pivot { Pivoting::None } else { Pivoting::Partial });
-        let lu =
-            device.lu_with(a, self.block.map_or(options, |block| options.block_size(block))).context(name.clone())?;
+        let lu = device.lu_with(a, self.block.map_or(options, |block| options.block(block))).context(name.clone())?;
         if let Some(pivot) = lu.first_zero_pivot() {
             log::warn!("{name} is singular: pivot {pivot} (counting from 0) is zero");
         }
@@ -283,6 +290,7 @@ impl Command for Factor {
             Ok(pivots) => Array::vector::<i32>(pivots),
             Err(_) => Array::vector(lu.pivots().iter().map(|&row| row as i64).collect()),
         };
+        progress::show(&format!("writing {}", self.output.display()));
         Ok(tilewright_io::write_npz(&self.output, &[("lu", &Array::matrix(lu.factors()?)), ("piv", &pivots)])?)
     }
 }

@@ -19,7 +19,7 @@ impl Log for StandardError {
         };
         if self.enabled(record.metadata()) {
             // There is nowhere left to report a closed standard error.
-            let _ = writeln!(std::io::stderr(), "tilewright: {label}{}", record.args());
+            let _ = crate::progress::suspend(|| writeln!(std::io::stderr(), "tilewright: {label}{}", record.args()));
         }
     }
 

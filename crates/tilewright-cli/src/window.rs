@@ -1,14 +1,17 @@
 //! `window` and `stencil`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::TypedValueParser;
-use tilewright::{Alignment, DType, Device, Float, Mat, WindowOptions};
+use tilewright::{Align, DType, Device, Float, Mat, WindowOptions};
+use tilewright_bench::one_of;
 use tilewright_io::Scalar;
 
-use crate::arguments::{DeviceFlags, FLOATS, dtype};
-use crate::files::{Input, Operand, Output};
+use crate::arguments::{DeviceFlags, FLOATS};
+use crate::input::{Input, Operand, TableFlags};
+use crate::output::{Output, check_result};
+use crate::progress;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Operation {
@@ -16,17 +19,6 @@ enum Operation {
     Mean,
     Min,
     Max,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Align {
-    /// Only the windows that lie wholly inside the series
-    Full,
-    /// A result for each value, from the window that ends at it
-    Trailing,
-    /// A result for each value, from the window around it
-    #[value(aliases = ["centred", "center", "centre"])]
-    Centered,
 }
 
 /// What both commands take.
@@ -43,8 +35,9 @@ struct Sliding {
         value_parser = clap::value_parser!(i64).range(-2..=1).map(|axis| axis as isize),
     )]
     axis: Option<isize>,
-    /// Which windows get a result. What lies beyond the ends counts as NaN
-    #[arg(long, value_enum, default_value_t = Align::Full)]
+    /// Which windows get a result: those inside the series, or one ending at or centered on each value. What lies beyond
+    /// the ends counts as NaN
+    #[arg(long, default_value = "full", value_parser = one_of(Align::ALL))]
     align: Align,
     /// Leave NaN out of each window
     #[arg(long)]
@@ -55,17 +48,18 @@ struct Sliding {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
+    tables: TableFlags,
+    #[command(flatten)]
     device: DeviceFlags,
 }
 
 impl Sliding {
-    fn open(&self) -> Result<(Device, Input)> {
-        self.output.path().map_or(Ok(()), tilewright_io::check_output)?;
-        Ok((self.device.open()?, Input::read_series(&self.series)?))
-    }
-
-    fn min_count(&self) -> Option<usize> {
-        self.min_count.or(self.skip_nan.then_some(1))
+    fn open(&self, weights: Option<&Path>) -> Result<(Device, Input)> {
+        let inputs: Vec<_> = [self.series.as_path()].into_iter().chain(weights).collect();
+        check_result(self.output.path(), &inputs)?;
+        let opened = (self.device.open()?, Input::read_series(&self.series, self.tables.for_matrix(true))?);
+        progress::show("computing");
+        Ok(opened)
     }
 
     /// The axis as the library counts it. A negative one counts back from the file's last.
@@ -77,23 +71,13 @@ impl Sliding {
         }
     }
 
-    fn options<T: Scalar>(&self, series: &Operand<T>) -> WindowOptions {
-        let options = WindowOptions::new().axis(self.axis(series)).alignment(match self.align {
-            Align::Full => Alignment::Full,
-            Align::Trailing => Alignment::Trailing,
-            Align::Centered => Alignment::Centered,
-        });
-        self.min_count().map_or(options, |count| options.skip_nan(count))
+    /// All but the axis.
+    fn ends(&self) -> WindowOptions {
+        WindowOptions::new().align(self.align).skip_nan(self.skip_nan).min_count(self.min_count)
     }
 
-    /// Whether a window at an end is too short to have a result.
-    fn ends_in_nan(&self, width: usize) -> bool {
-        let shortest = match self.align {
-            Align::Full => width,
-            Align::Trailing => 1,
-            Align::Centered => width.div_ceil(2),
-        };
-        shortest < self.min_count().unwrap_or(width)
+    fn options<T: Scalar>(&self, series: &Operand<T>) -> WindowOptions {
+        self.ends().axis(self.axis(series))
     }
 
     fn write<T: Scalar, U: Scalar>(&self, series: &Operand<T>, result: tilewright::Result<Mat<U>>) -> Result<()> {
@@ -109,7 +93,7 @@ pub struct Window {
     #[arg(long, value_name = "W", value_parser = tilewright_bench::positive)]
     width: usize,
     /// The type to compute in [default: the input's own, with integers widened to i64]
-    #[arg(long, value_parser = dtype(FLOATS))]
+    #[arg(long, value_parser = one_of(FLOATS))]
     dtype: Option<DType>,
     #[command(flatten)]
     sliding: Sliding,
@@ -117,11 +101,15 @@ pub struct Window {
 
 impl Window {
     pub fn run(&self) -> Result<()> {
-        let (device, input) = self.sliding.open()?;
+        let (device, input) = self.sliding.open(None)?;
         // A mean of integers is a float already, and is exact for longer if they stay integers.
-        let needs_floats = self.sliding.ends_in_nan(self.width) && self.operation != Operation::Mean;
+        let needs_floats = self.sliding.ends().starts_with_nan(self.width) && self.operation != Operation::Mean;
         match self.dtype.unwrap_or(input.dtype()) {
             DType::F32 => self.slide::<f32>(&device, input),
+            DType::I32 if !needs_floats && self.operation == Operation::Sum => {
+                let (series, sliding) = (input.convert()?, &self.sliding);
+                sliding.write(&series, device.window_sum_widened(&series.matrix, self.width, sliding.options(&series)))
+            }
             DType::I32 | DType::I64 if !needs_floats => self.slide::<i64>(&device, input),
             _ => self.slide::<f64>(&device, input),
         }
@@ -145,7 +133,7 @@ pub struct Stencil {
     #[arg(long, value_name = "F")]
     weights: PathBuf,
     /// The type to compute in [default: f32 if the series is f32, else f64]
-    #[arg(long, value_parser = dtype(FLOATS))]
+    #[arg(long, value_parser = one_of(FLOATS))]
     dtype: Option<DType>,
     #[command(flatten)]
     sliding: Sliding,
@@ -153,7 +141,7 @@ pub struct Stencil {
 
 impl Stencil {
     pub fn run(&self) -> Result<()> {
-        let (device, input) = self.sliding.open()?;
+        let (device, input) = self.sliding.open(Some(&self.weights))?;
         match self.dtype.unwrap_or(input.dtype()) {
             DType::F32 => self.slide::<f32>(&device, input),
             _ => self.slide::<f64>(&device, input),
@@ -161,7 +149,9 @@ impl Stencil {
     }
 
     fn slide<T: Float + Scalar>(&self, device: &Device, input: Input) -> Result<()> {
-        let (series, weights) = (input.convert::<T>()?, Input::read(&self.weights)?.convert::<T>()?);
+        let weights = Input::read(&self.weights, self.sliding.tables.for_weights())?.convert::<T>()?;
+        progress::show("computing");
+        let series = input.convert::<T>()?;
         let result = device.stencil_with(&series.matrix, &weights.matrix, self.sliding.options(&series));
         self.sliding.write(&series, result).with_context(|| format!("with the weights in {}", weights.name()))
     }

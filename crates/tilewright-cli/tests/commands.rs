@@ -235,3 +235,38 @@ fn windows_can_be_as_long_as_the_input_and_skip_nan() {
     folder.refuses("window sum counts.csv --width 2 --min-count 3", &["least count", "only 2"]);
     folder.refuses("inv table.csv", &["row 3, column 2", "empty"]);
 }
+
+#[test]
+fn what_is_left_out_of_a_table_is_told_and_flags_settle_doubt() {
+    let folder = Folder::with(&[
+        ("pandas.csv", ",0,1\n0,2.0,0.0\n1,0.0,4.0\n"),
+        ("prices.csv", "Closing prices\n\nday;open;close\n2024-01-30;1,5;2\n2024-01-31;2;3,5\n2024-02-01;1;4\n"),
+        ("doubtful.csv", "x\n1,5\n2,5\n"),
+        ("weights.csv", "1\n2\n"),
+    ]);
+    let inverse = folder.run("inv pandas.csv");
+    assert_eq!(inverse.stdout, "0.5,0.0\n0.0,0.25\n");
+    assert!(inverse.stderr.contains("skipped the header") && inverse.stderr.contains("column 1 as labels"));
+    assert_eq!(folder.output("window sum prices.csv --width 2 --columns close"), "close\n5.5\n7.5\n");
+    folder.refuses("window sum doubtful.csv --width 2", &["doubtful.csv", "row 2", "--decimal"]);
+    assert_eq!(folder.output("stencil doubtful.csv --weights weights.csv --decimal comma --header yes"), "x\n6.5\n");
+}
+
+#[test]
+fn a_dash_is_standard_input_or_output() {
+    let folder = samples();
+    folder.output("inv swap.csv -o inverse.npy.gz");
+    let piped =
+        folder.command("inv - -o -").stdin(std::fs::File::open(folder.path("inverse.npy.gz")).unwrap()).output();
+    assert_eq!(piped.unwrap().stdout, b"0.0,2.0\n4.0,0.0\n");
+    folder.refuses("inv -", &["standard input", "no values"]);
+    folder.refuses("matmul - -", &["only one input"]);
+}
+
+#[test]
+fn completions_know_the_flags_and_their_values() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = samples().output(&format!("completions {shell}"));
+        assert!(script.contains("row-labels") && script.contains("managed-prefetch"), "{shell}");
+    }
+}

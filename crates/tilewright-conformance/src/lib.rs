@@ -1,5 +1,7 @@
 //! One suite for every device and tier. It uses only tilewright's public API, and its [`reference`](mod@reference)
 //! results share no code with the kernels. `cargo test` and `tilewright selftest` both run it.
+//!
+//! Its Rust interface changes without notice.
 
 mod arena;
 mod cases;

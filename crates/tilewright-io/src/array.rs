@@ -1,7 +1,8 @@
 //! A matrix or a vector whose element type is known only at run time.
 
-use tilewright::{DType, Element, Mat};
+use tilewright::{DType, Element, Mat, Order};
 
+use crate::memory;
 use crate::number::Number;
 
 /// What a file holds.
@@ -10,7 +11,7 @@ pub struct Array {
     pub(crate) values: Values,
     pub(crate) is_vector: bool,
     pub(crate) names: Option<Vec<String>>,
-    pub(crate) missing: usize,
+    pub(crate) notices: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,13 +79,13 @@ scalar!(i64, I64, Integer, Number::to_i64, crate::number::print_integer);
 impl Array {
     /// A two-dimensional array.
     pub fn matrix<T: Scalar>(matrix: Mat<T>) -> Self {
-        Self { values: T::wrap(matrix), is_vector: false, names: None, missing: 0 }
+        Self { values: T::wrap(matrix), is_vector: false, names: None, notices: Vec::new() }
     }
 
     /// A one-dimensional array. Its shape is that of a column.
     pub fn vector<T: Scalar>(values: Vec<T>) -> Self {
         let len = values.len();
-        let column = Mat::from_vec(values, len, 1, tilewright::Order::RowMajor).expect("a column of its own length");
+        let column = Mat::from_vec(values, len, 1, Order::RowMajor).expect("a column of its own length");
         Self { is_vector: true, ..Self::matrix(column) }
     }
 
@@ -106,12 +107,12 @@ impl Array {
         self.is_vector
     }
 
-    /// The names of the columns, from a CSV file's header.
+    /// The names of the columns, from a table's header.
     pub fn names(&self) -> Option<&[String]> {
         self.names.as_deref()
     }
 
-    /// Gives the columns names, which CSV keeps and the other formats do not. There must be one for each.
+    /// Gives the columns names, which tables keep and the other formats do not. There must be one for each.
     pub fn with_names(self, names: Vec<String>) -> tilewright::Result<Self> {
         match (names.len(), self.shape().1) {
             (count, cols) if count != cols => {
@@ -121,27 +122,37 @@ impl Array {
         }
     }
 
-    /// The number of empty cells that were [read as NaN](crate::ReadOptions::empty_is_nan).
-    pub fn missing(&self) -> usize {
-        self.missing
+    /// What was left out of a table, or read as NaN, in words for the person who gave the file. The header is not
+    /// among them; see [`names`](Self::names).
+    pub fn notices(&self) -> &[String] {
+        &self.notices
     }
 
     /// The values as `T`, rounded to the nearest if `T` is a float. A value outside `T`'s range is an error.
     pub fn into_mat<T: Scalar>(self) -> tilewright::Result<Mat<T>> {
-        T::unwrap(self.values).or_else(|values| with_matrix!(&values, matrix => convert(matrix)))
+        T::unwrap(self.values).or_else(|values| with_matrix!(values, matrix => convert(matrix)))
     }
 }
 
-fn convert<S: Scalar, T: Scalar>(source: &Mat<S>) -> tilewright::Result<Mat<T>> {
-    let mut misfit = None;
-    let converted = Mat::from_fn(source.rows(), source.cols(), |i, j| {
-        T::from_number(source[(i, j)].number()).unwrap_or_else(|| {
-            misfit.get_or_insert((i, j));
-            T::default()
+/// Between types of one size, the values stay in their memory.
+fn convert<S: Scalar, T: Scalar>(source: Mat<S>) -> tilewright::Result<Mat<T>> {
+    let ((rows, cols), order) = (source.shape(), source.order());
+    let invalid = tilewright::Error::InvalidArgument;
+    if size_of::<S>() != size_of::<T>() {
+        memory::check_room(source.as_slice().len() as u128 * size_of::<T>() as u128)
+            .map_err(|cause| invalid(cause.0))?;
+    }
+    let convert_one = |(index, value): (usize, S)| {
+        T::from_number(value.number()).ok_or_else(|| {
+            let (row, col) =
+                if order == Order::RowMajor { (index / cols, index % cols) } else { (index % rows, index / rows) };
+            invalid(format!("row {}, column {}: {value:?} does not fit {}", row + 1, col + 1, T::DTYPE))
         })
-    })?;
-    misfit.map_or(Ok(converted), |(i, j)| {
-        let (row, col, value) = (i + 1, j + 1, source[(i, j)]);
-        Err(tilewright::Error::InvalidArgument(format!("row {row}, column {col}: {value:?} does not fit {}", T::DTYPE)))
-    })
+    };
+    Mat::from_vec(
+        source.into_vec().into_iter().enumerate().map(convert_one).collect::<Result<_, _>>()?,
+        rows,
+        cols,
+        order,
+    )
 }

@@ -1,13 +1,14 @@
 //! The Matrix Market exchange format: coordinate and array; real, integer and pattern; general, symmetric and skew.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 
 use tilewright::{DType, Mat};
 
 use crate::array::with_matrix;
 use crate::error::{Problem, problem, quoted};
+use crate::lines::Lines;
 use crate::number::Number;
-use crate::{Array, Scalar};
+use crate::{Array, Scalar, memory};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -34,7 +35,7 @@ struct Banner {
 impl Banner {
     fn parse(line: &[u8]) -> Result<Self, Problem> {
         let text = String::from_utf8_lossy(line).to_ascii_lowercase();
-        let words: Vec<&str> = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+        let words: Vec<&str> = text.split_whitespace().collect();
         let ["%%matrixmarket", "matrix", storage, field, symmetry] = words[..] else {
             return Err(problem!("expected a banner like `%%MatrixMarket matrix coordinate real general`"));
         };
@@ -70,23 +71,15 @@ impl Banner {
     }
 }
 
-struct Lines<R> {
-    reader: R,
-    line: Vec<u8>,
-    number: u64,
+pub(crate) fn is_banner(line: &[u8]) -> bool {
+    line.trim_ascii_start().get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"%%matrixmarket"))
 }
 
-impl<R: BufRead> Lines<R> {
-    fn advance(&mut self) -> io::Result<bool> {
-        self.line.clear();
-        self.number += 1;
-        Ok(self.reader.read_until(b'\n', &mut self.line)? > 0)
-    }
-
+impl Lines<'_> {
     /// Moves to the next line that is neither blank nor a comment.
-    fn advance_to_data(&mut self) -> io::Result<bool> {
+    fn advance_to_data(&mut self) -> Result<bool, Problem> {
         while self.advance()? {
-            if self.line.trim_ascii().first().is_some_and(|&first| first != b'%') {
+            if self.text.trim_ascii().first().is_some_and(|&first| first != b'%') {
                 return Ok(true);
             }
         }
@@ -95,16 +88,12 @@ impl<R: BufRead> Lines<R> {
 
     /// The current line's words, of which there must be `count`, at most three.
     fn words(&self, count: usize, what: &str) -> Result<[&[u8]; 3], Problem> {
-        let mut words = self.line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let mut words = self.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
         let first: [&[u8]; 3] = std::array::from_fn(|_| words.next().unwrap_or_default());
         if first.iter().filter(|word| !word.is_empty()).count() != count || words.next().is_some() {
-            return Err(problem!("expected {what}, found {}", quoted(self.line.trim_ascii())));
+            return Err(problem!("expected {what}, found {}", quoted(self.text.trim_ascii())));
         }
         Ok(first)
-    }
-
-    fn locate(&self, problem: Problem) -> Problem {
-        problem.at(format_args!("line {}", self.number))
     }
 }
 
@@ -138,10 +127,10 @@ impl Entry for i64 {
     }
 }
 
-pub(crate) fn read(reader: impl BufRead) -> Result<Array, Problem> {
-    let mut lines = Lines { reader, line: Vec::new(), number: 0 };
-    lines.advance()?;
-    let banner = Banner::parse(&lines.line).map_err(|problem| lines.locate(problem))?;
+/// The first line must be current.
+pub(crate) fn read(mut lines: Lines) -> Result<Array, Problem> {
+    while lines.text.trim_ascii().is_empty() && lines.advance()? {}
+    let banner = Banner::parse(&lines.text).map_err(|problem| lines.locate(problem))?;
     if !lines.advance_to_data()? {
         return Err(problem!("the file ends before the line that gives the size"));
     }
@@ -152,7 +141,7 @@ pub(crate) fn read(reader: impl BufRead) -> Result<Array, Problem> {
 }
 
 /// The zero matrix that the size line asks for, and the number of entries to come.
-fn start_matrix<T: Entry>(lines: &Lines<impl BufRead>, banner: Banner) -> Result<(Mat<T>, usize), Problem> {
+fn start_matrix<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Mat<T>, usize), Problem> {
     let words = if banner.is_coordinate {
         lines.words(3, "rows, columns and entries")
     } else {
@@ -162,7 +151,7 @@ fn start_matrix<T: Entry>(lines: &Lines<impl BufRead>, banner: Banner) -> Result
     if banner.symmetry != Symmetry::General && rows != cols {
         return Err(problem!("a symmetric or skew-symmetric matrix must be square, not {rows}×{cols}"));
     }
-    let matrix = Mat::zeros(rows, cols)?;
+    let matrix = memory::zeros((rows, cols))?;
     let entries = match banner.symmetry {
         _ if banner.is_coordinate => count(words[2])?,
         Symmetry::General => rows * cols,
@@ -172,7 +161,7 @@ fn start_matrix<T: Entry>(lines: &Lines<impl BufRead>, banner: Banner) -> Result
     Ok((matrix, entries))
 }
 
-fn read_entries<T: Entry>(lines: &mut Lines<impl BufRead>, banner: Banner) -> Result<Array, Problem> {
+fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Problem> {
     let (mut matrix, entries) = start_matrix::<T>(lines, banner).map_err(|problem| lines.locate(problem))?;
     let (rows, cols) = matrix.shape();
     let mut array_places = (0..cols).flat_map(|col| (banner.first_row(col)..rows).map(move |row| (row, col)));
@@ -194,7 +183,7 @@ fn read_entries<T: Entry>(lines: &mut Lines<impl BufRead>, banner: Banner) -> Re
 /// Repeated coordinates add up, as they do in SciPy and MATLAB.
 fn add_entry<T: Entry>(
     matrix: &mut Mat<T>,
-    lines: &Lines<impl BufRead>,
+    lines: &Lines,
     banner: Banner,
     place: Option<(usize, usize)>,
 ) -> Result<(), Problem> {

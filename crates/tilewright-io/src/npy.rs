@@ -7,9 +7,9 @@ use tilewright::{Mat, Order};
 
 use crate::array::with_matrix;
 use crate::error::{Problem, problem};
-use crate::{Array, Scalar};
+use crate::{Array, Scalar, memory};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
 const MOST_HEADER_BYTES: usize = 10_000;
 /// A plain array's header nests two deep. The header parser's time grows exponentially with the depth.
@@ -136,14 +136,14 @@ impl<R: Read> Body<R> {
     }
 
     fn direct<T: Scalar>(mut self) -> Result<Array, Problem> {
-        let mut values = Mat::<T>::zeros(self.shape.0, self.shape.1)?.into_vec();
+        let mut values = memory::zeros::<T>(self.shape)?.into_vec();
         self.fill(&mut values)?;
         self.finish(values)
     }
 
     fn widened<S: bytemuck::Pod + std::fmt::Display, T: Scalar + TryFrom<S>>(mut self) -> Result<Array, Problem> {
         const CHUNK: usize = 4096;
-        let (mut values, mut stored) = (Mat::<T>::zeros(self.shape.0, self.shape.1)?.into_vec(), [S::zeroed(); CHUNK]);
+        let (mut values, mut stored) = (memory::zeros::<T>(self.shape)?.into_vec(), [S::zeroed(); CHUNK]);
         for (chunk, values) in values.chunks_mut(CHUNK).enumerate() {
             self.fill(&mut stored[..values.len()])?;
             for (index, (value, &source)) in values.iter_mut().zip(&stored).enumerate() {

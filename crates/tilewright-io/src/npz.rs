@@ -6,7 +6,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use crate::error::{Problem, problem, quoted};
-use crate::{Array, npy};
+use crate::{Array, memory, npy};
 
 pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Array, Problem> {
     let mut archive = ZipArchive::new(reader).map_err(|cause| problem!("this is not a readable .npz: {cause}"))?;
@@ -24,9 +24,12 @@ pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Arr
     };
     let mut entry = archive.by_index(index)?;
     let size = entry.size();
+    memory::check_room(size.into())?;
     let array = npy::read(&mut entry, Some(size))?;
     // The checksum is compared only on reading past the end.
-    io::copy(&mut entry, &mut io::sink())?;
+    if entry.read(&mut [0])? > 0 {
+        return Err(problem!("the member goes on after its last value"));
+    }
     Ok(array)
 }
 

@@ -2,8 +2,8 @@
 
 use tilewright::{Mat, Order};
 
-use crate::Array;
 use crate::error::{Problem, problem, quoted};
+use crate::{Array, memory};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -13,18 +13,23 @@ pub enum Number {
 
 impl Number {
     /// Reads C, Python and Fortran spellings.
+    #[inline]
     pub(crate) fn parse(token: &[u8]) -> Result<Self, Problem> {
-        let not_a_number = || problem!("{} is not a number", quoted(token));
-        let text = std::str::from_utf8(token).map_err(|_| not_a_number())?;
         // "-0" is a float's way of keeping its sign.
-        if let Some(integer) = text.parse().ok().filter(|&integer| integer != 0 || !text.starts_with('-')) {
-            return Ok(Self::Integer(integer));
+        let integer = std::str::from_utf8(token).ok().and_then(|text| text.parse().ok());
+        integer
+            .filter(|&integer| integer != 0 || token[0] != b'-')
+            .map_or_else(|| Self::parse_real(token), |integer| Ok(Self::Integer(integer)))
+    }
+
+    #[inline]
+    pub(crate) fn parse_real(token: &[u8]) -> Result<Self, Problem> {
+        let text = std::str::from_utf8(token).ok();
+        match text.and_then(|text| text.parse::<f64>().ok().or_else(|| respelled(text).parse().ok())) {
+            Some(real) if real.is_finite() || !token.iter().any(u8::is_ascii_digit) => Ok(Self::Real(real)),
+            Some(_) => Err(problem!("{} is too large for f64", quoted(token))),
+            None => Err(problem!("{} is not a number", quoted(token))),
         }
-        let real: f64 = text.parse().or_else(|_| text.replace(['d', 'D'], "e").parse()).map_err(|_| not_a_number())?;
-        if real.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {
-            return Err(problem!("{} is too large for f64", quoted(token)));
-        }
-        Ok(Self::Real(real))
     }
 
     pub(crate) fn to_f64(self) -> f64 {
@@ -49,6 +54,18 @@ impl Number {
     }
 }
 
+/// Fortran writes D or Q before an exponent, and no letter before one of three digits. Typeset text has its own minus.
+#[cold]
+fn respelled(text: &str) -> String {
+    let mut text = text.trim().replace(['d', 'D', 'q', 'Q'], "e").replace('−', "-");
+    if let [.., b'0'..=b'9', b'+' | b'-', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] = text.as_bytes()
+        && text.contains('.')
+    {
+        text.insert(text.len() - 4, 'e');
+    }
+    text
+}
+
 pub(crate) fn print_real(value: impl ryu::Float, text: &mut Vec<u8>) {
     let mut buffer = ryu::Buffer::new();
     let printed = buffer.format(value);
@@ -66,6 +83,29 @@ pub(crate) enum Numbers {
 }
 
 impl Numbers {
+    #[inline]
+    pub fn reserve(&mut self, more: usize) -> Result<(), Problem> {
+        match self {
+            Self::Integers(values) => memory::reserve(values, more),
+            Self::Reals(values) => memory::reserve(values, more),
+        }
+    }
+
+    /// Lengthens each row of `cols` values to `wider` with NaN.
+    pub fn pad_rows(&mut self, cols: usize, wider: usize) -> Result<(), Problem> {
+        self.push(Number::Real(f64::NAN));
+        let Self::Reals(values) = self else { unreachable!("a NaN makes all values real") };
+        let rows = (values.len() - 1) / cols;
+        memory::reserve(values, rows * (wider - cols))?;
+        values.resize(rows * wider, f64::NAN);
+        for row in (0..rows).rev() {
+            values.copy_within(row * cols..(row + 1) * cols, row * wider);
+            values[row * wider + cols..(row + 1) * wider].fill(f64::NAN);
+        }
+        Ok(())
+    }
+
+    #[inline]
     pub fn push(&mut self, number: Number) {
         match (&mut *self, number) {
             (Self::Integers(values), Number::Integer(integer)) => values.push(integer),

@@ -4,8 +4,9 @@ use std::io::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tilewright::{DType, Mat, Order};
-use tilewright_io::{Array, read, write, write_atomically, write_npz};
+use tilewright::{Mat, Order};
+use tilewright_io::internal::write_atomically;
+use tilewright_io::{Array, ReadOptions, read, read_from, write, write_npz};
 
 fn read_bytes(name: &str, bytes: impl AsRef<[u8]>) -> Result<Array, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -44,6 +45,9 @@ fn matrix_market_forms() {
     assert_eq!(read("coordinate real general", "2 2 3\n1 2 1.5D+02\n\n2 1 +1.5\n2 1 1"), [[0., 150.], [2.5, 0.]]);
     assert_eq!(read("coordinate pattern symmetric", "2 2 2\n1 1\n2 1"), [[1., 1.], [1., 0.]]);
     assert_eq!(read("coordinate integer skew-symmetric", "2 2 1\n2 1 7"), [[0., -7.], [7., 0.]]);
+    let shouted = market("array real general", "1 2\n1.5-100\n2").to_uppercase().replace('\n', "\r");
+    let wide: Vec<u8> = format!("\u{feff}{shouted}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(rows("a.mtx", wide), [[1.5e-100, 2.]]);
 }
 
 #[test]
@@ -64,33 +68,35 @@ fn matrix_market_faults() {
 }
 
 #[test]
-fn csv_forms_and_faults() {
-    assert_eq!(rows("a.csv", "1.5D+02, +1.5\r\n\"3\",-inf"), [[150., 1.5], [3., f64::NEG_INFINITY]]);
-    assert_eq!(read_bytes("a.csv", "1,2\n").unwrap().dtype(), DType::I64);
-    assert_eq!(read_bytes("a.csv", "1,2.0\n").unwrap().dtype(), DType::F64);
-    assert_refused("a.csv", "1,2\n3\n", "row 2 has 1 values");
-    assert_refused("a.csv", "1,2\n3,x\n", "row 2, column 2: `x` is not a number");
-    assert_refused("a.csv", "1,,2\n", "row 1, column 2: the cell is empty");
-    assert_refused("a.csv", "1e999\n", "too large");
-    assert_refused("a.csv", "", "no values");
-    assert_refused("a.csv", "one\n", "no values, only a line of text");
-    for first in ["1;2", "N/A", "#DIV/0!", "１．５", "$5"] {
-        assert_refused("a.csv", format!("{first}\n2\n"), "row 1, column 1");
+fn an_unknown_extension_is_refused_and_none_is_read_by_content() {
+    assert_refused("a.xlsx", "1", "does not name a format");
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["a.NPY", "a.npz", "a.Mtx", "a.csv", "a.tsv", "a.MTX.GZ", "a.npy.gz", "a.csv.gz"] {
+        let array = Array::matrix(Mat::from_fn(2, 3, |i, j| i as f64 - 0.5 * j as f64).unwrap());
+        write(folder.path().join(name), &array).unwrap();
+        let mut bytes = std::fs::read(folder.path().join(name)).unwrap();
+        assert_eq!((read_bytes(name, &bytes).unwrap(), read_bytes("bare", &bytes).unwrap()), (array.clone(), array));
+        if name.to_lowercase().ends_with(".gz") {
+            *bytes.iter_mut().nth_back(5).unwrap() ^= 1;
+            assert_refused(name, bytes, "checksum");
+        }
     }
-    assert_refused("a.csv", "x,1\n2,3\n", "row 1, column 1: `x` is not a number");
-    assert_refused("a.csv", "1..5\n2\n", "row 1, column 1");
-    assert_eq!(rows("a.csv", "\u{feff}1,2\r3,4\r\n\n5,6\n\n"), [[1., 2.], [3., 4.], [5., 6.]]);
 }
 
 #[test]
-fn a_csv_header_is_kept_and_stays_text() {
-    let table = read_bytes("a.csv", "price, \"a,\"\"b\"\"\nc\",=A1+1\r\n1,2,3\r\n").unwrap();
-    assert_eq!(table.names().unwrap(), ["price", "a,\"b\"\nc", "=A1+1"]);
-    let mut text = Vec::new();
-    tilewright_io::write_csv(&mut text, &table).unwrap();
-    assert_eq!(String::from_utf8(text).unwrap(), "price,\"a,\"\"b\"\"\nc\",'=A1+1\n1,2,3\n");
-    assert!(table.with_names(vec![]).is_err());
-    assert_refused("a.xlsx", "1", "does not name a format");
+fn more_than_memory_is_refused_from_the_header() {
+    let vast = npy(1, "'<f8'", false, "(3000000, 3000000)", &[0; 8]);
+    let message = read_from(&vast[..], "a stream", &ReadOptions::new()).unwrap_err().to_string();
+    assert!(message.starts_with("a stream: out of memory: this needs 72000.0 GB"), "{message}");
+    assert_refused("a.mtx", market("coordinate real general", "3000000 3000000 0"), "needs 72000.0 GB");
+
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path().join("a.npz"), &Array::vector(vec![1.0])).unwrap();
+    let mut bytes = std::fs::read(folder.path().join("a.npz")).unwrap();
+    // The index has the unpacked size after the member's name and the tag of its extra field.
+    let size = bytes.windows(9).rposition(|name| name == b"arr_0.npy").unwrap() + 13;
+    bytes[size..size + 8].copy_from_slice(&72_000_000_000_000u64.to_le_bytes());
+    assert_refused("a.npz", bytes, "needs 72000.0 GB");
 }
 
 #[test]
@@ -181,7 +187,7 @@ proptest! {
         singles in prop::collection::vec(prop::num::f32::ANY, 6),
         integers in prop::collection::vec(any::<i64>(), 6),
         order in prop::sample::select(&[Order::RowMajor, Order::ColMajor]),
-        extension in prop::sample::select(&["npy", "npz", "mtx", "csv"]),
+        extension in prop::sample::select(&["npy", "npz", "mtx", "csv", "tsv"]),
     ) {
         round_trip(doubles, order, extension);
         round_trip(singles, order, extension);

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
-use tilewright::{Alignment, DType, Element, Float, Mat, MatRef, WindowOptions};
+use tilewright::{DType, Element, Float, Mat, MatRef, WindowOptions};
 
 use crate::array::Array;
 use crate::axes::describe;
@@ -152,15 +152,9 @@ impl Sliding<'_, '_> {
         if !(-ndim..ndim).contains(&axis) {
             return Err(AxisError::new_err((axis, ndim)).into());
         }
-        let alignment = match self.align {
-            "full" => Alignment::Full,
-            "trailing" => Alignment::Trailing,
-            "centered" => Alignment::Centered,
-            other => return bad_value(format!("`{other}` is not one of full, trailing, centered")),
-        };
-        let options = WindowOptions::new().axis(1).alignment(alignment);
-        let least = self.min_count.or(self.skip_nan.then_some(1)).map(|least| count("min_count", least)).transpose()?;
-        Ok((axis.rem_euclid(ndim) as usize, least.map_or(options, |least| options.skip_nan(least))))
+        let min_count = self.min_count.map(|least| count("min_count", least)).transpose()?;
+        let options = WindowOptions::new().axis(1).align(self.align.parse()?);
+        Ok((axis.rem_euclid(ndim) as usize, options.skip_nan(self.skip_nan).min_count(min_count)))
     }
 }
 

@@ -1,6 +1,7 @@
 """The package among threads, forks, other programs and a type checker."""
 
 import doctest
+import inspect
 import os
 import subprocess
 import sys
@@ -95,3 +96,12 @@ def test_the_stubs_match_the_module(tmp_path):
 def test_docstrings():
     assert [name for name in tw.__all__ if not getattr(tw, name).__doc__] == []
     assert doctest.testmod(tw) == (0, 3)
+
+
+def test_the_names_are_those_of_the_snapshot():
+    members = {name: getattr(tw, name) for name in tw.__all__}
+    found = "".join(f"{name}{inspect.signature(it) if inspect.isroutine(it) else ''}\n" for name, it in members.items())
+    snapshot = HERE.parents[2] / "api/python.txt"
+    if "UPDATE_EXPECT" in os.environ:
+        snapshot.write_text(found)
+    assert found == snapshot.read_text()

@@ -88,7 +88,7 @@ impl Layout {
     /// The shape of near-equal blocks of at most `most` entries: whole lines of `order`, or else parts of one.
     pub fn piece(self, order: Order, most: usize) -> (usize, usize) {
         let (lines, line) = self.lines(order);
-        let even = |len: usize, most: usize| len.div_ceil(len.div_ceil(most.max(1)).max(1)).max(1);
+        let even = |len, most| even_part(len, most, 1).max(1);
         let (lines, line) = (even(lines, most / line.max(1)), even(line, most));
         if order == Order::RowMajor { (lines, line) } else { (line, lines) }
     }
@@ -149,4 +149,17 @@ pub(crate) fn blocks(len: usize, step: usize) -> impl Iterator<Item = Range<usiz
         end = start + step.min(len - start);
         (start < len).then_some(start..end)
     })
+}
+
+/// The multiple of `unit` that cuts `len` into the fewest near-equal parts of at most `most`, or `most` if none does.
+#[inline]
+pub(crate) fn even_part(len: usize, most: usize, unit: usize) -> usize {
+    let most = if most >= len {
+        return len;
+    } else if most >= unit {
+        most / unit * unit
+    } else {
+        most.max(1)
+    };
+    len.div_ceil(len.div_ceil(most)).next_multiple_of(unit).min(most)
 }

@@ -79,8 +79,8 @@ pub use matrix::{DeviceMat, Mat};
 pub use operand::Operand;
 pub use ops::lu::{Factors, Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
 pub use ops::triangular::Triangle;
-pub use ops::window::{Alignment, WindowOptions};
-pub use settings::{CpuIsa, CudaTier, Memory, Pivoting, Precision};
+pub use ops::window::WindowOptions;
+pub use settings::{Align, CpuIsa, CudaTier, Memory, Pivoting, Precision};
 pub use trace::{Span, SpanKind, Timeline, Trace};
 pub use view::{Host, MatMut, MatRef, Place, Resident};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::{Order, blocks};
-use crate::{Alignment, BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place, Resident};
+use crate::{Align, BatchMut, BatchRef, Element, Float, Host, MatMut, MatRef, Place, Resident};
 
 /// `(m, k, n)`, for a product of m×k by k×n.
 pub(crate) type Sizes = (usize, usize, usize);
@@ -201,11 +201,11 @@ pub(crate) struct Slide {
 }
 
 impl Slide {
-    pub fn new(width: usize, alignment: Alignment, least: Option<usize>) -> Self {
-        let (lead, trail) = match alignment {
-            Alignment::Full => (0, 0),
-            Alignment::Trailing => (width - 1, 0),
-            Alignment::Centered => (width / 2, (width - 1) / 2),
+    pub fn new(width: usize, align: Align, least: Option<usize>) -> Self {
+        let (lead, trail) = match align {
+            Align::Full => (0, 0),
+            Align::Trailing => (width - 1, 0),
+            Align::Centered => (width / 2, (width - 1) / 2),
         };
         Self { width, lead, trail, least }
     }

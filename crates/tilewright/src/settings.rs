@@ -77,6 +77,20 @@ pub enum Pivoting {
     None,
 }
 
+/// Which windows get a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Align {
+    /// Those that lie wholly inside the series: `n - width + 1` of them.
+    #[default]
+    Full,
+    /// One for each value, which ends at it.
+    Trailing,
+    /// One for each value, which has it in the middle. If the width is even, it has one more value before than after,
+    /// as in pandas.
+    Centered,
+}
+
 macro_rules! named_values {
     ($type:ident { $($variant:ident => $name:literal),* }) => {
         impl $type {
@@ -102,6 +116,7 @@ macro_rules! named_values {
         }
     };
 }
+named_values!(Align { Full => "full", Trailing => "trailing", Centered => "centered" });
 named_values!(CpuIsa { Portable => "portable", Avx2 => "avx2", Avx512 => "avx512" });
 named_values!(CudaTier { Portable => "portable", Hopper => "hopper" });
 named_values!(Memory {

@@ -49,7 +49,7 @@ impl<'a, T: Float> Factoring<'a, T> {
 
     pub fn ours(self, order: Order, block: Option<usize>) -> Method<'a> {
         let options = LuOptions::new().pivoting(self.pivoting);
-        let options = block.map_or(options, |block| options.block_size(block));
+        let options = block.map_or(options, |block| options.block(block));
         let job = consuming(
             (None::<DeviceMat<T>>, None::<Lu<T, Resident>>),
             move |(matrix, lu)| {

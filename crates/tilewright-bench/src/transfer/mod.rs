@@ -25,7 +25,7 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', value_name = "SIZES")]
     sizes: Vec<Sizes>,
     /// The memory modes to compare, beside that of --memory
-    #[arg(long, value_delimiter = ',', default_value = "auto,pageable,pinned", value_parser = crate::memory_mode())]
+    #[arg(long, value_delimiter = ',', default_value = "auto,pageable,pinned", value_parser = crate::one_of(Memory::ALL))]
     modes: Vec<Memory>,
     /// The factor of C. With 0, C is not uploaded
     #[arg(long, default_value_t = 0.5, allow_negative_numbers = true)]

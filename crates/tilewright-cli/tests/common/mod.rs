@@ -40,16 +40,16 @@ impl Folder {
         self.folder.path().join(name)
     }
 
-    pub fn run(&self, line: &str) -> Finished {
+    pub fn command(&self, line: &str) -> Command {
         // A bundle runs on another machine than the one that built it.
         let binary = std::env::var_os("TILEWRIGHT_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tilewright").into());
         let mut command = Command::new(binary);
-        let output = command
-            .args(line.split_whitespace())
-            .envs(self.variables.clone())
-            .current_dir(&self.folder)
-            .output()
-            .unwrap();
+        command.args(line.split_whitespace()).envs(self.variables.clone()).current_dir(&self.folder);
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Finished {
+        let output = self.command(line).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Finished { code: output.status.code(), stdout, stderr }
     }

@@ -47,7 +47,7 @@ pub fn bad_arguments(device: &Device) -> Result<()> {
         device.window_sum([1, 2], 0).err(),
         device.window_sum([1, 2], 3).err(),
         device.window_sum([0f32; 0], 1).err(),
-        device.lu_with(&square, LuOptions::new().block_size(0)).err(),
+        device.lu_with(&square, LuOptions::new().block(0)).err(),
     ];
     ensure!(
         argument_errors.iter().all(|error| matches!(error, Some(Error::InvalidArgument(_)))),

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{
-    Alignment, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting,
-    Resident,
+    Align, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting, Resident,
 };
 
 use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, triangular, window};
@@ -96,14 +95,14 @@ pub fn batches(device: &Device) -> Result<()> {
     })
 }
 
-/// Long series, few and many, with each alignment.
+/// Long series, few and many, with each align.
 fn window_problems<T: Exact>(random: &mut Random) -> Result<Vec<(Mat<T>, Windows)>> {
     let shapes =
         [(900_001, 1, 3), (900_001, 1, 5000), (300_001, 3, 100), (1500, 700, 40), (1500, 700, 1000), (30, 30_001, 7)];
     let problem = |(rows, cols, width)| {
-        let alignment = random.pick(&[Alignment::Full, Alignment::Trailing, Alignment::Centered]);
-        let min_count = (alignment != Alignment::Full).then_some(1);
-        Ok((random.matrix(rows, cols, T::draw)?, Windows { width, alignment, min_count }))
+        let align = random.pick(&[Align::Full, Align::Trailing, Align::Centered]);
+        let min_count = (align != Align::Full).then_some(1);
+        Ok((random.matrix(rows, cols, T::draw)?, Windows { width, align, min_count }))
     };
     shapes.into_iter().map(problem).collect()
 }
@@ -171,7 +170,7 @@ pub fn factors<T: Float>(device: &Device) -> Result<()> {
             ensure!((1.0 / THRESHOLD..THRESHOLD).contains(&(lu.rcond()?.widen() / rcond)), "rcond is far from {rcond}");
         }
         let dominant = mapped(&random.uniform::<T>(900, 900)?, |i, j, x| if i == j { 900.0 } else { x })?;
-        check(&dominant, LuOptions::new().pivoting(Pivoting::None).block_size(48))?;
+        check(&dominant, LuOptions::new().pivoting(Pivoting::None).block(48))?;
         let singular = mapped(&dominant, |_, j, x| if j == 777 { 0.0 } else { x })?;
         ensure!(device.lu(singular)?.first_zero_pivot() == Some(777), "the zero pivot was missed");
         Ok(())

@@ -57,7 +57,7 @@ pub(super) fn factor_and_check<T: Float>(device: &Device, a: &Mat<T>, options: L
 }
 
 pub fn families<T: Float>(device: &Device) -> Result<()> {
-    let blocked = |size| LuOptions::new().block_size(size);
+    let blocked = |size| LuOptions::new().block(size);
     for (n, options) in [
         (1, blocked(1)),
         (2, blocked(1)),
@@ -80,7 +80,7 @@ pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
     let mut random = Random::new(13);
     for _ in 0..40 {
         let (m, n, arrangement) = (random.size(600) - 1, random.size(300) - 1, random.pick(&Arrangement::ALL));
-        let (a, options) = (random.uniform::<T>(m, n)?, LuOptions::new().block_size(random.size(400)));
+        let (a, options) = (random.uniform::<T>(m, n)?, LuOptions::new().block(random.size(400)));
         let check = || {
             let arena = Arena::<T, Resident>::new(device, &a, arrangement)?;
             let lu = device.lu_with(arena.view()?, options)?;

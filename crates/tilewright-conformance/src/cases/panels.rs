@@ -28,9 +28,7 @@ const SHAPES: [(usize, usize); 12] = [
 type Change<'a> = &'a dyn Fn(usize, usize, f64) -> f64;
 
 fn for_each_shape(check: impl Fn(usize, usize, LuOptions) -> Result<()>) -> Result<()> {
-    SHAPES
-        .into_iter()
-        .try_for_each(|(m, n)| check(m, n, LuOptions::new().block_size(n)).with_context(|| format!("{m}×{n}")))
+    SHAPES.into_iter().try_for_each(|(m, n)| check(m, n, LuOptions::new().block(n)).with_context(|| format!("{m}×{n}")))
 }
 
 pub fn families<T: Float>(device: &Device) -> Result<()> {

@@ -21,7 +21,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
     for (n, block) in [(1, 1), (5, 2), (50, 20), (270, 256)] {
         for (family, a) in regular_families::<T>(n)? {
             let check = || {
-                let lu = device.lu_with(&a, LuOptions::new().block_size(block))?;
+                let lu = device.lu_with(&a, LuOptions::new().block(block))?;
                 let x = Random::new(20).uniform::<T>(n, 3)?;
                 for (a, solve) in
                     [(a.view(), tilewright::Lu::solve as fn(_, _) -> _), (a.t(), tilewright::Lu::solve_transposed)]

@@ -1,7 +1,7 @@
 //! Sliding windows.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Alignment, Device, Error, Float, Host, Mat, MatRef, Order, Resident, WindowOptions};
+use tilewright::{Align, Device, Error, Float, Host, Mat, MatRef, Order, Resident, WindowOptions};
 
 use crate::arena::{self, Arena, Arrangement, Residence};
 use crate::data::{Random, constant, literal};
@@ -53,7 +53,7 @@ pub fn small_examples(device: &Device) -> Result<()> {
     check_same(&device.window_max(&row, 2)?, &literal(&[[inf, 1.0, 2.0, nan, nan, 4.0]])?)?;
 
     // pandas' rolling(4, center=True, min_periods=2).
-    let centered = WindowOptions::new().alignment(Alignment::Centered).skip_nan(2);
+    let centered = WindowOptions::new().align(Align::Centered).min_count(2);
     let series = literal::<f64, 6>(&[[1.0, nan, 4.0, 8.0, nan, nan]])?;
     check_same(&device.window_sum_with(&series, 4, centered)?, &literal(&[[nan, 5.0, 13.0, 12.0, 12.0, nan]])?)?;
 
@@ -66,15 +66,15 @@ pub fn small_examples(device: &Device) -> Result<()> {
 
 pub fn bad_arguments(device: &Device) -> Result<()> {
     let (series, options) = ([1, 2, 3], WindowOptions::new());
-    let trailing = options.alignment(Alignment::Trailing);
+    let trailing = options.align(Align::Trailing);
     let errors = [
         device.window_min(series, 0).err(),
         device.window_max(series, 4).err(),
         device.window_sum_with(series, 2, options.axis(1)).err(),
         device.window_sum_with(series, 1, options.axis(2)).err(),
-        device.window_sum_with(series, 2, options.skip_nan(3)).err(),
+        device.window_sum_with(series, 2, options.min_count(3)).err(),
         device.window_sum_with(series, 2, trailing).err(),
-        device.window_min_with(series, 3, trailing.skip_nan(2)).err(),
+        device.window_min_with(series, 3, trailing.min_count(2)).err(),
         device.stencil([1.0], [0.0; 0]).err(),
         device.stencil([1.0], [1.0, 2.0]).err(),
     ];
@@ -133,16 +133,16 @@ pub(super) fn random_problem<T: Exact>(random: &mut Random, most_values: usize) 
     let (width, nan_one_in) = (random.size(rows), random.pick(&[2, 50, 100_000]));
     let series =
         random.matrix(rows, cols, |rng| T::NAN.filter(|_| rng.u32(..nan_one_in) == 0).unwrap_or(T::draw(rng)))?;
-    let alignment = random.pick(&[Alignment::Full, Alignment::Trailing, Alignment::Centered]);
+    let align = random.pick(&[Align::Full, Align::Trailing, Align::Centered]);
     let min_count = [None, Some(0), Some(1), Some(random.size(width))][random.index(..4)];
-    Ok((series, Windows { width, alignment, min_count }))
+    Ok((series, Windows { width, align, min_count }))
 }
 
 pub fn random_shapes<T: Exact>(device: &Device) -> Result<()> {
     fn check_laid_out<T: Exact, P: Residence>(device: &Device, random: &mut Random) -> Result<()> {
         let ((series, windows), operation) = (random_problem::<T>(random, 200_000)?, random.pick(&Operation::ALL));
         // Only a mean of integers can be NaN.
-        let needs_count = T::NAN.is_none() && operation != Operation::Mean && windows.alignment != Alignment::Full;
+        let needs_count = T::NAN.is_none() && operation != Operation::Mean && windows.align != Align::Full;
         let windows = if needs_count { Windows { min_count: Some(1), ..windows } } else { windows };
         let (arena, is_turned) =
             (Arena::<T, P>::new(device, &series, random.pick(&Arrangement::ALL))?, random.pick(&[false, true]));
@@ -223,7 +223,7 @@ pub fn widened_sums(device: &Device) -> Result<()> {
     for (width, cols) in METHOD_WIDTHS.into_iter().flat_map(|width| [(width, 1), (width, 3)]) {
         let series = random.matrix(width + 20_000, cols, |rng| if rng.bool() { i32::MAX } else { rng.i32(..) })?;
         let wide = Mat::from_fn(series.rows(), cols, |i, j| i64::from(series[(i, j)]))?;
-        for options in [WindowOptions::new(), WindowOptions::new().alignment(Alignment::Centered).skip_nan(1)] {
+        for options in [WindowOptions::new(), WindowOptions::new().align(Align::Centered).min_count(1)] {
             let wanted = device.window_sum_with(&wide, width, options)?;
             check_same(&device.window_sum_widened(&series, width, options)?, &wanted).context(width)?;
         }

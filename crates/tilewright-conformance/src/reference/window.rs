@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use rayon::prelude::*;
-use tilewright::{Alignment, Element, Float, MatRef, WindowOptions};
+use tilewright::{Align, Element, Float, MatRef, WindowOptions};
 
 use crate::data::signed_unit;
 
@@ -91,7 +91,7 @@ pub struct Windows {
     /// The values in each.
     pub width: usize,
     /// Which get a result.
-    pub alignment: Alignment,
+    pub align: Align,
     /// If NaN is skipped, the fewest other values that give a result.
     pub min_count: Option<usize>,
 }
@@ -99,13 +99,12 @@ pub struct Windows {
 impl Windows {
     /// Those that lie wholly inside the series, with nothing skipped.
     pub fn full(width: usize) -> Self {
-        Self { width, alignment: Alignment::Full, min_count: None }
+        Self { width, align: Align::Full, min_count: None }
     }
 
     /// The library's options for these, on axis 0.
     pub fn options(self) -> WindowOptions {
-        let options = WindowOptions::new().axis(0).alignment(self.alignment);
-        self.min_count.map_or(options, |count| options.skip_nan(count))
+        WindowOptions::new().axis(0).align(self.align).min_count(self.min_count)
     }
 
     /// Checks the shape of `results`, and calls `check` on stretches of them in parallel, with the values from the
@@ -116,9 +115,9 @@ impl Windows {
         results: MatRef<U>,
         check: impl Fn(&dyn Fn(usize) -> Option<T>, MatRef<U>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (lead, len) = match self.alignment {
-            Alignment::Trailing => (self.width - 1, series.rows()),
-            Alignment::Centered => (self.width / 2, series.rows()),
+        let (lead, len) = match self.align {
+            Align::Trailing => (self.width - 1, series.rows()),
+            Align::Centered => (self.width / 2, series.rows()),
             _ => (0, series.rows() + 1 - self.width),
         };
         ensure!(results.shape() == (len, series.cols()), "there are {:?} results, not {len} each", results.shape());
@@ -254,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_short_window_must_be_nan() {
-        let trailing = Windows { alignment: Alignment::Trailing, ..Windows::full(2) };
+        let trailing = Windows { align: Align::Trailing, ..Windows::full(2) };
         assert!(passes(trailing, Operation::Sum, &[1.0, 2.0], &[f64::NAN, 3.0]));
         assert!(!passes(trailing, Operation::Sum, &[1.0, 2.0], &[1.0, 3.0]));
         assert!(passes(Windows { min_count: Some(1), ..trailing }, Operation::Sum, &[1.0, 2.0], &[1.0, 3.0]));

@@ -34,12 +34,18 @@ impl Pool {
         Ok(Self { handle, spare_bytes: MOST_SPARE_BYTES.min(memory_bytes / 4), used_bytes: Mutex::new(0) })
     }
 
+    /// One of the driver's counts of bytes, or 0 if it cannot be read.
+    fn count(&self, name: sys::CUmemPool_attribute) -> usize {
+        let mut bytes = 0u64;
+        // SAFETY: these attributes are 64-bit integers.
+        let _ = self.handle.map(|pool| unsafe { sys::cuMemPoolGetAttribute(pool, name, (&raw mut bytes).cast()) });
+        bytes as usize
+    }
+
     /// Memory that the pool holds and nothing uses.
     fn idle_bytes(&self) -> usize {
-        let (name, mut reserved) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0u64);
-        // SAFETY: this attribute is a 64-bit integer. If it cannot be read, none counts as idle.
-        let _ = self.handle.map(|pool| unsafe { sys::cuMemPoolGetAttribute(pool, name, (&raw mut reserved).cast()) });
-        (reserved as usize).saturating_sub(*self.used_bytes.lock().unwrap_or_else(PoisonError::into_inner))
+        let reserved = self.count(sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+        reserved.saturating_sub(*self.used_bytes.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The driver's release threshold counts memory in use too, so it has to follow the use.
@@ -146,6 +152,11 @@ impl<T> Drop for DeviceBuffer<T> {
 }
 
 impl Gpu {
+    /// What is allocated from the pool, by the driver's own count.
+    pub fn allocated_bytes(&self) -> usize {
+        self.pool.count(sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
+    }
+
     pub(crate) fn allocate<T>(&'static self, rows: usize, cols: usize) -> Result<DeviceBuffer<T>> {
         self.allocate_buffer(rows, cols, false)
     }

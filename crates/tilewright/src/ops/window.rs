@@ -6,28 +6,14 @@ use crate::primitive::{Reduction, Slide};
 use crate::streaming::Reason;
 use crate::trace;
 use crate::view::Location;
-use crate::{Device, Element, Error, Float, Mat, MatRef, Operand, Place, Resident, Result};
-
-/// Which windows get a result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Alignment {
-    /// Those that lie wholly inside the series: `n - width + 1` of them.
-    #[default]
-    Full,
-    /// One for each value, which ends at it.
-    Trailing,
-    /// One for each value, which has it in the middle. If the width is even, it has one more value before than after,
-    /// as in pandas.
-    Centered,
-}
+use crate::{Align, Device, Element, Error, Float, Mat, MatRef, Operand, Place, Resident, Result};
 
 /// Settings for [`Device::window_sum_with`] and its like.
 ///
 /// ```
-/// use tilewright::{Alignment, Device, WindowOptions};
+/// use tilewright::{Align, Device, WindowOptions};
 ///
-/// let options = WindowOptions::new().alignment(Alignment::Trailing).skip_nan(1);
+/// let options = WindowOptions::new().align(Align::Trailing).skip_nan(true);
 /// let means = Device::cpu().window_mean_with(&[1.0, 3.0, f64::NAN, 7.0], 2, options)?;
 /// assert_eq!(means.as_slice(), [1.0, 2.0, 3.0, 7.0]);
 /// # Ok::<(), tilewright::Error>(())
@@ -35,8 +21,9 @@ pub enum Alignment {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WindowOptions {
     axis: Option<usize>,
-    alignment: Alignment,
-    least: Option<usize>,
+    align: Align,
+    skip_nan: bool,
+    min_count: Option<usize>,
 }
 
 impl WindowOptions {
@@ -50,16 +37,30 @@ impl WindowOptions {
         Self { axis: Some(axis), ..self }
     }
 
-    /// Sets which windows get a result. What lies beyond the ends counts as NaN, so a result of integers also needs
-    /// [`skip_nan`](Self::skip_nan), with a count that the shortest window reaches.
-    pub fn alignment(self, alignment: Alignment) -> Self {
-        Self { alignment, ..self }
+    /// Sets which windows get a result. What lies beyond the ends counts as NaN, so a result of integers also needs a
+    /// [`min_count`](Self::min_count) that the shortest window reaches.
+    pub fn align(self, align: Align) -> Self {
+        Self { align, ..self }
     }
 
-    /// Leaves NaN out. A window with fewer than `min_count` other values gives NaN. This is pandas' `min_periods`: a
-    /// sum of no values is 0, and their mean, least and greatest are NaN.
-    pub fn skip_nan(self, min_count: usize) -> Self {
-        Self { least: Some(min_count), ..self }
+    /// Leaves NaN out, with a [`min_count`](Self::min_count) of 1 unless another is set.
+    pub fn skip_nan(self, skip_nan: bool) -> Self {
+        Self { skip_nan, ..self }
+    }
+
+    /// Leaves NaN out, and gives NaN for a window with fewer other values than this. It is pandas' `min_periods`: a sum
+    /// of no values is 0, and their mean, least and greatest are NaN.
+    pub fn min_count(self, count: impl Into<Option<usize>>) -> Self {
+        Self { min_count: count.into(), ..self }
+    }
+
+    /// Whether the first window of this width has too few values for a result, whatever the series is.
+    pub fn starts_with_nan(self, width: usize) -> bool {
+        width > 0 && self.least().unwrap_or(width) > width - Slide::new(width, self.align, None).lead
+    }
+
+    fn least(self) -> Option<usize> {
+        self.min_count.or(self.skip_nan.then_some(1))
     }
 }
 
@@ -68,13 +69,14 @@ struct Series<'a, T> {
     columns: MatRef<'a, T, Resident>,
     is_turned: bool,
     slide: Slide,
+    options: WindowOptions,
 }
 
 impl<'a, T: Element> Series<'a, T> {
     fn new<P: Place>(input: MatRef<'a, T, P>, width: usize, options: WindowOptions) -> Result<Self> {
-        let WindowOptions { axis, alignment, least } = options;
+        let least = options.least();
         let invalid = |message| Err(Error::InvalidArgument(message));
-        let is_turned = match axis {
+        let is_turned = match options.axis {
             None => input.rows() == 1,
             Some(axis @ (0 | 1)) => axis == 1,
             Some(axis) => return invalid(format!("the axis is {axis}, but must be 0 for columns or 1 for rows")),
@@ -87,7 +89,7 @@ impl<'a, T: Element> Series<'a, T> {
             (_, Some(least)) if least > width => {
                 invalid(format!("the least count of valid values is {least}, but a window has only {width}"))
             }
-            _ => Ok(Self { columns, is_turned, slide: Slide::new(width, alignment, least) }),
+            _ => Ok(Self { columns, is_turned, slide: Slide::new(width, options.align, least), options }),
         }
     }
 
@@ -257,10 +259,9 @@ impl Device {
         series: Series<T>,
     ) -> Result<Mat<U, P>> {
         let (slide, shortest) = (series.slide, series.slide.width - series.slide.lead);
-        if U::DTYPE.is_integer() && slide.least.unwrap_or(slide.width) > shortest {
+        if U::DTYPE.is_integer() && series.options.starts_with_nan(slide.width) {
             return Err(Error::InvalidArgument(format!(
-                "the first window would be NaN, which {} cannot hold; use floats, or skip NaN with a least count of at \
-                 most {shortest}",
+                "the first window would be NaN, which {} cannot hold; use floats, or a min_count of at most {shortest}",
                 U::DTYPE
             )));
         }

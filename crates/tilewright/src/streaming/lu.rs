@@ -1,8 +1,9 @@
 //! The parts of a factorisation or a solve on a host matrix that are not products.
 
 use super::pipeline::DEPTH;
-use super::{Card, STEP_BYTES, even_part};
+use super::{Card, STEP_BYTES};
 use crate::backend::{ViewMut, ViewsMut};
+use crate::layout::even_part;
 use crate::{Float, MatMut, Order, Result};
 
 /// The right sides that are solved at a time, if there is room.

@@ -98,15 +98,3 @@ impl Card {
         Error::OutOfMemory { bytes, device }
     }
 }
-
-/// The multiple of `unit` that cuts `len` into the fewest near-equal parts of at most `most`, or `most` if none does.
-fn even_part(len: usize, most: usize, unit: usize) -> usize {
-    let most = if most >= len {
-        return len;
-    } else if most >= unit {
-        most / unit * unit
-    } else {
-        most.max(1)
-    };
-    len.div_ceil(len.div_ceil(most)).next_multiple_of(unit).min(most)
-}

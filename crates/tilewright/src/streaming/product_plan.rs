@@ -1,8 +1,9 @@
 //! Chooses how a product on host operands is cut up. It is a pure function of the sizes and the room.
 
+use super::LINE_BYTES;
 use super::pipeline::DEPTH;
-use super::{LINE_BYTES, even_part};
 use crate::Order;
+use crate::layout::even_part;
 use crate::primitive::Sizes;
 
 /// Only the proportions of these three matter.

@@ -88,7 +88,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
-    use crate::Alignment;
+    use crate::Align;
 
     proptest! {
         #![proptest_config(Config { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
@@ -97,7 +97,7 @@ mod tests {
         fn parts_fit_and_hold_a_window(logs in [0.0..22f64, 0.0..28.0, 0.0..20.0, 20.0..34.0], is_col_major: bool, is_full: bool) {
             let [width, more, count, room] = logs.map(|log| log.exp2() as usize);
             let (len, order) = (width + more - 1, if is_col_major { Order::ColMajor } else { Order::RowMajor });
-            let slide = Slide::new(width, if is_full { Alignment::Full } else { Alignment::Centered }, None);
+            let slide = Slide::new(width, if is_full { Align::Full } else { Align::Centered }, None);
             let Some((longest, series)) = part_shape(Layout::dense(len, count, order), slide, 16, room) else {
                 prop_assert!(3 * width * DEPTH * 16 > room);
                 return Ok(());

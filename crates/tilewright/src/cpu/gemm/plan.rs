@@ -22,7 +22,7 @@ pub(super) struct Plan {
 
 /// The multiple of `unit` that cuts `len` into the fewest near-equal parts of about `most`.
 pub(super) fn even_step(len: usize, most: usize, unit: usize) -> usize {
-    if len <= most { len } else { len.div_ceil(len.div_ceil(most)) }.next_multiple_of(unit)
+    crate::layout::even_part(len, most.next_multiple_of(unit), unit).next_multiple_of(unit)
 }
 
 /// The columns of a block of B that stays in L2 while A and C pass through.

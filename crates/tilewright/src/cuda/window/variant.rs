@@ -4,7 +4,7 @@ use super::plan::{CHUNK, MOST_THREADS, WIDEST_IN_REGISTERS};
 use crate::cuda::DIVIDE;
 use crate::cuda::compile::{Source, Variant};
 use crate::primitive::{Reduction, Slide};
-use crate::{Alignment, DType, cuda_source};
+use crate::{Align, DType, cuda_source};
 
 static TILE: Source = cuda_source!("tile.cuh");
 static REDUCTION: Source = cuda_source!("reduction.cuh");
@@ -120,8 +120,7 @@ pub(super) fn weighted(dtype: DType, skips_nan: bool, is_contiguous: bool) -> Va
 
 pub(in crate::cuda) fn variants() -> Vec<Variant> {
     let mut all = Vec::new();
-    let slides =
-        [2, usize::MAX].map(|width| [(width, None, Alignment::Full), (width, Some(1), Alignment::Trailing)]).concat();
+    let slides = [2, usize::MAX].map(|width| [(width, None, Align::Full), (width, Some(1), Align::Trailing)]).concat();
     for dtype in [DType::F32, DType::F64, DType::I32, DType::I64] {
         for &(width, least, alignment) in &slides {
             let mean = if dtype.is_integer() { DType::F64 } else { dtype };

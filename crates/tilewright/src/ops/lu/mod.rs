@@ -33,7 +33,7 @@ use factor::Elimination;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LuOptions {
     pivoting: Pivoting,
-    block_size: Option<usize>,
+    block: Option<usize>,
 }
 
 impl LuOptions {
@@ -48,8 +48,8 @@ impl LuOptions {
     }
 
     /// Sets the number of columns in each block step.
-    pub fn block_size(self, columns: usize) -> Self {
-        Self { block_size: Some(columns), ..self }
+    pub fn block(self, columns: usize) -> Self {
+        Self { block: Some(columns), ..self }
     }
 }
 
@@ -94,7 +94,7 @@ impl Device {
         a: impl Operand<Elem = T, Place = P>,
         options: LuOptions,
     ) -> Result<Lu<T, P>> {
-        if options.block_size == Some(0) {
+        if options.block == Some(0) {
             return Err(Error::InvalidArgument("the block size must be at least 1".into()));
         }
         let ((m, n), locations) = (a.as_view().shape(), [a.as_view().location()]);
@@ -132,12 +132,8 @@ impl<T: Float, P: Place> Lu<T, P> {
         let worker = own.as_ref().unwrap_or(&backend);
         let (mut factors, mut swaps) = (take(a, worker)?, worker.allocate(m.min(n), 1)?);
         let column_sums = worker.column_norms(factors.view().sub(0..m, 0..if m == n { n } else { 0 }), Norm::Sum)?;
-        let elimination = Elimination {
-            backend: worker,
-            pivoting: options.pivoting,
-            block: options.block_size,
-            may_look_ahead: true,
-        };
+        let elimination =
+            Elimination { backend: worker, pivoting: options.pivoting, block: options.block, may_look_ahead: true };
         elimination.factor(BatchMut::single(factors.view_mut()), BatchMut::single(swaps.view_mut()))?;
 
         let diagonal = backend.mover.read_column(factors.view().diagonal(), |_, pivot| pivot)?;

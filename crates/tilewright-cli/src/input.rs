@@ -1,0 +1,118 @@
+//! A command's inputs, and the flags that say how to read tables.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tilewright::{DType, Mat, MatRef, Trace};
+use tilewright_bench::one_of;
+use tilewright_io::{Array, Decimal, ReadOptions, Scalar, Separator};
+
+use crate::progress;
+
+/// The name of standard input or output.
+pub const STANDARD: &str = "-";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tables of text (found from each file unless given)")]
+pub struct TableFlags {
+    /// What lies between the cells
+    #[arg(long, value_parser = one_of(Separator::ALL))]
+    separator: Option<Separator>,
+    /// What comes before the fraction of a number
+    #[arg(long, value_parser = one_of(Decimal::ALL))]
+    decimal: Option<Decimal>,
+    /// Whether the first line, after any title, names the columns
+    #[arg(long, value_parser = yes_or_no())]
+    header: Option<bool>,
+    /// Whether the first column names the rows
+    #[arg(long, value_parser = yes_or_no())]
+    row_labels: Option<bool>,
+    /// Leave out this many lines at the start
+    #[arg(long, value_name = "COUNT", default_value_t = 0, hide_default_value = true)]
+    skip_lines: usize,
+    /// Read only these columns of the first input: names, positions from 1, or ranges, as in price,4-6
+    #[arg(long, value_delimiter = ',')]
+    columns: Vec<String>,
+}
+
+fn yes_or_no() -> impl TypedValueParser<Value = bool> {
+    PossibleValuesParser::new(["yes", "no"]).map(|answer| answer == "yes")
+}
+
+impl TableFlags {
+    pub fn for_matrix(&self, is_first: bool) -> ReadOptions {
+        let options = self.for_weights().separator(self.separator).header(self.header).row_labels(self.row_labels);
+        options.skip_lines(self.skip_lines).columns(self.columns.iter().filter(|_| is_first))
+    }
+
+    /// Weights are seldom laid out as the series is, and losing the first to `--header yes` would raise no error.
+    pub fn for_weights(&self) -> ReadOptions {
+        ReadOptions::new().decimal(self.decimal)
+    }
+}
+
+/// A file that has been read, and not yet converted to the type of the computation.
+pub struct Input {
+    path: PathBuf,
+    array: Array,
+}
+
+/// An input in the type of the computation.
+pub struct Operand<T: Scalar> {
+    pub path: PathBuf,
+    pub matrix: Mat<T>,
+    /// Whether the file has one dimension, so that the result should too.
+    pub is_vector: bool,
+    /// The header of a table of series.
+    pub names: Option<Vec<String>>,
+}
+
+impl Input {
+    pub fn read(path: &Path, options: ReadOptions) -> Result<Self> {
+        Self::read_and_tell(path, options, "skipped the header line")
+    }
+
+    /// Reads series, whose values may be missing and whose header is kept.
+    pub fn read_series(path: &Path, options: ReadOptions) -> Result<Self> {
+        Self::read_and_tell(path, options.empty_is_nan(true), "read the first line as a header")
+    }
+
+    fn read_and_tell(path: &Path, options: ReadOptions, on_header: &str) -> Result<Self> {
+        let name = if path == STANDARD { Path::new("standard input") } else { path };
+        let options = options.progress(progress::show_bytes(&format!("reading {}", name.display())));
+        let array = Trace::span("read a file", || match path == STANDARD {
+            true => tilewright_io::read_from(std::io::stdin().lock(), name, &options),
+            false => tilewright_io::read_with(path, &options),
+        })?;
+        for notice in array.names().map(|_| on_header).into_iter().chain(array.notices().iter().map(String::as_str)) {
+            log::info!("{}: {notice}", name.display());
+        }
+        Ok(Self { path: name.into(), array })
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.array.dtype()
+    }
+
+    pub fn convert<T: Scalar>(self) -> Result<Operand<T>> {
+        let (is_vector, names) = (self.array.is_vector(), self.array.names().map(<[_]>::to_vec));
+        let matrix = self.array.into_mat().with_context(|| self.path.display().to_string())?;
+        Ok(Operand { path: self.path, matrix, is_vector, names })
+    }
+}
+
+impl<T: Scalar> Operand<T> {
+    /// The matrix with `rows` rows if it can be: a single row or column serves as a vector either way round.
+    pub fn with_rows(&self, rows: usize) -> MatRef<'_, T> {
+        if self.matrix.rows() != rows && self.matrix.shape() == (1, rows) {
+            self.matrix.t()
+        } else {
+            self.matrix.view()
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+}

@@ -1,0 +1,51 @@
+//! Tells the formats apart, by name or by content.
+
+use std::path::Path;
+
+use crate::error::{Problem, problem};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Format {
+    Npy,
+    Npz,
+    MatrixMarket,
+    /// With the separator that is written. The one that is read is found in the file.
+    Table(u8),
+}
+
+pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+pub(crate) fn is_gzip(path: &Path) -> bool {
+    extension(path) == "gz"
+}
+
+impl Format {
+    /// `None` if there is no extension.
+    pub fn named_by(path: &Path) -> Result<Option<Self>, Problem> {
+        let inner = if is_gzip(path) { path.file_stem().unwrap_or_default().as_ref() } else { path };
+        Ok(Some(match extension(inner).as_str() {
+            "" => return Ok(None),
+            "npy" => Self::Npy,
+            "npz" if !is_gzip(path) => Self::Npz,
+            "mtx" => Self::MatrixMarket,
+            "csv" | "txt" | "dat" => Self::Table(b','),
+            "tsv" | "tab" => Self::Table(b'\t'),
+            _ => return Err(Self::unknown()),
+        }))
+    }
+
+    pub fn unknown() -> Problem {
+        problem!("the extension does not name a format; use .npy, .npz, .mtx, .csv, .tsv or .txt")
+    }
+
+    /// The binary format that a stream starts like. Text tells its own format once it is decoded.
+    pub fn of_binary(start: &[u8]) -> Option<Self> {
+        [(crate::npy::MAGIC, Self::Npy), (b"PK\x03\x04", Self::Npz)]
+            .into_iter()
+            .find_map(|(magic, format)| start.starts_with(magic).then_some(format))
+    }
+}

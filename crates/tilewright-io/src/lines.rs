@@ -1,0 +1,64 @@
+//! Text, line by line, in UTF-8 or in UTF-16 with a byte-order mark, whatever ends the lines.
+
+use std::io::{BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::{Problem, problem};
+use crate::memory;
+
+pub(crate) struct Lines<'r> {
+    reader: BufReader<Box<dyn Read + 'r>>,
+    follows_return: bool,
+    /// The current line, without its end.
+    pub text: Vec<u8>,
+    /// Counted from 1.
+    pub number: usize,
+}
+
+impl<'r> Lines<'r> {
+    pub fn new(reader: impl Read + 'r) -> Self {
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+        let reader = BufReader::with_capacity(1 << 16, Box::new(decoded) as _);
+        Self { reader, follows_return: false, text: Vec::new(), number: 0 }
+    }
+
+    /// False at the end of the text.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool, Problem> {
+        self.text.clear();
+        self.extend()
+    }
+
+    /// Appends the next line to the current one.
+    #[inline]
+    pub fn extend(&mut self) -> Result<bool, Problem> {
+        if self.follows_return && self.reader.fill_buf()?.starts_with(b"\n") {
+            self.reader.consume(1);
+        }
+        let mut has_any = false;
+        self.number += 1;
+        loop {
+            let buffer = self.reader.fill_buf()?;
+            let end = memchr::memchr3(b'\n', b'\r', 0, buffer);
+            let (len, ending) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
+            memory::reserve(&mut self.text, len)?;
+            self.text.extend_from_slice(&buffer[..len]);
+            self.reader.consume(len + usize::from(ending.is_some()));
+            self.follows_return = ending == Some(b'\r');
+            match ending {
+                Some(0) => {
+                    return Err(self
+                        .locate(problem!("this is not text, or is UTF-16 with no byte-order mark; save it as UTF-8")));
+                }
+                Some(_) => return Ok(true),
+                None if len == 0 => return Ok(has_any),
+                None => has_any = true,
+            }
+        }
+    }
+
+    pub fn locate(&self, problem: Problem) -> Problem {
+        problem.at(format_args!("line {}", self.number))
+    }
+}

@@ -1,0 +1,73 @@
+//! The first lines of a table, from which its separator is found.
+
+use super::cells::{Kind, split};
+use crate::{Decimal, ReadOptions, Separator};
+
+/// A line that is not a comment, with its number.
+pub(super) type Line = (usize, Vec<u8>);
+
+/// One that is not blank either, cut into cells.
+pub(super) struct Row {
+    pub number: usize,
+    pub texts: Vec<String>,
+    pub kinds: Vec<Kind>,
+    pub is_quoted: Vec<bool>,
+}
+
+impl Row {
+    pub fn len(&self) -> usize {
+        self.kinds.len()
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.kinds.contains(&kind)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.kinds.iter().all(|&kind| kind == Kind::Empty)
+    }
+
+    pub fn integer(&self, col: usize) -> Option<i64> {
+        self.texts.get(col)?.parse().ok()
+    }
+}
+
+pub(super) fn rows(lines: &[Line], separator: Separator) -> Vec<Row> {
+    let mut cells = Vec::new();
+    let row = |(number, line): &Line| {
+        split(line, separator, &mut cells);
+        let bytes = || cells.iter().map(|cell| &line[cell.span.clone()]);
+        Row {
+            number: *number,
+            texts: bytes().map(|cell| String::from_utf8_lossy(cell).replace("\"\"", "\"")).collect(),
+            kinds: bytes().map(Kind::of).collect(),
+            is_quoted: cells.iter().map(|cell| cell.is_quoted).collect(),
+        }
+    };
+    lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty()).map(row).collect()
+}
+
+/// Of the separators that most lines have, the one that gives the most numbers and the least else. Of equals, the one
+/// that is least likely to be part of a cell.
+pub(super) fn separator(lines: &[Line], options: &ReadOptions) -> Separator {
+    let has_quotes = lines.iter().any(|(_, line)| line.contains(&b'"'));
+    let may_be_comma = options.decimal != Some(Decimal::Comma) || has_quotes;
+    let score = |separator| {
+        let rows = rows(lines, separator);
+        let cut = rows.iter().filter(|row| row.len() > 1).count();
+        let is_usual = 2 * cut > rows.len() || rows.last().is_some_and(|row| row.len() > 1 && row.has(Kind::Number));
+        let worth = |kind: &Kind| match kind {
+            Kind::Number => 4,
+            Kind::Empty | Kind::Missing => 0,
+            _ => -1,
+        };
+        is_usual.then(|| (rows.iter().flat_map(|row| &row.kinds).map(worth).sum::<i64>(), separator))
+    };
+    let candidates = [Separator::Space, Separator::Comma, Separator::Tab, Separator::Semicolon];
+    let best = candidates
+        .into_iter()
+        .filter(|&each| each != Separator::Comma || may_be_comma)
+        .filter_map(score)
+        .max_by_key(|&(score, _)| score);
+    best.map_or(if may_be_comma { Separator::Comma } else { Separator::Semicolon }, |(_, separator)| separator)
+}

@@ -1,0 +1,145 @@
+//! Collects the values of a table whose layout is known, one line at a time.
+
+use super::cells::{Cell, Kind, is_missing, split};
+use super::layout::Layout;
+use super::marks::Marks;
+use crate::error::{Problem, problem, quoted};
+use crate::number::{Number, Numbers};
+use crate::{Array, ReadOptions, Separator};
+
+const NAN: Number = Number::Real(f64::NAN);
+
+pub(super) struct Values {
+    layout: Layout,
+    separator: Separator,
+    empty_is_nan: bool,
+    marks: Marks,
+    cells: Vec<Cell>,
+    numbers: Numbers,
+    rows: usize,
+    /// The picked cells that are stored. Any after them have been empty in every row, as after a trailing separator.
+    cols: usize,
+    /// Those since the last row.
+    blank_lines: usize,
+    missing: usize,
+}
+
+impl Values {
+    pub fn new(layout: Layout, separator: Separator, options: &ReadOptions) -> Self {
+        let is_named = |&col: &usize| layout.names.as_ref().is_some_and(|names| !names[col].is_empty());
+        let named = layout.picked.iter().rposition(is_named).map_or(1, |last| last + 1);
+        Self {
+            cols: if options.columns.is_empty() { named.min(layout.picked.len()) } else { layout.picked.len() },
+            layout,
+            separator,
+            empty_is_nan: options.empty_is_nan,
+            marks: Marks::new(options.decimal, separator),
+            cells: Vec::new(),
+            numbers: Numbers::Integers(Vec::new()),
+            rows: 0,
+            blank_lines: 0,
+            missing: 0,
+        }
+    }
+
+    /// Takes any line but a comment.
+    #[inline]
+    pub fn add(&mut self, number: usize, line: &[u8]) -> Result<(), Problem> {
+        if number <= self.layout.preamble {
+            return Ok(());
+        }
+        split(line, self.separator, &mut self.cells);
+        let (len, width) = (self.cells.len(), self.layout.width);
+        if self.cells.iter().all(|cell| cell.span.is_empty()) {
+            let is_blank = len != width || (len == 1 && !self.cells[0].is_quoted);
+            if is_blank || !self.empty_is_nan {
+                self.blank_lines += usize::from(self.rows > 0 || self.layout.names.is_some());
+                return Ok(());
+            }
+        }
+        if len != width {
+            return Err(problem!("row {number} has {len} values, but the rows before it have {width}"));
+        }
+        // Between the values of one column, a blank line is how an empty cell looks.
+        if self.blank_lines > 0 && self.empty_is_nan && self.cols == 1 && self.layout.picked[0] == 0 {
+            self.add_blank_lines()?;
+        }
+        self.blank_lines = 0;
+        self.add_row(line).map_err(|(col, problem)| problem.at(format_args!("row {number}, column {}", col + 1)))
+    }
+
+    #[cold]
+    fn add_blank_lines(&mut self) -> Result<(), Problem> {
+        self.numbers.reserve(self.blank_lines)?;
+        (0..self.blank_lines).for_each(|_| self.numbers.push(NAN));
+        (self.rows, self.missing) = (self.rows + self.blank_lines, self.missing + self.blank_lines);
+        Ok(())
+    }
+
+    #[inline]
+    fn add_row(&mut self, line: &[u8]) -> Result<(), (usize, Problem)> {
+        let is_filled = |&col: &usize| !self.cells[col].span.is_empty();
+        if let Some(last) = self.layout.picked[self.cols..].iter().rposition(is_filled) {
+            self.widen(self.cols + last + 1).map_err(|problem| (self.layout.picked[self.cols + last], problem))?;
+        }
+        let text = |col: usize| &line[self.cells[col].span.clone()];
+        for &col in &self.layout.guessed {
+            if Number::parse(text(col)).is_ok() && Kind::of(text(col)) == Kind::Number {
+                let cause =
+                    problem!("{} is a number among labels; pass --row-labels yes, or --columns", quoted(text(col)));
+                return Err((col, cause));
+            }
+        }
+        self.numbers.reserve(self.cols).map_err(|problem| (0, problem))?;
+        for &col in &self.layout.picked[..self.cols] {
+            let number = match text(col) {
+                [] => Err(problem!("the cell is empty")),
+                cell => self.marks.parse(cell),
+            };
+            self.numbers.push(match number {
+                Ok(number) => number,
+                Err(_) if self.empty_is_nan && (text(col).is_empty() || is_missing(text(col))) => {
+                    self.missing += 1;
+                    NAN
+                }
+                Err(cause) if self.rows == 0 && self.cols > 1 && Kind::of(text(col)).is_text() => {
+                    return Err((
+                        col,
+                        problem!("{}; leave the column out with --columns or --row-labels yes", cause.0),
+                    ));
+                }
+                Err(cause) => return Err((col, cause)),
+            });
+        }
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// Columns that seemed to come from a trailing separator have values after all.
+    #[cold]
+    fn widen(&mut self, cols: usize) -> Result<(), Problem> {
+        if self.rows > 0 && !self.empty_is_nan {
+            return Err(problem!("this row has a value, but in the rows before it the cell is empty"));
+        }
+        if self.rows > 0 {
+            self.numbers.pad_rows(self.cols, cols)?;
+        }
+        (self.missing, self.cols) = (self.missing + self.rows * (cols - self.cols), cols);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Array, Problem> {
+        let Self { layout: Layout { names, picked, mut notices, .. }, rows, cols, .. } = self;
+        self.marks.finish()?;
+        if cols == 0 {
+            return Err(problem!("the file holds no values, only text"));
+        }
+        notices.extend(match self.missing {
+            0 => None,
+            1 => Some("read 1 empty cell as NaN".into()),
+            count => Some(format!("read {count} empty cells as NaN")),
+        });
+        let names = names.map(|names| picked[..cols].iter().map(|&col| names[col].clone()).collect());
+        Ok(Array { names, notices, ..self.numbers.into_rows(rows, cols)? })
+    }
+}
