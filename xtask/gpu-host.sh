@@ -48,9 +48,7 @@ for task in ${*:-test memcheck racecheck soak bench}; do
         TILEWRIGHT_SOAK_SECONDS=120 step "$here/soak" --nocapture
         ;;
     bench)
-        for workload in gemm lu window transfer; do
-            step "$here/tilewright" bench "$workload" --device cuda
-        done
+        "$here/figures.sh" "$here/tilewright" products lu windows host classic || status=1
         ;;
     *)
         echo "unknown task: $task" >&2

@@ -31,6 +31,7 @@ pub fn build() -> Result<()> {
             .arg(folder.join("libtilewright_blas.so")),
     )?;
     fs::copy("xtask/gpu-host.sh", folder.join("run.sh"))?;
+    fs::copy("xtask/figures.sh", folder.join("figures.sh"))?;
     println!("copy {} to the host, and run its run.sh", folder.display());
     Ok(())
 }

@@ -48,7 +48,8 @@ fn name_of(of: &Type) -> String {
 
 /// The public parts of an item. An `impl` gives one for each method, so that moving methods changes nothing.
 fn public_parts(mut item: Item, exported: &BTreeSet<String>, private: &BTreeSet<String>) -> Vec<Item> {
-    let is_exported = |visibility: &Visibility, name: &syn::Ident| is_public(visibility) && exported.contains(&name.to_string());
+    let is_exported =
+        |visibility: &Visibility, name: &syn::Ident| is_public(visibility) && exported.contains(&name.to_string());
     match &mut item {
         Item::Struct(it) if is_exported(&it.vis, &it.ident) => {
             trim(&mut it.attrs);
@@ -109,7 +110,13 @@ fn public_parts(mut item: Item, exported: &BTreeSet<String>, private: &BTreeSet<
 fn one_line(item: Item) -> String {
     let text = prettyplease::unparse(&syn::File { shebang: None, attrs: vec![], items: vec![item] });
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.replace("( ", "(").replace(", )", ")").replace(", }", " }").replace(" {}", "") + "\n"
+    line.replace("( ", "(")
+        .replace("< ", "<")
+        .replace(", )", ")")
+        .replace(", >", ">")
+        .replace(", }", " }")
+        .replace(" {}", "")
+        + "\n"
 }
 
 fn describe(name: &str) -> String {
@@ -127,7 +134,8 @@ fn describe(name: &str) -> String {
         Item::Trait(it) => Some(it.ident.to_string()),
         _ => None,
     };
-    let private = items.iter().filter_map(declared).filter(|name| !exported.contains(name)).collect();
+    let private = items.iter().filter_map(declared).filter(|name| !exported.contains(name));
+    let private = private.chain(["Sealed".into()]).collect();
     let lines = items.into_iter().flat_map(|item| public_parts(item, &exported, &private)).map(one_line);
     lines.collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -35,7 +35,7 @@ impl Output {
             Some(_) => {
                 log::info!(
                     "the header line is left out: {}",
-                    if has_header { "the result has fewer columns" } else { "only CSV has one" }
+                    if has_header { "the result has fewer columns" } else { "only a table of text has one" }
                 );
                 array
             }

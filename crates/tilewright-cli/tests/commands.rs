@@ -208,7 +208,7 @@ fn windows_go_along_either_axis_and_keep_the_header() {
     assert_eq!(folder.output("stencil grid.csv --weights slope.csv --axis 1"), "1.0,2.0\n-2.0,-4.0\n");
     assert_eq!(folder.run("stencil table.csv --weights slope.csv").stdout, "a,b\n1.0,nan\n2.0,nan\n4.0,-10.0\n");
     assert!(folder.run("window sum table.csv --width 2 --axis 1").stderr.contains("header line is left out"));
-    assert!(folder.run("window sum table.csv --width 2 -o x.npy").stderr.contains("only CSV"));
+    assert!(folder.run("window sum table.csv --width 2 -o x.npy").stderr.contains("only a table"));
     write(folder.path("vector.npy"), &Array::vector(vec![1f32, 2.0, 4.0])).unwrap();
     assert_eq!(folder.output("window sum vector.npy --width 2 --axis -1"), "3.0\n6.0\n");
     folder.refuses("stencil counts.csv --weights grid.csv", &["grid.csv", "one row or one column"]);

@@ -91,6 +91,10 @@ fn titles_headers_and_labels() {
             ("day,x\n2024-01-31,5\n2024-02-01,7", "x|5|7", "column 1 as labels"),
             ("31.01.2024 10:00;1,5\n01.02.2024 10:00;2", "1.5|2.0", "column 1 as labels"),
             ("5,1/31/24,up\n7,2/1/24,down", "5|7", "column 3 as labels"),
+            ("Site 1\t5\nSite 2\t7", "5|7", "such as `Site 1`"),
+            ("Site 1, 5, 6\nSite 2, 7, 8", "5,6|7,8", "such as `Site 1`"),
+            ("Jan 5, 2024\t5\nJan 6, 2024\t7", "5|7", "such as `Jan 5, 2024`"),
+            ("name,x\nSite 1,5\nSite 2,7", "x|5|7", "such as `Site 1`"),
             ("0\n0.5\n1.5", "0.0|0.5|1.5", "--header yes"),
         ],
     );
@@ -122,7 +126,10 @@ fn doubt_names_the_flag_that_settles_it() {
     let (point, comma) = (matrix().decimal(Decimal::Point), matrix().decimal(Decimal::Comma));
     let cases = [
         ("x\n1,5\n2,5", "--decimal", &comma, "x|1.5|2.5"),
-        ("x\n1,5\n2,5", "--decimal", &point, "1,5|2,5"),
+        ("x\n3,5\n7,5", "--decimal", &point, "3,5|7,5"),
+        ("x\n1,5e-3\n2,5e-3", "--decimal", &comma, "x|0.0015|0.0025"),
+        ("Site 1,5\nSite 2,7", "--decimal", &comma, "1.5|2.7"),
+        ("Site 1,5\nSite 2,7", "--decimal", &point, "5|7"),
         ("1,5\n2\n3,05", "--decimal", &comma, "1.5|2.0|3.05"),
         ("1.234;5\n6.789;1", "--decimal", &point, "1.234,5.0|6.789,1.0"),
         ("1,234\t5\n6,789\t1", "--decimal", &comma, "1.234,5.0|6.789,1.0"),

@@ -23,6 +23,8 @@ pub(super) struct Layout {
 struct Body {
     width: usize,
     is_label: Vec<bool>,
+    /// Labels, or text that may be damaged numbers and so is never skipped unasked.
+    is_text: Vec<bool>,
 }
 
 impl Body {
@@ -30,18 +32,21 @@ impl Body {
         let tail = &rows[rows.len() / 2..];
         let usual = |row: &&&Row| (row.has(Kind::Number), tail.iter().filter(|other| other.len() == row.len()).count());
         let width = tail.iter().rev().max_by_key(usual).map_or(0, |row| row.len());
-        let is_label = |col: usize| {
-            let kinds = || tail.iter().filter(|row| row.len() == width).map(|row| row.kinds[col]);
-            let has_numbers = |row: &&Row| row.len() == width && row.kinds[col] == Kind::Number;
-            kinds().any(|kind| kind == Kind::Label) && !tail.iter().any(has_numbers)
+        let holds = |col: usize, is_wanted: fn(Kind) -> bool| {
+            let count = |rows: &[&Row], is_counted: fn(Kind) -> bool| {
+                rows.iter().filter(|row| row.len() == width && is_counted(row.kinds[col])).count()
+            };
+            let is_number = |kind| kind == Kind::Number;
+            count(tail, is_wanted) > 0 && count(tail, is_number) == 0 && count(rows, is_wanted) > count(rows, is_number)
         };
-        Self { width, is_label: (0..width).map(is_label).collect() }
+        let columns = |is_wanted| (0..width).map(|col| holds(col, is_wanted)).collect();
+        Self { width, is_label: columns(|kind| kind == Kind::Label), is_text: columns(Kind::is_text) }
     }
 
     /// Whether a row may come before the values: it has text where they have none, or is of another length.
     fn is_preceded_by(&self, row: &Row) -> bool {
         let is_out_of_place =
-            |(col, kind): (usize, &Kind)| kind.is_text() && (row.len() != self.width || !self.is_label[col]);
+            |(col, kind): (usize, &Kind)| kind.is_text() && (row.len() != self.width || !self.is_text[col]);
         let is_only_a_label = row.kinds[0] == Kind::Label && row.kinds[1..].iter().all(|&kind| kind == Kind::Empty);
         row.kinds.iter().enumerate().any(is_out_of_place) || (self.width == 1 && is_only_a_label)
     }
@@ -84,13 +89,14 @@ fn is_header_of_numbers(row: &Row, below: &[&Row], body: &Body, options: &ReadOp
     Ok(false)
 }
 
-/// Whether these rows of two whole numbers could be one column with decimal commas.
+/// Whether these rows of two cells could be one column with decimal commas, perhaps after a label and a space.
 fn may_be_one_column(rows: &[&Row]) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_whole = |text: &str| text.rsplit(' ').next().is_some_and(|word| word.parse::<i64>().is_ok());
+    let is_fraction = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('.');
     rows.iter().any(|row| row.len() == 2)
         && rows.iter().filter(|row| row.has(Kind::Number)).all(|row| match &row.texts[..] {
-            [whole] => is_digits(whole.trim_start_matches('-')),
-            [whole, fraction] => is_digits(whole.trim_start_matches('-')) && is_digits(fraction) && !row.is_quoted[0],
+            [number] => !number.contains('.'),
+            [whole, fraction] => is_whole(whole) && is_fraction(fraction) && !row.is_quoted[0],
             _ => false,
         })
 }
@@ -145,7 +151,8 @@ impl Layout {
         {
             const FLAG: &str = "--decimal point|comma";
             let is_odd = |row: &&Row| row.len() != 2 || (row.texts[1].len() > 1 && row.texts[1].starts_with('0'));
-            if below.iter().any(is_odd) || above.last().is_some_and(|row| row.len() == 1) {
+            let lacks_header = above.last().map_or(first.texts[0].contains(' '), |row| row.len() == 1);
+            if below.iter().any(is_odd) || lacks_header {
                 return Err(unsure(first, "this is two columns, or else one with decimal commas", FLAG));
             } else if options.empty_is_nan && header.is_none() {
                 notices.push("read two columns; if it is one with decimal commas, pass --decimal comma".into());
@@ -167,12 +174,12 @@ impl Layout {
         let is_quoted_alone =
             width > 1 && below.iter().all(|row| row.is_quoted[0] && !row.is_quoted[1..].contains(&true));
         let is_unnamed = header.is_some_and(|row| width > 1 && ["", "Unnamed: 0"].contains(&row.texts[0].as_str()));
-        let is_text = |col: usize| body.is_label.get(col) == Some(&true);
+        let is_label = |col: usize| body.is_label.get(col) == Some(&true);
         let has_labels = match (options.row_labels, header) {
             (Some(given), _) => given,
             _ if is_unnamed
                 || (is_quoted_alone && counts_from(below, 1))
-                || (is_short && (is_quoted_alone || is_text(0))) =>
+                || (is_short && (is_quoted_alone || is_label(0))) =>
             {
                 true
             }
@@ -194,7 +201,7 @@ impl Layout {
 
         let (mut picked, mut guessed) = (Vec::new(), Vec::new());
         for col in (0..width).filter(|_| options.columns.is_empty()) {
-            if (col == 0 && has_labels) || (is_text(col) && (col > 0 || options.row_labels.is_none())) {
+            if (col == 0 && has_labels) || (is_label(col) && (col > 0 || options.row_labels.is_none())) {
                 let example = quoted(first.texts[col].as_bytes());
                 notices.push(format!("skipped column {} as labels, such as {example}", col + 1));
                 guessed.extend((col > 0 || !has_labels).then_some(col));

@@ -48,7 +48,8 @@ pub(super) fn rows(lines: &[Line], separator: Separator) -> Vec<Row> {
 }
 
 /// Of the separators that most lines have, the one that gives the most numbers and the least else. Of equals, the one
-/// that is least likely to be part of a cell.
+/// that is least likely to be part of a cell. Spaces would find numbers inside labels, as in `Sample 1`, so they lose to
+/// any other that leaves no damaged cell.
 pub(super) fn separator(lines: &[Line], options: &ReadOptions) -> Separator {
     let has_quotes = lines.iter().any(|(_, line)| line.contains(&b'"'));
     let may_be_comma = options.decimal != Some(Decimal::Comma) || has_quotes;
@@ -61,7 +62,11 @@ pub(super) fn separator(lines: &[Line], options: &ReadOptions) -> Separator {
             Kind::Empty | Kind::Missing => 0,
             _ => -1,
         };
-        is_usual.then(|| (rows.iter().flat_map(|row| &row.kinds).map(worth).sum::<i64>(), separator))
+        let tail = &rows[rows.len() / 2..];
+        let is_sound = separator != Separator::Space
+            && tail.iter().any(|row| row.has(Kind::Number))
+            && !tail.iter().any(|row| row.has(Kind::Damaged));
+        is_usual.then(|| ((is_sound, rows.iter().flat_map(|row| &row.kinds).map(worth).sum::<i64>()), separator))
     };
     let candidates = [Separator::Space, Separator::Comma, Separator::Tab, Separator::Semicolon];
     let best = candidates
