@@ -52,17 +52,27 @@ pub(super) fn is_missing(cell: &[u8]) -> bool {
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+pub(super) fn is_total(cell: &[u8]) -> bool {
+    [&b"total"[..], b"totals", b"grand total", b"sum"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
 fn is_spreadsheet_error(text: &[u8]) -> bool {
     const ERRORS: [&[u8]; 8] = [b"#N/A", b"#DIV/0!", b"#VALUE!", b"#REF!", b"#NAME?", b"#NUM!", b"#NULL!", b"#SPILL!"];
     ERRORS.iter().any(|error| text.starts_with(error))
 }
 
-/// Such as `2024-01-31`, `31.01.2024`, `1/31/24`, `31-Jan-2024`, `2024-01` and `10:30`, with anything after them.
+/// Such as `2024-01-31`, `31.01.2024`, `1/31/24`, `31 Jan 2024`, `2024-01` and `10:30`, with anything after them.
 fn is_date_or_time(text: &str) -> bool {
     let first = text.split([' ', 'T']).next().unwrap_or_default();
     let is_number =
         |part: &str, lens: &[usize]| lens.contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
     let is_month = |part: &str| is_number(part, &[1, 2]) || (part.len() >= 3 && part.chars().all(char::is_alphabetic));
+    if let [day, month, year, ..] = text.split(' ').collect::<Vec<_>>()[..]
+        && is_number(day, &[1, 2])
+        && is_number(year, &[4])
+    {
+        return is_month(month) && !is_number(month, &[1, 2]);
+    }
     ['-', '/', '.', ':'].into_iter().any(|mark| match first.split(mark).collect::<Vec<_>>()[..] {
         [hours, minutes, ..] if mark == ':' => is_number(hours, &[1, 2]) && is_number(minutes, &[2]),
         [year, month] => mark == '-' && is_number(year, &[4]) && is_number(month, &[2]),

@@ -1,6 +1,7 @@
-//! Finds the title, the header and the columns of labels in the first rows of a table.
+//! Decides, from the first rows of a table, which columns are read and what they are called.
 
 use super::cells::Kind;
+use super::parts::{Parts, counts_from, unsure};
 use super::sample::Row;
 use crate::error::{Problem, problem, quoted};
 use crate::{ReadOptions, Separator};
@@ -19,76 +20,6 @@ pub(super) struct Layout {
     pub notices: Vec<String>,
 }
 
-/// What most rows of the sample's second half are like.
-struct Body {
-    width: usize,
-    is_label: Vec<bool>,
-    /// Labels, or text that may be damaged numbers and so is never skipped unasked.
-    is_text: Vec<bool>,
-}
-
-impl Body {
-    fn of(rows: &[&Row]) -> Self {
-        let tail = &rows[rows.len() / 2..];
-        let usual = |row: &&&Row| (row.has(Kind::Number), tail.iter().filter(|other| other.len() == row.len()).count());
-        let width = tail.iter().rev().max_by_key(usual).map_or(0, |row| row.len());
-        let holds = |col: usize, is_wanted: fn(Kind) -> bool| {
-            let count = |rows: &[&Row], is_counted: fn(Kind) -> bool| {
-                rows.iter().filter(|row| row.len() == width && is_counted(row.kinds[col])).count()
-            };
-            let is_number = |kind| kind == Kind::Number;
-            count(tail, is_wanted) > 0 && count(tail, is_number) == 0 && count(rows, is_wanted) > count(rows, is_number)
-        };
-        let columns = |is_wanted| (0..width).map(|col| holds(col, is_wanted)).collect();
-        Self { width, is_label: columns(|kind| kind == Kind::Label), is_text: columns(Kind::is_text) }
-    }
-
-    /// Whether a row may come before the values: it has text where they have none, or is of another length.
-    fn is_preceded_by(&self, row: &Row) -> bool {
-        let is_out_of_place =
-            |(col, kind): (usize, &Kind)| kind.is_text() && (row.len() != self.width || !self.is_text[col]);
-        let is_only_a_label = row.kinds[0] == Kind::Label && row.kinds[1..].iter().all(|&kind| kind == Kind::Empty);
-        row.kinds.iter().enumerate().any(is_out_of_place) || (self.width == 1 && is_only_a_label)
-    }
-}
-
-fn unsure(row: &Row, what: &str, flag: &str) -> Problem {
-    problem!("row {}: {what}; say which with {flag}", row.number)
-}
-
-fn counts_from(rows: &[&Row], first: i64) -> bool {
-    rows.iter().zip(first..).all(|(row, count)| row.integer(0) == Some(count))
-}
-
-/// Whether a first row with no text is a header all the same, as pandas writes for columns that have no names.
-fn is_header_of_numbers(row: &Row, below: &[&Row], body: &Body, options: &ReadOptions) -> Result<bool, Problem> {
-    let counts_from_0 = |start: usize| (start..row.len()).all(|col| row.integer(col) == Some((col - start) as i64));
-    if row.len() < 2 || below.is_empty() {
-        return Ok(false);
-    }
-    if row.kinds[0] == Kind::Empty && row.kinds[1..].iter().all(|&kind| kind == Kind::Number) {
-        let rises = below.windows(2).all(|pair| pair[0].integer(0).zip(pair[1].integer(0)).is_some_and(|(a, b)| a < b));
-        let may_be_one = counts_from_0(1) || (rises && (1..row.len()).all(|col| row.integer(col).is_some()));
-        if body.is_label.first() == Some(&true)
-            || options.row_labels == Some(true)
-            || (counts_from_0(1) && counts_from(below, 0))
-        {
-            return Ok(true);
-        } else if may_be_one || !options.empty_is_nan {
-            return Err(unsure(
-                row,
-                "this is a header above row labels, or else its first value is missing",
-                "--header yes|no",
-            ));
-        }
-    }
-    let is_real = |col| below[0].kinds.get(col) == Some(&Kind::Number) && below[0].integer(col).is_none();
-    if counts_from_0(0) && (0..row.len()).all(is_real) {
-        return Err(unsure(row, "0, 1 and so on may be values, or the header that pandas writes", "--header yes|no"));
-    }
-    Ok(false)
-}
-
 /// Whether these rows of two cells could be one column with decimal commas, perhaps after a label and a space.
 fn may_be_one_column(rows: &[&Row]) -> bool {
     let is_whole = |text: &str| text.rsplit(' ').next().is_some_and(|word| word.parse::<i64>().is_ok());
@@ -101,93 +32,58 @@ fn may_be_one_column(rows: &[&Row]) -> bool {
         })
 }
 
+/// Refuses a table that can be read in two ways, or gives a notice if the other way is rare.
+fn doubts(parts: &Parts, separator: Separator, options: &ReadOptions) -> Result<Vec<String>, Problem> {
+    let Parts { above, header, below, .. } = *parts;
+    let (first, width, mut notices) = (below[0], below[0].len(), Vec::new());
+    if separator == Separator::Comma
+        && options.separator.is_none()
+        && options.decimal.is_none()
+        && may_be_one_column(below)
+    {
+        const FLAG: &str = "--decimal point|comma";
+        let is_odd = |row: &&Row| row.len() != 2 || (row.texts[1].len() > 1 && row.texts[1].starts_with('0'));
+        let lacks_header = above.last().map_or(first.texts[0].contains(' '), |row| row.len() == 1);
+        if below.iter().any(is_odd) || lacks_header {
+            return Err(unsure(first, "this is two columns, or else one with decimal commas", FLAG));
+        } else if options.empty_is_nan && header.is_none() {
+            notices.push("read two columns; if it is one with decimal commas, pass --decimal comma".into());
+        }
+    }
+    let counts_on = below.get(1).is_none_or(|next| next.integer(0) == Some(width as i64));
+    if options.header.is_none() && header.is_none() && first.counts_from_0(0) && !counts_on {
+        notices.push("read the first row as values; if it is the header that pandas writes, pass --header yes".into());
+    }
+    Ok(notices)
+}
+
+/// `is_short` says that the header lacks one cell.
+fn has_row_labels(&Parts { header, below, ref body, .. }: &Parts, is_short: bool) -> Result<bool, Problem> {
+    let is_wide = below[0].len() > 1;
+    let is_quoted_alone = is_wide && below.iter().all(|row| row.is_quoted[0] && !row.is_quoted[1..].contains(&true));
+    match header {
+        _ if is_quoted_alone && counts_from(below, 1) => Ok(true),
+        Some(row) if is_wide && ["", "Unnamed: 0"].contains(&row.texts[0].as_str()) => Ok(true),
+        Some(row) if is_short && (is_quoted_alone || body.is_label(0) || row.counts_from_0(0)) => Ok(true),
+        Some(row) if is_short && (counts_from(below, 0) || counts_from(below, 1)) => {
+            Err(unsure(row, "this is a title, or else a header above row labels", "--row-labels yes|no"))
+        }
+        _ => Ok(false),
+    }
+}
+
 impl Layout {
     pub fn find(all: &[Row], separator: Separator, options: &ReadOptions) -> Result<Self, Problem> {
         let rows: Vec<&Row> = all.iter().filter(|row| !row.is_empty()).collect();
-        let body = Body::of(&rows);
-        let texts = rows.iter().take_while(|row| body.is_preceded_by(row)).count();
-        let (mut above, mut below) = rows.split_at(texts);
-        let mut notices = Vec::new();
-
-        // A title may be padded with separators, and only the rows may end in one.
-        let unpadded = |row: &Row| row.kinds.iter().rposition(|&kind| kind != Kind::Empty).map_or(0, |last| last + 1);
-        let filled = below.iter().map(|row| unpadded(row)).max().unwrap_or(0);
-        let fits = |row: &Row| (filled.saturating_sub(1).max(1)..=body.width).contains(&unpadded(row));
-        let is_mixed =
-            |row: &Row| row.has(Kind::Number) && (row.len() == body.width || body.is_label.first() == Some(&true));
-        let header = match (options.header, above.last(), below.first()) {
-            (_, Some(_), None) => return Err(problem!("the file holds no values, only text")),
-            (_, None, None) => return Err(problem!("the file holds no values")),
-            (Some(false), Some(last), _) if is_mixed(last) => {
-                (above, below) = rows.split_at(texts - 1);
-                None
-            }
-            (Some(false), ..) => None,
-            (None, Some(last), _) if is_mixed(last) && last.kinds[0] != Kind::Empty => {
-                let col = last.kinds.iter().position(|kind| kind.is_text()).unwrap_or(0);
-                let (row, text) = (last.number, quoted(last.texts[col].as_bytes()));
-                return Err(problem!(
-                    "row {row}, column {}: {text} is not a number; if the row is a header or a title, pass --header yes or --skip-lines {row}",
-                    col + 1
-                ));
-            }
-            (None, Some(last), _) if fits(last) && (last.len() + 1 == body.width || unpadded(last) >= filled) => {
-                Some(*last)
-            }
-            (Some(true), Some(last), _) if fits(last) => Some(*last),
-            (wanted, _, Some(first)) => {
-                let is_header = wanted == Some(true) || is_header_of_numbers(first, &below[1..], &body, options)?;
-                (above, below) = rows.split_at(texts + usize::from(is_header));
-                is_header.then_some(*first)
-            }
-        };
-        let first = *below.first().ok_or_else(|| problem!("the file holds no values, only a header"))?;
-        let width = first.len();
-
-        if separator == Separator::Comma
-            && options.separator.is_none()
-            && options.decimal.is_none()
-            && may_be_one_column(below)
-        {
-            const FLAG: &str = "--decimal point|comma";
-            let is_odd = |row: &&Row| row.len() != 2 || (row.texts[1].len() > 1 && row.texts[1].starts_with('0'));
-            let lacks_header = above.last().map_or(first.texts[0].contains(' '), |row| row.len() == 1);
-            if below.iter().any(is_odd) || lacks_header {
-                return Err(unsure(first, "this is two columns, or else one with decimal commas", FLAG));
-            } else if options.empty_is_nan && header.is_none() {
-                notices.push("read two columns; if it is one with decimal commas, pass --decimal comma".into());
-            }
-        }
-        if options.header.is_none()
-            && header.is_none()
-            && width == 1
-            && first.texts[0] == "0"
-            && below.len() > 1
-            && below[1..].iter().all(|row| row.integer(0).is_none())
-        {
-            notices
-                .push("read the first 0 as a value; if it is the header that pandas writes, pass --header yes".into());
-        }
+        let parts = Parts::find(&rows, options)?;
+        let mut notices = doubts(&parts, separator, options)?;
+        let Parts { above, header, below, ref body } = parts;
+        let (first, width) = (below[0], below[0].len());
 
         // R leaves the labels' column out of the header.
-        let is_short = header.is_some_and(|row| row.len() + 1 == width && filled == width);
-        let is_quoted_alone =
-            width > 1 && below.iter().all(|row| row.is_quoted[0] && !row.is_quoted[1..].contains(&true));
-        let is_unnamed = header.is_some_and(|row| width > 1 && ["", "Unnamed: 0"].contains(&row.texts[0].as_str()));
-        let is_label = |col: usize| body.is_label.get(col) == Some(&true);
-        let has_labels = match (options.row_labels, header) {
-            (Some(given), _) => given,
-            _ if is_unnamed
-                || (is_quoted_alone && counts_from(below, 1))
-                || (is_short && (is_quoted_alone || is_label(0))) =>
-            {
-                true
-            }
-            (_, Some(row)) if is_short && (counts_from(below, 0) || counts_from(below, 1)) => {
-                return Err(unsure(row, "this is a title, or else a header above row labels", "--row-labels yes|no"));
-            }
-            _ => false,
-        };
+        let is_short =
+            header.is_some_and(|row| row.len() + 1 == width && below.iter().any(|row| row.unpadded_len() >= width));
+        let has_labels = options.row_labels.map_or_else(|| has_row_labels(&parts, is_short), Ok)?;
         let names = header.filter(|_| has_labels || !is_short).map(|row| {
             let mut names = [vec![String::new(); usize::from(is_short)], row.texts.clone()].concat();
             names.resize(width, String::new());
@@ -201,7 +97,7 @@ impl Layout {
 
         let (mut picked, mut guessed) = (Vec::new(), Vec::new());
         for col in (0..width).filter(|_| options.columns.is_empty()) {
-            if (col == 0 && has_labels) || (is_label(col) && (col > 0 || options.row_labels.is_none())) {
+            if (col == 0 && has_labels) || (body.is_label(col) && (col > 0 || options.row_labels.is_none())) {
                 let example = quoted(first.texts[col].as_bytes());
                 notices.push(format!("skipped column {} as labels, such as {example}", col + 1));
                 guessed.extend((col > 0 || !has_labels).then_some(col));

@@ -3,6 +3,7 @@
 mod cells;
 mod layout;
 mod marks;
+mod parts;
 mod sample;
 mod values;
 mod write;

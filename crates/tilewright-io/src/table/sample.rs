@@ -27,6 +27,20 @@ impl Row {
         self.kinds.iter().all(|&kind| kind == Kind::Empty)
     }
 
+    /// A title may be padded with separators, and rows may end in one.
+    pub fn unpadded_len(&self) -> usize {
+        self.kinds.iter().rposition(|&kind| kind != Kind::Empty).map_or(0, |last| last + 1)
+    }
+
+    pub fn is_only_a_label(&self) -> bool {
+        self.kinds[0] == Kind::Label && self.kinds[1..].iter().all(|&kind| kind == Kind::Empty)
+    }
+
+    /// Whether the cells from `start` on are 0, 1, 2 and so on.
+    pub fn counts_from_0(&self, start: usize) -> bool {
+        (start..self.len()).all(|col| self.integer(col) == Some((col - start) as i64))
+    }
+
     pub fn integer(&self, col: usize) -> Option<i64> {
         self.texts.get(col)?.parse().ok()
     }

@@ -1,6 +1,6 @@
 //! Collects the values of a table whose layout is known, one line at a time.
 
-use super::cells::{Cell, Kind, is_missing, split};
+use super::cells::{Cell, Kind, is_missing, is_total, split};
 use super::layout::Layout;
 use super::marks::Marks;
 use crate::error::{Problem, problem, quoted};
@@ -22,6 +22,8 @@ pub(super) struct Values {
     /// Those since the last row.
     blank_lines: usize,
     missing: usize,
+    /// The last row whose label says that it sums others.
+    total: Option<usize>,
 }
 
 impl Values {
@@ -39,6 +41,7 @@ impl Values {
             rows: 0,
             blank_lines: 0,
             missing: 0,
+            total: None,
         }
     }
 
@@ -52,7 +55,8 @@ impl Values {
         let (len, width) = (self.cells.len(), self.layout.width);
         if self.cells.iter().all(|cell| cell.span.is_empty()) {
             let is_blank = len != width || (len == 1 && !self.cells[0].is_quoted);
-            if is_blank || !self.empty_is_nan {
+            // A row of missing values would still have its label.
+            if is_blank || !self.empty_is_nan || !self.layout.guessed.is_empty() {
                 self.blank_lines += usize::from(self.rows > 0 || self.layout.names.is_some());
                 return Ok(());
             }
@@ -65,6 +69,9 @@ impl Values {
             self.add_blank_lines()?;
         }
         self.blank_lines = 0;
+        if is_total(&line[self.cells[0].span.clone()]) {
+            self.total = Some(number);
+        }
         self.add_row(line).map_err(|(col, problem)| problem.at(format_args!("row {number}, column {}", col + 1)))
     }
 
@@ -139,6 +146,7 @@ impl Values {
             1 => Some("read 1 empty cell as NaN".into()),
             count => Some(format!("read {count} empty cells as NaN")),
         });
+        notices.extend(self.total.map(|row| format!("row {row} looks like a total, but was read as values")));
         let names = names.map(|names| picked[..cols].iter().map(|&col| names[col].clone()).collect());
         Ok(Array { names, notices, ..self.numbers.into_rows(rows, cols)? })
     }
