@@ -12,6 +12,8 @@ pub(crate) struct Lines<'r> {
     follows_return: bool,
     /// The current line, without its end.
     pub text: Vec<u8>,
+    /// False until a quote has been read ahead. One search of a whole buffer is quicker than one for each line.
+    pub may_have_quote: bool,
     /// Counted from 1.
     pub number: usize,
 }
@@ -20,7 +22,7 @@ impl<'r> Lines<'r> {
     pub fn new(reader: impl Read + 'r) -> Self {
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
         let reader = BufReader::with_capacity(1 << 16, Box::new(decoded) as _);
-        Self { reader, follows_return: false, text: Vec::new(), number: 0 }
+        Self { reader, follows_return: false, text: Vec::new(), may_have_quote: false, number: 0 }
     }
 
     /// False at the end of the text.
@@ -33,13 +35,14 @@ impl<'r> Lines<'r> {
     /// Appends the next line to the current one.
     #[inline]
     pub fn extend(&mut self) -> Result<bool, Problem> {
-        if self.follows_return && self.reader.fill_buf()?.starts_with(b"\n") {
+        if self.follows_return && self.fill()?.starts_with(b"\n") {
             self.reader.consume(1);
         }
         let mut has_any = false;
         self.number += 1;
         loop {
-            let buffer = self.reader.fill_buf()?;
+            self.fill()?;
+            let buffer = self.reader.buffer();
             let end = memchr::memchr3(b'\n', b'\r', 0, buffer);
             let (len, ending) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
             memory::reserve(&mut self.text, len)?;
@@ -56,6 +59,14 @@ impl<'r> Lines<'r> {
                 None => has_any = true,
             }
         }
+    }
+
+    #[inline]
+    fn fill(&mut self) -> Result<&[u8], Problem> {
+        if self.reader.buffer().is_empty() {
+            self.may_have_quote |= memchr::memchr(b'"', self.reader.fill_buf()?).is_some();
+        }
+        Ok(self.reader.buffer())
     }
 
     pub fn locate(&self, problem: Problem) -> Problem {

@@ -30,6 +30,15 @@ pub enum Decimal {
 impl Separator {
     /// Every value.
     pub const ALL: &'static [Self] = &[Self::Comma, Self::Semicolon, Self::Tab, Self::Space];
+
+    pub(crate) fn byte(self) -> u8 {
+        match self {
+            Self::Comma => b',',
+            Self::Semicolon => b';',
+            Self::Tab => b'\t',
+            Self::Space => b' ',
+        }
+    }
 }
 
 impl Decimal {

@@ -114,32 +114,32 @@ pub(super) struct Cell {
 #[inline]
 pub(super) fn split(line: &[u8], separator: Separator, cells: &mut Vec<Cell>) {
     cells.clear();
-    let mark = match separator {
-        Separator::Comma => b',',
-        Separator::Semicolon => b';',
-        Separator::Tab => b'\t',
-        Separator::Space => b' ',
-    };
+    let mark = separator.byte();
     let is_space = separator == Separator::Space;
-    let mut push = |span: Range<usize>| {
-        let (start, text) = (span.end - line[span.clone()].trim_ascii_start().len(), line[span].trim_ascii());
-        match text {
-            [] if is_space => {}
-            [b'"', inner @ .., b'"'] => {
-                let start = start + 1 + inner.len() - inner.trim_ascii_start().len();
-                cells.push(Cell { span: start..start + inner.trim_ascii().len(), is_quoted: true });
-            }
-            _ => cells.push(Cell { span: start..start + text.len(), is_quoted: false }),
-        }
-    };
+    let other_mark = if is_space { b'\t' } else { mark };
     let (mut start, mut is_inside) = (0, false);
-    for found in memchr::memchr3_iter(mark, if is_space { b'\t' } else { mark }, b'"', line) {
-        if line[found] == b'"' {
+    // Cells are too short for a vectorised search to pay.
+    for (place, &byte) in line.iter().enumerate() {
+        if (byte == mark || byte == other_mark) && !is_inside {
+            push(line, start..place, is_space, cells);
+            start = place + 1;
+        } else if byte == b'"' {
             is_inside = !is_inside && line[start..].trim_ascii_start().starts_with(b"\"");
-        } else if !is_inside {
-            push(start..found);
-            start = found + 1;
         }
     }
-    push(start..line.len());
+    push(line, start..line.len(), is_space, cells);
+}
+
+#[inline(always)]
+fn push(line: &[u8], span: Range<usize>, skips_empty: bool, cells: &mut Vec<Cell>) {
+    let text = line[span.clone()].trim_ascii_start();
+    let (start, text) = (span.end - text.len(), text.trim_ascii_end());
+    match text {
+        [] if skips_empty => {}
+        [b'"', inner @ .., b'"'] => {
+            let start = start + 1 + inner.len() - inner.trim_ascii_start().len();
+            cells.push(Cell { span: start..start + inner.trim_ascii().len(), is_quoted: true });
+        }
+        _ => cells.push(Cell { span: start..start + text.len(), is_quoted: false }),
+    }
 }

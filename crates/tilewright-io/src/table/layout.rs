@@ -15,6 +15,8 @@ pub(super) struct Layout {
     pub names: Option<Vec<String>>,
     /// The cells that are read, in the order of the result.
     pub picked: Vec<usize>,
+    /// Whether those are all of them, in order.
+    pub is_whole: bool,
     /// Those that are left out only because they looked like text.
     pub guessed: Vec<usize>,
     pub notices: Vec<String>,
@@ -108,7 +110,8 @@ impl Layout {
         for wanted in &options.columns {
             picked.extend(columns_named(wanted, names.as_deref(), width)?);
         }
-        Ok(Self { preamble: above.last().map_or(0, |row| row.number), width, names, picked, guessed, notices })
+        let (preamble, is_whole) = (above.last().map_or(0, |row| row.number), picked.iter().copied().eq(0..width));
+        Ok(Self { preamble, width, names, picked, is_whole, guessed, notices })
     }
 }
 

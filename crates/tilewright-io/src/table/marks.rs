@@ -30,8 +30,21 @@ impl Marks {
         Self { is_given: given.is_some(), found: given, usual, doubtful: None }
     }
 
+    /// The file's mark, once no number can change what is known of it.
+    #[inline]
+    pub fn settled(&self) -> Option<u8> {
+        self.found.filter(|_| self.doubtful.is_none()).map(|mark| if mark == Decimal::Point { b'.' } else { b',' })
+    }
+
     #[inline]
     pub fn parse(&mut self, cell: &[u8]) -> Result<Number, Problem> {
+        match (cell.len() <= 16).then(|| Number::parse_short(cell, self.settled())).flatten() {
+            Some((number, [])) => Ok(number),
+            _ => self.parse_any(cell),
+        }
+    }
+
+    fn parse_any(&mut self, cell: &[u8]) -> Result<Number, Problem> {
         let Some(place) = cell.iter().position(|&byte| byte == b'.' || byte == b',') else {
             return Number::parse(cell);
         };

@@ -38,7 +38,10 @@ impl Source<'_> {
             if number > self.skipped && cells::is_comment(&self.lines.text) {
                 self.comments += 1;
             } else if number > self.skipped {
-                return cells::close_quotes(&mut self.lines).map(|()| Some(number));
+                if self.lines.may_have_quote {
+                    cells::close_quotes(&mut self.lines)?;
+                }
+                return Ok(Some(number));
             }
         }
         Ok(None)

@@ -19,6 +19,8 @@ pub(super) struct Values {
     rows: usize,
     /// The picked cells that are stored. Any after them have been empty in every row, as after a trailing separator.
     cols: usize,
+    /// Whether every cell is stored, in order.
+    is_plain: bool,
     /// Those since the last row.
     blank_lines: usize,
     missing: usize,
@@ -39,6 +41,7 @@ impl Values {
             cells: Vec::new(),
             numbers: Numbers::Integers(Vec::new()),
             rows: 0,
+            is_plain: false,
             blank_lines: 0,
             missing: 0,
             total: None,
@@ -49,6 +52,9 @@ impl Values {
     #[inline]
     pub fn add(&mut self, number: usize, line: &[u8]) -> Result<(), Problem> {
         if number <= self.layout.preamble {
+            return Ok(());
+        }
+        if self.is_plain && self.blank_lines == 0 && self.add_plain(line)? {
             return Ok(());
         }
         split(line, self.separator, &mut self.cells);
@@ -69,10 +75,32 @@ impl Values {
             self.add_blank_lines()?;
         }
         self.blank_lines = 0;
-        if is_total(&line[self.cells[0].span.clone()]) {
+        if !self.layout.is_whole && is_total(&line[self.cells[0].span.clone()]) {
             self.total = Some(number);
         }
         self.add_row(line).map_err(|(col, problem)| problem.at(format_args!("row {number}, column {}", col + 1)))
+    }
+
+    /// Adds a line that has only short numbers and single separators, in one pass. It leaves any other line alone.
+    #[inline]
+    fn add_plain(&mut self, mut line: &[u8]) -> Result<bool, Problem> {
+        let separator = self.separator.byte();
+        let mark = self.marks.settled().filter(|&mark| mark != separator);
+        self.numbers.reserve(self.cols)?;
+        for cells_left in (0..self.cols).rev() {
+            let Some((number, rest)) = Number::parse_short(line, mark) else { break };
+            self.numbers.push(number);
+            match (rest, cells_left) {
+                ([], 0) => {
+                    self.rows += 1;
+                    return Ok(true);
+                }
+                ([first, after @ ..], _) if *first == separator => line = after,
+                _ => break,
+            }
+        }
+        self.numbers.truncate(self.rows * self.cols);
+        Ok(false)
     }
 
     #[cold]
@@ -91,7 +119,7 @@ impl Values {
         }
         let text = |col: usize| &line[self.cells[col].span.clone()];
         for &col in &self.layout.guessed {
-            if Number::parse(text(col)).is_ok() && Kind::of(text(col)) == Kind::Number {
+            if str::from_utf8(text(col)).is_ok_and(|text| text.parse::<f64>().is_ok()) {
                 let cause =
                     problem!("{} is a number among labels; pass --row-labels yes, or --columns", quoted(text(col)));
                 return Err((col, cause));
@@ -119,6 +147,7 @@ impl Values {
             });
         }
         self.rows += 1;
+        self.is_plain = self.layout.is_whole && self.cols == self.layout.width;
         Ok(())
     }
 
