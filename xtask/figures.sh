@@ -7,6 +7,7 @@ status=0
 
 # Each line of standard input has the flags of one run, beyond those that are given here.
 bench() {
+    local flags
     while read -r flags; do
         echo "== ${TILEWRIGHT_CUDA_TIER:+TILEWRIGHT_CUDA_TIER=$TILEWRIGHT_CUDA_TIER }bench $* $flags"
         timeout "${LIMIT:-300}" "$binary" bench "$@" $flags </dev/null || status=1
@@ -74,12 +75,12 @@ host() {
 }
 
 cpu() {
-    local flags=(--device cpu --threads "$1" --samples "${SAMPLES:-3}" --sample-time 30)
-    bench gemm "${flags[@]}" <<-END
+    local common=(--device cpu --threads "$1" --samples "${SAMPLES:-3}" --sample-time 30)
+    bench gemm "${common[@]}" <<-END
 		--sizes 4,8,32,64,128,512,1024,4096,2000x500x2000,20000x64x64,20000x500x8,8x500x20000,2048x2048x1
 		--sizes 512,2048x2048x1 --transpose nt,tn,tt
 	END
-    bench lu "${flags[@]}" <<-END
+    bench lu "${common[@]}" <<-END
 		--sizes 32,128,384,512,1024,2048,4096
 		--sizes 32,2048 --solve 1
 		--sizes 128,1024 --solve 128
