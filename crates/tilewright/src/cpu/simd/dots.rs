@@ -7,8 +7,8 @@ use super::vector::Vector;
 use super::{CACHE_LINE, needs_prefetch, prefetch};
 use crate::{Float, MatMut, MatRef};
 
-/// Rows that share each load of the vector.
-const ROWS: usize = 4;
+/// Rows that share each load of the vector. More rows keep more loads in flight, and these fill AVX2's registers.
+const ROWS: usize = 6;
 /// Sums for each row, so that a multiply-add need not wait for the one before.
 const CHAINS: usize = 2;
 
