@@ -79,7 +79,7 @@ impl<'a, T: Element, U: Element> Job<'a, T, U> {
     }
 
     pub fn task_results(rows: usize, cols: usize) -> usize {
-        (rows * cols / LEAST_TASKS).clamp(1 << 10, TASK_RESULTS)
+        (rows * cols / LEAST_TASKS).clamp(1 << 12, TASK_RESULTS)
     }
 
     /// Calls `work` with blocks of the output, and the bundle at the corner of each. Their rows are cut at multiples of

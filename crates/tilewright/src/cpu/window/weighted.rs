@@ -13,7 +13,6 @@ use crate::{Float, MatMut, MatRef, Result};
 
 /// Rows of sums that stay in registers, enough to hide the time that an addition takes.
 const ROWS_AT_ONCE: usize = 4;
-const LEAST_TASKS: usize = 16;
 
 impl Cpu {
     /// `weights` is a column with one for each value of a window.
@@ -24,9 +23,7 @@ impl Cpu {
         input: MatRef<T>,
         output: MatMut<T>,
     ) -> Result<()> {
-        // Shorter spans give a small job several tasks, but each loads a whole window again. They change no sum.
-        let even_span = (output.rows() * output.cols() / (LANES * LEAST_TASKS)).max(4 * slide.width.min(SPAN)).max(64);
-        let span = SPAN.min(output.rows().min(even_span).next_multiple_of(ROWS_AT_ONCE));
+        let span = SPAN.min(output.rows().next_multiple_of(ROWS_AT_ONCE));
         Job { cpu: self, slide, input, output }.for_each_task(span, slide.width as f64, &|corner, mut block| {
             let mut values = vec![[T::zero(); LANES]; span + slide.width.min(SPAN)];
             let (mut sums, mut counts) =
