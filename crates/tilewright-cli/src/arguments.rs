@@ -109,7 +109,17 @@ fn memory_limit(text: &str) -> Result<usize> {
 
 impl DeviceFlags {
     pub fn open(&self) -> Result<Device> {
-        let device = self.device.0.parse::<Device>()?.with_precision(self.precision).with_memory(self.memory);
+        self.configure(self.device.0.parse()?)
+    }
+
+    /// Here `auto` means the GPU if there is one, so that a benchmark's row runs where its name says.
+    pub fn open_without_choice(&self) -> Result<Device> {
+        let is_gpu = self.device.0 == "auto" && tilewright::internal::gpu_of(&Device::auto())?.is_some();
+        if is_gpu { self.configure(Device::cuda(0)?) } else { self.open() }
+    }
+
+    fn configure(&self, device: Device) -> Result<Device> {
+        let device = device.with_precision(self.precision).with_memory(self.memory);
         let device = self.memory_limit.map_or(Ok(device.clone()), |limit| device.with_memory_limit(limit))?;
         Ok(match self.threads {
             Some(threads) => device.with_threads(threads)?,

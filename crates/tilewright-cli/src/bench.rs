@@ -51,8 +51,9 @@ pub fn run(command: &Bench) -> Result<()> {
     command.json.iter().try_for_each(|path| check_report(path, "json"))?;
     command.report.iter().try_for_each(|path| check_report(path, "html"))?;
     ensure!(command.json.is_none() || command.json != command.report, "--json and --report name the same file");
-    let mut runner =
-        Runner::new(command.device.open()?, command.effort, |result| Ok(write!(std::io::stdout(), "{result}")?))?;
+    let mut runner = Runner::new(command.device.open_without_choice()?, command.effort, |result| {
+        Ok(write!(std::io::stdout(), "{result}")?)
+    })?;
     let dtypes = if command.dtype.is_empty() { FLOATS } else { &command.dtype };
     match &command.workload {
         Workload::Gemm(options) => gemm::run(&mut runner, options, dtypes)?,

@@ -270,3 +270,11 @@ fn completions_know_the_flags_and_their_values() {
         assert!(script.contains("row-labels") && script.contains("managed-prefetch"), "{shell}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_benchmark_of_the_gpu_runs_there_even_when_auto_would_not() {
+    let line = "bench auto product --sizes 32 --dtype f64 --samples 1 --sample-time 0 --verbose";
+    let finished = Folder::with(&[]).with_stand_in().run(line);
+    assert!(finished.code == Some(0) && finished.stderr.contains("compil"), "{finished:?}");
+}
