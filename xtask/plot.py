@@ -13,7 +13,9 @@ ROW = re.compile(r"^\| (\d+)³? \| [\d.]+ \| ([\d.]+)× \| [\d.]+ \| ([\d.]+)× 
 
 def ratios(page: str, heading: str) -> list[tuple[int, float, float]]:
     section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return [(int(size), float(single), float(double)) for size, single, double in ROW.findall(section)]
+    rows = [(int(size), float(single), float(double)) for size, single, double in ROW.findall(section)]
+    # An odd size slows the vendor's kernels, and a line through it would flatter the sizes beside it.
+    return [row for row in rows if row[0] % 2 == 0]
 
 
 def main() -> None:
@@ -27,6 +29,7 @@ def main() -> None:
         panel.plot(sizes, double, "s-", label="f64")
         panel.set_xscale("log", base=2)
         panel.xaxis.set_major_formatter("{x:.0f}")
+        panel.tick_params(labelsize=8)
         panel.set(title=title, xlabel="n")
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="times as fast, on an H100", ylim=(0, None))
