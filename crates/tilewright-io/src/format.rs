@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::Separator;
 use crate::error::{Problem, problem};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -10,7 +11,7 @@ pub(crate) enum Format {
     Npz,
     MatrixMarket,
     /// With the separator that is written. The one that is read is found in the file.
-    Table(u8),
+    Table(Separator),
 }
 
 pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -32,8 +33,8 @@ impl Format {
             "npy" => Self::Npy,
             "npz" if !is_gzip(path) => Self::Npz,
             "mtx" => Self::MatrixMarket,
-            "csv" | "txt" | "dat" => Self::Table(b','),
-            "tsv" | "tab" => Self::Table(b'\t'),
+            "csv" | "txt" | "dat" => Self::Table(Separator::Comma),
+            "tsv" | "tab" => Self::Table(Separator::Tab),
             _ => return Err(Self::unknown()),
         }))
     }

@@ -49,10 +49,16 @@ impl Number {
         }
     }
 
+    /// The value in any spelling, which may overflow. Most other text is turned down without an allocation.
+    #[inline]
+    pub(crate) fn spelled_by(token: &[u8]) -> Option<f64> {
+        let text = std::str::from_utf8(token).ok()?;
+        text.parse().ok().or_else(|| may_be_respelled(token).then(|| respelled(text).parse().ok()).flatten())
+    }
+
     #[inline]
     pub(crate) fn parse_real(token: &[u8]) -> Result<Self, Problem> {
-        let text = std::str::from_utf8(token).ok();
-        match text.and_then(|text| text.parse::<f64>().ok().or_else(|| respelled(text).parse().ok())) {
+        match Self::spelled_by(token) {
             Some(real) if real.is_finite() || !token.iter().any(u8::is_ascii_digit) => Ok(Self::Real(real)),
             Some(_) => Err(problem!("{} is too large for f64", quoted(token))),
             None => Err(problem!("{} is not a number", quoted(token))),
@@ -79,6 +85,11 @@ impl Number {
             Self::Real(real) => (real.fract() == 0.0).then(|| (real as i128).try_into().ok()).flatten(),
         }
     }
+}
+
+fn may_be_respelled(token: &[u8]) -> bool {
+    let has_exponent = matches!(token, [.., b'+' | b'-', _, _, _]) || token.iter().any(|byte| b"dDqQ".contains(byte));
+    !token.is_ascii() || (has_exponent && matches!(token, [b'0'..=b'9' | b'+' | b'-' | b'.', .., b'0'..=b'9']))
 }
 
 /// Fortran writes D or Q before an exponent, and no letter before one of three digits. Typeset text has its own minus.

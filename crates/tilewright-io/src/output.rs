@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 
 use crate::error::{Problem, problem};
 use crate::format::{Format, is_gzip};
-use crate::{Array, Result, matrix_market, npy, npz, table};
+use crate::{Array, Result, Separator, matrix_market, npy, npz, table};
 
 /// The temporary files that are being written.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -61,7 +61,7 @@ pub fn write_npz(path: impl AsRef<Path>, members: &[(&str, &Array)]) -> Result<(
 
 /// Writes CSV to any stream: one line for each row, and one for each value of a vector.
 pub fn write_csv(writer: impl Write, array: &Array) -> io::Result<()> {
-    table::write(writer, array, b',')
+    table::write(writer, array, Separator::Comma)
 }
 
 /// Whether the path's format has a place for the [names of columns](Array::with_names).

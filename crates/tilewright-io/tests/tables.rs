@@ -193,6 +193,26 @@ fn damage_is_never_skipped() {
 }
 
 #[test]
+fn rows_after_the_sample_are_held_to_the_same_rules() {
+    let late = |row: &str, last: &str| row.repeat(300) + last;
+    for number in ["7", " 7 ", "\"7\"", "1.5", "1D5", "1.5+100", "−3"] {
+        check_refused(&matrix(), &[(&late("day,0.5\n", &format!("{number},2")), "is a number among labels")]);
+    }
+    check_refused(
+        &matrix(),
+        &[
+            (&late("day;0,5\n", "1,5;2"), "is a number among labels"),
+            (&late("day,0.5\n", "day,2,3"), "row 301 has 3 values"),
+            (&late("day 0.5\n", "a\tb 2"), "row 301 has 3 values"),
+            (&late("day 0.5\n", " 2"), "row 301 has 1 value"),
+            (&late("0.5,2,\n", "1,2,3"), "row 301, column 3"),
+        ],
+    );
+    let (clean, notices) = cleaned(late("day,1,up\n", "\"a,b\",2,down\n Total ,0.5,up"), &matrix()).unwrap();
+    assert!(clean.ends_with("1.0|2.0|0.5") && notices.contains("row 302 looks like a total"), "{notices}");
+}
+
+#[test]
 fn a_header_stays_text() {
     let text = "price, \"a,\"\"b\"\"\nc\",=A1+1,\"x;@y\",-z\r\n1,2,3,4,5\r\n";
     assert_eq!(read(text, &matrix()).unwrap().names().unwrap(), ["price", "a,\"b\"\nc", "=A1+1", "x;@y", "-z"]);

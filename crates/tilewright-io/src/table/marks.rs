@@ -36,6 +36,15 @@ impl Marks {
         self.found.filter(|_| self.doubtful.is_none()).map(|mark| if mark == Decimal::Point { b'.' } else { b',' })
     }
 
+    /// For a cell that is left out, and so says nothing about the file's mark.
+    #[inline]
+    pub fn is_number(&self, cell: &[u8]) -> bool {
+        match cell.iter().position(|&byte| byte == b',') {
+            Some(comma) if self.found.unwrap_or(self.usual) == Decimal::Comma => with_point(cell, comma).is_some(),
+            _ => Number::spelled_by(cell).is_some(),
+        }
+    }
+
     #[inline]
     pub fn parse(&mut self, cell: &[u8]) -> Result<Number, Problem> {
         match (cell.len() <= 16).then(|| Number::parse_short(cell, self.settled())).flatten() {
@@ -49,7 +58,10 @@ impl Marks {
             return Number::parse(cell);
         };
         let mark = if cell[place] == b'.' { Decimal::Point } else { Decimal::Comma };
-        let number = if mark == Decimal::Point { Number::parse_real(cell) } else { with_point(cell, place) };
+        let number = match mark {
+            Decimal::Point => Number::parse_real(cell),
+            Decimal::Comma => with_point(cell, place).ok_or_else(|| problem!("{} is not a number", quoted(cell))),
+        };
         if number.is_err() || self.found != Some(mark) || self.doubtful.is_some() {
             return self.weigh(cell, (place, mark), number);
         }
@@ -91,7 +103,7 @@ impl Marks {
     }
 }
 
-fn with_point(cell: &[u8], comma: usize) -> Result<Number, Problem> {
+fn with_point(cell: &[u8], comma: usize) -> Option<Number> {
     let (mut short, mut long) = ([0; 40], Vec::new());
     let copy = short.get_mut(..cell.len()).unwrap_or_else(|| {
         long.resize(cell.len(), 0);
@@ -99,5 +111,5 @@ fn with_point(cell: &[u8], comma: usize) -> Result<Number, Problem> {
     });
     copy.copy_from_slice(cell);
     copy[comma] = b'.';
-    Number::parse_real(copy).map_err(|_| problem!("{} is not a number", quoted(cell)))
+    Number::spelled_by(copy).filter(|real| real.is_finite()).map(Number::Real)
 }

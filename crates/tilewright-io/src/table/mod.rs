@@ -4,6 +4,7 @@ mod cells;
 mod layout;
 mod marks;
 mod parts;
+mod plain;
 mod sample;
 mod values;
 mod write;

@@ -3,6 +3,7 @@
 use super::cells::{Cell, Kind, is_missing, is_total, split};
 use super::layout::Layout;
 use super::marks::Marks;
+use super::plain::Plain;
 use crate::error::{Problem, problem, quoted};
 use crate::number::{Number, Numbers};
 use crate::{Array, ReadOptions, Separator};
@@ -19,8 +20,7 @@ pub(super) struct Values {
     rows: usize,
     /// The picked cells that are stored. Any after them have been empty in every row, as after a trailing separator.
     cols: usize,
-    /// Whether every cell is stored, in order.
-    is_plain: bool,
+    plain: Option<Plain>,
     /// Those since the last row.
     blank_lines: usize,
     missing: usize,
@@ -32,8 +32,10 @@ impl Values {
     pub fn new(layout: Layout, separator: Separator, options: &ReadOptions) -> Self {
         let is_named = |&col: &usize| layout.names.as_ref().is_some_and(|names| !names[col].is_empty());
         let named = layout.picked.iter().rposition(is_named).map_or(1, |last| last + 1);
+        let cols = if options.columns.is_empty() { named.min(layout.picked.len()) } else { layout.picked.len() };
         Self {
-            cols: if options.columns.is_empty() { named.min(layout.picked.len()) } else { layout.picked.len() },
+            cols,
+            plain: Plain::new(&layout, cols, separator),
             layout,
             separator,
             empty_is_nan: options.empty_is_nan,
@@ -41,7 +43,6 @@ impl Values {
             cells: Vec::new(),
             numbers: Numbers::Integers(Vec::new()),
             rows: 0,
-            is_plain: false,
             blank_lines: 0,
             missing: 0,
             total: None,
@@ -54,7 +55,7 @@ impl Values {
         if number <= self.layout.preamble {
             return Ok(());
         }
-        if self.is_plain && self.blank_lines == 0 && self.add_plain(line)? {
+        if self.blank_lines == 0 && self.add_plain(line)? {
             return Ok(());
         }
         split(line, self.separator, &mut self.cells);
@@ -81,26 +82,15 @@ impl Values {
         self.add_row(line).map_err(|(col, problem)| problem.at(format_args!("row {number}, column {}", col + 1)))
     }
 
-    /// Adds a line that has only short numbers and single separators, in one pass. It leaves any other line alone.
+    /// Leaves the line alone unless it is plain.
     #[inline]
-    fn add_plain(&mut self, mut line: &[u8]) -> Result<bool, Problem> {
-        let separator = self.separator.byte();
-        let mark = self.marks.settled().filter(|&mark| mark != separator);
+    fn add_plain(&mut self, line: &[u8]) -> Result<bool, Problem> {
+        let Some(plain) = &self.plain else { return Ok(false) };
         self.numbers.reserve(self.cols)?;
-        for cells_left in (0..self.cols).rev() {
-            let Some((number, rest)) = Number::parse_short(line, mark) else { break };
-            self.numbers.push(number);
-            match (rest, cells_left) {
-                ([], 0) => {
-                    self.rows += 1;
-                    return Ok(true);
-                }
-                ([first, after @ ..], _) if *first == separator => line = after,
-                _ => break,
-            }
-        }
+        let is_read = plain.read(line, &self.marks, &mut self.numbers);
+        self.rows += usize::from(is_read);
         self.numbers.truncate(self.rows * self.cols);
-        Ok(false)
+        Ok(is_read)
     }
 
     #[cold]
@@ -119,7 +109,7 @@ impl Values {
         }
         let text = |col: usize| &line[self.cells[col].span.clone()];
         for &col in &self.layout.guessed {
-            if str::from_utf8(text(col)).is_ok_and(|text| text.parse::<f64>().is_ok()) {
+            if self.marks.is_number(text(col)) {
                 let cause =
                     problem!("{} is a number among labels; pass --row-labels yes, or --columns", quoted(text(col)));
                 return Err((col, cause));
@@ -147,7 +137,6 @@ impl Values {
             });
         }
         self.rows += 1;
-        self.is_plain = self.layout.is_whole && self.cols == self.layout.width;
         Ok(())
     }
 
@@ -161,6 +150,7 @@ impl Values {
             self.numbers.pad_rows(self.cols, cols)?;
         }
         (self.missing, self.cols) = (self.missing + self.rows * (cols - self.cols), cols);
+        self.plain = Plain::new(&self.layout, cols, self.separator);
         Ok(())
     }
 

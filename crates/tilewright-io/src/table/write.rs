@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use tilewright::Mat;
 
 use crate::array::with_matrix;
-use crate::{Array, Scalar};
+use crate::{Array, Scalar, Separator};
 
-pub(crate) fn write(writer: impl Write, array: &Array, separator: u8) -> io::Result<()> {
-    let mut writer = io::BufWriter::with_capacity(1 << 16, writer);
+pub(crate) fn write(writer: impl Write, array: &Array, separator: Separator) -> io::Result<()> {
+    let (mut writer, separator) = (io::BufWriter::with_capacity(1 << 16, writer), separator.byte());
     if let Some(names) = &array.names {
         let cells: Vec<_> = names.iter().map(|name| as_cell(name)).collect();
         writeln!(writer, "{}", cells.join(&char::from(separator).to_string()))?;
