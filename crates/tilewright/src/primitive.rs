@@ -210,6 +210,11 @@ impl Slide {
         Self { width, lead, trail, least }
     }
 
+    /// Whether the first window has too few values for a result, whatever the series is.
+    pub fn starts_with_nan(self) -> bool {
+        self.least.unwrap_or(self.width) > self.width - self.lead
+    }
+
     /// The number of results for a series of `len` values.
     pub fn results(self, len: usize) -> usize {
         len + self.lead + self.trail + 1 - self.width

@@ -56,7 +56,7 @@ impl WindowOptions {
 
     /// Whether the first window of this width has too few values for a result, whatever the series is.
     pub fn starts_with_nan(self, width: usize) -> bool {
-        width > 0 && self.least().unwrap_or(width) > width - Slide::new(width, self.align, None).lead
+        width > 0 && Slide::new(width, self.align, self.least()).starts_with_nan()
     }
 
     fn least(self) -> Option<usize> {
@@ -69,7 +69,6 @@ struct Series<'a, T> {
     columns: MatRef<'a, T, Resident>,
     is_turned: bool,
     slide: Slide,
-    options: WindowOptions,
 }
 
 impl<'a, T: Element> Series<'a, T> {
@@ -89,7 +88,7 @@ impl<'a, T: Element> Series<'a, T> {
             (_, Some(least)) if least > width => {
                 invalid(format!("the least count of valid values is {least}, but a window has only {width}"))
             }
-            _ => Ok(Self { columns, is_turned, slide: Slide::new(width, options.align, least), options }),
+            _ => Ok(Self { columns, is_turned, slide: Slide::new(width, options.align, least) }),
         }
     }
 
@@ -259,7 +258,7 @@ impl Device {
         series: Series<T>,
     ) -> Result<Mat<U, P>> {
         let (slide, shortest) = (series.slide, series.slide.width - series.slide.lead);
-        if U::DTYPE.is_integer() && series.options.starts_with_nan(slide.width) {
+        if U::DTYPE.is_integer() && slide.starts_with_nan() {
             return Err(Error::InvalidArgument(format!(
                 "the first window would be NaN, which {} cannot hold; use floats, or a min_count of at most {shortest}",
                 U::DTYPE
