@@ -112,6 +112,12 @@ impl<T: Scalar> Operand<T> {
         }
     }
 
+    /// Copies nothing if `T` is f64 already.
+    pub fn into_f64(self) -> Result<Operand<f64>> {
+        let Self { path, matrix, is_vector, names } = self;
+        Ok(Operand { path, matrix: Array::matrix(matrix).into_mat()?, is_vector, names })
+    }
+
     pub fn name(&self) -> String {
         self.path.display().to_string()
     }

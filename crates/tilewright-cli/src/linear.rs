@@ -167,7 +167,7 @@ impl Command for Solve {
     }
 
     fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
-        let (a, b) = (operands.remove(0), &operands[0]);
+        let (a, b) = (operands.remove(0), operands.remove(0));
         let (name, n, sides) = (a.name(), a.matrix.rows(), b.with_rows(a.matrix.rows()));
         ensure!(sides.rows() == n, "{}: the right side has {} rows, but {name} has {n}", b.name(), sides.rows());
         if self.refine {
@@ -179,11 +179,11 @@ impl Command for Solve {
 }
 
 impl Solve {
-    fn refine<T: Float + Scalar>(&self, device: &Device, a: Operand<T>, b: &Operand<T>) -> Result<()> {
-        let (name, sides) = (a.name(), b.with_rows(a.matrix.rows()).to_mat(Order::RowMajor)?);
-        // They are f64 already, so nothing is converted.
-        let (a, sides) = (Array::matrix(a.matrix).into_mat::<f64>()?, Array::matrix(sides).into_mat::<f64>()?);
-        let Refined { solution, steps, fallback, rcond, .. } = device.solve_refined(a, sides).context(name.clone())?;
+    fn refine<T: Float + Scalar>(&self, device: &Device, a: Operand<T>, b: Operand<T>) -> Result<()> {
+        let (name, a, b) = (a.name(), a.into_f64()?, b.into_f64()?);
+        let sides = b.with_rows(a.matrix.rows());
+        let Refined { solution, steps, fallback, rcond, .. } =
+            device.solve_refined(a.matrix, sides).context(name.clone())?;
         let steps = format!("{steps} {}", if steps == 1 { "step" } else { "steps" });
         match fallback {
             Some(reason) => log::info!("factored in f64 after {steps} of refinement: {reason}"),
