@@ -1,5 +1,7 @@
 //! Measures what the hardware can do at best: arithmetic with no memory traffic, and a plain copy.
 
+mod spin;
+
 use std::hint::black_box;
 
 use anyhow::Result;
@@ -35,8 +37,8 @@ pub(crate) fn measure(runner: &Runner, on_gpu: bool) -> Result<Vec<Ceiling>> {
             runner.settle();
             let (isa, threads) = (runner.device.system_info()?.cpu_isa, runner.threads);
             Ok(vec![
-                cpu_arithmetic::<f32>(isa, threads)?,
-                cpu_arithmetic::<f64>(isa, threads)?,
+                cpu_arithmetic(isa, DType::F32, threads)?,
+                cpu_arithmetic(isa, DType::F64, threads)?,
                 cpu_copy(threads, copied_values / 2)?,
             ])
         }
@@ -90,56 +92,11 @@ fn cpu_copy(threads: usize, len: usize) -> Result<Ceiling> {
     })
 }
 
-const CPU_ROUNDS: usize = 1 << 22;
-/// Independent registers, enough to cover the latency of two multiply-add units.
-const CPU_CHAINS: usize = 12;
-
-fn cpu_arithmetic<T: Float>(isa: CpuIsa, threads: usize) -> Result<Ceiling> {
-    let (register_bytes, spin): (usize, unsafe fn()) = match isa {
-        #[cfg(target_arch = "x86_64")]
-        CpuIsa::Avx512 => (64, spin_avx512::<T>),
-        #[cfg(target_arch = "x86_64")]
-        CpuIsa::Avx2 => (32, spin_avx2::<T>),
-        _ => (16, || spin::<T>(16, cfg!(target_arch = "aarch64"))),
-    };
-    let work = Work::Flops((2 * CPU_ROUNDS * CPU_CHAINS * register_bytes / size_of::<T>() * threads) as f64);
-    best(None, "multiply-add units", Some(T::DTYPE), work, || {
+fn cpu_arithmetic(isa: CpuIsa, dtype: DType, threads: usize) -> Result<Ceiling> {
+    let (flops, spin) = spin::for_isa(isa, dtype);
+    best(None, "multiply-add units", Some(dtype), Work::Flops(flops * threads as f64), || {
         // SAFETY: the library reported `isa` for this processor.
         std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(move || unsafe { spin() }))));
         Ok(())
     })
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f")]
-fn spin_avx512<T: Float>() {
-    spin::<T>(64, true);
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-fn spin_avx2<T: Float>() {
-    spin::<T>(32, true);
-}
-
-#[inline(always)]
-fn spin<T: Float>(register_bytes: usize, fused: bool) {
-    #[inline(always)]
-    fn chains<T: Float, const LANES: usize>(fused: bool) {
-        let (mut sums, factor, addend) = black_box(([[T::one(); LANES]; CPU_CHAINS], T::narrow(0.7), T::one()));
-        for _ in 0..CPU_ROUNDS {
-            for chain in &mut sums {
-                for sum in chain {
-                    *sum = if fused { sum.mul_add(factor, addend) } else { *sum * factor + addend };
-                }
-            }
-        }
-        black_box(sums);
-    }
-    match register_bytes / size_of::<T>() {
-        16 => chains::<T, 16>(fused),
-        8 => chains::<T, 8>(fused),
-        4 => chains::<T, 4>(fused),
-        _ => chains::<T, 2>(fused),
-    }
 }
