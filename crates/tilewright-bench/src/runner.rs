@@ -148,9 +148,12 @@ impl<'a> Runner<'a> {
         for _ in 0..schedule.samples {
             for entrant in &mut entrants {
                 progress.set_message(rows[entrant.row].method.clone());
-                if entrant.gpu.is_none() && self.settle() && entrant.runs > 1 {
-                    // Threads that have just woken may share a core for a while.
-                    entrant.sample()?;
+                if entrant.gpu.is_none() {
+                    self.settle();
+                    // Threads that slept through the last method may share a core for a while after they wake.
+                    if self.threads > 1 && entrant.runs > 1 {
+                        entrant.sample()?;
+                    }
                 }
                 if let Outcome::Passed { seconds, .. } = &mut rows[entrant.row].outcome {
                     seconds.push(entrant.sample()?);
@@ -162,13 +165,11 @@ impl<'a> Runner<'a> {
         Ok(Comparison { problem, rows })
     }
 
-    /// Every CPU method starts from idle cores. Says whether it had to wait for that.
-    pub(crate) fn settle(&self) -> bool {
-        let must_wait = self.threads > 1 && self.peers.has_spinning_threads();
-        if must_wait {
+    /// Every CPU method starts from idle cores.
+    pub(crate) fn settle(&self) {
+        if self.threads > 1 && self.peers.has_spinning_threads() {
             std::thread::sleep(CPU_SETTLING);
         }
-        must_wait
     }
 
     /// Runs a job once, checks its result, and finds how many runs make a sample long enough to time well.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use tilewright::SystemInfo;
 use tilewright::internal::Gpu;
+use tilewright::{CompilerInfo, SystemInfo};
 
 /// Where a benchmark ran.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -28,11 +28,16 @@ impl Machine {
     pub(crate) fn describe(info: &SystemInfo, gpu: Option<&Gpu>) -> Self {
         let gpu = gpu.and_then(|gpu| info.gpus.iter().find(|listed| listed.name == gpu.properties().name));
         let mut libraries = BTreeMap::from([("tilewright".into(), env!("CARGO_PKG_VERSION").into())]);
-        if let (Some(_), Ok(driver), Ok(compiler)) = (gpu, &info.driver, &info.compiler) {
+        if let (Some(gpu), Ok(driver)) = (gpu, &info.driver) {
             let release = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
             libraries
                 .insert("driver".into(), format!("{} (CUDA {}.{})", release.trim(), driver.0, driver.1).trim().into());
-            libraries.insert("NVRTC".into(), format!("{}.{}", compiler.version.0, compiler.version.1));
+            // A package's own kernels do not come from the compiler that is installed here.
+            libraries
+                .extend(gpu.precompiled.as_ref().map(|target| ("kernels".into(), format!("packaged for {target}"))));
+            if let Ok(CompilerInfo { version: (major, minor), .. }) = &info.compiler {
+                libraries.insert("NVRTC".into(), format!("{major}.{minor}"));
+            }
         }
         Self {
             cpu: cpu_name().unwrap_or_else(|| std::env::consts::ARCH.into()),
