@@ -40,7 +40,7 @@ pub fn products<T: Float>(device: &Device) -> Result<()> {
 
 pub fn solves<T: Float>(device: &Device) -> Result<()> {
     let mut random = Random::new(101);
-    for (n, sides) in [(150, 131), (611, 1), (611, 70)] {
+    for (n, sides) in [(150, 131), (611, 1), (611, 40), (611, 70)] {
         let (a, b) = (random.uniform::<T>(n, n)?, random.uniform::<T>(n, sides)?);
         check(device, &format!("a solve of {n}×{sides}"), |device| device.lu(&a)?.solve(&b))?;
         check(device, &format!("a transposed solve of {n}×{sides}"), |device| device.lu(&a)?.solve_transposed(&b))?;

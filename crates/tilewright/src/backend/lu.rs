@@ -1,9 +1,11 @@
 //! The steps of LU and of its solves, and their sizes.
 
 use super::{Backend, Engine, View, ViewMut, Views, ViewsMut};
+use crate::cpu::{self, Cpu};
 use crate::primitive::{Direction, LowerSystem, Rows};
 use crate::transfer::Mover;
-use crate::{DeviceMat, Float, Order, Pivoting, Result, cpu, cuda};
+use crate::view::Location;
+use crate::{DeviceMat, Float, Mat, Order, Pivoting, Result, cuda};
 
 impl Backend {
     /// The back end for factoring a matrix of this shape, if that is not this one.
@@ -115,13 +117,29 @@ impl Backend {
         swaps: Views<i64>,
         mut x: ViewsMut<'a, T>,
     ) -> Result<Option<ViewsMut<'a, T>>> {
-        let is_solved = match self.engine() {
-            Engine::Cpu(cpu) if self.card.is_none() && x.len() == 1 => {
-                cpu.solve_by_strips(factors.at(0).placed(), swaps.at(0).placed(), x.at_mut(0).placed())?.is_none()
-            }
-            _ => false,
-        };
-        Ok((!is_solved).then_some(x))
+        match self.cpu_for_strips(factors, x.shape().1) {
+            Some(cpu) => cpu.solve_by_strips(factors.at(0).placed(), swaps.at(0).placed(), x.at_mut(0).placed())?,
+            None => return Ok(Some(x)),
+        }
+        Ok(None)
+    }
+
+    /// The same into a new matrix, from right sides that are left alone.
+    pub fn solution_at_once<T: Float>(
+        &self,
+        factors: Views<T>,
+        swaps: Views<i64>,
+        b: View<T>,
+    ) -> Result<Option<DeviceMat<T>>> {
+        let cpu = self.cpu_for_strips(factors, b.cols()).filter(|_| b.location() == Location::Host);
+        let solve = |cpu: &Cpu| cpu.solution_by_strips(factors.at(0).placed(), swaps.at(0).placed(), b.placed());
+        Ok(cpu.map(solve).transpose()?.map(Mat::placed))
+    }
+
+    fn cpu_for_strips<T: Float>(&self, factors: Views<T>, sides: usize) -> Option<&Cpu> {
+        let Engine::Cpu(cpu) = self.engine() else { return None };
+        (self.card.is_none() && factors.len() == 1 && cpu::lu::suits_strips(factors.at(0).placed(), sides))
+            .then_some(cpu)
     }
 
     /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.

@@ -44,17 +44,22 @@ impl Cpu {
             }
             return Ok(values);
         }
-        let (mut values, team) = (Vec::new(), self.team(FLOPS_PER_BYTE * bytes as f64));
-        values.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(rows, cols))?;
+        let (mut values, team) = (with_room(rows, cols)?, self.team(FLOPS_PER_BYTE * bytes as f64));
         fill_with_zeros(&mut values, len, team);
         Ok(values)
     }
 }
 
+/// An empty vector that can take a matrix of this shape.
+pub(super) fn with_room<T>(rows: usize, cols: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(rows.saturating_mul(cols)).map_err(|_| out_of_memory::<T>(rows, cols))?;
+    Ok(values)
+}
+
 pub(super) fn filled<T: Copy>(rows: usize, cols: usize, value: T) -> Result<Vec<T>> {
-    let (mut values, len) = (Vec::new(), rows.saturating_mul(cols));
-    values.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(rows, cols))?;
-    values.resize(len, value);
+    let mut values = with_room(rows, cols)?;
+    values.resize(rows * cols, value);
     Ok(values)
 }
 

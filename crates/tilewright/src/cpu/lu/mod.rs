@@ -1,6 +1,7 @@
 //! The CPU's primitives for LU and for solving from the factors.
 
 mod blocked;
+mod exchange;
 mod panel;
 mod small;
 mod triangle;
@@ -8,10 +9,11 @@ mod triangle;
 use super::gemm::block_cols;
 use super::memory::with_scratch;
 use super::simd::CACHE_LINE;
+use super::threads::Team;
 use super::{Cpu, Threads, copy, update};
 use crate::layout::Order;
-use crate::primitive::{Diagonal, Direction, Rows};
-use crate::{BatchMut, BatchRef, Float, MatMut, MatRef, Pivoting, Result};
+use crate::primitive::{Diagonal, Rows};
+use crate::{BatchMut, BatchRef, Float, Mat, MatMut, MatRef, Pivoting, Result};
 
 /// The largest triangle that is solved without products, which are faster beyond it, and shared by more threads.
 pub(crate) fn largest_triangle<T: Float>(triangle: MatRef<T>, sides: usize) -> usize {
@@ -21,6 +23,13 @@ pub(crate) fn largest_triangle<T: Float>(triangle: MatRef<T>, sides: usize) -> u
         2..8 => 128,
         _ => 512,
     }
+}
+
+/// Whether a whole solve should keep each strip of right sides in one core's cache throughout, or else use products.
+pub(crate) fn suits_strips<T: Float>(factors: MatRef<T>, sides: usize) -> bool {
+    // These give the threads a strip each, and no waits between products.
+    let largest = if (64..=256).contains(&sides) { 1024 } else { largest_triangle(factors, sides) };
+    sides >= 2 && (1..=largest).contains(&factors.rows()) && factors.strides().1 == 1
 }
 
 /// From here on, a triangle is copied if its rows are not contiguous, which the kernel is slower at.
@@ -51,19 +60,6 @@ impl Cpu {
         Ok(Rows::Exchanged)
     }
 
-    pub fn swap_rows<T: Float>(&self, a: MatMut<T>, pivots: MatRef<i64>, direction: Direction) {
-        let (pivots, (rows, cols)) =
-            (pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column"), a.shape());
-        match self.team_for::<T>(FLOPS_PER_MOVE * pivots.len() as f64 * cols as f64) {
-            team if team.size() == 1 => self.kernels().swap_rows(a, pivots, direction),
-            team => team.for_each_block(
-                a,
-                (rows, cols.div_ceil(team.size()).next_multiple_of(CACHE_LINE)),
-                &|_, _, strip| self.kernels().swap_rows(strip, pivots, direction),
-            ),
-        }
-    }
-
     pub fn solve_lower_leaf<T: Float>(&self, lower: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) -> Result<()> {
         let (kernels, (n, sides)) = (self.kernels::<T>(), b.shape());
         if lower.strides().1.abs() != 1 && sides >= LEAST_SIDES_TO_COPY && n >= LEAST_SIDES_TO_COPY {
@@ -74,40 +70,49 @@ impl Cpu {
             })?;
         }
         let Some(b) = kernels.solve_vector(lower, diagonal, b) else { return Ok(()) };
-        self.for_each_strip(b, n as f64, &|strip| triangle::solve_strip(kernels, lower, diagonal, strip, |_| {}))
+        let (team, width) = self.strips::<T>((n, sides), n as f64);
+        team.try_for_each_part(b.into_pieces_of((n, width)), &|(_, _, strip)| {
+            triangle::solve_strip(kernels, lower, diagonal, strip, |_| {})
+        })
     }
 
-    /// The whole solve from square factors, with each strip of right sides kept in one core's cache throughout. It
-    /// gives `x` back if the shapes call for products.
-    pub fn solve_by_strips<'a, T: Float>(
+    /// Overwrites `x` with the solution from square factors, if that [suits strips](suits_strips).
+    pub fn solve_by_strips<T: Float>(&self, factors: MatRef<T>, pivots: MatRef<i64>, x: MatMut<T>) -> Result<()> {
+        let (kernels, factors, n) = (self.kernels::<T>(), (factors, dense(pivots)), x.rows());
+        let (team, width) = self.strips::<T>(x.shape(), 2.0 * n as f64);
+        team.try_for_each_part(x.into_pieces_of((n, width)), &|(_, _, strip)| {
+            with_scratch(kernels.packed_len(strip.shape()), |packed| {
+                triangle::solve_into_packed(kernels, factors, strip.view(), packed);
+                kernels.unpack_right(packed, strip);
+            })
+        })
+    }
+
+    /// The same into a new matrix. Copying `b` first would put all of it in one core's cache.
+    pub fn solution_by_strips<T: Float>(
         &self,
         factors: MatRef<T>,
         pivots: MatRef<i64>,
-        x: MatMut<'a, T>,
-    ) -> Result<Option<MatMut<'a, T>>> {
-        let (kernels, (n, sides)) = (self.kernels::<T>(), x.shape());
-        if n == 0 || sides < 2 || n > largest_triangle(factors, sides) || factors.strides().1 != 1 {
-            return Ok(Some(x));
-        }
-        let pivots = pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column");
-        self.for_each_strip(x, 2.0 * n as f64, &|strip| triangle::solve_with_factors(kernels, factors, pivots, strip))
-            .map(|()| None)
+        b: MatRef<T>,
+    ) -> Result<Mat<T>> {
+        let (kernels, factors, n) = (self.kernels::<T>(), (factors, dense(pivots)), b.rows());
+        kernels.unpacked_strips(b.shape(), self.strips::<T>(b.shape(), 2.0 * n as f64), &|cols, packed| {
+            triangle::solve_into_packed(kernels, factors, b.sub(0..n, cols), packed)
+        })
     }
 
-    /// Deals the columns of `b` out in strips that fit the cache, to as many threads as the work can keep busy.
-    fn for_each_strip<T: Float>(
-        &self,
-        b: MatMut<T>,
-        flops_per_entry: f64,
-        work: &(dyn Fn(MatMut<T>) -> Result<()> + Sync),
-    ) -> Result<()> {
-        let (kernels, (n, sides)) = (self.kernels::<T>(), b.shape());
+    /// As many threads as the right sides can keep busy, and a width for their strips that fits the cache.
+    fn strips<T: Float>(&self, (n, sides): (usize, usize), flops_per_entry: f64) -> (Team<'_>, usize) {
+        let kernels = self.kernels::<T>();
         // Narrow strips run at about half the speed of a product.
         let team = self.team_for::<T>(2.0 * (flops_per_entry + FLOPS_PER_MOVE) * n as f64 * sides as f64);
-        let strip = sides.div_ceil(team.size()).next_multiple_of(CACHE_LINE / size_of::<T>());
-        let strip = strip.min(block_cols(kernels, n.max(kernels.depth)));
-        team.try_for_each_part(b.into_pieces_of((n, strip)), &|(_, _, strip)| work(strip))
+        let width = sides.div_ceil(team.size()).next_multiple_of(CACHE_LINE / size_of::<T>());
+        (team, width.min(block_cols(kernels, n.max(kernels.depth))))
     }
+}
+
+fn dense(pivots: MatRef<'_, i64>) -> &[i64] {
+    pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column")
 }
 
 /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.

@@ -21,25 +21,19 @@ pub(super) fn solve_strip<T: Float>(
     })
 }
 
-/// Overwrites `b` with the solution from square factors and their pivots.
-pub(super) fn solve_with_factors<T: Float>(
+/// Leaves in `packed` the solution for `b` from square factors and their pivots.
+pub(super) fn solve_into_packed<T: Float>(
     kernels: &Kernels<T>,
-    factors: MatRef<T>,
-    pivots: &[i64],
-    b: MatMut<T>,
-) -> Result<()> {
+    (factors, pivots): (MatRef<T>, &[i64]),
+    b: MatRef<T>,
+    packed: &mut [T],
+) {
     let (n, sides) = b.shape();
-    with_scratch(kernels.packed_len((n, sides)), |packed| {
-        kernels.pack_right(b.view(), packed);
-        for panel in packed.chunks_exact_mut(n * kernels.tile_cols) {
-            kernels.swap_rows(
-                MatMut::at_start_of(panel, (n, kernels.tile_cols), Order::RowMajor),
-                pivots,
-                Direction::Forward,
-            );
-        }
-        kernels.solve_packed((factors, Direction::Forward), Diagonal::Unit, packed, sides);
-        kernels.solve_packed((factors, Direction::Backward), Diagonal::Stored, packed, sides);
-        kernels.unpack_right(packed, b);
-    })
+    kernels.pack_right(b, packed);
+    for panel in packed.chunks_exact_mut(n * kernels.tile_cols) {
+        let panel = MatMut::at_start_of(panel, (n, kernels.tile_cols), Order::RowMajor);
+        kernels.swap_rows(panel, pivots, Direction::Forward);
+    }
+    kernels.solve_packed((factors, Direction::Forward), Diagonal::Unit, packed, sides);
+    kernels.solve_packed((factors, Direction::Backward), Diagonal::Stored, packed, sides);
 }

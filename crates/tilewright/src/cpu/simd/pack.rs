@@ -1,13 +1,17 @@
 //! B as the micro-kernel reads it: where it lies, or copied into panels.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::table::Kernels;
 use super::vector::Vector;
-use super::{CACHE_LINE, prefetch};
+use super::{CACHE_LINE, prefer_huge_pages, prefetch};
 use crate::cpu::copy;
-use crate::layout::{Order, blocks};
-use crate::{Float, MatMut, MatRef};
+use crate::cpu::memory::{with_room, with_scratch};
+use crate::cpu::threads::Team;
+use crate::layout::{Layout, Order, blocks};
+use crate::view::Location;
+use crate::{Float, Mat, MatMut, MatRef, Result};
 
 /// Rows that are copied side by side, so that both reads and writes come in long runs.
 const SIDE_BY_SIDE: usize = 8;
@@ -86,6 +90,30 @@ impl<T: Float> Kernels<T> {
     pub fn unpack_right(&self, packed: &[T], b: MatMut<T>) {
         // SAFETY: as in `pack_right`.
         unsafe { (self.unpack_right)(packed, b) }
+    }
+
+    /// A new row-major matrix, which is not cleared first. The team's threads each have `fill` pack a strip of its columns,
+    /// so no part of it passes from one core's cache to another's.
+    pub fn unpacked_strips(
+        &self,
+        (rows, cols): (usize, usize),
+        (team, width): (Team, usize),
+        fill: &(dyn Fn(Range<usize>, &mut [T]) + Sync),
+    ) -> Result<Mat<T>> {
+        let mut values = with_room::<T>(rows, cols)?;
+        prefer_huge_pages(values.spare_capacity_mut());
+        let layout = Layout::dense(rows, cols, Order::RowMajor);
+        // SAFETY: the vector has room for this matrix, which is only written, and only through raw pointers.
+        let matrix = unsafe { MatMut::from_parts(values.as_mut_ptr(), layout, Location::Host) };
+        team.try_for_each_part(matrix.into_pieces_of((rows, width)), &|(_, cols, strip)| {
+            with_scratch(self.packed_len(strip.shape()), |packed| {
+                fill(cols, packed);
+                self.unpack_right(packed, strip);
+            })
+        })?;
+        // SAFETY: the strips cover the matrix, and each has been written whole.
+        unsafe { values.set_len(rows * cols) };
+        Mat::from_vec(values, rows, cols, Order::RowMajor)
     }
 
     /// What [`Self::pack_right`] wrote for a matrix of this shape.

@@ -43,14 +43,12 @@ impl<T: Float, P: Place> Lu<T, P> {
         let _span = trace::host_span(|| format!("solve {} {}×{}", T::DTYPE, b.rows(), b.cols()));
         let (passage, mover) = (self.passage(Q::IS_HOST, b.cols())?, &self.backend.mover);
         let substitution = self.substitution(passage.as_ref())?;
-        let solve = |x: ViewMut<T>| substitution.solve(system, BatchMut::single(x));
         if let Some(Passage::Streamed(card)) = &passage {
+            let solve = |x: ViewMut<T>| substitution.solve(system, BatchMut::single(x));
             let mut x: Mat<T> = mover.copy_of(b, Location::Host, Order::RowMajor)?;
             return card.update_columns(x.view_mut(), &solve).map(|()| x.placed());
         }
-        let mut x = self.backend.copy_of(b, Order::RowMajor)?;
-        solve(x.view_mut())?;
-        mover.moved_to(x, b.location())
+        mover.moved_to(substitution.solution(system, b.placed())?, b.location())
     }
 
     /// How so many right sides get to the card that holds the factors, if they are on the host and there is one.

@@ -1,10 +1,10 @@
 //! Forward and back substitution with the factors of one matrix or many.
 
-use crate::backend::{Backend, Views, ViewsMut};
+use crate::backend::{Backend, View, Views, ViewsMut};
 use crate::layout::blocks;
 use crate::ops::triangular::{solve_lower, solve_upper};
 use crate::primitive::{Diagonal, Direction};
-use crate::{BatchMut, DeviceMat, Float, Result};
+use crate::{BatchMut, DeviceMat, Float, Order, Result};
 
 /// Which of the two systems that the factors describe is solved.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +42,17 @@ impl<T: Float> Substitution<'_, T> {
                 }
             }
         })
+    }
+
+    /// The solution of one system, in a new matrix.
+    pub fn solution(self, system: System, b: View<T>) -> Result<DeviceMat<T>> {
+        if system == System::Plain
+            && let Some(x) = self.backend.solution_at_once(self.factors, self.swaps, b)?
+        {
+            return Ok(x);
+        }
+        let mut x = self.backend.copy_of(b, Order::RowMajor)?;
+        self.solve(system, BatchMut::single(x.view_mut())).map(|()| x)
     }
 
     /// The inverses, one below the other.
