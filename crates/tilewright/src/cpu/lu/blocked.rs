@@ -18,6 +18,8 @@ use crate::{Float, MatMut, MatRef, Pivoting, Result};
 const SMALL_BYTES: usize = 320 << 10;
 /// Fewer lose more by passing such a matrix between their caches than they gain.
 const LEAST_THREADS_TO_LEAVE_CACHE: usize = 8;
+/// Up to here a second thread saves a quarter of the time, but adds a half if its core has another L3 cache.
+const MOST_BYTES_NOT_FOR_TWO: usize = 2 << 20;
 const NARROWEST_PANEL: usize = 48;
 const WIDEST_PANEL: usize = 240;
 /// A factorisation has so many steps that it keeps only as many threads busy as a product this many times smaller.
@@ -38,10 +40,14 @@ fn panel_width(left: usize) -> usize {
     }
 }
 
-/// Whether a matrix is best left in one core's cache. `threads` is asked only for one that nearly fills it.
+/// Whether a matrix is best left to one core. `threads` is asked only if it matters.
 pub(super) fn is_for_one_thread<T>((rows, cols): (usize, usize), threads: impl FnOnce() -> usize) -> bool {
     let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>());
-    bytes <= SMALL_BYTES || bytes < l2_bytes() / 2 || (bytes < l2_bytes() && threads() < LEAST_THREADS_TO_LEAVE_CACHE)
+    match bytes {
+        _ if bytes <= SMALL_BYTES || bytes < l2_bytes() / 2 => true,
+        _ if bytes < l2_bytes() => threads() < LEAST_THREADS_TO_LEAVE_CACHE,
+        _ => bytes <= MOST_BYTES_NOT_FOR_TWO && threads() <= 2,
+    }
 }
 
 enum Task<'a, 'p, T: Float> {
