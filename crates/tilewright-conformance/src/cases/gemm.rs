@@ -106,7 +106,8 @@ pub fn large_shapes<T: Float>(device: &Device) -> Result<()> {
             check_random::<T, Resident>(device, sizes, [aligned(a), Arrangement::Dense(b), ROW_MAJOR], (2.0, 1.0))?;
         }
     }
-    Ok(())
+    // The rows of A are whole pages apart.
+    check_random::<T, Resident>(device, (45, 1024, 523), [ROW_MAJOR; 3], (-1.0, 0.5))
 }
 
 pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
@@ -184,6 +185,28 @@ pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
         for threads in [1, 3] {
             let again = device.clone().with_threads(threads)?.matmul(&a, &b)?;
             ensure!(arena::same_bits(&first, &again), "{m}×{k}×{n} differs on {threads} threads");
+        }
+    }
+    Ok(())
+}
+
+/// The CPU shifts its loads to suit a matrix's address, which must not change one bit.
+pub fn vectors_at_any_address<T: Float>(device: &Device) -> Result<()> {
+    const PITCH: usize = 336;
+    let mut random = Random::new(10);
+    for (rows, cols) in [(19, 301), (230, 288), (230, 319)] {
+        let (a, x, y) = (random.uniform::<T>(rows, cols)?, random.uniform(cols, 1)?, random.uniform(1, rows)?);
+        let mut first = None;
+        for offset in 0..16 {
+            let mut storage = constant::<T>(rows, PITCH, f64::NAN)?;
+            storage.view_mut().block(0..rows, offset..offset + cols)?.copy_from(&a)?;
+            let shifted = storage.view().block(0..rows, offset..offset + cols)?;
+            let results = [device.matmul(shifted, &x)?, device.matmul(&y, shifted)?];
+            Update::product(a.view(), x.view()).check(results[0].view())?;
+            Update::product(y.view(), a.view()).check(results[1].view())?;
+            let first = first.get_or_insert_with(|| results.clone());
+            let is_same = first.iter().zip(&results).all(|(first, again)| arena::same_bits(first, again));
+            ensure!(is_same, "{rows}×{cols} differs at offset {offset}");
         }
     }
     Ok(())

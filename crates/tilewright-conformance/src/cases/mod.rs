@@ -63,6 +63,7 @@ pub fn cases() -> Vec<Case> {
         gemm::small_entries_count<f32, f64>,
         gemm::non_finite<f32, f64>,
         gemm::same_bits<f32, f64>,
+        gemm::vectors_at_any_address<f32, f64>,
         accuracy::families<f32, f64>,
         accuracy::more_and_more_tiny_entries,
         accuracy::slabs<f32, f64>,

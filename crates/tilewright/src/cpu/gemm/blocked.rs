@@ -3,7 +3,7 @@
 use super::plan::{Plan, block_cols, even_step};
 use crate::cpu::copy;
 use crate::cpu::memory::{Name, l2_bytes, with_named_scratch, with_scratch};
-use crate::cpu::simd::{Cache, Kernels, spaced};
+use crate::cpu::simd::{CACHE_LINE, Cache, Kernels, PAGE, spaced};
 use crate::cpu::threads::Team;
 use crate::layout::{Order, blocks};
 use crate::primitive::{Gemm, Sizes};
@@ -19,6 +19,8 @@ const TASKS_PER_MEMBER: usize = 8;
 const L1_BYTES: usize = 32 << 10;
 /// With more rows of A than this, even a small B is packed, since its vectors may straddle cache lines.
 const LEAST_ROWS_TO_ALIGN: usize = 96;
+/// With so many columns of B, a copy of A costs under 2% of the product.
+const LEAST_COLS_TO_SPREAD: usize = 512;
 const CACHED_BYTES: usize = 8 << 20;
 
 /// For a C with contiguous rows.
@@ -28,7 +30,12 @@ pub(super) fn multiply<T: Float>(kernels: &Kernels<T>, plan: Plan, mut product: 
     let is_scattered = product.a.strides().1 != 1 && span(product.a) > L1_BYTES && !plan.streams_b;
     // But if many blocks of B pass a large A, a copy that takes fewer pages pays.
     let is_reread = k > plan.depth && m * k * size_of::<T>() > CACHED_BYTES && n >= 8 * block_cols(kernels, plan.depth);
-    let packs_a = is_scattered || is_reread;
+    // Rows that are whole pages apart share their sets of L1, and a narrow tile comes back to them most often.
+    let is_crowded = (product.a.strides().0.unsigned_abs() * size_of::<T>()).is_multiple_of(PAGE)
+        && kernels.tile_cols * size_of::<T>() <= CACHE_LINE
+        && m > kernels.tile_rows
+        && n >= LEAST_COLS_TO_SPREAD;
+    let packs_a = is_scattered || is_reread || is_crowded;
     for rows in blocks(m, if packs_a { even_step(m, SLAB_ROWS, kernels.tile_rows) } else { m }) {
         for steps in blocks(k, plan.depth) {
             let slab = product.part(rows.clone(), steps, 0..n);

@@ -22,7 +22,7 @@ pub(crate) use small::gemm_if_small;
 /// A value that is read once from memory takes as long as this many operations.
 const FLOPS_PER_VALUE: f64 = 12.0;
 /// Threads share the work slab by slab if each then has this much between two waits for the others.
-const LEAST_SLAB_FLOPS: f64 = 2e7;
+const LEAST_SLAB_FLOPS: f64 = 8e6;
 /// The entries of a C without contiguous rows that are computed at a time.
 const STAGED_ENTRIES: usize = 1 << 15;
 

@@ -12,6 +12,12 @@ unsafe fn first_words(count: usize) -> __m256i {
     unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) }
 }
 
+#[inline(always)]
+unsafe fn last_words(count: usize) -> __m256i {
+    // SAFETY: the callers have AVX2.
+    unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(7, 6, 5, 4, 3, 2, 1, 0)) }
+}
+
 /// Stores fewer than 8 words in whole pieces, since a masked store takes dozens of cycles on AMD's cores.
 #[inline(always)]
 unsafe fn store_words(words: __m256, mut to: *mut f32, count: usize) {
@@ -43,6 +49,7 @@ x86_vector! { __m256, f32,
     fn mul_sub_from(self, factor: Self, minuend: Self) -> Self { _mm256_fnmadd_ps(self, factor, minuend) }
     fn max(self, other: Self) -> Self { _mm256_max_ps(self, other) }
     fn load_first(from: *const f32, len: usize) -> Self { _mm256_maskload_ps(from, first_words(len)) }
+    fn load_last(from: *const f32, len: usize) -> Self { _mm256_maskload_ps(from.wrapping_sub(8 - len), last_words(len)) }
     fn store_first(self, to: *mut f32, len: usize) { store_words(self, to, len) }
     fn abs(self) -> Self { _mm256_andnot_ps(_mm256_set1_ps(-0.0), self) }
     fn equal_lanes(self, other: Self) -> u32 { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_EQ_OQ>(self, other)) as u32 }
@@ -69,6 +76,7 @@ x86_vector! { __m256d, f64,
     fn mul_sub_from(self, factor: Self, minuend: Self) -> Self { _mm256_fnmadd_pd(self, factor, minuend) }
     fn max(self, other: Self) -> Self { _mm256_max_pd(self, other) }
     fn load_first(from: *const f64, len: usize) -> Self { _mm256_maskload_pd(from, first_words(2 * len)) }
+    fn load_last(from: *const f64, len: usize) -> Self { _mm256_maskload_pd(from.wrapping_sub(4 - len), last_words(2 * len)) }
     fn store_first(self, to: *mut f64, len: usize) { store_words(_mm256_castpd_ps(self), to.cast(), 2 * len) }
     fn abs(self) -> Self { _mm256_andnot_pd(_mm256_set1_pd(-0.0), self) }
     fn equal_lanes(self, other: Self) -> u32 { _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_EQ_OQ>(self, other)) as u32 }

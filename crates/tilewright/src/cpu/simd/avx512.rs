@@ -16,6 +16,7 @@ x86_vector! { __m512, f32,
     fn mul_sub_from(self, factor: Self, minuend: Self) -> Self { _mm512_fnmadd_ps(self, factor, minuend) }
     fn max(self, other: Self) -> Self { _mm512_max_ps(self, other) }
     fn load_first(from: *const f32, len: usize) -> Self { _mm512_maskz_loadu_ps(((1u32 << len) - 1) as u16, from) }
+    fn load_last(from: *const f32, len: usize) -> Self { _mm512_maskz_loadu_ps(!(u16::MAX >> len), from.wrapping_sub(16 - len)) }
     fn store_first(self, to: *mut f32, len: usize) { _mm512_mask_storeu_ps(to, ((1u32 << len) - 1) as u16, self) }
     fn abs(self) -> Self { _mm512_abs_ps(self) }
     fn equal_lanes(self, other: Self) -> u32 { _mm512_cmpeq_ps_mask(self, other).into() }
@@ -34,6 +35,7 @@ x86_vector! { __m512d, f64,
     fn mul_sub_from(self, factor: Self, minuend: Self) -> Self { _mm512_fnmadd_pd(self, factor, minuend) }
     fn max(self, other: Self) -> Self { _mm512_max_pd(self, other) }
     fn load_first(from: *const f64, len: usize) -> Self { _mm512_maskz_loadu_pd(((1u32 << len) - 1) as u8, from) }
+    fn load_last(from: *const f64, len: usize) -> Self { _mm512_maskz_loadu_pd(!(u8::MAX >> len), from.wrapping_sub(8 - len)) }
     fn store_first(self, to: *mut f64, len: usize) { _mm512_mask_storeu_pd(to, ((1u32 << len) - 1) as u8, self) }
     fn abs(self) -> Self { _mm512_abs_pd(self) }
     fn equal_lanes(self, other: Self) -> u32 { _mm512_cmpeq_pd_mask(self, other).into() }

@@ -3,12 +3,14 @@
 use num_traits::{One, Zero};
 
 use super::table::Kernels;
-use super::vector::Vector;
+use super::vector::{Vector, unaligned_head};
 use super::{CACHE_LINE, needs_prefetch, prefetch};
 use crate::{Float, MatRef};
 
 /// Rows that are added in one pass over the result.
 const ROWS: usize = 8;
+/// Vectors of each that are added in one turn of the loop, which would otherwise spend as long on its addresses.
+const VECTORS: usize = 4;
 
 impl<T: Float> Kernels<T> {
     /// `y = alpha * x * b + beta * y`, for a row `x` that is not empty.
@@ -59,23 +61,43 @@ unsafe fn add_rows<V: Vector, const N: usize>(
             *weight = V::splat(x.at(0, row));
         }
         macro_rules! updated {
-            ($col:expr, $load:path $(, $len:expr)?) => {{
-                let mut sum = V::splat(V::Scalar::zero());
+            ($vectors:expr, $col:expr, $load:path $(, $len:expr)?) => {{
+                let mut sums = [V::splat(V::Scalar::zero()); $vectors];
                 for (row, weight) in weights.iter().enumerate() {
-                    sum = $load(b.as_ptr().offset(row as isize * pitch).add($col) $(, $len)?).mul_add(*weight, sum);
+                    let from = b.as_ptr().offset(row as isize * pitch).add($col);
+                    for (v, sum) in sums.iter_mut().enumerate() {
+                        *sum = $load(from.add(v * V::LANES) $(, $len)?).mul_add(*weight, *sum);
+                    }
                 }
-                if reads_y { sum.mul_add(alpha, $load(y.add($col) $(, $len)?).mul(beta)) } else { sum.mul(alpha) }
+                for (v, sum) in sums.iter_mut().enumerate() {
+                    let old = y.add($col + v * V::LANES);
+                    *sum = if reads_y { sum.mul_add(alpha, $load(old $(, $len)?).mul(beta)) } else { sum.mul(alpha) };
+                }
+                sums
             }};
         }
-        let (whole, is_cold) = (len / V::LANES * V::LANES, needs_prefetch::<V::Scalar>(len, pitch));
-        for col in (0..whole).step_by(V::LANES) {
-            if is_cold && (col * size_of::<V::Scalar>()).is_multiple_of(CACHE_LINE) {
-                (N..2 * N).for_each(|row| prefetch(b.as_ptr().wrapping_offset(row as isize * pitch).wrapping_add(col)));
-            }
-            updated!(col, V::load).store(y.add(col));
+        let (mut col, is_cold) = (unaligned_head::<V>(b.as_ptr(), len, pitch), needs_prefetch::<V::Scalar>(len, pitch));
+        if col > 0 {
+            updated!(1, 0, V::load_first, col)[0].store_first(y, col);
         }
-        if whole < len {
-            updated!(whole, V::load_first, len - whole).store_first(y.add(whole), len - whole);
+        while col + VECTORS * V::LANES <= len {
+            if is_cold {
+                for start in (0..VECTORS * V::LANES).step_by(CACHE_LINE / size_of::<V::Scalar>()) {
+                    let below = b.as_ptr().wrapping_add(col + start);
+                    (N..2 * N).for_each(|row| prefetch(below.wrapping_offset(row as isize * pitch)));
+                }
+            }
+            for sum in updated!(VECTORS, col, V::load) {
+                sum.store(y.add(col));
+                col += V::LANES;
+            }
+        }
+        while col + V::LANES <= len {
+            updated!(1, col, V::load)[0].store(y.add(col));
+            col += V::LANES;
+        }
+        if col < len {
+            updated!(1, col, V::load_first, len - col)[0].store_first(y.add(col), len - col);
         }
     }
 }

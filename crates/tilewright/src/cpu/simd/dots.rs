@@ -3,12 +3,10 @@
 use num_traits::Zero;
 
 use super::table::Kernels;
-use super::vector::Vector;
+use super::vector::{Vector, unaligned_head};
 use super::{CACHE_LINE, needs_prefetch, prefetch};
 use crate::{Float, MatMut, MatRef};
 
-/// Rows that share each load of the vector. More rows keep more loads in flight, and these fill AVX2's registers.
-const ROWS: usize = 6;
 /// Sums for each row, so that a multiply-add need not wait for the one before.
 const CHAINS: usize = 2;
 
@@ -21,10 +19,12 @@ impl<T: Float> Kernels<T> {
     }
 }
 
+/// `ROWS` share each load of the vector. More keep more loads in flight, and a tile's still fit the registers.
+///
 /// # Safety
 /// The processor must have `V`'s instruction set, and the arguments be as [`Kernels::dots`] checks.
 #[inline(always)]
-pub(super) unsafe fn dots<V: Vector>(
+pub(super) unsafe fn dots<V: Vector, const ROWS: usize>(
     alpha: V::Scalar,
     a: MatRef<V::Scalar>,
     x: &[V::Scalar],
@@ -62,7 +62,14 @@ pub(super) unsafe fn sums<V: Vector, const N: usize>(
     // SAFETY: the caller's contract. Each load lies within the rows.
     unsafe {
         let mut chains = [[V::splat(V::Scalar::zero()); N]; CHAINS];
-        let mut done = 0;
+        // This only rotates the sums through the lanes of both chains, so the result's bits do not depend on it.
+        let mut done = unaligned_head::<V>(a, x.len(), pitch);
+        if done > 0 {
+            let factor = V::load_last(x.as_ptr(), done);
+            for (row, sum) in chains[CHAINS - 1].iter_mut().enumerate() {
+                *sum = V::load_last(a.offset(row as isize * pitch), done).mul_add(factor, *sum);
+            }
+        }
         let is_cold = needs_prefetch::<V::Scalar>(x.len(), pitch);
         while done + round <= x.len() {
             if is_cold {

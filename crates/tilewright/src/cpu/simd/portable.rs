@@ -23,6 +23,9 @@ impl<T: Float, const N: usize> Vector for [T; N] {
         fn load(from: *const T) -> Self { from.cast::<Self>().read() }
         fn store(self, to: *mut T) { to.cast::<Self>().write(self) }
         fn load_first(from: *const T, len: usize) -> Self { from_fn(|i| if i < len { *from.add(i) } else { T::zero() }) }
+        fn load_last(from: *const T, len: usize) -> Self {
+            from_fn(|i| (i + len).checked_sub(N).map_or(T::zero(), |i| *from.add(i)))
+        }
         fn store_first(self, to: *mut T, len: usize) { (0..N).filter(|&i| i < len).for_each(|i| *to.add(i) = self[i]) }
         fn add(self, other: Self) -> Self { from_fn(|i| self[i] + other[i]) }
         fn mul(self, other: Self) -> Self { from_fn(|i| self[i] * other[i]) }
@@ -36,7 +39,7 @@ impl<T: Float, const N: usize> Vector for [T; N] {
         fn abs(self) -> Self { self.map(T::abs) }
         fn max(self, other: Self) -> Self { from_fn(|i| if self[i] > other[i] { self[i] } else { other[i] }) }
         fn equal_lanes(self, other: Self) -> u32 { (0..N).map(|i| u32::from(self[i] == other[i]) << i).sum() }
-        fn sum_of_lanes(self) -> T { self[1..].iter().fold(self[0], |sum, &value| sum + value) }
+        fn sum_of_lanes(self) -> T { if N == 2 { self[0] + self[1] } else { (self[0] + self[N / 2]) + (self[1] + self[N - 1]) } }
         fn max_of_lanes(self) -> T { self[1..].iter().fold(self[0], |most, &value| most.max(value)) }
     }
 }

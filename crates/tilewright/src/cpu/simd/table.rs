@@ -64,7 +64,7 @@ macro_rules! kernel_table {
         $(#[$features])?
         unsafe fn dots(alpha: T, a: MatRef<T>, x: &[T], beta: T, y: MatMut<T>) {
             // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
-            unsafe { dots::dots::<V>(alpha, a, x, beta, y) }
+            unsafe { dots::dots::<V, ROWS>(alpha, a, x, beta, y) }
         }
         $(#[$features])?
         unsafe fn combine_rows(alpha: T, x: MatRef<T>, b: MatRef<T>, beta: T, y: &mut [T]) {

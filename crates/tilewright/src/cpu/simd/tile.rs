@@ -14,8 +14,6 @@ const UNROLL: usize = 4;
 const B_STEPS_AHEAD: isize = 8;
 /// More of the next rows of A than this, between two tiles, would stall the second.
 const MOST_LINES_AHEAD: usize = 6;
-/// How far ahead each row of a streamed A is asked for.
-const A_STEPS_AHEAD: usize = 32;
 
 /// Whether C and A are in the cache already, or should be asked for ahead of their use.
 #[derive(Clone, Copy)]
@@ -43,7 +41,7 @@ pub(super) struct TileRow<T> {
     /// Where the next rows of A start, the distance between them, and the cache lines of each to ask for before each
     /// tile. With none, nothing is asked for.
     ahead: (*const T, isize, usize),
-    /// Whether A is asked for during the tile, since there is only one to wait for it.
+    /// Whether the next rows of A are asked for during the tile, since there is only one to wait for it.
     streams_a: bool,
 }
 
@@ -187,12 +185,7 @@ pub(super) unsafe fn update_row<V: Vector, const ROWS: usize, const VECTORS: usi
             }
             while VECTORS <= 2 && row.streams_a && step + line <= row.depth {
                 for a_row in a_rows {
-                    // Each way is the faster one on the processors that were measured with such vectors.
-                    if V::LANES == line {
-                        V::prefetch(a_row.wrapping_add(step + A_STEPS_AHEAD));
-                    } else {
-                        prefetch(a_row.wrapping_offset(ROWS as isize * ahead_stride).wrapping_add(step));
-                    }
+                    prefetch(a_row.wrapping_offset(ROWS as isize * ahead_stride).wrapping_add(step));
                 }
                 for _ in 0..line / UNROLL {
                     for more in 0..UNROLL {

@@ -17,6 +17,8 @@ pub(super) trait Vector: Copy {
     unsafe fn store(self, to: *mut Self::Scalar);
     /// Loads fewer than `LANES` values. The other lanes are zero.
     unsafe fn load_first(from: *const Self::Scalar, len: usize) -> Self;
+    /// The same into the last lanes.
+    unsafe fn load_last(from: *const Self::Scalar, len: usize) -> Self;
     unsafe fn store_first(self, to: *mut Self::Scalar, len: usize);
     unsafe fn add(self, other: Self) -> Self;
     unsafe fn mul(self, other: Self) -> Self;
@@ -30,12 +32,22 @@ pub(super) trait Vector: Copy {
     unsafe fn max(self, other: Self) -> Self;
     /// A bit for each lane that is equal.
     unsafe fn equal_lanes(self, other: Self) -> u32;
+    /// Adds one half to the other until one lane is left, so that rotating the lanes changes nothing.
     unsafe fn sum_of_lanes(self) -> Self::Scalar;
     /// No lane may be NaN.
     unsafe fn max_of_lanes(self) -> Self::Scalar;
     /// Asks for a cache line to be brought into L1. Any address is allowed.
     #[inline(always)]
     unsafe fn prefetch(_address: *const Self::Scalar) {}
+}
+
+/// The values before the first aligned vector, if that is the same in each row and the rows are long enough to gain.
+/// A load that straddles two cache lines counts as two.
+#[inline(always)]
+pub(super) fn unaligned_head<V: Vector>(first: *const V::Scalar, len: usize, pitch: isize) -> usize {
+    const LEAST_VECTORS: usize = 16;
+    let gains = len >= LEAST_VECTORS * V::LANES && pitch.unsigned_abs().is_multiple_of(V::LANES);
+    if gains { first.addr().wrapping_neg() % size_of::<V>() / size_of::<V::Scalar>() } else { 0 }
 }
 
 /// `minuend - a * b` on scalars, rounded as `V` rounds it.
