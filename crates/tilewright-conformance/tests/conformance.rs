@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use tilewright_conformance::{cases, harness, targets};
 
 fn main() -> ExitCode {
-    let mut trials = Vec::new();
+    let (mut trials, best_isa) = (Vec::new(), tilewright::Device::cpu().system_info().unwrap().cpu_isa);
     for target in targets() {
-        for case in cases() {
+        // These take a minute on a CPU, whose tiers share their index arithmetic.
+        let runs_huge = target.is_gpu || target.name == format!("cpu/{best_isa}");
+        for case in cases().into_iter().filter(|case| runs_huge || !case.name.starts_with("huge::")) {
             let name = format!("{}::{}", target.name, case.name);
             trials.push(harness::trial(name, target.device.clone(), move |device| case.run(device)));
         }
