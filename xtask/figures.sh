@@ -71,7 +71,7 @@ host() {
 		--samples 5
 		--samples 3 --dtype f64 --sizes 32768 --memory-limit 6GiB
 	END
-    bench auto <<<"--sizes 32,128,256,362,512,724,1024,2048 --samples 5 --sample-time 12"
+    bench auto <<<"--sizes 32,128,256,362,512,724,1024,2048 --samples 6 --sample-time 8"
 }
 
 cpu() {

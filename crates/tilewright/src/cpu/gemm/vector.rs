@@ -1,9 +1,9 @@
 //! Products with a single row or column, which take as long as reading the matrix. Each thread gets whole rows of it.
 
-use crate::cpu::copy;
 use crate::cpu::memory::with_scratch;
 use crate::cpu::simd::{Kernels, spaced};
 use crate::cpu::threads::Team;
+use crate::cpu::{TASKS_PER_MEMBER, copy};
 use crate::layout::{Order, blocks};
 use crate::primitive::Gemm;
 use crate::{Float, MatMut, MatRef, Result};
@@ -43,9 +43,11 @@ pub(super) fn matrix_vector<T: Float>(kernels: &Kernels<T>, mut product: Gemm<T>
         let Gemm { alpha, a, b, beta, c } = product.part(0..m, steps, 0..1);
         let multiply = |x: &[T]| match team.size() {
             1 => kernels.dots((alpha, beta), a, x, c),
-            size => team.for_each_block(c, (m.div_ceil(size).next_multiple_of(16), 1), &|row, _, y| {
-                kernels.dots((alpha, beta), a.sub(row..row + y.rows(), 0..x.len()), x, y)
-            }),
+            size => {
+                team.for_each_block(c, (m.div_ceil(TASKS_PER_MEMBER * size).next_multiple_of(16), 1), &|row, _, y| {
+                    kernels.dots((alpha, beta), a.sub(row..row + y.rows(), 0..x.len()), x, y)
+                })
+            }
         };
         match b.dense_slice(Order::ColMajor) {
             Some(x) => multiply(x),
