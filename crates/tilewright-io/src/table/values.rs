@@ -69,7 +69,8 @@ impl Values {
             }
         }
         if len != width {
-            return Err(problem!("row {number} has {len} values, but the rows before it have {width}"));
+            let values = if len == 1 { "value" } else { "values" };
+            return Err(problem!("row {number} has {len} {values}, but the rows before it have {width}"));
         }
         // Between the values of one column, a blank line is how an empty cell looks.
         if self.blank_lines > 0 && self.empty_is_nan && self.cols == 1 && self.layout.picked[0] == 0 {
