@@ -8,6 +8,7 @@ use crate::{CpuIsa, Float, MatMut, Order};
 
 /// In multiply-adds.
 const SMALL_VOLUME: usize = 40 * 40 * 40;
+const AVX2_BYTES: usize = 32;
 
 /// Does a small product with no planning and no threads, or else gives it back.
 #[inline(always)]
@@ -16,14 +17,16 @@ pub(crate) fn gemm_if_small<T: Float>(isa: CpuIsa, product: Gemm<T>) -> Option<G
     if !((m | k | n) < 1 << 10 && (1..=SMALL_VOLUME).contains(&(m * k * n))) || product.alpha.is_zero() {
         return Some(product);
     }
-    let kernels = simd::kernels::<T>(isa);
     if m.min(n) == 1 {
-        return with_a_vector(kernels, product);
+        return with_a_vector(simd::kernels(isa), product);
     }
     let product = if product.c.view().strides().0 == 1 { product.transposed() } else { product };
     if product.c.view().strides().1 != 1 {
         return Some(product);
     }
+    // A wider vector would be mostly masked, and straddle more cache lines.
+    let is_narrow = product.c.cols() * size_of::<T>() <= AVX2_BYTES;
+    let kernels = simd::kernels::<T>(if is_narrow { isa.min(CpuIsa::Avx2) } else { isa });
     let (scalars, a) = ((product.alpha, product.beta), product.a);
     match kernels.right_in_place(product.b) {
         Some(b) => kernels.multiply(scalars, a, b, product.c, Cache::Warm),
