@@ -54,7 +54,9 @@ pub fn right_sides<T: Float>(device: &Device) -> Result<()> {
         arena.check_unchanged()
     }
     let mut random = Random::new(21);
-    for (n, sides) in [(33, 0), (33, 1), (64, 2), (100, 31), (129, 33), (200, 700), (900, 1), (600, 130)] {
+    for (n, sides) in
+        [(33, 0), (1, 1), (2, 1), (33, 1), (256, 1), (64, 2), (100, 31), (129, 33), (200, 700), (900, 1), (600, 130)]
+    {
         let a = random.uniform::<T>(n, n)?.view().to_mat(random.pick(&[Order::RowMajor, Order::ColMajor]))?;
         let (b, arrangement) = (random.uniform(n, sides)?, random.pick(&Arrangement::ALL));
         let both = check::<T, Host>(device, &a, &b, arrangement).and(check::<T, Resident>(device, &a, &b, arrangement));

@@ -10,7 +10,7 @@ use crate::{DeviceMat, Float, Mat, Order, Pivoting, Result, cuda};
 impl Backend {
     /// The back end for factoring a matrix of this shape, if that is not this one.
     pub fn for_factoring<T: Float>(&self, shape: (usize, usize)) -> Option<Self> {
-        let cpu = self.mover.cpu.for_factoring::<T>(shape).filter(|_| self.cuda.is_none() && self.card.is_none())?;
+        let cpu = self.cpu_alone()?.for_factoring::<T>(shape)?;
         Some(Self::new(Mover { cpu, memory: self.mover.memory, limit: self.mover.limit }, None, false))
     }
 
@@ -117,29 +117,25 @@ impl Backend {
         swaps: Views<i64>,
         mut x: ViewsMut<'a, T>,
     ) -> Result<Option<ViewsMut<'a, T>>> {
-        match self.cpu_for_strips(factors, x.shape().1) {
-            Some(cpu) => cpu.solve_by_strips(factors.at(0).placed(), swaps.at(0).placed(), x.at_mut(0).placed())?,
-            None => return Ok(Some(x)),
-        }
-        Ok(None)
+        let suits = || cpu::lu::suits_strips(factors.at(0).placed(), x.shape().1);
+        let Some(cpu) = self.cpu_alone().filter(|_| x.len() == 1 && suits()) else { return Ok(Some(x)) };
+        cpu.solve_by_strips(factors.at(0).placed(), swaps.at(0).placed(), x.at_mut(0).placed()).map(|()| None)
     }
 
-    /// The same into a new matrix, from right sides that are left alone.
+    /// The same for one system, into a new matrix, from right sides that are left alone.
     pub fn solution_at_once<T: Float>(
         &self,
         factors: Views<T>,
         swaps: Views<i64>,
         b: View<T>,
     ) -> Result<Option<DeviceMat<T>>> {
-        let cpu = self.cpu_for_strips(factors, b.cols()).filter(|_| b.location() == Location::Host);
-        let solve = |cpu: &Cpu| cpu.solution_by_strips(factors.at(0).placed(), swaps.at(0).placed(), b.placed());
-        Ok(cpu.map(solve).transpose()?.map(Mat::placed))
+        let Some(cpu) = self.cpu_alone().filter(|_| b.location() == Location::Host) else { return Ok(None) };
+        Ok(cpu.solution(factors.at(0).placed(), swaps.at(0).placed(), b.placed())?.map(Mat::placed))
     }
 
-    fn cpu_for_strips<T: Float>(&self, factors: Views<T>, sides: usize) -> Option<&Cpu> {
-        let Engine::Cpu(cpu) = self.engine() else { return None };
-        (self.card.is_none() && factors.len() == 1 && cpu::lu::suits_strips(factors.at(0).placed(), sides))
-            .then_some(cpu)
+    /// The CPU, unless some of the arithmetic is a card's.
+    fn cpu_alone(&self) -> Option<&Cpu> {
+        (self.cuda.is_none() && self.card.is_none()).then_some(&self.mover.cpu)
     }
 
     /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.

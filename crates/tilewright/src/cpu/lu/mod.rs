@@ -88,17 +88,17 @@ impl Cpu {
         })
     }
 
-    /// The same into a new matrix. Copying `b` first would put all of it in one core's cache.
-    pub fn solution_by_strips<T: Float>(
-        &self,
-        factors: MatRef<T>,
-        pivots: MatRef<i64>,
-        b: MatRef<T>,
-    ) -> Result<Mat<T>> {
-        let (kernels, factors, n) = (self.kernels::<T>(), (factors, dense(pivots)), b.rows());
-        kernels.unpacked_strips(b.shape(), self.strips::<T>(b.shape(), 2.0 * n as f64), &|cols, packed| {
-            triangle::solve_into_packed(kernels, factors, b.sub(0..n, cols), packed)
-        })
+    /// The solution from square factors in a new matrix, unless the shapes call for products.
+    pub fn solution<T: Float>(&self, factors: MatRef<T>, pivots: MatRef<i64>, b: MatRef<T>) -> Result<Option<Mat<T>>> {
+        let (kernels, pivots, (n, sides)) = (self.kernels::<T>(), dense(pivots), b.shape());
+        if sides == 1 && (2..=largest_triangle(factors, 1)).contains(&n) && factors.strides().1 == 1 {
+            return triangle::solution_of_one(kernels, (factors, pivots), b).map(Some);
+        }
+        // Copying `b` first would put all of it in one core's cache.
+        let fill =
+            |cols, packed: &mut [T]| triangle::solve_into_packed(kernels, (factors, pivots), b.sub(0..n, cols), packed);
+        let by_strips = || kernels.unpacked_strips((n, sides), self.strips::<T>((n, sides), 2.0 * n as f64), &fill);
+        suits_strips(factors, sides).then(by_strips).transpose()
     }
 
     /// As many threads as the right sides can keep busy, and a width for their strips that fits the cache.
