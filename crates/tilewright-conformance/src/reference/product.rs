@@ -11,6 +11,11 @@ use crate::data::Random;
 const BUDGET: usize = 1 << 22;
 const LEAST_SAMPLES: usize = 64;
 
+/// The fewest sums of `terms` that are worth waking a thread for. A batch has thousands of tiny checks.
+fn worth_sharing(terms: usize) -> usize {
+    (1usize << 13).div_ceil(terms.max(1))
+}
+
 /// A sum of products with about twice the precision of f64.
 #[derive(Default)]
 struct Accumulator {
@@ -85,7 +90,10 @@ impl<'a, T: Float> Update<'a, T> {
             let corners = [(0, 0), (0, n - 1), (m - 1, 0), (m - 1, n - 1)];
             corners.into_iter().chain((0..samples).map(|_| (random.index(..m), random.index(..n)))).collect()
         };
-        let errors = places.into_par_iter().map(|(i, j)| (self.error_at(actual, i, j), (i, j)));
+        let errors = places
+            .into_par_iter()
+            .with_min_len(worth_sharing(self.a.cols()))
+            .map(|(i, j)| (self.error_at(actual, i, j), (i, j)));
         errors.reduce(|| (0.0, (0, 0)), |a, b| if a.0 > b.0 || a.0.is_nan() { a } else { b })
     }
 
@@ -134,7 +142,7 @@ pub(super) fn apply<T: Float>(matrix: MatRef<T>, vector: &[(f64, f64)]) -> Vec<(
             (sum + entry * x, magnitude + entry.abs() * bound)
         })
     };
-    (0..matrix.rows()).into_par_iter().map(row_times_vector).collect()
+    (0..matrix.rows()).into_par_iter().with_min_len(worth_sharing(vector.len())).map(row_times_vector).collect()
 }
 
 /// `a * b` by the textbook loops in f64. It is exact on small whole numbers, and follows IEEE on Inf and NaN.
