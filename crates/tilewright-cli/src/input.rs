@@ -10,8 +10,10 @@ use tilewright_io::{Array, Decimal, ReadOptions, Scalar, Separator};
 
 use crate::progress;
 
-/// The name of standard input or output.
-pub const STANDARD: &str = "-";
+/// Whether a path names standard input or output.
+pub fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tables of text (found from each file unless given)")]
@@ -79,9 +81,9 @@ impl Input {
     }
 
     fn read_and_tell(path: &Path, options: ReadOptions, on_header: &str) -> Result<Self> {
-        let name = if path == STANDARD { Path::new("standard input") } else { path };
+        let name = if is_standard(path) { Path::new("standard input") } else { path };
         let options = options.progress(progress::show_bytes(&format!("reading {}", name.display())));
-        let array = Trace::span("read a file", || match path == STANDARD {
+        let array = Trace::span("read a file", || match is_standard(path) {
             true => tilewright_io::read_from(std::io::stdin().lock(), name, &options),
             false => tilewright_io::read_with(path, &options),
         })?;

@@ -7,7 +7,7 @@ use tilewright::{Mat, Trace};
 use tilewright_io::internal::{check_folder, check_output, file_of, keeps_names};
 use tilewright_io::{Array, Scalar};
 
-use crate::input::STANDARD;
+use crate::input::is_standard;
 use crate::progress;
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Output {
 
 impl Output {
     pub fn path(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|&path| path != STANDARD)
+        self.output.as_deref().filter(|&path| !is_standard(path))
     }
 
     pub fn write<T: Scalar>(&self, result: Mat<T>, as_vector: bool) -> Result<()> {
@@ -55,11 +55,11 @@ impl Output {
 
 /// Checks, before any long work, that the inputs can be read and the result written without losing one of them.
 pub fn check_result(output: Option<&Path>, inputs: &[&Path]) -> Result<()> {
-    ensure!(inputs.iter().filter(|&&input| input == STANDARD).count() <= 1, "only one input can be standard input");
+    ensure!(inputs.iter().filter(|input| is_standard(input)).count() <= 1, "only one input can be standard input");
     let Some(output) = output else { return Ok(()) };
     check_output(output)?;
     let Ok(existing) = output.canonicalize() else { return Ok(()) };
-    let mut files = inputs.iter().map(|&input| if input == STANDARD { "/dev/stdin".into() } else { file_of(input) });
+    let mut files = inputs.iter().map(|&input| if is_standard(input) { "/dev/stdin".into() } else { file_of(input) });
     let is_input = files.any(|file| file.canonicalize().is_ok_and(|file| file == existing));
     ensure!(!is_input, "{}: this is also an input, which would be lost; choose another name", output.display());
     Ok(())
