@@ -37,7 +37,9 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<(), Problem
         let doubling = values.len().min(LEAST_CHECKED_BYTES as usize / size_of::<T>());
         let step = more.max(doubling).max(values.len() / 8);
         check_room(step as u128 * size_of::<T>() as u128)?;
-        values.try_reserve_exact(step).map_err(|_| problem!("out of memory"))
+        values.try_reserve_exact(step).map_err(|_| problem!("out of memory"))?;
+        tilewright::internal::prefer_huge_pages(values);
+        Ok(())
     }
     if values.capacity() - values.len() < more { grow(values, more) } else { Ok(()) }
 }

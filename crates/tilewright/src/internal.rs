@@ -1,7 +1,9 @@
-//! The kernel loader, shared with this project's other crates. It is not part of the API and changes without notice.
+//! What this project's other crates share, mostly the kernel loader. It is not part of the API and changes without
+//! notice.
 
 pub use cudarc::driver::sys as driver;
 
+pub use crate::cpu::prefer_huge_pages;
 pub use crate::cuda::compile::{Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search};
 pub use crate::cuda::{Argument, Gpu, Kernel, Launch, Properties, check, query, unversioned, variants};
 use crate::{Device, Result};

@@ -25,7 +25,7 @@ fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
 
 pub(crate) fn zeroed<T: Element>(rows: usize, cols: usize) -> Result<Vec<T>> {
     let values = rows.checked_mul(cols).and_then(|len| bytemuck::try_zeroed_vec(len).ok());
-    values.inspect(|values| prefer_huge_pages(values)).ok_or_else(|| out_of_memory::<T>(rows, cols))
+    values.inspect(prefer_huge_pages).ok_or_else(|| out_of_memory::<T>(rows, cols))
 }
 
 impl Cpu {

@@ -17,6 +17,7 @@ pub(crate) use copy::{Stores, copy};
 pub(crate) use elementwise::{combine, update};
 pub(crate) use gemm::gemm_if_small;
 pub(crate) use memory::zeroed;
+pub use simd::prefer_huge_pages;
 pub(crate) use threads::Threads;
 
 use crate::primitive::Divisible;

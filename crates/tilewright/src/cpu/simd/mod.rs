@@ -22,7 +22,8 @@ mod vector;
 use std::any::Any;
 
 pub(super) use leaf::LEAF;
-pub(super) use pages::{HUGE_PAGE, fill_with_zeros, prefer_huge_pages};
+pub use pages::prefer_huge_pages;
+pub(super) use pages::{HUGE_PAGE, fill_with_zeros};
 pub(super) use stream::{copy_ahead, finish_streaming};
 pub(super) use table::Kernels;
 pub(super) use tile::Cache;

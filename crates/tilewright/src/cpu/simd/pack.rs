@@ -101,7 +101,7 @@ impl<T: Float> Kernels<T> {
         fill: &(dyn Fn(Range<usize>, &mut [T]) + Sync),
     ) -> Result<Mat<T>> {
         let mut values = with_room::<T>(rows, cols)?;
-        prefer_huge_pages(values.spare_capacity_mut());
+        prefer_huge_pages(&values);
         let layout = Layout::dense(rows, cols, Order::RowMajor);
         // SAFETY: the vector has room for this matrix, which is only written, and only through raw pointers.
         let matrix = unsafe { MatMut::from_parts(values.as_mut_ptr(), layout, Location::Host) };
