@@ -14,6 +14,7 @@ mod array;
 mod error;
 mod format;
 mod input;
+mod leading;
 mod lines;
 mod matrix_market;
 mod memory;

@@ -35,9 +35,7 @@ impl<'r> Lines<'r> {
     /// Appends the next line to the current one.
     #[inline]
     pub fn extend(&mut self) -> Result<bool, Problem> {
-        if self.follows_return && self.fill()?.starts_with(b"\n") {
-            self.reader.consume(1);
-        }
+        self.finish_line_end()?;
         let mut has_any = false;
         self.number += 1;
         loop {
@@ -61,6 +59,25 @@ impl<'r> Lines<'r> {
         }
     }
 
+    /// Lends `take` the text that has been read ahead, from the start of the next line. It says how many whole lines it
+    /// has used, and gives the text after them.
+    pub fn take_ahead(&mut self, take: impl FnOnce(&[u8]) -> Result<(usize, &[u8]), Problem>) -> Result<(), Problem> {
+        self.finish_line_end()?;
+        let ahead = self.reader.buffer();
+        let (count, rest) = take(ahead)?;
+        self.number += count;
+        self.reader.consume(ahead.len() - rest.len());
+        Ok(())
+    }
+
+    #[inline]
+    fn finish_line_end(&mut self) -> Result<(), Problem> {
+        if std::mem::take(&mut self.follows_return) && self.fill()?.starts_with(b"\n") {
+            self.reader.consume(1);
+        }
+        Ok(())
+    }
+
     #[inline]
     fn fill(&mut self) -> Result<&[u8], Problem> {
         if self.reader.buffer().is_empty() {
@@ -71,5 +88,15 @@ impl<'r> Lines<'r> {
 
     pub fn locate(&self, problem: Problem) -> Problem {
         problem.at(format_args!("line {}", self.number))
+    }
+}
+
+/// The text after a line end at its start. A carriage return with nothing after it may be only half of one.
+#[inline(always)]
+pub(crate) fn after_line_end(text: &[u8]) -> Option<&[u8]> {
+    match text {
+        [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] => Some(rest),
+        [b'\r', rest @ ..] if !rest.is_empty() => Some(rest),
+        _ => None,
     }
 }

@@ -8,7 +8,7 @@ use crate::array::with_matrix;
 use crate::error::{Problem, problem, quoted};
 use crate::lines::Lines;
 use crate::number::Number;
-use crate::{Array, Scalar, memory};
+use crate::{Array, Scalar, leading, memory};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -164,7 +164,7 @@ fn start_matrix<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Mat<T>, usiz
 fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Problem> {
     let (mut matrix, entries) = start_matrix::<T>(lines, banner).map_err(|problem| lines.locate(problem))?;
     let (rows, cols) = matrix.shape();
-    let mut array_places = (0..cols).flat_map(|col| (banner.first_row(col)..rows).map(move |row| (row, col)));
+    let mut array_places = (0..cols).flat_map(|col| (banner.first_row(col)..rows).map(move |row| (row + 1, col + 1)));
     for done in 0..entries {
         if !lines.advance_to_data()? {
             return Err(problem!(
@@ -180,30 +180,57 @@ fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Pr
     Ok(Array::matrix(matrix))
 }
 
+/// Indices as the file counts them, from 1.
+type Indices = (usize, usize);
+
+/// Reads the commonest lines in one pass: those with a value, and single spaces.
+#[inline]
+fn plain_entry<T: Entry>(line: &[u8], banner: Banner) -> Option<(Option<Indices>, T)> {
+    let index = |text| {
+        let (index, rest) = leading::integer(text)?;
+        Some((usize::try_from(index).ok()?, rest.strip_prefix(b" ")?))
+    };
+    let (indices, rest) = if banner.is_coordinate {
+        let (row, rest) = index(line)?;
+        index(rest).map(|(col, rest)| (Some((row, col)), rest))?
+    } else {
+        (None, line)
+    };
+    let (number, rest) = match banner.field {
+        Field::Real => leading::real(rest.trim_ascii_start(), b'.').map(|(real, rest)| (Number::Real(real), rest))?,
+        Field::Integer => leading::integer(rest).map(|(integer, rest)| (Number::Integer(integer), rest))?,
+        Field::Pattern => return None,
+    };
+    Some((indices, T::from_number(number)?)).filter(|_| rest.is_empty())
+}
+
+fn any_entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Option<Indices>, T), Problem> {
+    let indices = |words: [&[u8]; 3]| Ok::<_, Problem>(Some((count(words[0])?, count(words[1])?)));
+    let (indices, word) = if !banner.is_coordinate {
+        (None, lines.words(1, "one value")?[0])
+    } else if banner.field == Field::Pattern {
+        (indices(lines.words(2, "a row and a column")?)?, &b"1"[..])
+    } else {
+        let words = lines.words(3, "a row, a column and a value")?;
+        (indices(words)?, words[2])
+    };
+    let value = T::from_number(Number::parse(word)?);
+    Ok((indices, value.ok_or_else(|| problem!("{} is not a 64-bit integer", quoted(word)))?))
+}
+
 /// Repeated coordinates add up, as they do in SciPy and MATLAB.
 fn add_entry<T: Entry>(
     matrix: &mut Mat<T>,
     lines: &Lines,
     banner: Banner,
-    place: Option<(usize, usize)>,
+    place: Option<Indices>,
 ) -> Result<(), Problem> {
-    let ((row, col), word) = if let Some(place) = place {
-        (place, lines.words(1, "one value")?[0])
-    } else {
-        let is_pattern = banner.field == Field::Pattern;
-        let words = if is_pattern {
-            lines.words(2, "a row and a column")
-        } else {
-            lines.words(3, "a row, a column and a value")
-        }?;
-        let ((row, col), (rows, cols)) = ((count(words[0])?, count(words[1])?), matrix.shape());
-        if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
-            return Err(problem!("entry ({row}, {col}) is outside the {rows}×{cols} matrix, whose indices start at 1"));
-        }
-        ((row - 1, col - 1), if is_pattern { b"1" } else { words[2] })
-    };
-    let value =
-        T::from_number(Number::parse(word)?).ok_or_else(|| problem!("{} is not a 64-bit integer", quoted(word)))?;
+    let (indices, value) = plain_entry(&lines.text, banner).map_or_else(|| any_entry::<T>(lines, banner), Ok)?;
+    let ((row, col), (rows, cols)) = (indices.or(place).expect("a place for each value of an array"), matrix.shape());
+    if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
+        return Err(problem!("entry ({row}, {col}) is outside the {rows}×{cols} matrix, whose indices start at 1"));
+    }
+    let (row, col) = (row - 1, col - 1);
     if banner.symmetry == Symmetry::Skew && row == col && value != T::default() {
         return Err(problem!("a skew-symmetric matrix has only zeros on its diagonal"));
     }

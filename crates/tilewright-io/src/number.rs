@@ -3,7 +3,7 @@
 use tilewright::{Mat, Order};
 
 use crate::error::{Problem, problem, quoted};
-use crate::{Array, memory};
+use crate::{Array, leading, memory};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -22,31 +22,15 @@ impl Number {
             .map_or_else(|| Self::parse_real(token), |integer| Ok(Self::Integer(integer)))
     }
 
-    /// Reads the commonest form from the start of `text`, and gives the rest: a sign, and up to 15 digits with or without
-    /// this decimal mark. Those and the power of ten are exact in f64, so their quotient is rounded correctly.
-    #[inline(always)]
-    pub(crate) fn parse_short(text: &[u8], mark: Option<u8>) -> Option<(Self, &[u8])> {
-        const POWERS: [f64; 16] =
-            [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-        let is_negative = *text.first()? == b'-';
-        let (mut rest, sign, mut digits) = (&text[usize::from(is_negative)..], 1 - 2 * i32::from(is_negative), 0i64);
-        let mut take_digits = |rest: &mut &[u8]| {
-            let len = rest.len();
-            while let [digit @ b'0'..=b'9', after @ ..] = *rest {
-                (digits, *rest) = (digits.wrapping_mul(10).wrapping_add(i64::from(digit - b'0')), after);
-            }
-            len - rest.len()
-        };
-        let whole = take_digits(&mut rest);
-        let decimals = mark.and_then(|mark| rest.strip_prefix(&[mark])).map(|after| {
-            rest = after;
-            take_digits(&mut rest)
-        });
-        match decimals {
-            _ if !(1..POWERS.len()).contains(&(whole + decimals.unwrap_or(0))) => None,
-            Some(decimals) => Some((Self::Real(digits as f64 / POWERS[decimals] * f64::from(sign)), rest)),
-            None => (digits != 0 || !is_negative).then_some((Self::Integer(digits * i64::from(sign)), rest)),
+    /// A token in one of the [commonest spellings](leading). Only an integer will do if there is no decimal mark.
+    #[inline]
+    pub(crate) fn parse_common(token: &[u8], mark: Option<u8>) -> Option<Self> {
+        if let Some((integer, [])) = leading::integer(token) {
+            return Some(Self::Integer(integer));
         }
+        // A long integer would lose digits as a real.
+        let (real, rest) = leading::real(token, mark.filter(|mark| token.contains(mark))?)?;
+        rest.is_empty().then_some(Self::Real(real))
     }
 
     /// The value in any spelling, which may overflow. Most other text is turned down without an allocation.
@@ -126,13 +110,6 @@ impl Numbers {
         match self {
             Self::Integers(values) => memory::reserve(values, more),
             Self::Reals(values) => memory::reserve(values, more),
-        }
-    }
-
-    pub fn truncate(&mut self, len: usize) {
-        match self {
-            Self::Integers(values) => values.truncate(len),
-            Self::Reals(values) => values.truncate(len),
         }
     }
 

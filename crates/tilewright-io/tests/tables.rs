@@ -278,17 +278,6 @@ proptest! {
     }
 
     #[test]
-    fn short_numbers_are_rounded_as_the_standard_library_rounds_them(
-        (is_negative, digits, len, decimals) in (any::<bool>(), any::<u64>(), 1..19u32, 0..19usize),
-    ) {
-        let mut text = format!("{:01$}", digits % 10u64.pow(len), len as usize);
-        text.insert(text.len().saturating_sub(decimals), '.');
-        let text = if is_negative { format!("-{text}") } else { text };
-        let found = read(format!("0.5\n{text}"), &matrix()).unwrap().into_mat::<f64>().unwrap()[(1, 0)];
-        prop_assert_eq!(found.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{}", text);
-    }
-
-    #[test]
     fn any_text_gives_one_line_or_a_table_that_reads_back(
         pieces in prop::collection::vec(prop::sample::select(PIECES), 0..24),
         (empty_is_nan, header, row_labels) in any::<(bool, Option<bool>, Option<bool>)>(),

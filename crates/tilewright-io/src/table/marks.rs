@@ -47,10 +47,7 @@ impl Marks {
 
     #[inline]
     pub fn parse(&mut self, cell: &[u8]) -> Result<Number, Problem> {
-        match (cell.len() <= 16).then(|| Number::parse_short(cell, self.settled())).flatten() {
-            Some((number, [])) => Ok(number),
-            _ => self.parse_any(cell),
-        }
+        Number::parse_common(cell, self.settled()).map_or_else(|| self.parse_any(cell), Ok)
     }
 
     fn parse_any(&mut self, cell: &[u8]) -> Result<Number, Problem> {

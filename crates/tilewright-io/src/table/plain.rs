@@ -1,10 +1,13 @@
-//! Reads the commonest rows in one pass: short numbers and unquoted labels, with single separators between them.
+//! Reads the commonest rows in one pass: numbers, which spaces may precede, and labels.
 
-use super::cells::is_total;
+use super::cells::{is_comment, is_total};
 use super::layout::Layout;
 use super::marks::Marks;
 use crate::Separator;
-use crate::number::{Number, Numbers};
+use crate::error::Problem;
+use crate::lines::after_line_end;
+use crate::number::Numbers;
+use crate::{leading, memory};
 
 /// Cells side by side that are treated alike.
 #[derive(Clone, Copy)]
@@ -18,8 +21,12 @@ enum Run {
     Empty,
 }
 
+/// A count of rows, and the text after them.
+type Taken<'t> = Result<(usize, &'t [u8]), Problem>;
+
 pub(super) struct Plain {
     runs: Vec<Run>,
+    cols: usize,
     separator: Separator,
 }
 
@@ -38,30 +45,69 @@ impl Plain {
                 (Err(_), _) => runs.push(Run::Skipped { is_guess: layout.guessed.binary_search(&col).is_ok() }),
             }
         }
-        Some(Self { runs, separator })
+        Some(Self { runs, cols, separator })
     }
 
-    /// Appends the line's values to `numbers`, which has room for them. After `false`, it may hold some of them.
+    /// Appends the values of one line that has no line end, if it is plain.
     #[inline]
-    pub fn read(&self, line: &[u8], marks: &Marks, numbers: &mut Numbers) -> bool {
-        match numbers {
-            Numbers::Integers(values) => self.read_into(line, (marks, None), values, Number::to_i64),
-            Numbers::Reals(values) => {
-                let mark = marks.settled().filter(|&mark| mark != self.separator.byte());
-                self.read_into(line, (marks, mark), values, |number| Some(number.to_f64()))
+    pub fn read_line(&self, line: &[u8], marks: &Marks, numbers: &mut Numbers) -> Result<bool, Problem> {
+        Ok(self.read(line, marks, numbers, |rest| rest.is_empty().then_some(rest))?.0 > 0)
+    }
+
+    /// Appends the values of the whole, plain lines at the start of `text`. Gives their count, and the text after them.
+    pub fn read_lines<'t>(&self, text: &'t [u8], marks: &Marks, numbers: &mut Numbers) -> Taken<'t> {
+        self.read(text, marks, numbers, after_line_end)
+    }
+
+    /// `end` takes the text after a row's last cell, and gives that of the next row if the line ends there.
+    #[inline(always)]
+    fn read<'t>(
+        &self,
+        text: &'t [u8],
+        marks: &Marks,
+        numbers: &mut Numbers,
+        end: impl Fn(&[u8]) -> Option<&[u8]>,
+    ) -> Taken<'t> {
+        match (numbers, marks.settled().filter(|&mark| mark != self.separator.byte())) {
+            (Numbers::Integers(values), _) => self.read_rows(text, marks, values, leading::integer, end),
+            (Numbers::Reals(values), Some(mark)) => {
+                self.read_rows(text, marks, values, |text| leading::real(text, mark), end)
+            }
+            (Numbers::Reals(values), None) => {
+                let parse = |text| leading::integer(text).map(|(integer, rest)| (integer as f64, rest));
+                self.read_rows(text, marks, values, parse, end)
             }
         }
-        .is_some()
     }
 
     #[inline(always)]
-    fn read_into<T>(
+    fn read_rows<'t, T>(
         &self,
-        mut rest: &[u8],
-        (marks, mark): (&Marks, Option<u8>),
+        mut text: &'t [u8],
+        marks: &Marks,
         values: &mut Vec<T>,
-        convert: impl Fn(Number) -> Option<T>,
-    ) -> Option<()> {
+        parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])> + Copy,
+        end: impl Fn(&[u8]) -> Option<&[u8]>,
+    ) -> Taken<'t> {
+        let (kept, mut rows) = (values.len(), 0);
+        while !text.is_empty() {
+            memory::reserve(values, self.cols)?;
+            let Some(rest) = self.read_row(text, marks, values, parse).and_then(&end) else { break };
+            (text, rows) = (rest, rows + 1);
+        }
+        values.truncate(kept + rows * self.cols);
+        Ok((rows, text))
+    }
+
+    /// Gives the text after the last cell. After `None`, `values` may hold a part of the row.
+    #[inline(always)]
+    fn read_row<'t, T>(
+        &self,
+        mut rest: &'t [u8],
+        marks: &Marks,
+        values: &mut Vec<T>,
+        parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])> + Copy,
+    ) -> Option<&'t [u8]> {
         let separator = self.separator.byte();
         for (index, run) in self.runs.iter().enumerate() {
             if index > 0 {
@@ -70,18 +116,24 @@ impl Plain {
             match *run {
                 Run::Values(count) => {
                     for done in 0..count {
-                        let number;
-                        (number, rest) =
-                            Number::parse_short(if done > 0 { rest.strip_prefix(&[separator])? } else { rest }, mark)?;
-                        values.push(convert(number)?);
+                        if done > 0 {
+                            rest = rest.strip_prefix(&[separator])?;
+                        }
+                        while let [b' ', after @ ..] = rest {
+                            rest = after;
+                        }
+                        let value;
+                        (value, rest) = parse(rest)?;
+                        values.push(value);
                     }
                 }
                 Run::Skipped { is_guess } => {
                     let cell;
-                    let end = rest.iter().position(|&byte| byte == separator || byte == b'"' || byte == b'\t');
-                    (cell, rest) = rest.split_at(end.unwrap_or(rest.len()));
-                    let cell = cell.trim_ascii();
-                    if cell.is_empty() || (index == 0 && is_total(cell)) || (is_guess && marks.is_number(cell)) {
+                    (cell, rest) = label(rest, separator)?;
+                    if cell.is_empty()
+                        || (index == 0 && (is_total(cell) || is_comment(cell)))
+                        || (is_guess && marks.is_number(cell))
+                    {
                         return None;
                     }
                 }
@@ -89,6 +141,15 @@ impl Plain {
                 Run::Empty => {}
             }
         }
-        rest.is_empty().then_some(())
+        Some(rest)
     }
+}
+
+/// The first cell without its quotes and spaces, and the text after it. A quote or a control character ends it early.
+#[inline(always)]
+fn label(text: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let (text, stop) = text.strip_prefix(b"\"").map_or((text, separator), |inner| (inner, b'"'));
+    let len = text.iter().position(|&byte| byte == stop || byte == b'"' || byte < b' ').unwrap_or(text.len());
+    let (cell, rest) = text.split_at(len);
+    Some((cell.trim_ascii(), if stop == b'"' { rest.strip_prefix(b"\"")? } else { rest }))
 }

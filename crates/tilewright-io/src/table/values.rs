@@ -5,6 +5,7 @@ use super::layout::Layout;
 use super::marks::Marks;
 use super::plain::Plain;
 use crate::error::{Problem, problem, quoted};
+use crate::lines::Lines;
 use crate::number::{Number, Numbers};
 use crate::{Array, ReadOptions, Separator};
 
@@ -49,15 +50,32 @@ impl Values {
         }
     }
 
-    /// Takes any line but a comment.
+    /// Takes the current line, which is no comment, and any plain ones that have been read ahead of it.
     #[inline]
-    pub fn add(&mut self, number: usize, line: &[u8]) -> Result<(), Problem> {
+    pub fn add_from(&mut self, number: usize, lines: &mut Lines) -> Result<(), Problem> {
+        // A row that is not plain would be tried twice, so this needs one that was.
+        let (true, Some(plain)) = (self.add(number, &lines.text)?, &self.plain) else { return Ok(()) };
+        lines.take_ahead(|text| {
+            plain.read_lines(text, &self.marks, &mut self.numbers).inspect(|&(rows, _)| self.rows += rows)
+        })
+    }
+
+    /// Takes any line but a comment, and says whether it was a plain row.
+    #[inline]
+    pub fn add(&mut self, number: usize, line: &[u8]) -> Result<bool, Problem> {
         if number <= self.layout.preamble {
-            return Ok(());
+            return Ok(false);
         }
-        if self.blank_lines == 0 && self.add_plain(line)? {
-            return Ok(());
+        if let Some(plain) = self.plain.as_ref().filter(|_| self.blank_lines == 0)
+            && plain.read_line(line, &self.marks, &mut self.numbers)?
+        {
+            self.rows += 1;
+            return Ok(true);
         }
+        self.add_any(number, line).map(|()| false)
+    }
+
+    fn add_any(&mut self, number: usize, line: &[u8]) -> Result<(), Problem> {
         split(line, self.separator, &mut self.cells);
         let (len, width) = (self.cells.len(), self.layout.width);
         if self.cells.iter().all(|cell| cell.span.is_empty()) {
@@ -81,17 +99,6 @@ impl Values {
             self.total = Some(number);
         }
         self.add_row(line).map_err(|(col, problem)| problem.at(format_args!("row {number}, column {}", col + 1)))
-    }
-
-    /// Leaves the line alone unless it is plain.
-    #[inline]
-    fn add_plain(&mut self, line: &[u8]) -> Result<bool, Problem> {
-        let Some(plain) = &self.plain else { return Ok(false) };
-        self.numbers.reserve(self.cols)?;
-        let is_read = plain.read(line, &self.marks, &mut self.numbers);
-        self.rows += usize::from(is_read);
-        self.numbers.truncate(self.rows * self.cols);
-        Ok(is_read)
     }
 
     #[cold]
