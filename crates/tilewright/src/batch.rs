@@ -125,6 +125,10 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         Self { first: self.first.reverse_rows(), ..self }
     }
 
+    pub(crate) fn half_turned(self) -> Self {
+        Self { first: self.first.half_turned(), ..self }
+    }
+
     /// A matrix whose rows are the diagonals.
     pub(crate) fn diagonals(self) -> MatRef<'a, T, P> {
         Self { first: self.first.diagonal().t(), ..self }.first_rows()

@@ -75,13 +75,12 @@ impl Backend {
     /// Exchanges each row `j` of `a` with row `j + pivots[j]`.
     pub fn swap_rows<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
         match self.engine() {
-            _ if a.shape().1 == 0 || pivots.shape().0 == 0 => {}
+            _ if a.shape().1 == 0 || pivots.shape().0 == 0 => Ok(()),
             Engine::Cpu(cpu) => {
-                (0..a.len()).for_each(|i| cpu.swap_rows(a.at_mut(i).placed(), pivots.at(i).placed(), direction));
+                (0..a.len()).try_for_each(|i| cpu.swap_rows(a.at_mut(i).placed(), pivots.at(i).placed(), direction))
             }
-            Engine::Cuda(cuda) => cuda.swap_rows(a, pivots, direction)?,
+            Engine::Cuda(cuda) => cuda.swap_rows(a, pivots, direction),
         }
-        Ok(())
     }
 
     /// The largest order for [`Self::solve_lower_leaf`], for such triangles and this many right sides.
@@ -110,16 +109,16 @@ impl Backend {
         Ok(())
     }
 
-    /// Solves from the factors in one step where the back end has one for these shapes, or else gives `x` back.
-    pub fn solve_at_once<'a, T: Float>(
-        &self,
-        factors: Views<T>,
-        swaps: Views<i64>,
-        mut x: ViewsMut<'a, T>,
-    ) -> Result<Option<ViewsMut<'a, T>>> {
-        let suits = || cpu::lu::suits_strips(factors.at(0).placed(), x.shape().1);
-        let Some(cpu) = self.cpu_alone().filter(|_| x.len() == 1 && suits()) else { return Ok(Some(x)) };
-        cpu.solve_by_strips(factors.at(0).placed(), swaps.at(0).placed(), x.at_mut(0).placed()).map(|()| None)
+    /// Solves from the factors in one step if the back end has one for these shapes, and says whether it has.
+    pub fn solve_at_once<T: Float>(&self, factors: Views<T>, swaps: Views<i64>, mut x: ViewsMut<T>) -> Result<bool> {
+        let Some(cpu) = self.cpu_alone() else { return Ok(false) };
+        // The systems have one layout, so only the first can be turned down.
+        for index in 0..x.len() {
+            if !cpu.solve(factors.at(index).placed(), swaps.at(index).placed(), x.at_mut(index).placed())? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The same for one system, into a new matrix, from right sides that are left alone.

@@ -68,7 +68,7 @@ fn along_rows<'a, 'b, T: Element>(source: MatRef<'a, T>, target: MatMut<'b, T>) 
     // A run that goes backwards on one side may go forwards on both, from its other end.
     let (source, target) = match [source.strides(), target.view().strides()] {
         [(-1, _), (down, _)] if down != 1 => (source.reverse_rows(), target.reverse_rows()),
-        [(_, across), (_, -1)] if across != 1 => (source.t().reverse_rows().t(), target.t().reverse_rows().t()),
+        [(_, across), (_, -1)] if across != 1 => (source.reverse_cols(), target.reverse_cols()),
         _ => (source, target),
     };
     match source.dense_slice(Order::RowMajor).filter(|_| target.layout().is_dense(Order::RowMajor)) {

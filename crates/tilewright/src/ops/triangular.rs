@@ -140,8 +140,7 @@ pub(super) fn solve_upper<T: Float>(
         if let Some(card) = backend.card() {
             return on_card(card, solve_upper, upper, diagonal, b);
         }
-        // Read backwards along both axes, an upper triangle is a lower one.
-        return solve_lower(backend, upper.reverse_rows().t().reverse_rows().t(), diagonal, b.reverse_rows());
+        return solve_lower(backend, upper.half_turned(), diagonal, b.reverse_rows());
     }
     let half = halve(n, leaf);
     let (mut top, mut bottom) = b.split_rows(half);

@@ -172,6 +172,15 @@ impl<'a, T: Element, P: Place> MatRef<'a, T, P> {
         Self { origin, layout: Layout { row_stride: self.layout.row_stride.wrapping_neg(), ..self.layout }, ..self }
     }
 
+    pub(crate) fn reverse_cols(self) -> Self {
+        self.t().reverse_rows().t()
+    }
+
+    /// Read backwards along both axes, which makes an upper triangle a lower one.
+    pub(crate) fn half_turned(self) -> Self {
+        self.reverse_rows().reverse_cols()
+    }
+
     /// The diagonal, as one column.
     pub(crate) fn diagonal(self) -> Self {
         let rows = self.rows().min(self.cols());

@@ -162,6 +162,10 @@ impl<'a, T: Element, P: Place> MatMut<'a, T, P> {
         Self::unique(self.view.reverse_rows())
     }
 
+    pub(crate) fn reverse_cols(self) -> Self {
+        Self::unique(self.view.reverse_cols())
+    }
+
     /// The rows above `row`, and the rest.
     #[inline(always)]
     pub(crate) fn split_rows(self, row: usize) -> (Self, Self) {

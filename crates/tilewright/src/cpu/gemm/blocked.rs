@@ -1,9 +1,9 @@
 //! The loops around the micro-kernel.
 
-use super::plan::{Plan, block_cols, even_step};
+use super::plan::{Plan, block_cols, even_step, has_crowded_rows};
 use crate::cpu::copy;
 use crate::cpu::memory::{Name, l2_bytes, with_named_scratch, with_scratch};
-use crate::cpu::simd::{CACHE_LINE, Cache, Kernels, PAGE, spaced};
+use crate::cpu::simd::{CACHE_LINE, Cache, Kernels, spaced};
 use crate::cpu::threads::Team;
 use crate::layout::{Order, blocks};
 use crate::primitive::{Gemm, Sizes};
@@ -30,8 +30,8 @@ pub(super) fn multiply<T: Float>(kernels: &Kernels<T>, plan: Plan, mut product: 
     let is_scattered = product.a.strides().1 != 1 && span(product.a) > L1_BYTES && !plan.streams_b;
     // But if many blocks of B pass a large A, a copy that takes fewer pages pays.
     let is_reread = k > plan.depth && m * k * size_of::<T>() > CACHED_BYTES && n >= 8 * block_cols(kernels, plan.depth);
-    // Rows that are whole pages apart share their sets of L1, and a narrow tile comes back to them most often.
-    let is_crowded = (product.a.strides().0.unsigned_abs() * size_of::<T>()).is_multiple_of(PAGE)
+    // A narrow tile comes back to crowded rows most often.
+    let is_crowded = has_crowded_rows(product.a)
         && kernels.tile_cols * size_of::<T>() <= CACHE_LINE
         && m > kernels.tile_rows
         && n >= LEAST_COLS_TO_SPREAD;

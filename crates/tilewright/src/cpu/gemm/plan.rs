@@ -1,10 +1,10 @@
 //! How a product is cut up to suit the caches and the threads.
 
-use crate::Float;
 use crate::cpu::memory::l2_bytes;
-use crate::cpu::simd::Kernels;
+use crate::cpu::simd::{Kernels, PAGE};
 use crate::layout::Order;
 use crate::primitive::Gemm;
+use crate::{Float, MatRef};
 
 /// Up to this many rows or columns, a product takes as long as reading its large factor.
 const THIN: usize = 16;
@@ -30,11 +30,16 @@ pub(in crate::cpu) fn block_cols<T: Float>(kernels: &Kernels<T>, depth: usize) -
     (l2_bytes() / 2 / (depth * size_of::<T>()) / kernels.tile_cols).max(1) * kernels.tile_cols
 }
 
+/// Rows that are whole pages apart share their sets of L1.
+pub(super) fn has_crowded_rows<T: Float>(matrix: MatRef<T>) -> bool {
+    (matrix.strides().0.unsigned_abs() * size_of::<T>()).is_multiple_of(PAGE)
+}
+
 /// Takes a product whose rows of C run along memory. A thin one is turned if its large factor can then be read in
 /// place, though its small C must then be rearranged.
 pub(super) fn turned<T: Float>(product: Gemm<T>) -> Gemm<T> {
     let (m, k, n) = product.sizes();
-    let is_col_major = |operand: crate::MatRef<T>| operand.layout().nearest_order() == Order::ColMajor;
+    let is_col_major = |operand: MatRef<T>| operand.layout().nearest_order() == Order::ColMajor;
     let is_better = match (m <= n, m.min(n)) {
         (true, 1) => is_col_major(product.b),
         (false, 1) => is_col_major(product.a) && k > 1,
@@ -49,11 +54,7 @@ impl Plan {
         let (m, k, n) = product.sizes();
         let streams_b = m <= kernels.tile_rows && n >= 4 * kernels.tile_cols && product.b.strides().1 == 1;
         let most = match n.next_multiple_of(kernels.tile_cols) {
-            _ if streams_b
-                && (m <= 4 || (product.b.strides().0.unsigned_abs() * size_of::<T>()).is_multiple_of(4096)) =>
-            {
-                STREAMED_ROWS / 2
-            }
+            _ if streams_b && (m <= 4 || has_crowded_rows(product.b)) => STREAMED_ROWS / 2,
             _ if streams_b => STREAMED_ROWS,
             // A narrow B leaves room in the cache to read long runs of A.
             narrow @ ..=64 if product.a.strides().1 == 1 => (kernels.depth * 64 / narrow).min(MOST_DEPTH),

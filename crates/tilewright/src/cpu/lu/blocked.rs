@@ -43,10 +43,12 @@ fn panel_width(left: usize) -> usize {
 /// Whether a matrix is best left to one core. `threads` is asked only if it matters.
 pub(super) fn is_for_one_thread<T>((rows, cols): (usize, usize), threads: impl FnOnce() -> usize) -> bool {
     let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>());
-    match bytes {
-        _ if bytes <= SMALL_BYTES || bytes < l2_bytes() / 2 => true,
-        _ if bytes < l2_bytes() => threads() < LEAST_THREADS_TO_LEAVE_CACHE,
-        _ => bytes <= MOST_BYTES_NOT_FOR_TWO && threads() <= 2,
+    if bytes <= SMALL_BYTES || bytes < l2_bytes() / 2 {
+        true
+    } else if bytes < l2_bytes() {
+        threads() < LEAST_THREADS_TO_LEAVE_CACHE
+    } else {
+        bytes <= MOST_BYTES_NOT_FOR_TWO && threads() <= 2
     }
 }
 

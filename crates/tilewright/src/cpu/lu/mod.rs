@@ -7,7 +7,7 @@ mod small;
 mod triangle;
 
 use super::gemm::block_cols;
-use super::memory::with_scratch;
+use super::memory::{with_room, with_scratch};
 use super::simd::CACHE_LINE;
 use super::threads::Team;
 use super::{Cpu, Threads, copy, update};
@@ -26,10 +26,15 @@ pub(crate) fn largest_triangle<T: Float>(triangle: MatRef<T>, sides: usize) -> u
 }
 
 /// Whether a whole solve should keep each strip of right sides in one core's cache throughout, or else use products.
-pub(crate) fn suits_strips<T: Float>(factors: MatRef<T>, sides: usize) -> bool {
+fn suits_strips<T: Float>(factors: MatRef<T>, sides: usize) -> bool {
     // These give the threads a strip each, and no waits between products.
     let largest = if (64..=256).contains(&sides) { 1024 } else { largest_triangle(factors, sides) };
     sides >= 2 && (1..=largest).contains(&factors.rows()) && factors.strides().1 == 1
+}
+
+/// Whether one right side needs no products. A small solve would spend half its time finding that out step by step.
+fn suits_one<T: Float>(factors: MatRef<T>, sides: usize) -> bool {
+    sides == 1 && factors.strides().1 == 1 && (2..=largest_triangle(factors, 1)).contains(&factors.rows())
 }
 
 /// From here on, a triangle is copied if its rows are not contiguous, which the kernel is slower at.
@@ -53,9 +58,8 @@ impl Cpu {
         pivoting: Pivoting,
     ) -> Result<Rows> {
         for index in 0..panels.len() {
-            let pivots = pivots.at_mut(index).into_dense_slice(Order::RowMajor).expect("the pivots are a dense column");
             source.inspect(|source| copy(source.at(index), panels.at_mut(index)));
-            self.factor(panels.at_mut(index), pivots, pivoting)?;
+            self.factor(panels.at_mut(index), dense_mut(pivots.at_mut(index)), pivoting)?;
         }
         Ok(Rows::Exchanged)
     }
@@ -76,23 +80,36 @@ impl Cpu {
         })
     }
 
-    /// Overwrites `x` with the solution from square factors, if that [suits strips](suits_strips).
-    pub fn solve_by_strips<T: Float>(&self, factors: MatRef<T>, pivots: MatRef<i64>, x: MatMut<T>) -> Result<()> {
-        let (kernels, factors, n) = (self.kernels::<T>(), (factors, dense(pivots)), x.rows());
-        let (team, width) = self.strips::<T>(x.shape(), 2.0 * n as f64);
+    /// Overwrites `x` with the solution from square factors. If the shapes call for products, it says no instead.
+    pub fn solve<T: Float>(&self, factors: MatRef<T>, pivots: MatRef<i64>, mut x: MatMut<T>) -> Result<bool> {
+        let (kernels, pivots, (n, sides)) = (self.kernels::<T>(), dense(pivots), x.shape());
+        if suits_one(factors, sides)
+            && let Some(x) = x.view_mut().into_dense_slice(Order::RowMajor)
+        {
+            triangle::solve_one(kernels, (factors, pivots), x);
+            return Ok(true);
+        }
+        if !suits_strips(factors, sides) {
+            return Ok(false);
+        }
+        let (team, width) = self.strips::<T>((n, sides), 2.0 * n as f64);
         team.try_for_each_part(x.into_pieces_of((n, width)), &|(_, _, strip)| {
             with_scratch(kernels.packed_len(strip.shape()), |packed| {
-                triangle::solve_into_packed(kernels, factors, strip.view(), packed);
+                triangle::solve_into_packed(kernels, (factors, pivots), strip.view(), packed);
                 kernels.unpack_right(packed, strip);
             })
-        })
+        })?;
+        Ok(true)
     }
 
-    /// The solution from square factors in a new matrix, unless the shapes call for products.
+    /// The same, into a new matrix.
     pub fn solution<T: Float>(&self, factors: MatRef<T>, pivots: MatRef<i64>, b: MatRef<T>) -> Result<Option<Mat<T>>> {
         let (kernels, pivots, (n, sides)) = (self.kernels::<T>(), dense(pivots), b.shape());
-        if sides == 1 && (2..=largest_triangle(factors, 1)).contains(&n) && factors.strides().1 == 1 {
-            return triangle::solution_of_one(kernels, (factors, pivots), b).map(Some);
+        if suits_one(factors, sides) {
+            let mut x = with_room(n, 1)?;
+            x.extend((0..n).map(|row| b.at(row, 0)));
+            triangle::solve_one(kernels, (factors, pivots), &mut x);
+            return Mat::from_vec(x, n, 1, Order::RowMajor).map(Some);
         }
         // Copying `b` first would put all of it in one core's cache.
         let fill =
@@ -113,6 +130,10 @@ impl Cpu {
 
 fn dense(pivots: MatRef<'_, i64>) -> &[i64] {
     pivots.dense_slice(Order::RowMajor).expect("the pivots are a dense column")
+}
+
+fn dense_mut(pivots: MatMut<'_, i64>) -> &mut [i64] {
+    pivots.into_dense_slice(Order::RowMajor).expect("the pivots are a dense column")
 }
 
 /// Fills each of `results` with NaN if the same row of `diagonals` holds a zero, an Inf or a NaN.

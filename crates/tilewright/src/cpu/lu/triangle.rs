@@ -1,9 +1,10 @@
 //! Triangular solves that fit the cache.
 
-use crate::cpu::memory::{with_room, with_scratch};
+use super::exchange::swap_entries;
+use crate::cpu::memory::with_scratch;
 use crate::cpu::simd::Kernels;
 use crate::primitive::{Diagonal, Direction};
-use crate::{Float, Mat, MatMut, MatRef, Order, Result};
+use crate::{Float, MatMut, MatRef, Order, Result};
 
 /// Overwrites `b` with the solution of `lower * x = b`, and lends `then` that solution as it was packed.
 pub(super) fn solve_strip<T: Float>(
@@ -38,18 +39,11 @@ pub(super) fn solve_into_packed<T: Float>(
     kernels.solve_packed((factors, Direction::Backward), Diagonal::Stored, packed, sides);
 }
 
-/// For one right side, and factors with contiguous rows. A small solve would spend half its time choosing these steps.
-pub(super) fn solution_of_one<T: Float>(
-    kernels: &Kernels<T>,
-    (factors, pivots): (MatRef<T>, &[i64]),
-    b: MatRef<T>,
-) -> Result<Mat<T>> {
-    let mut x = with_room(b.rows(), 1)?;
-    x.extend((0..b.rows()).map(|row| b.at(row, 0)));
-    pivots.iter().enumerate().for_each(|(row, &distance)| x.swap(row, row + distance as usize));
-    let upper = factors.reverse_rows().t().reverse_rows().t();
-    let is_solved = kernels.solve_vector(factors, Diagonal::Unit, MatMut::column(&mut x)).is_none()
-        && kernels.solve_vector(upper, Diagonal::Stored, MatMut::column(&mut x).reverse_rows()).is_none();
+/// Overwrites one right side with its solution, from factors with contiguous rows.
+#[inline]
+pub(super) fn solve_one<T: Float>(kernels: &Kernels<T>, (factors, pivots): (MatRef<T>, &[i64]), x: &mut [T]) {
+    swap_entries(x, pivots, Direction::Forward);
+    let is_solved = kernels.solve_vector(factors, Diagonal::Unit, MatMut::column(x)).is_none()
+        && kernels.solve_vector(factors.half_turned(), Diagonal::Stored, MatMut::column(x).reverse_rows()).is_none();
     assert!(is_solved, "contiguous rows");
-    Mat::from_vec(x, b.rows(), 1, Order::RowMajor)
 }

@@ -30,7 +30,7 @@ impl<T: Float> Kernels<T> {
         let b = b.starting_at(packed.as_mut_ptr());
         let (lower, b) = match direction {
             Direction::Forward => (square, b),
-            Direction::Backward => (square.reverse_rows().t().reverse_rows().t(), b.reverse_rows()),
+            Direction::Backward => (square.half_turned(), b.reverse_rows()),
         };
         // SAFETY: these are panels of the uniquely borrowed slice.
         unsafe { self.solve(lower, diagonal, b) }
@@ -57,7 +57,7 @@ impl<T: Float> Kernels<T> {
                     let (mut known, mut solved) = (lower.sub(rows.clone(), 0..rows.start), b.first_rows(rows.start));
                     // The kernel is faster if k runs forwards through A.
                     if known.strides().1 == -1 {
-                        (known, solved) = (known.t().reverse_rows().t(), solved.reverse_rows());
+                        (known, solved) = (known.reverse_cols(), solved.reverse_rows());
                     }
                     self.multiply_into((-T::one(), T::one()), known, solved, target, cache);
                 }

@@ -29,8 +29,8 @@ impl<T: Float> Substitution<'_, T> {
         backend.deal_out(x, flops, &|start, mut x| {
             let (factors, swaps) = (self.factors.sub(start..start + x.len()), self.swaps.sub(start..start + x.len()));
             match system {
+                System::Plain if backend.solve_at_once(factors, swaps, x.view_mut())? => Ok(()),
                 System::Plain => {
-                    let Some(mut x) = backend.solve_at_once(factors, swaps, x)? else { return Ok(()) };
                     backend.swap_rows(x.view_mut(), swaps, Direction::Forward)?;
                     solve_lower(backend, factors, Diagonal::Unit, x.view_mut())?;
                     solve_upper(backend, factors, Diagonal::Stored, x)
