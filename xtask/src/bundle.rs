@@ -9,6 +9,12 @@ use serde_json::Value;
 
 /// The binary, then the test targets that have something to run on a GPU.
 const PROGRAMS: [&str; 5] = ["tilewright", "conformance", "on_devices", "programs", "soak"];
+/// What `programs` loads.
+const LIBRARIES: [&str; 2] = ["libtilewright_blas.so", "libtilewright_stand_in.so"];
+
+fn strip(built: &Path, copy: &Path) -> Result<()> {
+    crate::run(Command::new("strip").arg(built).arg("-o").arg(copy))
+}
 
 pub fn build() -> Result<()> {
     let folder = Path::new("target/bundle");
@@ -22,14 +28,12 @@ pub fn build() -> Result<()> {
     for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
         let message = message?;
         if let (Some(name), Some(program)) = (message["target"]["name"].as_str(), message["executable"].as_str()) {
-            crate::run(Command::new("strip").arg(program).arg("-o").arg(folder.join(name)))?;
+            strip(program.as_ref(), &folder.join(name))?;
         }
     }
-    crate::run(
-        Command::new("strip")
-            .args(["target/release/deps/libtilewright_blas.so", "-o"])
-            .arg(folder.join("libtilewright_blas.so")),
-    )?;
+    for library in LIBRARIES {
+        strip(&Path::new("target/release/deps").join(library), &folder.join(library))?;
+    }
     fs::copy("xtask/gpu-host.sh", folder.join("run.sh"))?;
     fs::copy("xtask/figures.sh", folder.join("figures.sh"))?;
     println!("copy {} to the host, and run its run.sh", folder.display());
