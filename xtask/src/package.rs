@@ -14,12 +14,14 @@ const TARGETS: [&str; 6] = ["sm_75", "sm_80", "sm_90a", "sm_100", "sm_120", "com
 const PACK: &str = "crates/tilewright/src/cuda/compile/precompiled.pack";
 const CRATES: [&str; 6] =
     ["tilewright", "tilewright-io", "tilewright-conformance", "tilewright-bench", "tilewright-cli", "tilewright-blas"];
+/// Cargo cannot tell the copy from the checkout, so in a shared folder each would pass for a fresh build of the other.
+const BUILD_FOLDER: &str = "target/package-build";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MOST_BYTES: u64 = 20_000_000;
 
 pub fn build() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "packages are built on Linux");
-    let (target, dist) = (absolute("target")?, absolute("target/dist")?);
+    let (target, dist) = (absolute(BUILD_FOLDER)?, absolute("target/dist")?);
     let source = stage(&precompile()?)?;
     let _ = fs::remove_dir_all(&dist);
     fs::create_dir_all(&dist)?;
@@ -92,7 +94,7 @@ fn archive(dist: &Path) -> Result<()> {
     let folder = dist.join(&name);
     for (from, to) in [("tilewright", "bin"), ("libtilewright_blas.so", "lib")] {
         let to = folder.join(to).join(from);
-        copy(&format!("target/release/{from}"), &to)?;
+        copy(&format!("{BUILD_FOLDER}/release/{from}"), &to)?;
         run(Command::new("strip").arg(to))?;
     }
     for file in ["include/tilewright_blas.h", "examples/solve.c"] {
