@@ -80,6 +80,7 @@ def window(dtype: Any, width: int) -> None:
 
 
 def main() -> None:
+    torch.manual_seed(0)
     torch.set_float32_matmul_precision("highest")
     torch.backends.cuda.preferred_linalg_library("cusolver")
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}: our time, PyTorch's, and the ratio")

@@ -87,6 +87,7 @@ pub fn cases() -> Vec<Case> {
         lu_batch::many_strided<f32, f64>,
         lu_batch::bad_arguments,
         refine::converges,
+        refine::rivals_f64,
         refine::falls_back,
         refine::bad_arguments,
         solve::families<f32, f64>,

@@ -32,6 +32,22 @@ pub fn converges(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// √n·u is enough to count as converged, but a solve in f64 does better than that.
+pub fn rivals_f64(device: &Device) -> Result<()> {
+    let (mut random, n) = (Random::new(72), 900);
+    let a = random.uniform::<f64>(n, n)?;
+    for trial in 0..8 {
+        // Columns that draw closer slow the convergence, so the last step lands somewhere else each time.
+        let apart = 0.5f64.powi(trial);
+        let a = mapped(&a, |i, j, x| if j == 1 { a[(i, 0)] + apart * x } else { x })?;
+        let b = random.uniform(n, 1)?;
+        let refined = device.solve_refined(&a, &b)?;
+        let roundoffs = backward_error(a.view(), &refined.solution, &b, 0)? * (n as f64).sqrt();
+        ensure!(refined.fallback.is_none() && roundoffs <= 10.0, "{refined:?} has an error of {roundoffs} u");
+    }
+    Ok(())
+}
+
 pub fn falls_back(device: &Device) -> Result<()> {
     let base = Random::new(71).uniform::<f64>(150, 150)?;
     // Wilkinson's matrix fits f32, but its factors do not.

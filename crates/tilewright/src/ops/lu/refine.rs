@@ -14,6 +14,8 @@ use crate::{Device, DeviceMat, Error, Float, Host, Mat, MatRef, Operand, Order, 
 const MOST_STEPS: usize = 30;
 /// Steps in a row that fail to halve the residual, after which it has stalled.
 const MOST_SLOW_STEPS: usize = 2;
+/// The backward error to aim for, in units of u. A solve in f64 has about this, and LAPACK's √n can be far more.
+const AIMED_ERROR: f64 = 8.0;
 /// The range of ‖A‖∞ in which A, its factors and its inverse times a unit vector have room in f32.
 const NORMS_THAT_FIT: std::ops::RangeInclusive<f64> = 1e-28..=1e28;
 
@@ -64,8 +66,8 @@ impl<P: Place> fmt::Debug for Refined<P> {
 impl Device {
     /// Solves `A * X = B` to the accuracy of f64, at about the cost of factoring in f32.
     ///
-    /// It factors an f32 copy of `a`, and corrects each column `x` until `‖b − Ax‖∞ ≤ √n·u·‖A‖∞·‖x‖∞`. If that cannot be
-    /// done, it solves as [`Lu::solve`] does, with the same errors. The solution lives where `b` does.
+    /// It factors an f32 copy of `a`, and corrects each column `x` at least until `‖b − Ax‖∞ ≤ √n·u·‖A‖∞·‖x‖∞`. If that
+    /// cannot be done, it solves as [`Lu::solve`] does, with the same errors. The solution lives where `b` does.
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
@@ -148,11 +150,11 @@ fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Resul
         LuStatus::NotFinite => return Ok((0, Err(Fallback::OutOfRange))),
     }
 
-    let tolerance = (a.rows() as f64).sqrt() * f64::UNIT_ROUNDOFF * norm;
+    let (unit, accepted_error) = (f64::UNIT_ROUNDOFF * norm, (a.rows() as f64).sqrt());
     backend.fill(x.view_mut(), 0.0)?;
     let mut residual: DeviceMat<f64> = backend.copy_of(b, Order::RowMajor)?;
     let mut residual_norms = backend.column_norms(b, Norm::Largest)?;
-    let (mut least_excess, mut slow_steps) = (f64::INFINITY, 0);
+    let (mut least_error, mut slow_steps) = (f64::INFINITY, 0);
     for steps in 0..=MOST_STEPS {
         // A residual is far smaller than its right side, so it is scaled to 1 for its trip through f32.
         let correction = lu.solve(backend.narrow(residual.view(), Some(residual_norms.view()))?)?;
@@ -162,15 +164,15 @@ fn refine(backend: &Backend, a: View<f64>, b: View<f64>) -> Result<(usize, Resul
         residual_norms = backend.column_norms(residual.view(), Norm::Largest)?;
 
         let sizes = backend.mover.on_host(backend.column_norms(x.view(), Norm::Largest)?.view())?;
-        let excesses = backend.mover.on_host(residual_norms.view())?.into_vec().into_iter().zip(sizes.as_slice());
-        let excess_of = |(residual, size): (f64, &f64)| if residual == 0.0 { 0.0 } else { residual / size / tolerance };
-        let excess = largest(&excesses.map(excess_of).collect::<Vec<_>>());
-        if excess <= 1.0 {
+        let norms = backend.mover.on_host(residual_norms.view())?.into_vec().into_iter().zip(sizes.as_slice());
+        let error_of = |(residual, size): (f64, &f64)| if residual == 0.0 { 0.0 } else { residual / size / unit };
+        let error = largest(&norms.map(error_of).collect::<Vec<_>>());
+        slow_steps = if error <= least_error / 2.0 { 0 } else { slow_steps + 1 };
+        least_error = least_error.min(error);
+        if error <= accepted_error && (error <= AIMED_ERROR || slow_steps > 0 || steps == MOST_STEPS) {
             return Ok((steps, Ok((x, lu.pivots))));
         }
-        slow_steps = if excess <= least_excess / 2.0 { 0 } else { slow_steps + 1 };
-        least_excess = least_excess.min(excess);
-        if slow_steps == MOST_SLOW_STEPS || !excess.is_finite() {
+        if slow_steps == MOST_SLOW_STEPS || !error.is_finite() {
             return Ok((steps, Err(Fallback::Stalled)));
         }
     }
