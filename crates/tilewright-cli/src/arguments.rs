@@ -89,7 +89,7 @@ pub struct DeviceFlags {
     device: DeviceName,
     /// Threads for work on the CPU [default: TILEWRIGHT_THREADS, or all cores]
     #[arg(long, global = true, value_name = "P", value_parser = tilewright_bench::positive)]
-    threads: Option<usize>,
+    pub threads: Option<usize>,
     /// The arithmetic for products: auto, or native for plain multiply-adds
     #[arg(long, global = true, default_value = "auto", value_parser = one_of(Precision::ALL))]
     precision: Precision,

@@ -57,7 +57,9 @@ pub fn run(command: &impl Command) -> Result<()> {
     }
     check_result(needs.output, &needs.inputs)?;
     let device = needs.compute.device.open()?;
-    let read = |(index, path)| Input::read(path, needs.compute.tables.for_matrix(index == 0));
+    let read = |(index, path)| {
+        Input::read(path, needs.compute.tables.for_matrix(index == 0).threads(needs.compute.device.threads))
+    };
     let inputs: Vec<Input> = needs.inputs.into_iter().enumerate().map(read).collect::<Result<_>>()?;
     let all_f32 = inputs.iter().all(|input| input.dtype() == DType::F32);
     if !needs.is_f64 && needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {

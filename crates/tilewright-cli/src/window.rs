@@ -57,7 +57,8 @@ impl Sliding {
     fn open(&self, weights: Option<&Path>) -> Result<(Device, Input)> {
         let inputs: Vec<_> = [self.series.as_path()].into_iter().chain(weights).collect();
         check_result(self.output.path(), &inputs)?;
-        let opened = (self.device.open()?, Input::read_series(&self.series, self.tables.for_matrix(true))?);
+        let options = self.tables.for_matrix(true).threads(self.device.threads);
+        let opened = (self.device.open()?, Input::read_series(&self.series, options)?);
         progress::show("computing");
         Ok(opened)
     }
@@ -149,7 +150,8 @@ impl Stencil {
     }
 
     fn slide<T: Float + Scalar>(&self, device: &Device, input: Input) -> Result<()> {
-        let weights = Input::read(&self.weights, self.sliding.tables.for_weights())?.convert::<T>()?;
+        let options = self.sliding.tables.for_weights().threads(self.sliding.device.threads);
+        let weights = Input::read(&self.weights, options)?.convert::<T>()?;
         progress::show("computing");
         let series = input.convert::<T>()?;
         let result = device.stencil_with(&series.matrix, &weights.matrix, self.sliding.options(&series));

@@ -10,6 +10,7 @@ use crate::error::{Problem, problem};
 use crate::format::{Format, GZIP_MAGIC};
 use crate::lines::Lines;
 use crate::options::Progress;
+use crate::pieces::{MOST_THREADS, PIECE_BYTES};
 use crate::{Array, ReadOptions, Result, matrix_market, memory, npy, npz, table};
 
 /// Reads a file. `archive.npz:name` reads one member, and an archive with a single member needs no name.
@@ -76,7 +77,7 @@ fn read_stream(
         Some(Format::Npy) => npy::read(&mut reader, size).and_then(|array| Ok(reader.read(&mut [0]).map(|_| array)?)),
         Some(Format::Npz) => npz::read(Cursor::new(read_whole(reader)?), member),
         _ => {
-            let mut lines = Lines::new(reader);
+            let mut lines = Lines::new(reader, threads_for(size, options));
             lines.advance()?;
             if format != Some(Format::MatrixMarket) && !matrix_market::is_banner(&lines.text) {
                 return table::read(lines, options);
@@ -85,6 +86,14 @@ fn read_stream(
         }
     };
     check_columns(options, array)
+}
+
+/// A stream of unknown size gives too little at a time to share out.
+fn threads_for(size: Option<u64>, options: &ReadOptions) -> usize {
+    match (size.unwrap_or(0) / PIECE_BYTES as u64).min(MOST_THREADS as u64) as usize {
+        0 | 1 => 1,
+        most => options.threads.unwrap_or_else(tilewright::internal::default_threads).clamp(1, most),
+    }
 }
 
 fn check_columns(options: &ReadOptions, array: Result<Array, Problem>) -> Result<Array, Problem> {

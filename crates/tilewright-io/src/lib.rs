@@ -23,6 +23,7 @@ mod npz;
 mod number;
 mod options;
 mod output;
+mod pieces;
 mod table;
 
 pub use array::{Array, Scalar};

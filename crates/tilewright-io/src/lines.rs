@@ -6,6 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::{Problem, problem};
 use crate::memory;
+use crate::pieces::{PIECE_BYTES, Taken};
 
 pub(crate) struct Lines<'r> {
     reader: BufReader<Box<dyn Read + 'r>>,
@@ -16,13 +17,16 @@ pub(crate) struct Lines<'r> {
     pub may_have_quote: bool,
     /// Counted from 1.
     pub number: usize,
+    /// Enough is read ahead for this many threads to parse.
+    pub threads: usize,
 }
 
 impl<'r> Lines<'r> {
-    pub fn new(reader: impl Read + 'r) -> Self {
+    pub fn new(reader: impl Read + 'r, threads: usize) -> Self {
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        let reader = BufReader::with_capacity(1 << 16, Box::new(decoded) as _);
-        Self { reader, follows_return: false, text: Vec::new(), may_have_quote: false, number: 0 }
+        let reader =
+            BufReader::with_capacity(if threads > 1 { threads * PIECE_BYTES } else { 1 << 16 }, Box::new(decoded) as _);
+        Self { reader, follows_return: false, text: Vec::new(), may_have_quote: false, number: 0, threads }
     }
 
     /// False at the end of the text.
@@ -43,8 +47,7 @@ impl<'r> Lines<'r> {
             let buffer = self.reader.buffer();
             let end = memchr::memchr3(b'\n', b'\r', 0, buffer);
             let (len, ending) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
-            memory::reserve(&mut self.text, len)?;
-            self.text.extend_from_slice(&buffer[..len]);
+            memory::append(&mut self.text, &buffer[..len])?;
             self.reader.consume(len + usize::from(ending.is_some()));
             self.follows_return = ending == Some(b'\r');
             match ending {
@@ -61,7 +64,7 @@ impl<'r> Lines<'r> {
 
     /// Lends `take` the text that has been read ahead, from the start of the next line. It says how many whole lines it
     /// has used, and gives the text after them.
-    pub fn take_ahead(&mut self, take: impl FnOnce(&[u8]) -> Result<(usize, &[u8]), Problem>) -> Result<(), Problem> {
+    pub fn take_ahead(&mut self, take: impl FnOnce(&[u8]) -> Taken) -> Result<(), Problem> {
         self.finish_line_end()?;
         let ahead = self.reader.buffer();
         let (count, rest) = take(ahead)?;

@@ -6,8 +6,9 @@ use tilewright::{DType, Mat};
 
 use crate::array::with_matrix;
 use crate::error::{Problem, problem, quoted};
-use crate::lines::Lines;
+use crate::lines::{Lines, after_line_end};
 use crate::number::Number;
+use crate::pieces::{Pieces, Taken};
 use crate::{Array, Scalar, leading, memory};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -165,27 +166,60 @@ fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Pr
     let (mut matrix, entries) = start_matrix::<T>(lines, banner).map_err(|problem| lines.locate(problem))?;
     let (rows, cols) = matrix.shape();
     let mut array_places = (0..cols).flat_map(|col| (banner.first_row(col)..rows).map(move |row| (row + 1, col + 1)));
-    for done in 0..entries {
-        if !lines.advance_to_data()? {
-            return Err(problem!(
-                "the file is cut short: its header promises {entries} entries, but it ends after {done}"
-            ));
-        }
-        let place = if banner.is_coordinate { None } else { array_places.next() };
-        add_entry(&mut matrix, lines, banner, place).map_err(|problem| lines.locate(problem))?;
+    let (mut done, mut pieces) = (0, Pieces::new(lines.threads));
+    let mut add = |line: usize, entry: Result<Line<T>, Problem>| {
+        done += 1;
+        let added = if done > entries {
+            Err(problem!("there are more entries than the {entries} that the header promises"))
+        } else {
+            entry.and_then(|(indices, value)| {
+                let place = indices.or_else(|| array_places.next()).expect("a place for each value of an array");
+                add_entry(&mut matrix, banner.symmetry, place, value)
+            })
+        };
+        added.map_err(|problem| problem.at(format_args!("line {line}")))
+    };
+    while lines.advance_to_data()? {
+        let mut line = lines.number;
+        let Some((entry, [])) = plain_entry(&lines.text, banner) else {
+            add(line, any_entry(lines, banner))?;
+            continue;
+        };
+        add(line, Ok(entry))?;
+        let keep = |ahead: &Vec<Line<T>>| {
+            ahead.iter().try_for_each(|&entry| {
+                line += 1;
+                add(line, Ok(entry))
+            })
+        };
+        lines.take_ahead(|text| pieces.read(text, |piece, ahead| plain_entries(piece, banner, ahead), keep))?;
     }
-    if lines.advance_to_data()? {
-        return Err(lines.locate(problem!("there are more entries than the {entries} that the header promises")));
+    if done < entries {
+        return Err(problem!("the file is cut short: its header promises {entries} entries, but it ends after {done}"));
     }
     Ok(Array::matrix(matrix))
 }
 
 /// Indices as the file counts them, from 1.
 type Indices = (usize, usize);
+/// What one line holds. An array's have no indices.
+type Line<T> = (Option<Indices>, T);
 
-/// Reads the commonest lines in one pass: those with a value, and single spaces.
+/// Replaces `entries` with those of the whole, plain lines at the start of `text`.
+fn plain_entries<'t, T: Entry>(mut text: &'t [u8], banner: Banner, entries: &mut Vec<Line<T>>) -> Taken<'t> {
+    entries.clear();
+    while let Some((entry, rest)) = plain_entry(text, banner)
+        && let Some(rest) = after_line_end(rest)
+    {
+        memory::append(entries, &[entry])?;
+        text = rest;
+    }
+    Ok((entries.len(), text))
+}
+
+/// Reads the commonest lines in one pass: those with a value, and single spaces. Gives the text after the value.
 #[inline]
-fn plain_entry<T: Entry>(line: &[u8], banner: Banner) -> Option<(Option<Indices>, T)> {
+fn plain_entry<T: Entry>(line: &[u8], banner: Banner) -> Option<(Line<T>, &[u8])> {
     let index = |text| {
         let (index, rest) = leading::integer(text)?;
         Some((usize::try_from(index).ok()?, rest.strip_prefix(b" ")?))
@@ -196,15 +230,16 @@ fn plain_entry<T: Entry>(line: &[u8], banner: Banner) -> Option<(Option<Indices>
     } else {
         (None, line)
     };
+    let rest = &rest[rest.iter().take_while(|&&byte| byte == b' ').count()..];
     let (number, rest) = match banner.field {
-        Field::Real => leading::real(rest.trim_ascii_start(), b'.').map(|(real, rest)| (Number::Real(real), rest))?,
+        Field::Real => leading::real(rest, b'.').map(|(real, rest)| (Number::Real(real), rest))?,
         Field::Integer => leading::integer(rest).map(|(integer, rest)| (Number::Integer(integer), rest))?,
         Field::Pattern => return None,
     };
-    Some((indices, T::from_number(number)?)).filter(|_| rest.is_empty())
+    Some(((indices, T::from_number(number)?), rest))
 }
 
-fn any_entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Option<Indices>, T), Problem> {
+fn any_entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<Line<T>, Problem> {
     let indices = |words: [&[u8]; 3]| Ok::<_, Problem>(Some((count(words[0])?, count(words[1])?)));
     let (indices, word) = if !banner.is_coordinate {
         (None, lines.words(1, "one value")?[0])
@@ -219,27 +254,21 @@ fn any_entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Option<Indices>
 }
 
 /// Repeated coordinates add up, as they do in SciPy and MATLAB.
-fn add_entry<T: Entry>(
-    matrix: &mut Mat<T>,
-    lines: &Lines,
-    banner: Banner,
-    place: Option<Indices>,
-) -> Result<(), Problem> {
-    let (indices, value) = plain_entry(&lines.text, banner).map_or_else(|| any_entry::<T>(lines, banner), Ok)?;
-    let ((row, col), (rows, cols)) = (indices.or(place).expect("a place for each value of an array"), matrix.shape());
+fn add_entry<T: Entry>(matrix: &mut Mat<T>, symmetry: Symmetry, (row, col): Indices, value: T) -> Result<(), Problem> {
+    let (rows, cols) = matrix.shape();
     if !(1..=rows).contains(&row) || !(1..=cols).contains(&col) {
         return Err(problem!("entry ({row}, {col}) is outside the {rows}×{cols} matrix, whose indices start at 1"));
     }
     let (row, col) = (row - 1, col - 1);
-    if banner.symmetry == Symmetry::Skew && row == col && value != T::default() {
+    if symmetry == Symmetry::Skew && row == col && value != T::default() {
         return Err(problem!("a skew-symmetric matrix has only zeros on its diagonal"));
     }
     let mut add = |place: (usize, usize), negate| -> Result<(), Problem> {
         matrix[place] = matrix[place].accumulate(value, negate).ok_or_else(|| problem!("the entry overflows i64"))?;
         Ok(())
     };
-    if banner.symmetry != Symmetry::General && row != col {
-        add((col, row), banner.symmetry == Symmetry::Skew)?;
+    if symmetry != Symmetry::General && row != col {
+        add((col, row), symmetry == Symmetry::Skew)?;
     }
     add((row, col), false)
 }

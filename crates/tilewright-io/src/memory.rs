@@ -43,3 +43,8 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<(), Problem
     }
     if values.capacity() - values.len() < more { grow(values, more) } else { Ok(()) }
 }
+
+#[inline]
+pub(crate) fn append<T: Copy>(values: &mut Vec<T>, more: &[T]) -> Result<(), Problem> {
+    reserve(values, more.len()).map(|()| values.extend_from_slice(more))
+}

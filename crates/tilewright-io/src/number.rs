@@ -104,7 +104,32 @@ pub(crate) enum Numbers {
     Reals(Vec<f64>),
 }
 
+impl Default for Numbers {
+    fn default() -> Self {
+        Self::Integers(Vec::new())
+    }
+}
+
 impl Numbers {
+    /// Leaves no values, and makes those to come real or integer.
+    pub fn reset(&mut self, is_real: bool) {
+        match (&mut *self, is_real) {
+            (Self::Integers(values), false) => values.clear(),
+            (Self::Reals(values), true) => values.clear(),
+            (_, false) => *self = Self::Integers(Vec::new()),
+            (_, true) => *self = Self::Reals(Vec::new()),
+        }
+    }
+
+    /// Both must be real, or both integer.
+    pub fn append(&mut self, more: &Self) -> Result<(), Problem> {
+        match (self, more) {
+            (Self::Integers(values), Self::Integers(more)) => memory::append(values, more),
+            (Self::Reals(values), Self::Reals(more)) => memory::append(values, more),
+            _ => unreachable!("a piece is read as the rows before it were"),
+        }
+    }
+
     #[inline]
     pub fn reserve(&mut self, more: usize) -> Result<(), Problem> {
         match self {

@@ -71,6 +71,7 @@ pub struct ReadOptions {
     pub(crate) row_labels: Option<bool>,
     pub(crate) skip_lines: usize,
     pub(crate) columns: Vec<String>,
+    pub(crate) threads: Option<usize>,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -114,6 +115,12 @@ impl ReadOptions {
     /// any labels too, or a range of positions such as `2-5`.
     pub fn columns(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { columns: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Parses a large file of text on at most this many threads, and at least one. The default is as for
+    /// [`Device::with_threads`](tilewright::Device::with_threads). The result does not depend on it.
+    pub fn threads(self, threads: impl Into<Option<usize>>) -> Self {
+        Self { threads: threads.into(), ..self }
     }
 
     /// Calls `report` now and then with the bytes that have been read, and the file's size if that is known.

@@ -13,6 +13,11 @@ pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
     device.home().gpu()
 }
 
+/// The threads that CPU work has unless it is told otherwise. A bad setting is left for that work to report.
+pub fn default_threads() -> usize {
+    Device::cpu().cpu_backend().map_or(1, |cpu| cpu.thread_count())
+}
+
 /// The CPU, made to stream through its memory limit as a GPU would, so that the schedules can be tested without one.
 pub fn rehearsing_streaming() -> Device {
     let mut device = Device::cpu();

@@ -25,6 +25,9 @@ pub(super) enum Kind {
 
 impl Kind {
     pub fn of(cell: &[u8]) -> Self {
+        if [b'.', b','].into_iter().any(|mark| Number::parse_common(cell, Some(mark)).is_some()) {
+            return Self::Number;
+        }
         let text = String::from_utf8_lossy(cell);
         let has_word = text.contains(|c: char| c.is_alphabetic() && !"eEdD".contains(c));
         match cell {
@@ -73,7 +76,8 @@ fn is_date_or_time(text: &str) -> bool {
     {
         return is_month(month) && !is_number(month, &[1, 2]);
     }
-    ['-', '/', '.', ':'].into_iter().any(|mark| match first.split(mark).collect::<Vec<_>>()[..] {
+    let mut marks = ['-', '/', '.', ':'].into_iter().filter(|&mark| first.contains(mark));
+    marks.any(|mark| match first.split(mark).collect::<Vec<_>>()[..] {
         [hours, minutes, ..] if mark == ':' => is_number(hours, &[1, 2]) && is_number(minutes, &[2]),
         [year, month] => mark == '-' && is_number(year, &[4]) && is_number(month, &[2]),
         [first, month, last] => is_number(first, &[1, 2, 4]) && is_month(month) && is_number(last, &[1, 2, 4]),

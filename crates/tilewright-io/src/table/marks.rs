@@ -39,6 +39,10 @@ impl Marks {
     /// For a cell that is left out, and so says nothing about the file's mark.
     #[inline]
     pub fn is_number(&self, cell: &[u8]) -> bool {
+        // A date is the commonest label, and no number has two minus signs after a digit.
+        if matches!(cell, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', ..]) {
+            return false;
+        }
         match cell.iter().position(|&byte| byte == b',') {
             Some(comma) if self.found.unwrap_or(self.usual) == Decimal::Comma => with_point(cell, comma).is_some(),
             _ => Number::spelled_by(cell).is_some(),

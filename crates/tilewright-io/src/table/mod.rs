@@ -74,8 +74,8 @@ pub(crate) fn read(lines: Lines, options: &ReadOptions) -> Result<Array, Problem
     }
 
     let separator = options.separator.or(declared).unwrap_or_else(|| sample::separator(&first_lines, options));
-    let mut values =
-        Values::new(Layout::find(&sample::rows(&first_lines, separator), separator, options)?, separator, options);
+    let layout = Layout::find(&sample::rows(&first_lines, separator), separator, options)?;
+    let mut values = Values::new(layout, separator, options, source.lines.threads);
     first_lines.into_iter().try_for_each(|(number, line)| values.add(number, &line).map(drop))?;
     while let Some(number) = source.advance()? {
         values.add_from(number, &mut source.lines)?;

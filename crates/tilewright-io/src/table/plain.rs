@@ -7,6 +7,7 @@ use crate::Separator;
 use crate::error::Problem;
 use crate::lines::after_line_end;
 use crate::number::Numbers;
+use crate::pieces::Taken;
 use crate::{leading, memory};
 
 /// Cells side by side that are treated alike.
@@ -20,9 +21,6 @@ enum Run {
     /// One cell after a trailing separator.
     Empty,
 }
-
-/// A count of rows, and the text after them.
-type Taken<'t> = Result<(usize, &'t [u8]), Problem>;
 
 pub(super) struct Plain {
     runs: Vec<Run>,

@@ -46,6 +46,11 @@ impl Row {
     }
 }
 
+fn text_of(cell: &[u8]) -> String {
+    let text = String::from_utf8_lossy(cell);
+    if cell.contains(&b'"') { text.replace("\"\"", "\"") } else { text.into_owned() }
+}
+
 pub(super) fn rows(lines: &[Line], separator: Separator) -> Vec<Row> {
     let mut cells = Vec::new();
     let row = |(number, line): &Line| {
@@ -53,7 +58,7 @@ pub(super) fn rows(lines: &[Line], separator: Separator) -> Vec<Row> {
         let bytes = || cells.iter().map(|cell| &line[cell.span.clone()]);
         Row {
             number: *number,
-            texts: bytes().map(|cell| String::from_utf8_lossy(cell).replace("\"\"", "\"")).collect(),
+            texts: bytes().map(text_of).collect(),
             kinds: bytes().map(Kind::of).collect(),
             is_quoted: cells.iter().map(|cell| cell.is_quoted).collect(),
         }

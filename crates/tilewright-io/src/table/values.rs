@@ -7,6 +7,7 @@ use super::plain::Plain;
 use crate::error::{Problem, problem, quoted};
 use crate::lines::Lines;
 use crate::number::{Number, Numbers};
+use crate::pieces::Pieces;
 use crate::{Array, ReadOptions, Separator};
 
 const NAN: Number = Number::Real(f64::NAN);
@@ -22,6 +23,7 @@ pub(super) struct Values {
     /// The picked cells that are stored. Any after them have been empty in every row, as after a trailing separator.
     cols: usize,
     plain: Option<Plain>,
+    pieces: Pieces<Numbers>,
     /// Those since the last row.
     blank_lines: usize,
     missing: usize,
@@ -30,19 +32,20 @@ pub(super) struct Values {
 }
 
 impl Values {
-    pub fn new(layout: Layout, separator: Separator, options: &ReadOptions) -> Self {
+    pub fn new(layout: Layout, separator: Separator, options: &ReadOptions, threads: usize) -> Self {
         let is_named = |&col: &usize| layout.names.as_ref().is_some_and(|names| !names[col].is_empty());
         let named = layout.picked.iter().rposition(is_named).map_or(1, |last| last + 1);
         let cols = if options.columns.is_empty() { named.min(layout.picked.len()) } else { layout.picked.len() };
         Self {
             cols,
             plain: Plain::new(&layout, cols, separator),
+            pieces: Pieces::new(threads),
             layout,
             separator,
             empty_is_nan: options.empty_is_nan,
             marks: Marks::new(options.decimal, separator),
             cells: Vec::new(),
-            numbers: Numbers::Integers(Vec::new()),
+            numbers: Numbers::default(),
             rows: 0,
             blank_lines: 0,
             missing: 0,
@@ -55,8 +58,15 @@ impl Values {
     pub fn add_from(&mut self, number: usize, lines: &mut Lines) -> Result<(), Problem> {
         // A row that is not plain would be tried twice, so this needs one that was.
         let (true, Some(plain)) = (self.add(number, &lines.text)?, &self.plain) else { return Ok(()) };
+        let is_real = matches!(self.numbers, Numbers::Reals(_));
         lines.take_ahead(|text| {
-            plain.read_lines(text, &self.marks, &mut self.numbers).inspect(|&(rows, _)| self.rows += rows)
+            let parse = |piece, numbers: &mut Numbers| {
+                numbers.reset(is_real);
+                plain.read_lines(piece, &self.marks, numbers)
+            };
+            self.pieces
+                .read(text, parse, |numbers| self.numbers.append(numbers))
+                .inspect(|&(rows, _)| self.rows += rows)
         })
     }
 
