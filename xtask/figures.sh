@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/performance.md and docs/classic.md: figures.sh BINARY SECTION...
-# The sections are products, lu, windows, host and classic on a GPU, and cpu-P for P threads.
+# The sections are products, lu, windows, host, classic and dgesv on a GPU, and cpu-P for P threads.
 set -uo pipefail
 binary=$1
 status=0
@@ -74,6 +74,20 @@ host() {
     bench auto <<<"--sizes 32,128,256,362,512,724,1024,2048 --samples 6 --sample-time 8"
 }
 
+# This needs the binary to be the archive's, and an OpenBLAS that cc finds.
+dgesv() {
+    local archive program preload
+    archive=$(dirname "$binary")/.. program=$(mktemp)
+    cc -O2 -I "$archive/include" "$archive/examples/solve.c" -lopenblas -o "$program" || status=1
+    for _ in 1 2 3; do
+        for preload in "" "$archive/lib/libtilewright_blas.so"; do
+            echo "== LD_PRELOAD=$preload solve 16384"
+            timeout "${LIMIT:-300}" env LD_PRELOAD="$preload" TILEWRIGHT_SUMMARY=1 "$program" 16384 || status=1
+        done
+    done
+    rm -f "$program"
+}
+
 cpu() {
     local common=(--device cpu --threads "$1" --samples "${SAMPLES:-3}" --sample-time 30)
     bench gemm "${common[@]}" <<-END
@@ -90,7 +104,7 @@ cpu() {
 
 for section in "${@:2}"; do
     case $section in
-    products | lu | windows | host) $section ;;
+    products | lu | windows | host | dgesv) $section ;;
     classic) bench classic <<<"--random --samples 3 --sample-time 20" ;;
     cpu-*) cpu "${section#cpu-}" ;;
     *)
