@@ -34,6 +34,10 @@ impl Problem {
         problem!("{place}: {}", self.0)
     }
 
+    pub fn on_line(self, number: usize) -> Self {
+        self.at(format_args!("line {number}"))
+    }
+
     pub fn in_file(self, path: &Path) -> Error {
         Error { path: path.into(), cause: self.0.split_whitespace().collect::<Vec<_>>().join(" ") }
     }

@@ -18,6 +18,15 @@ fn digits(text: &[u8], mut place: usize, mut value: i64) -> (i64, usize) {
     (value, place)
 }
 
+/// Unlike `trim_ascii_start`, this stops at a tab or a line end, which may end the cell.
+#[inline(always)]
+pub(crate) fn after_spaces(mut text: &[u8]) -> &[u8] {
+    while let [b' ', rest @ ..] = text {
+        text = rest;
+    }
+    text
+}
+
 /// Turns down "-0", which is a float's way of keeping its sign.
 #[inline(always)]
 pub(crate) fn integer(text: &[u8]) -> Option<(i64, &[u8])> {

@@ -90,7 +90,7 @@ impl<'r> Lines<'r> {
     }
 
     pub fn locate(&self, problem: Problem) -> Problem {
-        problem.at(format_args!("line {}", self.number))
+        problem.on_line(self.number)
     }
 }
 

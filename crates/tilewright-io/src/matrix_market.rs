@@ -177,7 +177,7 @@ fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Pr
                 add_entry(&mut matrix, banner.symmetry, place, value)
             })
         };
-        added.map_err(|problem| problem.at(format_args!("line {line}")))
+        added.map_err(|problem| problem.on_line(line))
     };
     while lines.advance_to_data()? {
         let mut line = lines.number;
@@ -230,7 +230,7 @@ fn plain_entry<T: Entry>(line: &[u8], banner: Banner) -> Option<(Line<T>, &[u8])
     } else {
         (None, line)
     };
-    let rest = &rest[rest.iter().take_while(|&&byte| byte == b' ').count()..];
+    let rest = leading::after_spaces(rest);
     let (number, rest) = match banner.field {
         Field::Real => leading::real(rest, b'.').map(|(real, rest)| (Number::Real(real), rest))?,
         Field::Integer => leading::integer(rest).map(|(integer, rest)| (Number::Integer(integer), rest))?,

@@ -117,11 +117,8 @@ impl Plain {
                         if done > 0 {
                             rest = rest.strip_prefix(&[separator])?;
                         }
-                        while let [b' ', after @ ..] = rest {
-                            rest = after;
-                        }
                         let value;
-                        (value, rest) = parse(rest)?;
+                        (value, rest) = parse(leading::after_spaces(rest))?;
                         values.push(value);
                     }
                 }
