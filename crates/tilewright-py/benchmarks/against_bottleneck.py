@@ -1,4 +1,4 @@
-"""Times windows on the CPU beside bottleneck's, which use one core. Each result is checked.
+"""Times windows on the CPU beside bottleneck's, which use one core. Twenty windows of each of our results are checked.
 
 A ratio is bottleneck's time over ours. Both allocate their result.
 """
