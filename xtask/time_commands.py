@@ -35,6 +35,13 @@ def lines(table: Table, cell: str, separator: str = ",") -> list[str]:
     return [row % tuple(values) for values in table.tolist()]
 
 
+def with_gaps(table: Table, share: float, cell: str, gap: str) -> tuple[list[str], Table]:
+    holed = np.where(RANDOM.random(table.shape) < share, np.nan, table)
+    # Blank lines at the ends of a column would not count.
+    holed[[0, -1]] = table[[0, -1]]
+    return [line.replace("nan", gap) for line in lines(holed, cell)], holed
+
+
 def text_files() -> Iterator[tuple[str, str, list[str], Table]]:
     """Each kind's description, with a file's name and lines and the values in them."""
     long = RANDOM.normal(size=(2000, 1000))
@@ -51,6 +58,10 @@ def text_files() -> Iterator[tuple[str, str, list[str], Table]]:
     yield "one column with four decimals", "a.csv", lines(column, "%.4f"), column
     dated = [f"{date},{line}" for date, line in zip(dates, lines(pairs, "%.2f"), strict=True)]
     yield "a date and two short numbers", "a.csv", ["date,low,high", *dated], pairs
+    yield "two decimals, 1% empty", "a.csv", *with_gaps(short, 0.01, "%.2f", "")
+    yield "two columns, 20% NA", "a.csv", *with_gaps(short.reshape(-1, 2), 0.2, "%.2f", "NA")
+    yield "one column, 10% nan", "a.csv", *with_gaps(column, 0.1, "%.4f", "nan")
+    yield "one column, 30% blank", "a.csv", *with_gaps(column, 0.3, "%.4f", "")
     yield "CSV of single digits", "a.csv", lines(digits, "%d"), digits
     yield "one column of single digits", "a.csv", lines(digits.reshape(-1, 1), "%d"), digits
     entries = [f"{row + 1} {col + 1} {value:.17g}" for (row, col), value in np.ndenumerate(long)]
@@ -65,7 +76,7 @@ def text(binary: str) -> None:
         for _ in range(5):
             run(binary, f"window max {name} --width 1 -o out.npy --trace trace.json")
             rates.append(size / 1e6 / traced_seconds("read a file"))
-        assert np.array_equal(np.load("out.npy").ravel(), values.ravel())
+        assert np.array_equal(np.load("out.npy").ravel(), values.ravel(), equal_nan=True)
         spread = f"{min(rates):.0f} to {max(rates):.0f}"
         print(f"{kind:32} {size / 1e6:3.0f} MB  {statistics.median(rates):4.0f} MB/s  ({spread})")
 

@@ -131,7 +131,15 @@ impl ReadOptions {
 
 impl fmt::Debug for ReadOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { empty_is_nan, separator, decimal, header, row_labels, skip_lines, columns, .. } = self;
-        write!(f, "ReadOptions{:?}", (empty_is_nan, separator, decimal, header, row_labels, skip_lines, columns))
+        f.debug_struct("ReadOptions")
+            .field("empty_is_nan", &self.empty_is_nan)
+            .field("separator", &self.separator)
+            .field("decimal", &self.decimal)
+            .field("header", &self.header)
+            .field("row_labels", &self.row_labels)
+            .field("skip_lines", &self.skip_lines)
+            .field("columns", &self.columns)
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
     }
 }

@@ -47,7 +47,7 @@ impl<S: Default + Send> Pieces<S> {
             let (count, rest) = parsed?;
             keep(store)?;
             (lines, used) = (lines + count, used + piece.len() - rest.len());
-            is_interrupted = memchr::memchr2(b'\n', b'\r', rest).is_some();
+            is_interrupted = memchr::memchr2(b'\n', b'\r', rest.trim_ascii_start()).is_some();
             Ok::<_, Problem>(rest.is_empty())
         };
         let len = (self.streak / STREAK_PER_PIECE).min(text.len() / self.stores.len());
@@ -79,10 +79,10 @@ impl<S: Default + Send> Pieces<S> {
     }
 }
 
-/// Splits after the line that reaches past `len` bytes. A lone carriage return counts as a line end only with text after
-/// it, so a piece cannot end with one.
+/// Splits after the line that reaches past `len` bytes. A blank line or a lone carriage return counts only with text
+/// after it, so a piece cannot end with one.
 fn cut(text: &[u8], len: usize) -> (&[u8], &[u8]) {
-    let tail = text.get(len..).unwrap_or_default();
+    let tail = text.get(len..).unwrap_or_default().trim_ascii_start();
     match memchr::memchr2(b'\n', b'\r', tail).map(|end| &tail[end..]) {
         Some([b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..]) => text.split_at(text.len() - rest.len()),
         _ => (text, &[]),

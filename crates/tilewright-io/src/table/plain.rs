@@ -1,6 +1,6 @@
-//! Reads the commonest rows in one pass: numbers, which spaces may precede, and labels.
+//! Reads the commonest rows in one pass: numbers, which spaces may precede, gaps and labels.
 
-use super::cells::{is_comment, is_total};
+use super::cells::{is_comment, is_missing, is_total};
 use super::layout::Layout;
 use super::marks::Marks;
 use crate::Separator;
@@ -22,15 +22,36 @@ enum Run {
     Empty,
 }
 
+trait Value: Copy {
+    const NAN: Option<Self>;
+}
+
+impl Value for i64 {
+    const NAN: Option<Self> = None;
+}
+
+impl Value for f64 {
+    const NAN: Option<Self> = Some(f64::NAN);
+}
+
+#[derive(Default)]
+pub(super) struct Store {
+    pub numbers: Numbers,
+    /// How many of them are NaN for want of a value.
+    pub missing: usize,
+}
+
 pub(super) struct Plain {
     runs: Vec<Run>,
     cols: usize,
     separator: Separator,
+    empty_is_nan: bool,
+    is_one_column: bool,
 }
 
 impl Plain {
     /// For rows whose first `cols` picked cells are stored. `None` if there are none, or they are out of order.
-    pub fn new(layout: &Layout, cols: usize, separator: Separator) -> Option<Self> {
+    pub fn new(layout: &Layout, cols: usize, separator: Separator, empty_is_nan: bool) -> Option<Self> {
         if cols == 0 || !layout.picked.is_sorted_by(|a, b| a < b) {
             return None;
         }
@@ -43,18 +64,18 @@ impl Plain {
                 (Err(_), _) => runs.push(Run::Skipped { is_guess: layout.guessed.binary_search(&col).is_ok() }),
             }
         }
-        Some(Self { runs, cols, separator })
+        Some(Self { runs, cols, separator, empty_is_nan, is_one_column: layout.width == 1 })
     }
 
     /// Appends the values of one line that has no line end, if it is plain.
     #[inline]
-    pub fn read_line(&self, line: &[u8], marks: &Marks, numbers: &mut Numbers) -> Result<bool, Problem> {
-        Ok(self.read(line, marks, numbers, |rest| rest.is_empty().then_some(rest))?.0 > 0)
+    pub fn read_line(&self, line: &[u8], marks: &Marks, store: &mut Store) -> Result<bool, Problem> {
+        Ok(self.read(line, marks, store, |rest| rest.is_empty().then_some(rest))?.0 > 0)
     }
 
     /// Appends the values of the whole, plain lines at the start of `text`. Gives their count, and the text after them.
-    pub fn read_lines<'t>(&self, text: &'t [u8], marks: &Marks, numbers: &mut Numbers) -> Taken<'t> {
-        self.read(text, marks, numbers, after_line_end)
+    pub fn read_lines<'t>(&self, text: &'t [u8], marks: &Marks, store: &mut Store) -> Taken<'t> {
+        self.read(text, marks, store, after_line_end)
     }
 
     /// `end` takes the text after a row's last cell, and gives that of the next row if the line ends there.
@@ -63,38 +84,72 @@ impl Plain {
         &self,
         text: &'t [u8],
         marks: &Marks,
-        numbers: &mut Numbers,
+        Store { numbers, missing }: &mut Store,
         end: impl Fn(&[u8]) -> Option<&[u8]>,
     ) -> Taken<'t> {
         match (numbers, marks.settled().filter(|&mark| mark != self.separator.byte())) {
-            (Numbers::Integers(values), _) => self.read_rows(text, marks, values, leading::integer, end),
-            (Numbers::Reals(values), Some(mark)) => {
-                self.read_rows(text, marks, values, |text| leading::real(text, mark), end)
-            }
+            (Numbers::Integers(values), _) => self.read_rows(text, marks, (values, missing), leading::integer, end),
+            (Numbers::Reals(values), Some(mark)) => self.read_rows(
+                text,
+                marks,
+                (values, missing),
+                #[inline(always)]
+                |text| leading::real(text, mark),
+                end,
+            ),
             (Numbers::Reals(values), None) => {
                 let parse = |text| leading::integer(text).map(|(integer, rest)| (integer as f64, rest));
-                self.read_rows(text, marks, values, parse, end)
+                self.read_rows(text, marks, (values, missing), parse, end)
             }
         }
     }
 
     #[inline(always)]
-    fn read_rows<'t, T>(
+    fn read_rows<'t, T: Value>(
         &self,
         mut text: &'t [u8],
         marks: &Marks,
-        values: &mut Vec<T>,
+        (values, missing): (&mut Vec<T>, &mut usize),
         parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])> + Copy,
         end: impl Fn(&[u8]) -> Option<&[u8]>,
     ) -> Taken<'t> {
         let (kept, mut rows) = (values.len(), 0);
         while !text.is_empty() {
             memory::reserve(values, self.cols)?;
-            let Some(rest) = self.read_row(text, marks, values, parse).and_then(&end) else { break };
-            (text, rows) = (rest, rows + 1);
+            if let Some(rest) = self.read_row(text, marks, values, parse).and_then(&end) {
+                (text, rows) = (rest, rows + 1);
+                continue;
+            }
+            values.truncate(kept + rows * self.cols);
+            let (count @ 1.., rest) = self.read_gaps(text, marks, (values, missing), parse, &end)? else { break };
+            (text, rows) = (rest, rows + count);
         }
         values.truncate(kept + rows * self.cols);
         Ok((rows, text))
+    }
+
+    /// Takes one row with NaN in it, or one after blank lines, which count only if a row follows them. As a second try,
+    /// it costs full rows nothing.
+    #[inline(never)]
+    fn read_gaps<'t, T: Value>(
+        &self,
+        text: &'t [u8],
+        marks: &Marks,
+        (values, missing): (&mut Vec<T>, &mut usize),
+        parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])>,
+        end: impl Fn(&[u8]) -> Option<&[u8]>,
+    ) -> Taken<'t> {
+        let Some(nan) = T::NAN else { return Ok((0, text)) };
+        let (mut row, mut blanks, mut gaps) = (text, 0, 0);
+        while let Some(rest) = after_line_end(row).filter(|_| self.is_one_column && self.empty_is_nan) {
+            values.push(nan);
+            memory::reserve(values, self.cols)?;
+            (row, blanks) = (rest, blanks + 1);
+        }
+        let parse = |cell| parse(cell).or_else(|| Some((nan, self.after_nan(cell, &mut gaps)?)));
+        let Some(rest) = self.read_row(row, marks, values, parse).and_then(end) else { return Ok((0, text)) };
+        *missing += blanks + gaps;
+        Ok((blanks + 1, rest))
     }
 
     /// Gives the text after the last cell. After `None`, `values` may hold a part of the row.
@@ -104,7 +159,7 @@ impl Plain {
         mut rest: &'t [u8],
         marks: &Marks,
         values: &mut Vec<T>,
-        parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])> + Copy,
+        mut parse: impl FnMut(&'t [u8]) -> Option<(T, &'t [u8])>,
     ) -> Option<&'t [u8]> {
         let separator = self.separator.byte();
         for (index, run) in self.runs.iter().enumerate() {
@@ -125,8 +180,10 @@ impl Plain {
                 Run::Skipped { is_guess } => {
                     let cell;
                     (cell, rest) = label(rest, separator)?;
-                    if cell.is_empty()
-                        || (index == 0 && (is_total(cell) || is_comment(cell)))
+                    // A row of gaps with no label is a blank line, and tabs may indent a comment.
+                    if (cell.is_empty() && (is_guess || !self.shows_empty_cells()))
+                        || (index == 0 && is_total(cell))
+                        || ((index == 0 || self.separator == Separator::Tab) && is_comment(cell))
                         || (is_guess && marks.is_number(cell))
                     {
                         return None;
@@ -137,6 +194,24 @@ impl Plain {
             }
         }
         Some(rest)
+    }
+
+    /// The text after a first cell that is read as NaN.
+    #[inline(always)]
+    fn after_nan<'t>(&self, text: &'t [u8], missing: &mut usize) -> Option<&'t [u8]> {
+        let (cell, rest) = label(text, self.separator.byte())?;
+        let is_gap = match cell {
+            b"nan" | b"NaN" => return Some(rest),
+            [] => self.shows_empty_cells() || text.starts_with(b"\""),
+            _ => is_missing(cell) && !is_comment(cell),
+        };
+        *missing += 1;
+        (is_gap && self.empty_is_nan).then_some(rest)
+    }
+
+    /// Whether separators mark the place of a cell with nothing in it.
+    fn shows_empty_cells(&self) -> bool {
+        !self.is_one_column && self.separator != Separator::Space
     }
 }
 

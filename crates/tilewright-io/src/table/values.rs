@@ -3,7 +3,7 @@
 use super::cells::{Cell, Kind, is_missing, is_total, split};
 use super::layout::Layout;
 use super::marks::Marks;
-use super::plain::Plain;
+use super::plain::{Plain, Store};
 use crate::error::{Problem, problem, quoted};
 use crate::lines::Lines;
 use crate::number::{Number, Numbers};
@@ -18,15 +18,14 @@ pub(super) struct Values {
     empty_is_nan: bool,
     marks: Marks,
     cells: Vec<Cell>,
-    numbers: Numbers,
+    store: Store,
     rows: usize,
     /// The picked cells that are stored. Any after them have been empty in every row, as after a trailing separator.
     cols: usize,
     plain: Option<Plain>,
-    pieces: Pieces<Numbers>,
+    pieces: Pieces<Store>,
     /// Those since the last row.
     blank_lines: usize,
-    missing: usize,
     /// The last row whose label says that it sums others.
     total: Option<usize>,
 }
@@ -38,17 +37,16 @@ impl Values {
         let cols = if options.columns.is_empty() { named.min(layout.picked.len()) } else { layout.picked.len() };
         Self {
             cols,
-            plain: Plain::new(&layout, cols, separator),
+            plain: Plain::new(&layout, cols, separator, options.empty_is_nan),
             pieces: Pieces::new(threads),
             layout,
             separator,
             empty_is_nan: options.empty_is_nan,
             marks: Marks::new(options.decimal, separator),
             cells: Vec::new(),
-            numbers: Numbers::default(),
+            store: Store::default(),
             rows: 0,
             blank_lines: 0,
-            missing: 0,
             total: None,
         }
     }
@@ -58,15 +56,18 @@ impl Values {
     pub fn add_from(&mut self, number: usize, lines: &mut Lines) -> Result<(), Problem> {
         // A row that is not plain would be tried twice, so this needs one that was.
         let (true, Some(plain)) = (self.add(number, &lines.text)?, &self.plain) else { return Ok(()) };
-        let is_real = matches!(self.numbers, Numbers::Reals(_));
+        let is_real = matches!(self.store.numbers, Numbers::Reals(_));
         lines.take_ahead(|text| {
-            let parse = |piece, numbers: &mut Numbers| {
-                numbers.reset(is_real);
-                plain.read_lines(piece, &self.marks, numbers)
+            let parse = |piece, store: &mut Store| {
+                store.numbers.reset(is_real);
+                store.missing = 0;
+                plain.read_lines(piece, &self.marks, store)
             };
-            self.pieces
-                .read(text, parse, |numbers| self.numbers.append(numbers))
-                .inspect(|&(rows, _)| self.rows += rows)
+            let keep = |store: &Store| {
+                self.store.missing += store.missing;
+                self.store.numbers.append(&store.numbers)
+            };
+            self.pieces.read(text, parse, keep).inspect(|&(rows, _)| self.rows += rows)
         })
     }
 
@@ -77,7 +78,7 @@ impl Values {
             return Ok(false);
         }
         if let Some(plain) = self.plain.as_ref().filter(|_| self.blank_lines == 0)
-            && plain.read_line(line, &self.marks, &mut self.numbers)?
+            && plain.read_line(line, &self.marks, &mut self.store)?
         {
             self.rows += 1;
             return Ok(true);
@@ -113,9 +114,9 @@ impl Values {
 
     #[cold]
     fn add_blank_lines(&mut self) -> Result<(), Problem> {
-        self.numbers.reserve(self.blank_lines)?;
-        (0..self.blank_lines).for_each(|_| self.numbers.push(NAN));
-        (self.rows, self.missing) = (self.rows + self.blank_lines, self.missing + self.blank_lines);
+        self.store.numbers.reserve(self.blank_lines)?;
+        (0..self.blank_lines).for_each(|_| self.store.numbers.push(NAN));
+        (self.rows, self.store.missing) = (self.rows + self.blank_lines, self.store.missing + self.blank_lines);
         Ok(())
     }
 
@@ -133,16 +134,16 @@ impl Values {
                 return Err((col, cause));
             }
         }
-        self.numbers.reserve(self.cols).map_err(|problem| (0, problem))?;
+        self.store.numbers.reserve(self.cols).map_err(|problem| (0, problem))?;
         for &col in &self.layout.picked[..self.cols] {
             let number = match text(col) {
                 [] => Err(problem!("the cell is empty")),
                 cell => self.marks.parse(cell),
             };
-            self.numbers.push(match number {
+            self.store.numbers.push(match number {
                 Ok(number) => number,
                 Err(_) if self.empty_is_nan && (text(col).is_empty() || is_missing(text(col))) => {
-                    self.missing += 1;
+                    self.store.missing += 1;
                     NAN
                 }
                 Err(cause) if self.rows == 0 && self.cols > 1 && Kind::of(text(col)).is_text() => {
@@ -165,10 +166,10 @@ impl Values {
             return Err(problem!("this row has a value, but in the rows before it the cell is empty"));
         }
         if self.rows > 0 {
-            self.numbers.pad_rows(self.cols, cols)?;
+            self.store.numbers.pad_rows(self.cols, cols)?;
         }
-        (self.missing, self.cols) = (self.missing + self.rows * (cols - self.cols), cols);
-        self.plain = Plain::new(&self.layout, cols, self.separator);
+        (self.store.missing, self.cols) = (self.store.missing + self.rows * (cols - self.cols), cols);
+        self.plain = Plain::new(&self.layout, cols, self.separator, self.empty_is_nan);
         Ok(())
     }
 
@@ -178,13 +179,13 @@ impl Values {
         if cols == 0 {
             return Err(problem!("the file holds no values, only text"));
         }
-        notices.extend(match self.missing {
+        notices.extend(match self.store.missing {
             0 => None,
             1 => Some("read 1 empty cell as NaN".into()),
             count => Some(format!("read {count} empty cells as NaN")),
         });
         notices.extend(self.total.map(|row| format!("row {row} looks like a total, but was read as values")));
         let names = names.map(|names| picked[..cols].iter().map(|&col| names[col].clone()).collect());
-        Ok(Array { names, notices, ..self.numbers.into_rows(rows, cols)? })
+        Ok(Array { names, notices, ..self.store.numbers.into_rows(rows, cols)? })
     }
 }
