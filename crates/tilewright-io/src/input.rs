@@ -10,7 +10,7 @@ use crate::error::{Problem, problem};
 use crate::format::{Format, GZIP_MAGIC};
 use crate::lines::Lines;
 use crate::options::Progress;
-use crate::pieces::{MOST_THREADS, PIECE_BYTES};
+use crate::pieces::{MOST_THREADS, SHARE_BYTES};
 use crate::{Array, ReadOptions, Result, matrix_market, memory, npy, npz, table};
 
 /// Reads a file. `archive.npz:name` reads one member, and an archive with a single member needs no name.
@@ -90,7 +90,7 @@ fn read_stream(
 
 /// A stream of unknown size gives too little at a time to share out.
 fn threads_for(size: Option<u64>, options: &ReadOptions) -> usize {
-    match (size.unwrap_or(0) / PIECE_BYTES as u64).min(MOST_THREADS as u64) as usize {
+    match (size.unwrap_or(0) / SHARE_BYTES as u64).min(MOST_THREADS as u64) as usize {
         0 | 1 => 1,
         most => options.threads.unwrap_or_else(tilewright::internal::default_threads).clamp(1, most),
     }

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::{Problem, problem};
 use crate::memory;
-use crate::pieces::{PIECE_BYTES, Taken};
+use crate::pieces::{SHARE_BYTES, Taken};
 
 pub(crate) struct Lines<'r> {
     reader: BufReader<Box<dyn Read + 'r>>,
@@ -25,7 +25,7 @@ impl<'r> Lines<'r> {
     pub fn new(reader: impl Read + 'r, threads: usize) -> Self {
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
         let reader =
-            BufReader::with_capacity(if threads > 1 { threads * PIECE_BYTES } else { 1 << 16 }, Box::new(decoded) as _);
+            BufReader::with_capacity(if threads > 1 { threads * SHARE_BYTES } else { 1 << 16 }, Box::new(decoded) as _);
         Self { reader, follows_return: false, text: Vec::new(), may_have_quote: false, number: 0, threads }
     }
 
