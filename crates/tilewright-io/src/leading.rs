@@ -30,6 +30,12 @@ pub(crate) fn after_spaces(mut text: &[u8]) -> &[u8] {
 /// Turns down "-0", which is a float's way of keeping its sign.
 #[inline(always)]
 pub(crate) fn integer(text: &[u8]) -> Option<(i64, &[u8])> {
+    // Flags and classes. Here the next cell's place does not wait for the test of the sign.
+    if let [first, second, ..] = *text
+        && !second.is_ascii_digit()
+    {
+        return first.is_ascii_digit().then(|| ((first - b'0').into(), &text[1..]));
+    }
     let start = usize::from(*text.first()? == b'-');
     let (value, end) = digits(text, start, 0);
     let is_valid = (1..=MOST_DIGITS).contains(&(end - start)) && value >= start as i64;
@@ -48,6 +54,10 @@ pub(crate) fn real(text: &[u8], mark: u8) -> Option<(f64, &[u8])> {
         decimals = end - first;
     }
     if !(1..=MOST_DIGITS).contains(&(whole + decimals)) || matches!(text.get(end), Some(b'e' | b'E')) {
+        // A word such as NA is turned down without the call.
+        if end == 0 && text[0] != b'+' {
+            return None;
+        }
         let (real, len) = long_real(text, mark);
         return real.is_finite().then(|| (real, &text[len..]));
     }

@@ -36,6 +36,24 @@ fn blank_lines_count_only_inside_one_column() {
 }
 
 #[test]
+fn a_long_run_of_blank_lines_keeps_its_length() {
+    for blanks in [1023, 1024, 1025, 5000] {
+        let (run, mut expected) = ("\n".repeat(blanks), vec![None; blanks]);
+        expected.push(Some(2.0));
+        assert_eq!(after_many("0.5\n", 1, &format!("{run}2\n{run}"), &options()), Ok((expected, blanks)));
+    }
+}
+
+#[test]
+fn a_gap_keeps_its_place_after_any_count_of_rows() {
+    for rows in 0..1100 {
+        let mut expected = vec![Some(1.0); 2 * rows];
+        expected.extend([Some(2.0), None, Some(3.0), Some(4.0)]);
+        assert_eq!(after_many("0.5,1\n", 2, &("1,1\n".repeat(rows) + "2,\n3,4\n"), &options()), Ok((expected, 1)));
+    }
+}
+
+#[test]
 fn a_written_nan_is_a_value_and_no_gap() {
     for options in [options(), ReadOptions::new()] {
         assert_eq!(

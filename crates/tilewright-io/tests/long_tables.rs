@@ -51,6 +51,21 @@ fn a_late_fault_has_the_right_row() {
     }
 }
 
+#[test]
+fn digits_keep_their_places_in_rows_of_any_width() {
+    for (cols, rows) in [(1, 5000), (3, 5000), (1023, 220), (1024, 220), (1025, 220)] {
+        let expected: Vec<_> = (0..rows * cols).map(|at| (at % 7) as f64).collect();
+        let cells: Vec<_> = expected.iter().map(f64::to_string).collect();
+        for (label, last_end) in [("", ""), ("", "\n"), ("2024-01-31,", "\n")] {
+            let lines: Vec<_> = cells.chunks(cols).map(|row| label.to_owned() + &row.join(",")).collect();
+            let found = read_from((lines.join("\n") + last_end).as_bytes(), "table", &ReadOptions::new()).unwrap();
+            assert_eq!(found.shape(), (rows, cols));
+            let values: Vec<_> = found.into_mat::<f64>().unwrap().view().iter().collect();
+            assert!(values == expected, "{cols} columns, {label:?}, {last_end:?}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
 

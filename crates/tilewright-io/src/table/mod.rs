@@ -1,6 +1,7 @@
 //! Tables of text, as people and programs save them. The first lines decide how to read the rest, which must agree.
 
 mod cells;
+mod fill;
 mod layout;
 mod marks;
 mod parts;

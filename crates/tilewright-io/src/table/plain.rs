@@ -1,14 +1,15 @@
 //! Reads the commonest rows in one pass: numbers, which spaces may precede, gaps and labels.
 
 use super::cells::{is_comment, is_missing, is_total};
+use super::fill;
 use super::layout::Layout;
 use super::marks::Marks;
 use crate::Separator;
 use crate::error::Problem;
+use crate::leading;
 use crate::lines::after_line_end;
 use crate::number::Numbers;
 use crate::pieces::Taken;
-use crate::{leading, memory};
 
 /// Cells side by side that are treated alike.
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ enum Run {
     Empty,
 }
 
-trait Value: Copy {
+trait Value: Copy + Default {
     const NAN: Option<Self>;
 }
 
@@ -47,6 +48,7 @@ pub(super) struct Plain {
     separator: Separator,
     empty_is_nan: bool,
     is_one_column: bool,
+    is_all_values: bool,
 }
 
 impl Plain {
@@ -64,7 +66,14 @@ impl Plain {
                 (Err(_), _) => runs.push(Run::Skipped { is_guess: layout.guessed.binary_search(&col).is_ok() }),
             }
         }
-        Some(Self { runs, cols, separator, empty_is_nan, is_one_column: layout.width == 1 })
+        Some(Self {
+            runs,
+            cols,
+            separator,
+            empty_is_nan,
+            is_one_column: layout.width == 1,
+            is_all_values: layout.width == cols,
+        })
     }
 
     /// Appends the values of one line that has no line end, if it is plain.
@@ -113,18 +122,28 @@ impl Plain {
         parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])> + Copy,
         end: impl Fn(&[u8]) -> Option<&[u8]>,
     ) -> Taken<'t> {
+        let (cols, separator) = (self.cols, self.separator.byte());
         let (kept, mut rows) = (values.len(), 0);
         while !text.is_empty() {
-            memory::reserve(values, self.cols)?;
-            if let Some(rest) = self.read_row(text, marks, values, parse).and_then(&end) {
-                (text, rows) = (rest, rows + 1);
-                continue;
-            }
-            values.truncate(kept + rows * self.cols);
-            let (count @ 1.., rest) = self.read_gaps(text, marks, (values, missing), parse, &end)? else { break };
+            let room = fill::room(values, kept + rows * cols, cols, rows)?;
+            // The commonest layouts have loops of their own.
+            let (count, rest) = if self.is_one_column {
+                fill::rows(text, room, 1, |text, row| end(fill::cells(text, separator, &mut row[..1], parse)?))
+            } else if self.is_all_values {
+                fill::rows(text, room, cols, |text, row| end(fill::cells(text, separator, row, parse)?))
+            } else {
+                fill::rows(text, room, cols, |text, row| end(self.read_row(text, marks, row, parse)?))
+            };
             (text, rows) = (rest, rows + count);
+            let filled = kept + rows * cols;
+            if !text.is_empty() && values.len() - filled >= cols {
+                let (count @ 1.., rest) = self.read_gaps(text, marks, (values, filled, missing), parse, &end)? else {
+                    break;
+                };
+                (text, rows) = (rest, rows + count);
+            }
         }
-        values.truncate(kept + rows * self.cols);
+        values.truncate(kept + rows * cols);
         Ok((rows, text))
     }
 
@@ -135,30 +154,30 @@ impl Plain {
         &self,
         text: &'t [u8],
         marks: &Marks,
-        (values, missing): (&mut Vec<T>, &mut usize),
+        (values, filled, missing): (&mut Vec<T>, usize, &mut usize),
         parse: impl Fn(&'t [u8]) -> Option<(T, &'t [u8])>,
         end: impl Fn(&[u8]) -> Option<&[u8]>,
     ) -> Taken<'t> {
         let Some(nan) = T::NAN else { return Ok((0, text)) };
         let (mut row, mut blanks, mut gaps) = (text, 0, 0);
         while let Some(rest) = after_line_end(row).filter(|_| self.is_one_column && self.empty_is_nan) {
-            values.push(nan);
-            memory::reserve(values, self.cols)?;
             (row, blanks) = (rest, blanks + 1);
         }
+        let (blank_rows, cells) = fill::room(values, filled, blanks + self.cols, 0)?.split_at_mut(blanks);
+        blank_rows.fill(nan);
         let parse = |cell| parse(cell).or_else(|| Some((nan, self.after_nan(cell, &mut gaps)?)));
-        let Some(rest) = self.read_row(row, marks, values, parse).and_then(end) else { return Ok((0, text)) };
+        let Some(rest) = self.read_row(row, marks, cells, parse).and_then(end) else { return Ok((0, text)) };
         *missing += blanks + gaps;
         Ok((blanks + 1, rest))
     }
 
-    /// Gives the text after the last cell. After `None`, `values` may hold a part of the row.
+    /// Gives the text after the last cell. After `None`, `row` may be filled in part.
     #[inline(always)]
     fn read_row<'t, T>(
         &self,
         mut rest: &'t [u8],
         marks: &Marks,
-        values: &mut Vec<T>,
+        mut row: &mut [T],
         mut parse: impl FnMut(&'t [u8]) -> Option<(T, &'t [u8])>,
     ) -> Option<&'t [u8]> {
         let separator = self.separator.byte();
@@ -168,14 +187,14 @@ impl Plain {
             }
             match *run {
                 Run::Values(count) => {
-                    for done in 0..count {
-                        if done > 0 {
-                            rest = rest.strip_prefix(&[separator])?;
-                        }
-                        let value;
-                        (value, rest) = parse(leading::after_spaces(rest))?;
-                        values.push(value);
-                    }
+                    // With `&mut parse` in its place, each cell would cost a call.
+                    rest = fill::cells(
+                        rest,
+                        separator,
+                        row.split_off_mut(..count)?,
+                        #[inline(always)]
+                        |cell| parse(cell),
+                    )?;
                 }
                 Run::Skipped { is_guess } => {
                     let cell;
