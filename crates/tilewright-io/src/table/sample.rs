@@ -63,19 +63,34 @@ pub(super) fn rows(lines: &[Line], separator: Separator) -> Vec<Row> {
             is_quoted: cells.iter().map(|cell| cell.is_quoted).collect(),
         }
     };
-    lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty()).map(row).collect()
+    filled(lines).map(row).collect()
+}
+
+/// The kinds alone of [`rows`], which need no allocation for each cell.
+fn kinds(lines: &[Line], separator: Separator) -> Vec<Vec<Kind>> {
+    let mut cells = Vec::new();
+    let row = |(_, line): &Line| {
+        split(line, separator, &mut cells);
+        cells.iter().map(|cell| Kind::of(&line[cell.span.clone()])).collect()
+    };
+    filled(lines).map(row).collect()
+}
+
+fn filled(lines: &[Line]) -> impl Iterator<Item = &Line> {
+    lines.iter().filter(|(_, line)| !line.trim_ascii().is_empty())
 }
 
 /// Of the separators that most lines have, the one that gives the most numbers and the least else. Of equals, the one
 /// that is least likely to be part of a cell. Spaces would find numbers inside labels, as in `Sample 1`, so they lose to
 /// any other that leaves no damaged cell.
 pub(super) fn separator(lines: &[Line], options: &ReadOptions) -> Separator {
-    let has_quotes = lines.iter().any(|(_, line)| line.contains(&b'"'));
-    let may_be_comma = options.decimal != Some(Decimal::Comma) || has_quotes;
+    let has = |byte| lines.iter().any(|(_, line)| line.contains(&byte));
+    let may_be_comma = options.decimal != Some(Decimal::Comma) || has(b'"');
     let score = |separator| {
-        let rows = rows(lines, separator);
+        let rows = kinds(lines, separator);
         let cut = rows.iter().filter(|row| row.len() > 1).count();
-        let is_usual = 2 * cut > rows.len() || rows.last().is_some_and(|row| row.len() > 1 && row.has(Kind::Number));
+        let is_usual =
+            2 * cut > rows.len() || rows.last().is_some_and(|row| row.len() > 1 && row.contains(&Kind::Number));
         let worth = |kind: &Kind| match kind {
             Kind::Number => 4,
             Kind::Empty | Kind::Missing => 0,
@@ -83,14 +98,15 @@ pub(super) fn separator(lines: &[Line], options: &ReadOptions) -> Separator {
         };
         let tail = &rows[rows.len() / 2..];
         let is_sound = separator != Separator::Space
-            && tail.iter().any(|row| row.has(Kind::Number))
-            && !tail.iter().any(|row| row.has(Kind::Damaged));
-        is_usual.then(|| ((is_sound, rows.iter().flat_map(|row| &row.kinds).map(worth).sum::<i64>()), separator))
+            && tail.iter().any(|row| row.contains(&Kind::Number))
+            && !tail.iter().any(|row| row.contains(&Kind::Damaged));
+        is_usual.then(|| ((is_sound, rows.iter().flatten().map(worth).sum::<i64>()), separator))
     };
     let candidates = [Separator::Space, Separator::Comma, Separator::Tab, Separator::Semicolon];
     let best = candidates
         .into_iter()
         .filter(|&each| each != Separator::Comma || may_be_comma)
+        .filter(|&each| has(each.byte()) || (each == Separator::Space && has(b'\t')))
         .filter_map(score)
         .max_by_key(|&(score, _)| score);
     best.map_or(if may_be_comma { Separator::Comma } else { Separator::Semicolon }, |(_, separator)| separator)
