@@ -186,8 +186,8 @@ impl Plain {
                 rest = rest.strip_prefix(&[separator])?;
             }
             match *run {
+                #[expect(clippy::redundant_closure, reason = "with `&mut parse`, each cell would cost a call")]
                 Run::Values(count) => {
-                    // With `&mut parse` in its place, each cell would cost a call.
                     rest = fill::cells(
                         rest,
                         separator,
