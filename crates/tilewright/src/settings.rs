@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use crate::{Error, Result};
 
 /// An instruction set for the CPU kernels, from the slowest to the fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum CpuIsa {
     /// Plain Rust, for any processor.
@@ -20,7 +20,7 @@ pub enum CpuIsa {
 }
 
 /// A family of GPU kernels, from the slowest to the fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum CudaTier {
     /// Any card from compute capability 7.5 on.
@@ -30,7 +30,7 @@ pub enum CudaTier {
 }
 
 /// Which arithmetic products may use. Both keep the same error bound.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
     /// The fastest method that keeps the bound.
@@ -41,7 +41,7 @@ pub enum Precision {
 }
 
 /// How data in host memory gets to a GPU and back. `docs/memory.md` compares the modes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Memory {
     /// As `Pinned`, except that small copies are left to the driver.
@@ -67,7 +67,7 @@ impl Memory {
 }
 
 /// How a factorisation chooses its pivots.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Pivoting {
     /// The entry of largest magnitude in the column; of equal ones, the first.
@@ -78,7 +78,7 @@ pub enum Pivoting {
 }
 
 /// Which windows get a result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Align {
     /// Those that lie wholly inside the series: `n - width + 1` of them.

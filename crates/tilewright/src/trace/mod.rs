@@ -55,7 +55,7 @@ pub struct Span {
 }
 
 /// What sort of work a [`Span`] was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SpanKind {
     /// Device, pinned or managed memory was allocated.

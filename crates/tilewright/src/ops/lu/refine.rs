@@ -20,7 +20,7 @@ const AIMED_ERROR: f64 = 8.0;
 const NORMS_THAT_FIT: std::ops::RangeInclusive<f64> = 1e-28..=1e28;
 
 /// Why [`Device::solve_refined`] factored in f64 after all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fallback {
     /// The matrix does not fit the range of f32.

@@ -3,7 +3,7 @@
 use crate::{Error, Float, Result};
 
 /// Whether a factored matrix can be solved with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LuStatus {
     /// Every pivot is finite and not zero. The matrix may still be singular but for rounding.
