@@ -2,6 +2,7 @@
 
 mod cost;
 mod halves;
+mod memo;
 mod plan;
 mod sums;
 mod tiled;
@@ -12,11 +13,15 @@ use super::compile::{Source, Variant};
 use crate::layout::blocks;
 use crate::primitive::{BatchedGemm, Gemm};
 use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
+use memo::Memo;
 use plan::{Method, Plan, Request};
 use tiled::{Tiled, is_aligned, lines_of};
-use tiles::{Access, tiles};
+use tiles::{Access, Tile, tiles};
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
+
+static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
+static BATCH_TILES: Memo<Request, Option<Tile>> = Memo::of(plan::batch_tile);
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
     let mut all = if tier == CudaTier::Hopper { halves::variants().into() } else { Vec::new() };
@@ -52,7 +57,7 @@ impl Cuda {
     pub fn gemm<T: Float>(&self, product: Gemm<T, Resident>) -> Result<()> {
         let product = product.row_oriented();
         let mut product = if plan::prefers_transpose(product.sizes()) { product.transposed() } else { product };
-        let plan = Plan::choose(&self.request(&product, 1));
+        let plan = PLANS.get(&self.request(&product, 1));
         log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
         let (m, k, n) = product.sizes();
         for rows in blocks(m, plan.slab.0) {
@@ -89,7 +94,7 @@ impl Cuda {
         let mut batch = batch.row_oriented();
         let (count, strides) = (batch.c.len(), [batch.a.stride(), batch.b.stride(), batch.c.view().stride()]);
         let first = batch.product(0);
-        let Some(tile) = plan::batch_tile(&self.request(&first, count)) else {
+        let Some(tile) = BATCH_TILES.get(&self.request(&first, count)) else {
             return (0..count).try_for_each(|index| self.gemm(batch.product(index)));
         };
         log::debug!("{count} {} products of {:?}: {tile}", T::DTYPE, first.sizes());

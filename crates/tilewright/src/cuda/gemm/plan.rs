@@ -19,7 +19,7 @@ const MICROSECONDS_FOR_SPLIT_FALLBACK: f64 = 110.0;
 const SLAB_UNIT: usize = 128;
 
 /// All that a plan depends on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Request {
     pub sizes: Sizes,
     /// Products in the batch.
