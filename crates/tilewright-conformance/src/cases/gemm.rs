@@ -110,6 +110,15 @@ pub fn large_shapes<T: Float>(device: &Device) -> Result<()> {
     check_random::<T, Resident>(device, (45, 1024, 523), [ROW_MAJOR; 3], (-1.0, 0.5))
 }
 
+/// Each kernel writes C in whole packs where they fit, and in another way where they do not.
+pub fn large_outputs<T: Float>(device: &Device) -> Result<()> {
+    for (index, layout) in Arrangement::ALL.into_iter().enumerate() {
+        let sizes = (1400, 320, 1400 + index % 3);
+        check_random::<T, Resident>(device, sizes, [ROW_MAJOR, ROW_MAJOR, layout], (1.5, -0.5))?;
+    }
+    Ok(())
+}
+
 pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
     let mut random = Random::new(4);
     for _ in 0..60 {

@@ -57,6 +57,7 @@ pub fn cases() -> Vec<Case> {
         gemm::every_layout<f32, f64>,
         gemm::tile_edges<f32, f64>,
         gemm::large_shapes<f32, f64>,
+        gemm::large_outputs<f32, f64>,
         gemm::random_shapes<f32, f64>,
         gemm::zero_scalars<f32, f64>,
         gemm::broadcast<f32, f64>,

@@ -19,6 +19,7 @@ use tiled::{Tiled, is_aligned, lines_of};
 use tiles::{Access, Tile, tiles};
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
+static UPDATE: Source = cuda_source!("update.cuh");
 
 static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
 static BATCH_TILES: Memo<Request, Option<Tile>> = Memo::of(plan::batch_tile);

@@ -1,4 +1,4 @@
-// What the product kernels share: their arguments, the order of tiles, and the update of C.
+// What the product kernels share: their arguments, and the order of tiles.
 #pragma once
 #include "common.cuh"
 
@@ -79,65 +79,3 @@ struct Share {
         }
     }
 };
-
-// Writes a thread's sums, where sums[i][j] belongs at (row_of(i), col_of(j)) of the ROWS × COLS tile `c`. Old values
-// are read BATCH rows at a time, since the compiler will not move a load above a store.
-template <int ROWS, int COLS, int BATCH, int DOWN, int ACROSS, int N, class RowOf, class ColOf>
-void update_tile(Matrix<T> c, T alpha, T beta, Pack<T, N> (&sums)[DOWN][ACROSS], RowOf row_of, ColOf col_of) {
-    static_assert(DOWN % BATCH == 0, "the batches must cover the rows exactly");
-    const int rows = clamp_count(c.rows, ROWS), cols = clamp_count(c.cols, COLS);
-    const auto update = [&](auto load, auto store) {
-#pragma unroll
-        for (int first = 0; first < DOWN; first += BATCH) {
-            Pack<T, N> old[BATCH][ACROSS] = {};
-            if (beta != 0) {
-#pragma unroll
-                for (int i = 0; i < BATCH * ACROSS; ++i) {
-                    load(row_of(first + i / ACROSS), col_of(i % ACROSS), old[i / ACROSS][i % ACROSS]);
-                }
-            }
-            // Needless arithmetic is skipped: in f64 it would queue behind another block's tensor instructions.
-            if (beta != 0 && beta != 1) {
-#pragma unroll
-                for (int i = 0; i < BATCH * ACROSS * N; ++i) old[i / N / ACROSS][i / N % ACROSS].at[i % N] *= beta;
-            }
-            if (beta != 0 || alpha != 1) {
-#pragma unroll
-                for (int i = 0; i < BATCH * ACROSS * N; ++i) {
-                    T& sum = sums[first + i / N / ACROSS][i / N % ACROSS].at[i % N];
-                    sum = fma(alpha, sum, old[i / N / ACROSS][i / N % ACROSS].at[i % N]);
-                }
-            }
-#pragma unroll
-            for (int i = 0; i < BATCH * ACROSS; ++i) {
-                store(row_of(first + i / ACROSS), col_of(i % ACROSS), sums[first + i / ACROSS][i % ACROSS]);
-            }
-        }
-    };
-    if (cols % N == 0 && c.col_stride == 1 && Factor{c.origin, c.row_stride}.has_packs_of(N)) {
-        const auto at = [&](int row, int col) {
-            return reinterpret_cast<Pack<T, N>*>(c.origin + row * c.row_stride + col);
-        };
-        update(
-            [&](int row, int col, Pack<T, N>& values) {
-                if (row < rows && col < cols) values = *at(row, col);
-            },
-            [&](int row, int col, Pack<T, N> values) {
-                if (row < rows && col < cols) *at(row, col) = values;
-            });
-    } else {
-        update(
-            [&](int row, int col, Pack<T, N>& values) {
-#pragma unroll
-                for (int v = 0; v < N; ++v) {
-                    if (row < rows && col + v < cols) values.at[v] = c(row, col + v);
-                }
-            },
-            [&](int row, int col, Pack<T, N> values) {
-#pragma unroll
-                for (int v = 0; v < N; ++v) {
-                    if (row < rows && col + v < cols) c(row, col + v) = values.at[v];
-                }
-            });
-    }
-}

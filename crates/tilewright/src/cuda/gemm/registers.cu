@@ -1,6 +1,6 @@
 // The product on ordinary multiply-add units, for any card. Each thread keeps a small tile of C in registers. While
 // one slice of A and B is multiplied from shared memory, the next travels through registers into a second buffer.
-#include "problem.cuh"
+#include "update.cuh"
 
 constexpr int N = 16 / sizeof(T);  // values in the widest load
 constexpr int WARPS_ACROSS = TILE_COLS / WARP_COLS;

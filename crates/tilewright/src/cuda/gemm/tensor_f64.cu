@@ -1,6 +1,6 @@
 // The f64 product on Hopper's tensor cores, whose arithmetic is IEEE double precision. Asynchronous copies keep
 // STAGES - 1 slices of A and B on their way to shared memory while another is multiplied.
-#include "problem.cuh"
+#include "update.cuh"
 
 constexpr int MMA_ROWS = 16, MMA_COLS = 8;
 constexpr int WARPS_ACROSS = TILE_COLS / WARP_COLS;
@@ -168,7 +168,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     }
     wait_for_copies<0>();
 
+    const auto claim_strips = [&] {
+        using WarpStrip = Strip<WARP_COLS>;
+        static_assert(THREADS / WARP * sizeof(WarpStrip) <= STAGES * sizeof(Stage), "the strips fit in the stages");
+        __syncthreads();
+        return reinterpret_cast<WarpStrip*>(stages);
+    };
     update_tile<TILE_ROWS, TILE_COLS, MMAS_DOWN % 2 ? 2 : 4>(
         Share<TILE_ROWS, TILE_COLS>(problem).c, problem.alpha, problem.beta, sums, [&](int i) { return row + i * 8; },
-        [&](int j) { return first_col + j * MMA_COLS + lane % 4 * 2; });
+        [&](int j) { return first_col + j * MMA_COLS + lane % 4 * 2; }, claim_strips);
 }

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::PROBLEM;
 use super::cost::Timing;
+use super::{PROBLEM, UPDATE};
 use crate::cuda::compile::{Source, Variant};
 use crate::{CudaTier, DType, cuda_source};
 
-static REGISTERS: Source = cuda_source!("registers.cu", PROBLEM);
-static TENSOR_F64: Source = cuda_source!("tensor_f64.cu", PROBLEM);
+static REGISTERS: Source = cuda_source!("registers.cu", PROBLEM, UPDATE);
+static TENSOR_F64: Source = cuda_source!("tensor_f64.cu", PROBLEM, UPDATE);
 
 /// The units that do the arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,8 @@
 //! The f32 product from three f16 products on Hopper's tensor cores. `docs/products.md` explains the method.
 
-use super::PROBLEM;
+use super::tiled::is_aligned;
+use super::{PROBLEM, UPDATE};
+use crate::backend::View;
 use crate::cuda::compile::{Source, Variant};
 use crate::cuda::launch::RawMatrix;
 use crate::cuda::{DeviceBuffer, Gpu, HOPPER, Launch};
@@ -9,7 +11,7 @@ use crate::{DType, Resident, Result, cuda_source};
 
 static HALVES: Source = cuda_source!("halves.cuh");
 static SPLIT: Source = cuda_source!("split.cu", HALVES);
-static MULTIPLY: Source = cuda_source!("multiply.cu", HALVES, HOPPER, PROBLEM);
+static MULTIPLY: Source = cuda_source!("multiply.cu", HALVES, HOPPER, PROBLEM, UPDATE);
 
 /// Lines in a tile.
 pub(super) const PANEL: usize = 128;
@@ -18,7 +20,9 @@ pub(super) const STAGE_DEPTH: usize = 64;
 const STAGES: usize = 3;
 const MULTIPLY_THREADS: usize = 384;
 /// The stages, and two barriers for each.
-const SHARED_BYTES: usize = STAGES * (2 * PANEL * STAGE_DEPTH * size_of::<f32>() + 16);
+const PIPELINE_BYTES: usize = STAGES * (2 * PANEL * STAGE_DEPTH * size_of::<f32>() + 16);
+/// A `Strip` of `update.cuh` for each of eight warps.
+const STRIPS_BYTES: usize = 8 * 8 * (PANEL + 8) * size_of::<f32>();
 
 /// Beside other work, a block takes at most this many tiles, and few enough to make this many waves of blocks.
 const MOST_SHARED_TILES: usize = 8;
@@ -36,6 +40,7 @@ fn variant(source: &'static Source) -> Variant {
         .number("PANEL", PANEL)
         .number("STAGE_DEPTH", STAGE_DEPTH)
         .number("STAGES", STAGES)
+        .number("STRIPS_BYTES", STRIPS_BYTES)
         .number("PATCH_LINES", PATCH.0)
         .number("PATCH_DEPTH", PATCH.1)
         .number("THREADS", THREADS)
@@ -110,6 +115,13 @@ fn most_stragglers((m, k, n): Sizes) -> u32 {
     (64 + m.min(n).saturating_mul(k) / 4096).min(1 << 30) as u32
 }
 
+/// The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
+fn shared_bytes(c: View<f32>) -> usize {
+    let (row_stride, col_stride) = c.strides();
+    let packs_fit = col_stride == 1 && is_aligned(c.as_ptr(), row_stride | c.cols() as isize);
+    PIPELINE_BYTES + if packs_fit { 0 } else { STRIPS_BYTES }
+}
+
 /// Queues the whole method. If the guard finds input that it cannot handle, C is left untouched, and the first word of
 /// the returned workspace is set for the native kernel to see.
 pub(super) fn multiply(
@@ -148,7 +160,7 @@ pub(super) fn multiply(
     } else {
         count.min(multiprocessors)
     };
-    let tiles = Launch::new(blocks, MULTIPLY_THREADS).shared_bytes(SHARED_BYTES);
+    let tiles = Launch::new(blocks, MULTIPLY_THREADS).shared_bytes(shared_bytes(product.c.view()));
     let steps = [
         (&SPLIT, c"measure", patches),
         (&SPLIT, c"split", patches),

@@ -2,7 +2,7 @@
 // a producer keeps the copy engine ahead, and two consumer warpgroups take 64 rows of a PANEL × PANEL tile each.
 #include "halves.cuh"
 #include "hopper.cuh"
-#include "problem.cuh"
+#include "update.cuh"
 
 constexpr int CONSUMERS = 2, CONSUMER_ROWS = 64;
 constexpr int STAGE_CHUNKS = STAGE_DEPTH / CHUNK, MMA_CHUNKS = 16 / CHUNK;
@@ -16,6 +16,10 @@ struct Pipeline {
     Stage stages[STAGES];
     Barrier full[STAGES], empty[STAGES];
 };
+
+// One for each consumer warp follows the pipeline, unless the host has seen that packs fit all of C.
+using WarpStrip = Strip<PANEL>;
+static_assert(CONSUMERS * WARPGROUP / WARP * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
 
 // A place in the ring of stages, and which of the barriers' alternating phases belongs to it.
 struct Cursor {
@@ -52,7 +56,8 @@ inline void produce(const Halves& halves, Pipeline& pipeline) {
 
 // Takes the lines' scales out of a thread's sums, and updates C. Each scale goes in as two square roots, so that
 // nothing overflows or underflows unless the result does.
-inline void finish_tile(const Halves& halves, Corner corner, const f32 (&main)[64], const f32 (&cross)[64]) {
+inline void finish_tile(const Halves& halves, Corner corner, const f32 (&main)[64], const f32 (&cross)[64],
+                        WarpStrip* strips) {
     const int row = threadIdx.x % (CONSUMERS * WARPGROUP) / WARP * 16 + threadIdx.x % WARP / 4,
               col = threadIdx.x % 4 * 2;
     const auto root = [&](int side, i64 line) {
@@ -68,7 +73,7 @@ inline void finish_tile(const Halves& halves, Corner corner, const f32 (&main)[6
     }
     update_tile<PANEL, PANEL, 2>(
         from_corner(halves.c, corner), halves.alpha, halves.beta, sums, [&](int i) { return row + 8 * i; },
-        [&](int j) { return col + 8 * j; });
+        [&](int j) { return col + 8 * j; }, [&] { return strips; });
 }
 
 // The tensor cores round toward zero, so the main term leaves them after every stage and is summed in ordinary f32,
@@ -106,7 +111,7 @@ inline void consume(const Halves& halves, Pipeline& pipeline, int consumer) {
             wgmma_wait<0>(cross);
             if (threadIdx.x % WARP == 0) pipeline.empty[cursor.stage].arrive();
         }
-        finish_tile(halves, corner, main, cross);
+        finish_tile(halves, corner, main, cross, reinterpret_cast<WarpStrip*>(&pipeline + 1));
     });
 }
 
