@@ -27,8 +27,9 @@ products() {
 	END
     TILEWRIGHT_CUDA_TIER=portable bench gemm --device cuda --samples 3 --sample-time 60 <<<"--sizes 4096"
     bench gemm --device cuda --samples 3 --sample-time 10 <<-END
-		--sizes 256,512,700,8192x256x8192,100000x64x64,100000x1000x8,128x1048576x128,8192x8192x1,1x8192x8192,1000000x32x1
-		--sizes 8192x256x8192 --update
+		--sizes 128,256,512,700,8192x256x8192,100000x64x64,100000x1000x8,128x1048576x128,8192x8192x1,1x8192x8192,1000000x32x1
+		--sizes 435x317x4295,1856x326x1517,4097x256x4097
+		--sizes 8192x256x8192,4097x256x4097 --update
 		--sizes 16 --batch 50000
 		--sizes 32 --batch 20000
 		--sizes 64 --batch 5000
@@ -60,6 +61,7 @@ windows() {
     bench window --device cuda --samples 3 --sample-time 10 <<-END
 		--dtype f32,f64,i32,i64 --operations sum,mean,min --widths 32,4095,1048576
 		--dtype f32,f64,i32,i64 --operations sum,mean,max --widths 256 --series 16384
+		--dtype f32,f64 --widths 256 --series 16385
 		--dtype f32 --operations weighted --widths 3,17
 		--dtype f32 --series 20 --widths 8,256
 		--dtype f32 --series 100 --widths 8
@@ -72,6 +74,13 @@ host() {
 		--samples 3 --dtype f64 --sizes 32768 --memory-limit 6GiB
 	END
     bench auto <<<"--sizes 32,128,256,362,512,724,1024,2048 --samples 6 --sample-time 8"
+}
+
+classic() {
+    bench classic <<-END
+		--random --samples 3 --sample-time 20
+		k-stencil --random --samples 3 --sample-time 20 --outputs-per-thread 8
+	END
 }
 
 # This needs the binary to be the archive's, and an OpenBLAS that cc finds.
@@ -104,8 +113,7 @@ cpu() {
 
 for section in "${@:2}"; do
     case $section in
-    products | lu | windows | host | dgesv) $section ;;
-    classic) bench classic <<<"--random --samples 3 --sample-time 20" ;;
+    products | lu | windows | host | classic | dgesv) $section ;;
     cpu-*) cpu "${section#cpu-}" ;;
     *)
         echo "unknown section: $section" >&2
