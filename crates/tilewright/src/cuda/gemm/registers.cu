@@ -218,7 +218,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     }
 
     if (TEAMS > 1 && !gather_teams(sums, reinterpret_cast<Values*>(stages))) return;
+    const auto claim_strips = [&] {
+        using WarpStrip = Strip<LANES_DOWN, WARP_COLS, N, N>;
+        static_assert(TEAM_THREADS / WARP * sizeof(WarpStrip) <= 2 * sizeof(Stage), "the strips fit in the stages");
+        // The other teams have left.
+        asm volatile("bar.sync 1, %0;" ::"n"(TEAM_THREADS) : "memory");
+        return reinterpret_cast<WarpStrip*>(stages);
+    };
     update_tile<TILE_ROWS, TILE_COLS, 2>(
         Share<TILE_ROWS, TILE_COLS>(problem).c, problem.alpha, problem.beta, sums,
-        [&](int i) { return row + i / N * LANES_DOWN * N + i % N; }, [&](int j) { return col + j * LANES_ACROSS * N; });
+        [&](int i) { return row + i / N * LANES_DOWN * N + i % N; }, [&](int j) { return col + j * LANES_ACROSS * N; },
+        claim_strips);
 }

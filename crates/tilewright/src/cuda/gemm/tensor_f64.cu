@@ -169,7 +169,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     wait_for_copies<0>();
 
     const auto claim_strips = [&] {
-        using WarpStrip = Strip<WARP_COLS>;
+        using WarpStrip = Strip<8, WARP_COLS, 1, 2>;
         static_assert(THREADS / WARP * sizeof(WarpStrip) <= STAGES * sizeof(Stage), "the strips fit in the stages");
         __syncthreads();
         return reinterpret_cast<WarpStrip*>(stages);

@@ -18,7 +18,7 @@ struct Pipeline {
 };
 
 // One for each consumer warp follows the pipeline, unless the host has seen that packs fit all of C.
-using WarpStrip = Strip<PANEL>;
+using WarpStrip = Strip<8, PANEL, 1, 2>;
 static_assert(CONSUMERS * WARPGROUP / WARP * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
 
 // A place in the ring of stages, and which of the barriers' alternating phases belongs to it.
