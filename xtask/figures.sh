@@ -23,6 +23,7 @@ products() {
 		--sizes 4096 --transpose nt,tn,tt
 		--sizes 4096 --transpose nn,tt --unaligned
 		--sizes 2048,4096,4097 --dtype f32 --precision native
+		--sizes 4096 --dtype f32 --precision native --transpose nt,tn,tt
 		--sizes 2048,4096 --dtype f32 --data graded
 	END
     TILEWRIGHT_CUDA_TIER=portable bench gemm --device cuda --samples 3 --sample-time 60 <<<"--sizes 4096"
