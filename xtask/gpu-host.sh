@@ -11,6 +11,10 @@ step() {
     timeout "${LIMIT:-540}" "$@" || status=1
 }
 
+gpu_groups() {
+    "$here/conformance" --list --skip huge "$@" | grep -o '^cuda:[^:]*::[^:]*::' | sort -u
+}
+
 # Running out of memory is an API error on purpose.
 sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no --tool)
 
@@ -31,7 +35,9 @@ for task in ${*:-test memcheck racecheck soak bench}; do
         TILEWRIGHT_BLAS=$here/libtilewright_blas.so TILEWRIGHT_DEVICE=cuda step "$here/programs" --test-threads 1
         ;;
     memcheck)
-        step "${sanitizer[@]}" memcheck "$here/conformance" --skip cpu/ --skip huge
+        # A process for each group of checks is several times as fast as one process with many threads.
+        step xargs -P 9 -I GROUP "${sanitizer[@]}" memcheck "$here/tilewright" selftest GROUP \
+            < <(comm -23 <(gpu_groups) <(gpu_groups --ignored))
         step "${sanitizer[@]}" memcheck "$here/tilewright" bench classic --quick --samples 1 --device cuda
         ;;
     racecheck)
