@@ -35,9 +35,10 @@ for task in ${*:-test memcheck racecheck soak bench}; do
         TILEWRIGHT_BLAS=$here/libtilewright_blas.so TILEWRIGHT_DEVICE=cuda step "$here/programs" --test-threads 1
         ;;
     memcheck)
+        groups=$(comm -23 <(gpu_groups) <(gpu_groups --ignored))
+        [[ $groups ]] || { echo "found no GPU checks" >&2; status=1; }
         # A process for each group of checks is several times as fast as one process with many threads.
-        step xargs -P 9 -I GROUP "${sanitizer[@]}" memcheck "$here/tilewright" selftest GROUP \
-            < <(comm -23 <(gpu_groups) <(gpu_groups --ignored))
+        step xargs -P 9 -I GROUP "${sanitizer[@]}" memcheck "$here/tilewright" selftest GROUP <<<"$groups"
         step "${sanitizer[@]}" memcheck "$here/tilewright" bench classic --quick --samples 1 --device cuda
         ;;
     racecheck)
