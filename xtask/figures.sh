@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks of docs/performance.md and docs/classic.md: figures.sh BINARY SECTION...
+# Runs the benchmarks of docs/performance.md: figures.sh BINARY SECTION...
 # The sections are products, lu, windows, host, classic and dgesv on a GPU, and cpu-P for P threads.
 set -uo pipefail
 binary=$1
