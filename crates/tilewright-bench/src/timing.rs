@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use tilewright::internal::{Gpu, check, driver, query, unversioned};
+use tilewright::internal::{Gpu, check, driver, query};
 
 /// The seconds from the start of `work` until all that it queued is done.
 pub(crate) fn time(gpu: Option<&'static Gpu>, work: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -20,12 +20,8 @@ pub(crate) fn time(gpu: Option<&'static Gpu>, work: impl FnOnce() -> Result<()>)
     work()?;
     end.record(gpu)?;
     gpu.synchronize()?;
-    type Elapsed = unsafe extern "C" fn(*mut f32, driver::CUevent, driver::CUevent) -> driver::CUresult;
-    // SAFETY: the signature is from cuda.h, both events have happened, and the call writes one float.
-    let milliseconds = unsafe {
-        let elapsed = unversioned::<Elapsed>("cuEventElapsedTime")?;
-        query("cuEventElapsedTime", |out| elapsed(out, start.0, end.0))?
-    };
+    // SAFETY: both events have happened, and the call writes one float.
+    let milliseconds = unsafe { query("cuEventElapsedTime", |out| driver::cuEventElapsedTime(out, start.0, end.0)) }?;
     Ok(f64::from(milliseconds) / 1e3)
 }
 

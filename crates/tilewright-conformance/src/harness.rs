@@ -8,7 +8,7 @@ use tilewright::{Device, Error};
 use crate::Outcome;
 
 /// A test of `check` on `device`. With `TILEWRIGHT_REQUIRE_GPU=1`, a missing GPU fails it. A tier or an instruction
-/// set that the hardware does not have never does.
+/// set that the hardware does not have never does, and any other error in making the device always does.
 pub fn trial(
     name: String,
     device: tilewright::Result<Device>,
@@ -17,8 +17,9 @@ pub fn trial(
     let gpu_is_required = std::env::var_os("TILEWRIGHT_REQUIRE_GPU").is_some_and(|value| value == "1");
     let is_ignored = match &device {
         Ok(_) => false,
-        Err(Error::InvalidArgument(_)) => true,
-        Err(_) => !gpu_is_required,
+        Err(Error::InvalidArgument(cause)) => ["processor does not have", "cannot run the"].iter().any(|lack| cause.contains(lack)),
+        Err(Error::CudaUnavailable(_)) => !gpu_is_required,
+        Err(_) => false,
     };
     let run = move || match check(&device?) {
         Outcome::Passed => Ok(Completion::Completed),

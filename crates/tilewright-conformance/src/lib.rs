@@ -1,4 +1,4 @@
-//! One suite for every device and tier. It uses only tilewright's public API, and its [`reference`](mod@reference)
+//! One suite for every device and tier. Its [`reference`](mod@reference)
 //! results share no code with the kernels. `cargo test` and `tilewright selftest` both run it.
 //!
 //! Its Rust interface changes without notice.
@@ -47,10 +47,18 @@ impl std::fmt::Display for Skip {
 
 impl std::error::Error for Skip {}
 
+/// A package has only the listed kernels, so one that is launched but not listed would need a compiler.
+fn check_variants(device: &Device) -> anyhow::Result<()> {
+    let Some(gpu) = tilewright::internal::gpu_of(device)? else { return Ok(()) };
+    let listed = tilewright::internal::variants(gpu.properties().best_tier());
+    let unlisted = gpu.loaded_variants().into_iter().find(|variant| !listed.contains(variant));
+    unlisted.map_or(Ok(()), |variant| Err(anyhow::anyhow!("{variant} was launched, but is not in the packaged list")))
+}
+
 impl Case {
     /// Runs the case on `device`.
     pub fn run(&self, device: &Device) -> Outcome {
-        match (self.check)(device).map_err(|error| error.downcast::<Skip>()) {
+        match (self.check)(device).and_then(|()| check_variants(device)).map_err(|error| error.downcast::<Skip>()) {
             Ok(()) => Outcome::Passed,
             Err(Ok(Skip(reason))) => Outcome::Skipped(reason),
             Err(Err(error)) => Outcome::Failed(format!("{error:#}")),

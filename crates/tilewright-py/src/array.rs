@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tilewright::{DType, Element, Mat, Order};
 
 use crate::axes::{self, Axis};
-use crate::home::Home;
+use crate::workplace::Residence;
 
 /// Its methods give views of the same entries, never of others.
 #[derive(Clone)]
@@ -15,6 +15,8 @@ pub struct Array {
     dtype: DType,
     axes: Vec<Axis>,
     is_on_gpu: bool,
+    /// Whether it was given as 64-bit integers, which floats may not hold.
+    pub was_long_integer: bool,
     /// `None` for an operand, which its call keeps alive.
     _owner: Option<Arc<dyn Send + Sync>>,
 }
@@ -23,11 +25,11 @@ impl Array {
     /// # Safety
     /// The entries must be there for as long as this or any view of it is used.
     pub unsafe fn borrowed(address: usize, dtype: DType, axes: Vec<Axis>, is_on_gpu: bool) -> Self {
-        Self { address, dtype, axes, is_on_gpu, _owner: None }
+        Self { address, dtype, axes, is_on_gpu, was_long_integer: false, _owner: None }
     }
 
     /// A matrix whose rows are split into the axes `rows`, and whose columns into `cols`.
-    pub fn owning<T: Element, P: Home>(mut matrix: Mat<T, P>, rows: &[usize], cols: &[usize]) -> Self {
+    pub fn owning<T: Element, P: Residence>(matrix: Mat<T, P>, rows: &[usize], cols: &[usize]) -> Self {
         let volumes = (axes::volume(rows), axes::volume(cols));
         assert!(volumes == matrix.shape() || volumes.0 == 0 || volumes.1 == 0, "the axes cover the matrix");
         let axes = match matrix.order() {
@@ -38,8 +40,13 @@ impl Array {
                 axes
             }
         };
+        Self::over(matrix, axes)
+    }
+
+    /// `axes` must be dense in some order, and have as many entries as the matrix.
+    pub fn over<T: Element, P: Residence>(mut matrix: Mat<T, P>, axes: Vec<Axis>) -> Self {
         let address = matrix.as_mut_ptr().expose_provenance();
-        Self { address, dtype: T::DTYPE, axes, is_on_gpu: P::IS_GPU, _owner: Some(Arc::new(matrix)) }
+        Self { address, dtype: T::DTYPE, axes, is_on_gpu: P::IS_GPU, was_long_integer: false, _owner: Some(Arc::new(matrix)) }
     }
 
     pub fn address(&self) -> usize {
@@ -110,14 +117,16 @@ impl Array {
         self
     }
 
-    /// The arrays along the first `depth` axes, in row-major order.
-    pub fn members(&self, depth: usize) -> impl Iterator<Item = Self> {
-        let offsets: Vec<_> = axes::offsets(&axes::merged([&self.axes[..depth]])).collect();
-        offsets.into_iter().map(move |[offset]| Self {
-            address: self.address_at(offset),
-            axes: self.axes[depth..].into(),
-            ..self.clone()
-        })
+    /// Axis `i` of the result is axis `order[i]`.
+    pub fn permuted(self, order: &[usize]) -> Self {
+        Self { axes: order.iter().map(|&axis| self.axes[axis]).collect(), ..self }
+    }
+
+    /// With a length of 1 for each axis but the last `kept` that only repeats its entries.
+    pub fn without_repeats(&self, kept: usize) -> Self {
+        let mut array = self.clone();
+        array.axes.iter_mut().rev().skip(kept).filter(|axis| axis.stride == 0).for_each(|axis| axis.len = axis.len.min(1));
+        array
     }
 
     /// Makes one axis of each of these runs, which cover all axes, if the strides allow it.

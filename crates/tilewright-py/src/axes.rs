@@ -41,6 +41,13 @@ pub fn dense(shape: &[usize]) -> Vec<Axis> {
     axes
 }
 
+/// Axes that are row-major if they are taken in `order`.
+pub fn dense_in(shape: &[usize], order: &[usize]) -> Vec<Axis> {
+    let (stored, mut axes) = (dense(&order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>()), dense(shape));
+    order.iter().zip(stored).for_each(|(&axis, stored)| axes[axis] = stored);
+    axes
+}
+
 /// The number of entries, or `usize::MAX`.
 pub fn volume(shape: &[usize]) -> usize {
     shape.iter().fold(1, |volume, &len| volume.saturating_mul(len))

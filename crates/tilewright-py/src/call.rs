@@ -7,14 +7,16 @@ use numpy::PyUntypedArray;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-use tilewright::{DType, Device, Precision};
+use tilewright::{DType, Device, Host, Precision, Resident, internal};
 
 use crate::array::Array;
+use crate::axes::Axis;
 use crate::cuda::{self, Tensor};
 use crate::dtype::Number;
 use crate::failure::{Result, bad_value};
 use crate::host::{self, NumPyArray};
+use crate::torch;
+use crate::workplace::with_type;
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
@@ -38,6 +40,18 @@ pub struct Operand {
 enum Source {
     Host(usize),
     Cuda(usize),
+}
+
+/// A result, and the object that owns it if the operands' library has made it.
+pub struct Made<'py> {
+    pub array: Array,
+    object: Option<Object<'py>>,
+}
+
+impl From<Array> for Made<'_> {
+    fn from(array: Array) -> Self {
+        Self { array, object: None }
+    }
 }
 
 /// An operand that is overwritten.
@@ -68,7 +82,11 @@ impl<'py> Call<'py> {
     }
 
     pub fn operand(&mut self, object: &Object<'py>) -> Result<Operand> {
-        let tensor = if object.is_instance_of::<PyUntypedArray>() { None } else { Tensor::import(object)? };
+        let is_numpy = object.is_instance_of::<PyUntypedArray>();
+        if !is_numpy && torch::is_tensor(object)? {
+            torch::check_nothing_is_lost(object)?;
+        }
+        let tensor = if is_numpy { None } else { Tensor::import(object)? };
         let Some(tensor) = tensor else {
             let (array, source) = (host::as_numpy(object)?, Source::Host(self.arrays.len()));
             let number = host::number_of(&array)?;
@@ -94,14 +112,14 @@ impl<'py> Call<'py> {
             Source::Cuda(index) => self.tensors[index].is_writable()?,
             Source::Host(_) if self.is_on_gpu() => return bad_value("the output must be on the operands' GPU".into()),
             Source::Host(index) => {
-                // Unlike `asarray`, this never makes a copy that the result would be lost in.
                 if !object.is_instance_of::<PyUntypedArray>() {
-                    self.arrays[index] = host::call_numpy("from_dlpack", object)?;
+                    self.arrays[index] = host::output_view(object)?;
                 }
                 host::is_writable(&self.arrays[index])
             }
         };
         match operand.number {
+            Number::Float(4 | 8) if is_writable && torch::is_tensor(object)? => torch::note_write(object).map(|()| operand),
             Number::Float(4 | 8) if is_writable => Ok(operand),
             Number::Float(4 | 8) => bad_value("the output is read-only".into()),
             other => refuse(format!("float32 or float64, not {other}")),
@@ -121,14 +139,16 @@ impl<'py> Call<'py> {
 
     /// A host array comes as `dtype`. One on a GPU comes as it is, since converting it is part of the call's work.
     pub fn read(&mut self, operand: Operand, dtype: DType) -> Result<Array> {
-        match operand.source {
-            Source::Cuda(index) => Ok(self.tensors[index].array.clone()),
+        let mut array = match operand.source {
+            Source::Cuda(index) => self.tensors[index].array.clone(),
             Source::Host(index) => {
                 self.arrays.push(host::readable(&self.arrays[index], dtype)?);
                 // SAFETY: the call keeps the array.
-                Ok(unsafe { host::borrow(&self.arrays[self.arrays.len() - 1], dtype) })
+                unsafe { host::borrow(&self.arrays[self.arrays.len() - 1], dtype) }
             }
-        }
+        };
+        array.was_long_integer = matches!(operand.number, Number::Signed(8) | Number::Unsigned(8));
+        Ok(array)
     }
 
     /// The same for a [target](Self::target).
@@ -144,13 +164,18 @@ impl<'py> Call<'py> {
         Ok(Output { array, stand_in: stand_in.map(|arrays| arrays.map(Bound::clone)) })
     }
 
-    /// A new tensor from PyTorch's own allocator, which is far quicker to free than memory that we lend it.
-    pub fn allocate_if_torch(&mut self, shape: &[usize], dtype: DType) -> Result<Option<(Object<'py>, Array)>> {
-        let Some(like) = self.tensors.first().filter(|like| like.array.dtype() == dtype) else { return Ok(None) };
-        let Some(new_empty) = like.object.getattr_opt(intern!(self.py, "new_empty"))? else { return Ok(None) };
-        let object = new_empty.call1((PyTuple::new(self.py, shape)?,))?;
-        let operand = self.operand(&object)?;
-        Ok(Some((object, self.read(operand, dtype)?)))
+    /// A result whose entries are yet to be written. On a GPU it comes from the operands' library if that can be done.
+    pub fn allocate(&self, dtype: DType, axes: Vec<Axis>) -> Result<Made<'py>> {
+        if let Some((object, address)) = self.tensors.first().map(|like| cuda::allocate(like, dtype, &axes)).transpose()?.flatten() {
+            // SAFETY: the object is kept with the array.
+            return Ok(Made { array: unsafe { Array::borrowed(address, dtype, axes, true) }, object: Some(object) });
+        }
+        let len = axes.iter().fold(1, |len: usize, axis| len.saturating_mul(axis.len));
+        let array = with_type!(dtype, T: Element, match self.is_on_gpu() {
+            true => Array::over(internal::allocate::<T, Resident>(&self.device, len)?, axes),
+            false => Array::over(internal::allocate::<T, Host>(&self.device, len)?, axes),
+        });
+        Ok(array.into())
     }
 
     /// Does the work without the GIL, in the order of the operands' stream. If there is not just one that is known,
@@ -167,6 +192,7 @@ impl<'py> Call<'py> {
                     // SAFETY: as above.
                     unsafe { device.in_stream(stream as *mut c_void, || ()) }?;
                 }
+                cuda::free_released()?;
                 let (result, waited) = (work(device), device.synchronize());
                 result.and_then(|result| Ok(waited.map(|()| result)?))
             }
@@ -174,10 +200,11 @@ impl<'py> Call<'py> {
     }
 
     /// An array of the same library as the operands.
-    pub fn export(&self, result: Array) -> Result<Object<'py>> {
-        match self.tensors.first() {
-            Some(like) => cuda::export(result, &self.device, like),
-            None => host::export(self.py, result),
+    pub fn export(&self, Made { array, object }: Made<'py>) -> Result<Object<'py>> {
+        match (object, self.tensors.first()) {
+            (Some(object), _) => Ok(object),
+            (None, Some(like)) => cuda::export(array, &self.device, like),
+            (None, None) => host::export(self.py, array),
         }
     }
 
@@ -194,10 +221,10 @@ impl Output<'_> {
     }
 }
 
-/// Runs `$body` by [`Call::run`], with `$place` as the [`Workplace`](crate::home::Workplace) and `T` as `$dtype`.
+/// Runs `$body` by [`Call::run`], with `$place` as the [`Workplace`](crate::workplace::Workplace) and `T` as `$dtype`.
 macro_rules! compute {
     ($call:expr, $dtype:expr, T: $bound:tt, |$place:ident| $body:expr) => {{
-        use $crate::home::{Workplace, with_type};
+        use $crate::workplace::{Workplace, with_type};
         let is_on_gpu = $call.is_on_gpu();
         $call.run(|device| {
             with_type!($dtype, T: $bound, if is_on_gpu {

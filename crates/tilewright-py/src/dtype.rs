@@ -17,6 +17,10 @@ pub enum Number {
 }
 
 impl Number {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float(_))
+    }
+
     pub fn of(dtype: DType) -> Self {
         if matches!(dtype, DType::F32 | DType::F64) { Self::Float(dtype.size()) } else { Self::Signed(dtype.size()) }
     }
@@ -33,15 +37,18 @@ impl fmt::Display for Number {
     }
 }
 
-pub fn unsupported(name: impl fmt::Display) -> Failure {
-    PyTypeError::new_err(format!("the type {name} is not supported; convert the array to float32 or float64")).into()
+/// Converting would drop the imaginary parts, so that is not the advice.
+pub const NO_COMPLEX: &str = "tilewright has only real numbers, so use NumPy or SciPy for this call";
+
+pub fn unsupported(name: impl fmt::Display, advice: &str) -> Failure {
+    PyTypeError::new_err(format!("the type {name} is not supported; {advice}")).into()
 }
 
 fn float_of_size(size: usize) -> Result<DType> {
     match size {
         4 => Ok(DType::F32),
         8 => Ok(DType::F64),
-        _ => Err(unsupported(Number::Float(size))),
+        _ => Err(unsupported(Number::Float(size), "convert the array to float32 or float64")),
     }
 }
 
@@ -52,7 +59,7 @@ pub fn for_products(operands: &[Number]) -> Result<DType> {
         Number::Signed(size) | Number::Unsigned(size) => (2 * size).min(8),
         Number::Float(size) => size,
     };
-    let has_floats = operands.iter().any(|number| matches!(number, Number::Float(_)));
+    let has_floats = operands.iter().any(|number| number.is_float());
     float_of_size(operands.iter().map(needed).max().filter(|_| has_floats).unwrap_or(8))
 }
 

@@ -20,7 +20,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let message = error.to_string();
         Self(match error {
-            Error::Singular { .. } | Error::NotFinite => LinAlgError::new_err(message),
+            Error::Singular { .. } | Error::NotFinite | Error::ElementGrowth { .. } => LinAlgError::new_err(message),
             Error::InvalidView(_) | Error::Shape(_) | Error::InvalidArgument(_) | Error::WrongDevice(_) => {
                 PyValueError::new_err(message)
             }

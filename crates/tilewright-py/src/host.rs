@@ -5,15 +5,14 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMet
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::PyType;
 use tilewright::DType;
 
 use crate::array::Array;
 use crate::axes::Axis;
-use crate::dtype::{Number, unsupported};
+use crate::dtype::{NO_COMPLEX, Number, unsupported};
 use crate::failure::Result;
-use crate::home::with_type;
+use crate::operands;
+use crate::workplace::with_type;
 
 pub type NumPyArray<'py> = Bound<'py, PyUntypedArray>;
 
@@ -27,19 +26,16 @@ fn descriptor(py: Python<'_>, dtype: DType) -> Bound<'_, PyArrayDescr> {
     with_type!(dtype, T: Element, numpy::dtype::<T>(py))
 }
 
-pub fn call_numpy<'py>(name: &str, argument: &Bound<'py, PyAny>) -> Result<NumPyArray<'py>> {
+fn call_numpy<'py>(name: &str, argument: &Bound<'py, PyAny>) -> Result<NumPyArray<'py>> {
     Ok(argument.py().import("numpy")?.call_method1(name, (argument,))?.cast_into().map_err(PyErr::from)?)
 }
 
 /// Anything that NumPy can make an array of.
 pub fn as_numpy<'py>(object: &Bound<'py, PyAny>) -> Result<NumPyArray<'py>> {
-    static MASKED: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     if let Ok(array) = object.cast_exact::<PyUntypedArray>() {
         return Ok(array.clone());
     }
-    if object.is_instance_of::<PyUntypedArray>()
-        && object.is_instance(MASKED.import(object.py(), "numpy.ma", "MaskedArray")?)?
-    {
+    if operands::has_mask(object)? {
         return Err(PyTypeError::new_err("the mask of a masked array would be lost; pass `array.filled(value)`").into());
     }
     let has_only_dlpack = !object.hasattr("__array__")? && object.hasattr("__dlpack__")?;
@@ -53,8 +49,19 @@ pub fn number_of(array: &NumPyArray) -> Result<Number> {
         (b'i', size) => Ok(Number::Signed(size)),
         (b'u', size) => Ok(Number::Unsigned(size)),
         (b'f', size) => Ok(Number::Float(size)),
-        _ => Err(unsupported(descriptor)),
+        _ => Err(unsupported(&descriptor, if descriptor.kind() == b'c' { NO_COMPLEX } else { "pass real numbers" })),
     }
+}
+
+/// A view that can be written through, if the object has one. Unlike `asarray` alone, this never gives a copy that a
+/// result would be lost in.
+pub fn output_view<'py>(object: &Bound<'py, PyAny>) -> Result<NumPyArray<'py>> {
+    let view = call_numpy("from_dlpack", object)?;
+    // Before NumPy 2.2.5 that view is always read-only.
+    let other = (!is_writable(&view)).then(|| call_numpy("asarray", object).ok()).flatten();
+    // SAFETY: these are live arrays.
+    let address = |array: &NumPyArray| unsafe { (*array.as_array_ptr()).fields.data };
+    Ok(other.filter(|other| address(other) == address(&view)).unwrap_or(view))
 }
 
 pub fn is_writable(array: &NumPyArray) -> bool {

@@ -6,10 +6,12 @@ mod call;
 mod cuda;
 mod dtype;
 mod failure;
-mod home;
+mod workplace;
 mod host;
 mod linear;
+mod operands;
 mod products;
+mod torch;
 mod windows;
 
 use pyo3::prelude::*;
@@ -37,7 +39,7 @@ mod _native {
     #[pyo3(signature = (device=None))]
     fn release_memory(py: Python, device: Option<&Bound<PyAny>>) -> crate::failure::Result<()> {
         let device = crate::call::open_device(device, None)?;
-        Ok(py.detach(|| device.release_memory())?)
+        Ok(py.detach(|| crate::cuda::free_released().and_then(|()| device.release_memory()))?)
     }
 
     /// Runs the command line, and returns its exit status.

@@ -6,13 +6,13 @@ use tilewright::{BatchMut, BatchRef, DType, Float};
 use crate::array::Array;
 use crate::axes::{self, Axis, Shared, describe};
 use crate::call::{Call, Object, Operand, compute};
-use crate::dtype;
+use crate::{dtype, operands};
 use crate::failure::{Result, bad_value};
-use crate::home::{Home, Workplace};
+use crate::workplace::{Residence, Workplace};
 
 /// The matrix product `a @ b`, with the shapes and broadcasting of `numpy.matmul`.
 ///
-/// Types are promoted as in NumPy, but integers alone give float64. Each entry's error is at most
+/// Types are promoted as in NumPy, but integers alone give float64: the exact value, or a `ValueError`. Each entry's error is at most
 /// `(k + 16) * u * (|a| @ |b|)`, where `k` is the inner size.
 ///
 /// Args:
@@ -32,18 +32,26 @@ pub fn matmul<'py>(
     device: Option<&Object>,
     precision: &str,
 ) -> Result<Object<'py>> {
+    operands::check_labels(a, -1, b)?;
     let mut call = Call::new(a.py());
     let (a, b, target) = (call.operand(a)?, call.operand(b)?, out.map(|out| call.target(out)).transpose()?);
     let dtype = dtype::for_products(&[a.number, b.number])?;
     call.choose_device(device, precision)?;
     let product = Product::new(call.read(a, dtype)?, call.read(b, dtype)?)?;
+    if !a.number.is_float() && !b.number.is_float() {
+        let (a, b) = (&product.a, &product.b.clone().with_axis_moved(product.b.ndim() - 2, product.b.ndim() - 1));
+        compute!(call, dtype, T: Float, |place| place.check_exact(a, b))?;
+    }
     if let Some((out, target)) = out.zip(target) {
         return update(&mut call, dtype, (1.0, 0.0), &product, target).map(|()| out.clone());
     }
-    if let Some((out, c)) = call.allocate_if_torch(&product.shape(), dtype)? {
-        return compute!(call, dtype, T: Float, |place| product.update::<T, _>(place, (1.0, 0.0), &c)).map(|()| out);
+    if !call.is_on_gpu() && product.batch.is_empty() {
+        return call.export(compute!(call, dtype, T: Float, |place| product.compute::<T, _>(place))?.into());
     }
-    call.export(compute!(call, dtype, T: Float, |place| product.compute::<T, _>(place))?)
+    let made = call.allocate(dtype, axes::dense(&product.shape()))?;
+    let c = &made.array;
+    compute!(call, dtype, T: Float, |place| product.update::<T, _>(place, (1.0, 0.0), c))?;
+    call.export(made)
 }
 
 /// Overwrites `c` with `alpha * a @ b + beta * c`, and returns it.
@@ -61,6 +69,7 @@ pub fn gemm<'py>(
     device: Option<&Object>,
     precision: &str,
 ) -> Result<Object<'py>> {
+    operands::check_labels(a, -1, b)?;
     let mut call = Call::new(a.py());
     let (a, b, target) = (call.operand(a)?, call.operand(b)?, call.target(c)?);
     let dtype = dtype::for_products(&[a.number, b.number, target.number])?;
@@ -110,18 +119,14 @@ impl Product {
         self.batch.iter().copied().chain(self.sides().into_iter().flatten()).collect()
     }
 
-    fn compute<T: Float, P: Home>(&self, place: &Workplace<P>) -> Result<Array> {
-        if self.batch.is_empty() {
-            let (a, b, [m, n]) = (place.stage(&self.a, T::DTYPE)?, place.stage(&self.b, T::DTYPE)?, self.sides());
-            let c = place.device.matmul(place.matrix::<T>(&a)?, place.matrix(&b)?)?;
-            return Ok(Array::owning(c, m.as_slice(), n.as_slice()));
-        }
-        let c = place.zeros(T::DTYPE, &self.shape())?;
-        self.update::<T, P>(place, (1.0, 0.0), &c).map(|()| c)
+    /// One product, in memory that the library prepares as suits the device that it picks.
+    fn compute<T: Float, P: Residence>(&self, place: &Workplace<P>) -> Result<Array> {
+        let (a, b, [m, n]) = (place.stage(&self.a, T::DTYPE)?, place.stage(&self.b, T::DTYPE)?, self.sides());
+        Ok(Array::owning(place.device.matmul(place.matrix::<T>(&a)?, place.matrix(&b)?)?, m.as_slice(), n.as_slice()))
     }
 
     /// `c` must be writable, and not overlap itself.
-    fn update<T: Float, P: Home>(&self, place: &Workplace<P>, scalars: (f64, f64), c: &Array) -> Result<()> {
+    fn update<T: Float, P: Residence>(&self, place: &Workplace<P>, scalars: (f64, f64), c: &Array) -> Result<()> {
         let (shape, sides) = (c.shape(), self.sides());
         let (batch, own) = shape.split_at(shape.len().saturating_sub(sides.iter().flatten().count()));
         if !own.iter().eq(sides.iter().flatten())
@@ -155,7 +160,7 @@ impl Product {
 ///
 /// # Safety
 /// C must be writable, and overlap neither itself nor the others.
-unsafe fn multiply<T: Float, P: Home>(place: &Workplace<P>, scalars: (f64, f64), arrays: [&Array; 3]) -> Result<()> {
+unsafe fn multiply<T: Float, P: Residence>(place: &Workplace<P>, scalars: (f64, f64), arrays: [&Array; 3]) -> Result<()> {
     let ([a, b, c], alpha, beta) = (arrays, T::narrow(scalars.0), T::narrow(scalars.1));
     if c.is_empty() {
         return Ok(());

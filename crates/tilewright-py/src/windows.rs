@@ -2,28 +2,22 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
-use tilewright::{DType, Element, Float, Mat, MatRef, WindowOptions};
+use tilewright::internal::{Reduction, Series, results_for};
+use tilewright::{DType, Element, WindowOptions};
 
 use crate::array::Array;
-use crate::axes::describe;
+use crate::axes::{self, Axis, describe};
 use crate::call::{Call, Object, compute};
 use crate::dtype::{self, Number};
 use crate::failure::{Result, bad_value};
-use crate::home::{Home, Workplace};
+use crate::workplace::{Residence, Workplace};
+use crate::operands;
 
 pyo3::import_exception!(numpy.exceptions, AxisError);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Reduction {
-    Sum,
-    Mean,
-    Min,
-    Max,
-}
-
 /// What all these functions take beside their arrays.
 struct Sliding<'a, 'py> {
-    axis: isize,
+    axis: Option<isize>,
     align: &'a str,
     skip_nan: bool,
     min_count: Option<isize>,
@@ -34,12 +28,12 @@ macro_rules! window_function {
     ($(#[doc = $doc:literal])* $name:ident, $reduction:ident) => {
         $(#[doc = $doc])*
         #[pyfunction]
-        #[pyo3(signature = (x, width, axis=-1, *, align="full", skip_nan=false, min_count=None, device=None))]
-        #[pyo3(text_signature = "(x, width, axis=-1, *, align='full', skip_nan=False, min_count=None, device=None)")]
+        #[pyo3(signature = (x, width, axis=None, *, align="full", skip_nan=false, min_count=None, device=None))]
+        #[pyo3(text_signature = "(x, width, axis=None, *, align='full', skip_nan=False, min_count=None, device=None)")]
         pub fn $name<'py>(
             x: &Object<'py>,
             width: isize,
-            axis: isize,
+            axis: Option<isize>,
             align: &str,
             skip_nan: bool,
             min_count: Option<isize>,
@@ -58,10 +52,10 @@ window_function! {
     ///
     /// Args:
     ///     x: An array with any number of axes.
-    ///     width: From 1 to the length `n` of the axis.
-    ///     axis: The axis to slide along.
-    ///     align: "full" for the `n - width + 1` whole windows; "trailing" or "centered" for a result at each value,
-    ///         as in pandas, where what lies beyond the ends counts as NaN.
+    ///     width: At least 1, and with "full" at most the length `n` of the axis.
+    ///     axis: The axis to slide along. By default that is the last, but a pandas or polars object rolls down its rows.
+    ///     align: "full" for the `n - width + 1` whole windows, which NumPy calls "valid"; "trailing" or "centered" for
+    ///         a result at each value, as in pandas, where what lies beyond the ends counts as NaN.
     ///     skip_nan: Whether to leave NaN out of each window.
     ///     min_count: Leaves NaN out, and gives NaN for a window with fewer other values. With `skip_nan` it is 1.
     ///     device: As in `matmul`.
@@ -89,51 +83,51 @@ window_function! {
 /// The weighted sum `weights @ x[i : i + len(weights)]` at each `i` along an axis, as `numpy.correlate` gives it.
 ///
 /// The weights are a vector. A list of them takes the type of a float `x`, and an array is promoted with it as in
-/// `matmul`. The other arguments are those of `window_sum`.
+/// `matmul`. With `skip_nan`, a gap counts as zero. The other arguments are those of `window_sum`.
 #[pyfunction]
-#[pyo3(signature = (x, weights, axis=-1, *, align="full", skip_nan=false, min_count=None, device=None))]
-#[pyo3(text_signature = "(x, weights, axis=-1, *, align='full', skip_nan=False, min_count=None, device=None)")]
+#[pyo3(signature = (x, weights, axis=None, *, align="full", skip_nan=false, min_count=None, device=None))]
+#[pyo3(text_signature = "(x, weights, axis=None, *, align='full', skip_nan=False, min_count=None, device=None)")]
 pub fn stencil<'py>(
     x: &Object<'py>,
     weights: &Object<'py>,
-    axis: isize,
+    axis: Option<isize>,
     align: &str,
     skip_nan: bool,
     min_count: Option<isize>,
     device: Option<&Object<'py>>,
 ) -> Result<Object<'py>> {
-    let (mut call, sliding) = (Call::new(x.py()), Sliding { axis, align, skip_nan, min_count, device });
+    let (mut call, sliding) = (Call::new(x.py()), Sliding { axis, align, skip_nan, min_count, device }.for_series(x)?);
     let is_list = weights.is_instance_of::<PyList>() || weights.is_instance_of::<PyTuple>();
     let (x, weights) = (call.operand(x)?, call.operand(weights)?);
     let dtype = dtype::for_products(&[x.number, if is_list { x.number } else { weights.number }])?;
+    let are_integers = !x.number.is_float() && !weights.number.is_float();
     call.choose_device(device, "auto")?;
     let (x, weights) = (call.read(x, dtype)?, call.read(weights, dtype)?);
     if weights.ndim() != 1 {
         return bad_value(format!("the weights must be a vector, not {}", describe(&weights.shape())));
     }
     let (weights, (axis, options)) = (weights.with_unit_axis(1), sliding.check(&x)?);
-    call.export(compute!(call, dtype, T: Float, |place| correlate::<T, _>(place, [&x, &weights], axis, options))?)
+    if are_integers {
+        let (row, series) = (weights.clone().with_axis_moved(0, 1), x.clone().with_axis_moved(axis, x.ndim() - 1));
+        compute!(call, dtype, T: Float, |place| place.check_exact(&row, &series))?;
+    }
+    let job = Job { x: &x, axis, options, width: weights.axes()[0].len, reduction: Reduction::Sum, weights: Some(&weights) };
+    job.run(&call, dtype, dtype)
 }
 
 fn reduce<'py>(reduction: Reduction, x: &Object<'py>, width: isize, sliding: Sliding) -> Result<Object<'py>> {
-    let mut call = Call::new(x.py());
+    let (mut call, sliding) = (Call::new(x.py()), sliding.for_series(x)?);
     let operand = call.operand(x)?;
     let dtype = dtype::for_windows(operand.number)?;
     call.choose_device(sliding.device, "auto")?;
     let (x, width) = (call.read(operand, dtype)?, count("width", width)?);
     let (axis, options) = sliding.check(&x)?;
-    let result = call.export(compute!(call, dtype, T: Element, |place| {
-        let device = place.device;
-        match reduction {
-            Reduction::Sum if dtype == DType::I32 => {
-                slide(place, &x, axis, |x| device.window_sum_widened(x, width, options))
-            }
-            Reduction::Sum => slide::<T, _, _>(place, &x, axis, |x| device.window_sum_with(x, width, options)),
-            Reduction::Mean => slide::<T, _, _>(place, &x, axis, |x| device.window_mean_with(x, width, options)),
-            Reduction::Min => slide::<T, _, _>(place, &x, axis, |x| device.window_min_with(x, width, options)),
-            Reduction::Max => slide::<T, _, _>(place, &x, axis, |x| device.window_max_with(x, width, options)),
-        }
-    })?)?;
+    let output = match reduction {
+        Reduction::Sum if !operand.number.is_float() => DType::I64,
+        Reduction::Mean if !operand.number.is_float() => DType::F64,
+        Reduction::Sum | Reduction::Mean | Reduction::Min | Reduction::Max => dtype,
+    };
+    let result = Job { x: &x, axis, options, width, reduction, weights: None }.run(&call, dtype, output)?;
     let was_widened = matches!(reduction, Reduction::Min | Reduction::Max) && operand.number != Number::of(dtype);
     match was_widened.then(|| call.host_dtype(operand)).transpose()?.flatten() {
         Some(original) => Ok(result.call_method1("astype", (original,))?),
@@ -146,9 +140,15 @@ fn count(name: &str, value: isize) -> Result<usize> {
 }
 
 impl Sliding<'_, '_> {
+    /// With the axis that suits `x`, unless one was given.
+    fn for_series(self, x: &Object) -> Result<Self> {
+        let is_down = self.axis.is_none() && operands::is_table(x)?;
+        Ok(Self { axis: self.axis.or(is_down.then_some(0)), ..self })
+    }
+
     /// The axis from the front, and the options for series that are rows.
     fn check(&self, x: &Array) -> Result<(usize, WindowOptions)> {
-        let (axis, ndim) = (self.axis, x.ndim() as isize);
+        let (axis, ndim) = (self.axis.unwrap_or(-1), x.ndim() as isize);
         if !(-ndim..ndim).contains(&axis) {
             return Err(AxisError::new_err((axis, ndim)).into());
         }
@@ -158,27 +158,52 @@ impl Sliding<'_, '_> {
     }
 }
 
-fn correlate<T: Float, P: Home>(
-    place: &Workplace<P>,
-    [x, weights]: [&Array; 2],
+/// A window along one axis. With `weights`, it is their sum.
+struct Job<'a> {
+    x: &'a Array,
     axis: usize,
     options: WindowOptions,
-) -> Result<Array> {
-    let weights = place.stage(weights, T::DTYPE)?;
-    let weights = place.matrix::<T>(&weights)?;
-    slide(place, x, axis, |x| place.device.stencil_with(x, weights, options))
+    width: usize,
+    reduction: Reduction,
+    weights: Option<&'a Array>,
 }
 
-/// Has `along_rows` work on a matrix with each series in a row.
-fn slide<T: Element, U: Element, P: Home>(
-    place: &Workplace<P>,
-    x: &Array,
-    axis: usize,
-    along_rows: impl FnOnce(MatRef<T, P>) -> tilewright::Result<Mat<U, P>>,
-) -> Result<Array> {
-    let last = x.ndim() - 1;
-    let x = place.stage(x, T::DTYPE)?.with_axis_moved(axis, last);
-    let results = along_rows(place.matrix(&place.grouped(&x, &[0..last, last..last + 1])?)?)?;
-    let len = results.cols();
-    Ok(Array::owning(results, &x.shape()[..last], &[len]).with_axis_moved(last, axis))
+impl Job<'_> {
+    fn run<'py>(&self, call: &Call<'py>, input: DType, output: DType) -> Result<Object<'py>> {
+        let made = call.is_on_gpu().then(|| call.allocate(output, self.result_axes())).transpose()?;
+        let target = made.as_ref().map(|made| &made.array);
+        let found = compute!(call, input, T: Element, |place| with_type!(output, U: Element, self.slide::<T, U, _>(place, target)))?;
+        call.export(made.unwrap_or_else(|| found.into()))
+    }
+
+    /// The results lie as the series do, so that neighbouring threads reach neighbouring values of both.
+    fn result_axes(&self) -> Vec<Axis> {
+        let (last, mut shape) = (self.x.ndim() - 1, self.x.shape());
+        shape[self.axis] = results_for(self.options, self.width, shape[self.axis]);
+        let grouped = self.x.clone().with_axis_moved(self.axis, last).grouped(&[0..last, last..last + 1]);
+        let are_side_by_side = grouped.is_some_and(|x| x.axes()[0].len > 1 && x.axes()[0].stride.abs() < x.axes()[1].stride.abs());
+        let mut order: Vec<_> = (0..=last).filter(|&axis| axis != self.axis).collect();
+        order.insert(if are_side_by_side { 0 } else { last }, self.axis);
+        axes::dense_in(&shape, &order)
+    }
+
+    /// Gives `target` with the results in it, or else a new array.
+    fn slide<T: Element, U: Element, P: Residence>(&self, place: &Workplace<P>, target: Option<&Array>) -> Result<Array> {
+        let last = self.x.ndim() - 1;
+        let x = place.stage(self.x, T::DTYPE)?.with_axis_moved(self.axis, last);
+        let (rows, weights) = (place.grouped(&x, &[0..last, last..last + 1])?, self.weights.map(|weights| place.stage(weights, T::DTYPE)).transpose()?);
+        let series = match &weights {
+            Some(weights) => Series::weighted(place.matrix::<T>(&rows)?, place.matrix(weights)?, self.options)?,
+            None => Series::reduced(place.matrix(&rows)?, self.reduction, self.width, self.options)?,
+        };
+        let Some(target) = target else {
+            let results = series.results::<U, P>(place.device)?;
+            let len = results.cols();
+            return Ok(Array::owning(results, &x.shape()[..last], &[len]).with_axis_moved(last, self.axis));
+        };
+        let moved = target.clone().with_axis_moved(self.axis, last);
+        // SAFETY: the target is new.
+        series.write::<U, P>(place.device, unsafe { place.matrix_mut(&moved, last) }?)?;
+        Ok(target.clone())
+    }
 }

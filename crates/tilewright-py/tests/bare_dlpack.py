@@ -26,7 +26,7 @@ class Tensor(c.Structure):
 
 
 def driver(name, *arguments):
-    assert getattr(c.CDLL("libcuda.so"), name)(*map(c.c_size_t, arguments)) == 0
+    assert getattr(c.CDLL("libcuda.so.1"), name)(*map(c.c_size_t, arguments)) == 0
 
 
 def create(name, *arguments):

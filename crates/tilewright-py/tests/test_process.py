@@ -63,7 +63,7 @@ def test_a_child_of_a_cuda_user_is_told_and_auto_goes_on():
 def stand_in(tmp_path):
     if "TILEWRIGHT_STAND_IN" not in os.environ:
         pytest.skip("`cargo xtask test` builds the stand-in driver")
-    driver = tmp_path / "libcuda.so"
+    driver = tmp_path / "libcuda.so.1"
     driver.symlink_to(os.environ["TILEWRIGHT_STAND_IN"])
     return {"LD_LIBRARY_PATH": str(tmp_path), "TILEWRIGHT_NVRTC": str(driver), "TILEWRIGHT_CACHE": str(tmp_path)}
 

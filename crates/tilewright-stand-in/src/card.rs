@@ -20,7 +20,7 @@ pub enum Work {
 
 #[derive(Default)]
 pub struct Stream {
-    queue: VecDeque<Work>,
+    pub queue: VecDeque<Work>,
     /// When each piece of work so far was done.
     done: Vec<Instant>,
     pub is_destroyed: bool,

@@ -31,7 +31,7 @@ pub struct Holdings {
 pub fn install(folder: &Path) -> [(&'static str, PathBuf); 3] {
     let built = std::env::current_exe().unwrap().with_file_name("libtilewright_stand_in.so");
     assert!(built.exists(), "cargo builds {} beside the tests", built.display());
-    let driver = folder.join("libcuda.so");
+    let driver = folder.join("libcuda.so.1");
     std::os::unix::fs::symlink(built, &driver).unwrap();
     [("LD_LIBRARY_PATH", folder.into()), ("TILEWRIGHT_NVRTC", driver), ("TILEWRIGHT_CACHE", folder.join("cache"))]
 }
@@ -43,7 +43,7 @@ impl Control {
     /// Panics if the process would load a real driver, so that no test of managed memory ever reaches one.
     pub fn connect() -> Self {
         // SAFETY: loading either driver runs only its own initialisers.
-        let control = Self(unsafe { Library::new("libcuda.so") }.unwrap());
+        let control = Self(unsafe { Library::new("libcuda.so.1") }.unwrap());
         control.holdings();
         control
     }
@@ -56,6 +56,16 @@ impl Control {
     /// What is held now.
     pub fn holdings(&self) -> Holdings {
         self.function::<extern "C" fn() -> Holdings>("stand_in_holdings")()
+    }
+
+    /// Destroys the context, as `cudaDeviceReset` does.
+    pub fn reset(&self) {
+        self.function::<extern "C" fn() -> i32>("cuDevicePrimaryCtxReset_v2")();
+    }
+
+    /// The pieces of work that are queued and not yet done.
+    pub fn pending_work(&self) -> usize {
+        self.function::<extern "C" fn() -> usize>("stand_in_pending_work")()
     }
 
     /// The most device and managed memory that was held at once since this was last asked.
@@ -92,6 +102,11 @@ fn take_text(text: *mut c_char) -> String {
 #[unsafe(no_mangle)]
 extern "C" fn stand_in_holdings() -> Holdings {
     card().holdings()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_pending_work() -> usize {
+    card().streams.iter().map(|stream| stream.queue.len()).sum()
 }
 
 #[unsafe(no_mangle)]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::card::{Card, Stream, Work, card, setting};
 use crate::kernels::Function;
@@ -11,6 +12,7 @@ const OUT_OF_MEMORY: i32 = 2;
 const NOT_READY: i32 = 600;
 const UNKNOWN: i32 = 999;
 
+static RESETS: AtomicU64 = AtomicU64::new(0);
 thread_local!(static CONTEXTS: Cell<usize> = const { Cell::new(0) });
 
 fn capacity() -> usize {
@@ -23,6 +25,7 @@ fn is_concurrent() -> bool {
 
 fn enter(name: &'static str, rules: &str, body: impl FnOnce(&mut Card) -> Result<(), i32>) -> i32 {
     assert!(rules == "anywhere" || CONTEXTS.get() > 0, "{name} was called with no current context");
+    assert!(rules == "anywhere" || RESETS.load(Ordering::Relaxed) == 0, "{name} was called with handles that a reset destroyed");
     let mut card = card();
     if rules == "fallible" && card.fails(name) {
         return if name.contains("Alloc") { OUT_OF_MEMORY } else { UNKNOWN };
@@ -136,6 +139,9 @@ entry_points! { card;
         } as i32
     }
     anywhere fn cuDevicePrimaryCtxRetain(out: &mut usize) { *out = 1 }
+    anywhere fn cuDevicePrimaryCtxReset_v2() { RESETS.fetch_add(1, Ordering::Relaxed) }
+    anywhere fn cuCtxGetId(context: usize, out: &mut u64) { *out = RESETS.load(Ordering::Relaxed) }
+    anywhere fn cuThreadExchangeStreamCaptureMode() {}
     anywhere fn cuCtxPushCurrent_v2() { CONTEXTS.set(CONTEXTS.get() + 1) }
     sure fn cuCtxPopCurrent_v2() { CONTEXTS.set(CONTEXTS.get() - 1) }
     sure fn cuCtxSynchronize() { (0..card.streams.len()).for_each(|stream| card.run_to(card.end_of(stream))) }
@@ -144,7 +150,7 @@ entry_points! { card;
         card.streams.push(Stream::default());
         *out = card.streams.len()
     }
-    sure fn cuStreamGetId(stream: usize, out: &mut usize) { *out = stream }
+    sure fn cuStreamIsCapturing(stream: usize, out: &mut u32) { *out = 0 }
     sure fn cuStreamDestroy_v2(stream: usize) { card.streams[stream - 1].is_destroyed = true }
     sure fn cuStreamSynchronize(stream: usize) { card.run_to(card.end_of(stream - 1)) }
     fallible fn cuStreamWaitEvent(stream: usize, event: usize) {
@@ -158,6 +164,7 @@ entry_points! { card;
     }
     sure fn cuEventDestroy_v2(event: usize) { card.events.remove(&event).expect("a live event") }
     fallible fn cuEventRecord(event: usize, stream: usize) {
+        card.calls.push(format!("record on {}", stream - 1));
         card.queue(stream - 1, Work::Mark);
         card.events.insert(event, Some(card.end_of(stream - 1))).expect("a live event")
     }

@@ -1,21 +1,32 @@
-//! What this project's other crates share, mostly the kernel loader. It is not part of the API and changes without
-//! notice.
+//! What this project's other crates share: whole jobs that write to a caller's memory, and the kernel loader. It is not
+//! part of the API and changes without notice.
 
-pub use cudarc::driver::sys as driver;
+pub use crate::core::alloc::prefer_huge_pages;
+pub use crate::core::fork::PerProcess;
+pub use crate::core::primitive::Reduction;
+pub use crate::engine::cpu::available_cores;
+pub use crate::engine::cuda::kernels::variants;
+pub use crate::engine::cuda::runtime::compile::{Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search};
+pub use crate::engine::cuda::runtime::{Argument, Gpu, Kernel, Launch, Properties, check, query, sys as driver};
+pub use crate::linalg::exact::{check_integer_product, check_integers};
+pub use crate::linalg::lu::gesv::{Report, determinants_into, inverse_into, lu_into, lu_solve_into, solve_into, solve_refined_into};
+pub use crate::window::series::{Series, results_for};
+use crate::core::view::Location;
+use crate::{Device, Element, Mat, Order, Place, Result};
 
-pub use crate::cpu::prefer_huge_pages;
-pub use crate::cuda::compile::{Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search};
-pub use crate::cuda::{Argument, Gpu, Kernel, Launch, Properties, check, query, unversioned, variants};
-use crate::{Device, Result};
+/// A column for a result, on the host or on `device`, whose entries are yet to be written.
+pub fn allocate<T: Element, P: Place>(device: &Device, len: usize) -> Result<Mat<T, P>> {
+    device.mover()?.reserve(if P::IS_HOST { Location::Host } else { device.upload_location() }, (len, 1), Order::RowMajor, true)
+}
 
 /// The GPU that `device` uploads to, or `None` if that is the CPU.
 pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
-    device.home().gpu()
+    device.upload_location().gpu()
 }
 
 /// The threads that CPU work has unless it is told otherwise. A bad setting is left for that work to report.
 pub fn default_threads() -> usize {
-    Device::cpu().cpu_backend().map_or(1, |cpu| cpu.thread_count())
+    Device::cpu().cpu_engine().map_or(1, |cpu| cpu.thread_count())
 }
 
 /// The CPU, made to stream through its memory limit as a GPU would, so that the schedules can be tested without one.

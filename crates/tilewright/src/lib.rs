@@ -43,47 +43,32 @@
 //! # Ok::<(), tilewright::Error>(())
 //! ```
 
-mod backend;
-mod batch;
-mod buffers;
-mod choice;
-mod cpu;
-mod cuda;
-mod device;
-mod element;
-mod error;
-mod fork;
-mod info;
+mod core;
+mod engine;
+mod exec;
 #[doc(hidden)]
 pub mod internal;
 mod interop;
-mod layout;
-mod matrix;
-mod operand;
-mod ops;
-mod primitive;
-mod settings;
-mod streaming;
-mod trace;
-mod transfer;
-mod view;
+mod linalg;
+mod window;
 
-pub use batch::{BatchMut, BatchRef};
-pub use buffers::{ManagedMat, PinnedMat};
-pub use device::Device;
-pub use element::{DType, Element, Float};
-pub use error::{Error, Result};
-pub use info::{CompilerInfo, GpuInfo, SystemInfo};
-pub use layout::Order;
-pub use matrix::{DeviceMat, Mat};
-pub use operand::Operand;
-pub use ops::lu::{Factors, Fallback, Lu, LuBatch, LuOptions, LuStatus, Refined};
-pub use ops::triangular::Triangle;
-pub use ops::window::WindowOptions;
-pub use settings::{Align, CpuIsa, CudaTier, Memory, Pivoting, Precision};
-pub use trace::{Span, SpanKind, Timeline, Trace};
-pub use view::{Host, MatMut, MatRef, Place, Resident};
-
-mod sealed {
-    pub trait Sealed {}
-}
+pub use self::core::batch::{BatchMut, BatchRef};
+pub use self::core::element::{DType, Element, Float, Scalar};
+pub use self::core::error::{Error, Result};
+pub use self::core::layout::Order;
+pub use self::core::matrix::{DeviceMat, Mat};
+pub use self::core::operand::Operand;
+pub use self::core::settings::{Align, CpuIsa, CudaTier, Memory, Pivoting, Precision};
+pub use self::core::trace::{Span, SpanKind, Timeline, Trace};
+pub use self::core::view::{Host, MatMut, MatRef, Place, Resident};
+pub use self::exec::buffers::{ManagedMat, PinnedMat};
+pub use self::exec::device::Device;
+pub use self::exec::info::{CompilerInfo, GpuInfo, SystemInfo};
+pub use self::linalg::lu::batch::LuBatch;
+pub use self::linalg::lu::borrowed::Factors;
+pub use self::linalg::lu::getrf::LuOptions;
+pub use self::linalg::lu::mixed::{Fallback, Refined};
+pub use self::linalg::lu::single::Lu;
+pub use self::linalg::lu::status::LuStatus;
+pub use self::linalg::triangular::Triangle;
+pub use self::window::options::WindowOptions;

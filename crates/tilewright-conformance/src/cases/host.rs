@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{
-    Align, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting, Resident,
+    Align, BatchRef, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting, Resident,
 };
 
 use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, triangular, window};
@@ -214,5 +214,24 @@ pub fn triangles(device: &Device) -> Result<()> {
         let factors = Factors::new(packed.view(), pivots.as_slice())?;
         check_solution(a.view(), &device.lu_solve(factors, &b)?, &b)?;
         check_some_sides(a.t(), &device.lu_inverse(factors.t())?, &crate::data::identity(700, 1.0)?).map(drop)
+    })
+}
+
+/// Many matrices that fit, a few that do not, and right sides that do not fit beside factors which do.
+pub fn batches_of_factors(device: &Device) -> Result<()> {
+    in_each_setting(device, |device, random| {
+        for (len, n, sides) in [(2000, 20, 2), (2, 600, 3), (100, 20, 600), (3, 20, 20_000)] {
+            let (a, b) = (random.uniform::<f64>(len * n, n)?, random.uniform(len * n, sides)?);
+            let (a, b) = (BatchRef::stacked(a.view(), len)?, BatchRef::stacked(b.view(), len)?);
+            let lu = device.lu_batched(a)?;
+            let (x, inverses) = (lu.solve(b)?, lu.inverse()?);
+            for index in [0, len / 2, len - 1] {
+                let member = |of: &Mat<f64>| of.view().block(index * n..(index + 1) * n, 0..of.cols())?.to_mat(Order::RowMajor);
+                let (a, b) = (a.get(index).context("a member")?, b.get(index).context("a member")?.to_mat(Order::RowMajor)?);
+                check_some_sides(a, &member(&x)?, &b).with_context(|| format!("{len} of order {n}"))?;
+                check_some_sides(a.t(), &member(&inverses)?.t().to_mat(Order::RowMajor)?, &crate::data::identity(n, 1.0)?)?;
+            }
+        }
+        Ok(())
     })
 }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use tilewright::{Device, DeviceMat, Error, Mat, Order};
+use tilewright::{Device, DeviceMat, Mat, Order};
 
 use crate::Skip;
 use crate::data::constant;
@@ -21,15 +21,17 @@ fn check_all(
 ) -> Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let gpu = tilewright::internal::gpu_of(device)?;
     let short = || Skip(format!("needs {:.1} GB of free memory", BYTES as f64 / 1e9));
-    // The kernel may grant more than it has, and kill the process when the pages are touched.
-    if device.cuda_stream().is_none() && free_host_bytes().is_none_or(|free| free < BYTES + BYTES / 4) {
+    // A window on a GPU holds its series too. On the host, the kernel may grant more than it has, and kill the process when the pages are touched.
+    let has_room = match gpu {
+        Some(gpu) => gpu.available_bytes()? > 2 * BYTES + BYTES / 4,
+        None => free_host_bytes().is_some_and(|free| free > BYTES + BYTES / 4),
+    };
+    if !has_room {
         return Err(short().into());
     }
-    let result = match compute() {
-        Err(Error::OutOfMemory { .. }) => return Err(short().into()),
-        result => result?,
-    };
+    let result = compute()?;
     let len = result.rows() * result.cols();
     ensure!(len > 1 << 31, "there are only {len} values");
     let mut part = Mat::zeros(1 << 24, 1)?;

@@ -8,9 +8,11 @@ mod host;
 mod huge;
 mod lu;
 mod lu_batch;
+mod means;
 mod panels;
 mod refine;
 mod solve;
+mod spoiled;
 mod stencil;
 mod threads;
 mod triangular;
@@ -98,6 +100,14 @@ pub fn cases() -> Vec<Case> {
         solve::singular_but_for_rounding<f32, f64>,
         solve::empty<f32, f64>,
         solve::borrowed_factors<f32, f64>,
+        spoiled::growth<f32, f64>,
+        spoiled::hopeless_growth,
+        spoiled::refinement,
+        spoiled::reports<f32, f64>,
+        spoiled::failing_member,
+        spoiled::determinants<f32, f64>,
+        spoiled::alpha_comes_first,
+        spoiled::nan_is_no_pivot<f32, f64>,
         triangular::forms<f32, f64>,
         triangular::special_values,
         window::small_examples,
@@ -110,6 +120,9 @@ pub fn cases() -> Vec<Case> {
         window::overflow<i32, i64>,
         window::widened_sums,
         window::same_bits<f32, f64>,
+        means::flat<f32, f64>,
+        means::extremes<f32, f64>,
+        means::short_series<f32, f64, i64>,
         stencil::taps<f32, f64>,
         stencil::random_shapes<f32, f64>,
         stencil::no_trace<f32, f64>,
@@ -123,6 +136,7 @@ pub fn cases() -> Vec<Case> {
         host::stencils,
         host::overflow,
         host::factors<f32, f64>,
+        host::batches_of_factors,
         host::triangles,
         host::refinement,
         host::too_little_memory,

@@ -9,7 +9,7 @@ use crate::reference::check_same;
 use crate::reference::window::{Exact, Operation, Windows};
 
 /// One width for each method on each device.
-const METHOD_WIDTHS: [usize; 8] = [2, 5, 11, 40, 100, 1500, 9000, 300_000];
+pub(super) const METHOD_WIDTHS: [usize; 8] = [2, 5, 11, 40, 100, 1500, 9000, 300_000];
 
 /// Runs one operation on `input`, which holds `series` or, if `is_turned`, its transpose.
 pub(super) fn check<T: Exact, P: Residence>(

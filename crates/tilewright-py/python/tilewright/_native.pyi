@@ -63,7 +63,7 @@ def slogdet(a: _Operand, *, device: _Device = None, precision: _Precision = "aut
 def window_sum(
     x: _Operand,
     width: SupportsIndex,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
     *,
     align: _Align = "full",
     skip_nan: bool = False,
@@ -73,7 +73,7 @@ def window_sum(
 def window_mean(
     x: _Operand,
     width: SupportsIndex,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
     *,
     align: _Align = "full",
     skip_nan: bool = False,
@@ -83,7 +83,7 @@ def window_mean(
 def window_min(
     x: _Operand,
     width: SupportsIndex,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
     *,
     align: _Align = "full",
     skip_nan: bool = False,
@@ -93,7 +93,7 @@ def window_min(
 def window_max(
     x: _Operand,
     width: SupportsIndex,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
     *,
     align: _Align = "full",
     skip_nan: bool = False,
@@ -103,7 +103,7 @@ def window_max(
 def stencil(
     x: _Operand,
     weights: _Operand,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
     *,
     align: _Align = "full",
     skip_nan: bool = False,

@@ -1,8 +1,8 @@
-//! Hands a result on a GPU to the library that the operands came from.
+//! Lends a result in our own memory to a library whose allocator we cannot use, such as JAX.
 
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use dlpark::ffi::{DLDataType, DLDevice};
 use dlpark::metadata::Dynamic;
@@ -13,25 +13,34 @@ use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
 use tilewright::Device;
 
-use super::{Tensor, library_of};
+use super::Tensor;
 use crate::array::Array;
 use crate::dtype::Number;
 use crate::failure::Result;
-use crate::home::with_type;
+use crate::workplace::with_type;
+
+/// Results that their libraries have let go of. Work on them may still be queued, on streams that we do not know, and
+/// waiting for all streams would end any graph capture that is under way.
+static RELEASED: Mutex<Vec<(Array, Device)>> = Mutex::new(Vec::new());
+
+/// Frees those results. It is for calls that wait for the GPU anyway, and so cannot be part of a capture.
+pub fn free_released() -> tilewright::Result<()> {
+    let released = std::mem::take(&mut *RELEASED.lock().unwrap_or_else(PoisonError::into_inner));
+    released.into_iter().try_for_each(|(array, device)| {
+        let array = ManuallyDrop::new(array);
+        device.follow_all_streams().map(|()| drop(ManuallyDrop::into_inner(array)))
+    })
+}
 
 struct Shared {
-    array: ManuallyDrop<Array>,
+    array: Array,
     device: Device,
     ordinal: i32,
 }
 
-/// A library lets go of an array while its work on it is still queued, on streams that we do not know.
 impl Drop for Shared {
     fn drop(&mut self) {
-        if self.device.follow_all_streams().is_ok() {
-            // SAFETY: the array is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.array) }
-        }
+        RELEASED.lock().unwrap_or_else(PoisonError::into_inner).push((self.array.clone(), self.device.clone()));
     }
 }
 
@@ -87,16 +96,14 @@ impl CudaArray {
 /// bare DLPack producer.
 pub fn export<'py>(result: Array, device: &Device, like: &Tensor<'py>) -> Result<Bound<'py, PyAny>> {
     let (py, dtype, like, ordinal) = (like.object.py(), result.dtype(), &like.object, like.ordinal as i32);
-    let result = CudaArray(Arc::new(Shared { array: ManuallyDrop::new(result), device: device.clone(), ordinal }));
+    let result = CudaArray(Arc::new(Shared { array: result, device: device.clone(), ordinal }));
     if let Some(api) = ExchangeApi::from_object(like.as_borrowed())? {
         return Ok(api.managed_tensor_to_py_object_no_sync(result.lend()?, py)?);
     }
-    let namespace = match &*library_of(like)? {
-        name @ ("cupy" | "torch") => py.import(name)?.into_any(),
-        _ if like.hasattr("__array_namespace__")? => like.call_method0("__array_namespace__")?,
-        _ => return Ok(Bound::new(py, result)?.into_any()),
-    };
-    let array = namespace.call_method1("from_dlpack", (result,))?;
+    if !like.hasattr("__array_namespace__")? {
+        return Ok(Bound::new(py, result)?.into_any());
+    }
+    let array = like.call_method0("__array_namespace__")?.call_method1("from_dlpack", (result,))?;
     let size = array.getattr("dtype")?.getattr_opt("itemsize")?.map(|size| size.extract::<usize>()).transpose()?;
     if size.is_some_and(|size| size != dtype.size()) {
         let name = Number::of(dtype);

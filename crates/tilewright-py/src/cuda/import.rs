@@ -15,6 +15,7 @@ use tilewright::{DType, Device};
 use super::library_of;
 use crate::array::Array;
 use crate::axes::Axis;
+use crate::dtype::{NO_COMPLEX, unsupported};
 use crate::failure::{Failure, Result};
 
 pub struct Tensor<'py> {
@@ -65,7 +66,6 @@ impl<'py> Tensor<'py> {
         }
         let negotiation = Negotiation { object, current: Cell::new(None) };
         let loan = request.import(Some(&negotiation), None)?;
-        check_nothing_is_lost(object)?;
 
         let invalid = |cause: dlpark::tensor::Error| PyBufferError::new_err(cause.to_string());
         let tensor = loan.validate().map_err(invalid)?;
@@ -91,21 +91,6 @@ impl<'py> Tensor<'py> {
     }
 }
 
-/// PyTorch's fast export passes over what DLPack cannot carry.
-fn check_nothing_is_lost(object: &Bound<PyAny>) -> Result<()> {
-    let py = object.py();
-    let Some(needs_gradient) = object.getattr_opt(intern!(py, "requires_grad"))? else { return Ok(()) };
-    if needs_gradient.is_truthy()? {
-        return Err(PyBufferError::new_err("tilewright has no gradients; pass `tensor.detach()`").into());
-    }
-    match object.getattr_opt(intern!(py, "is_neg"))? {
-        Some(is_negated) if is_negated.call0()?.is_truthy()? => {
-            Err(PyBufferError::new_err("the tensor is negated lazily; pass `tensor.resolve_neg()`").into())
-        }
-        _ => Ok(()),
-    }
-}
-
 fn dtype_of(DLDataType { code, bits, lanes }: DLDataType) -> Result<DType> {
     let name = match (code, bits, lanes) {
         (DLDataTypeCode::FLOAT, 32, 1) => return Ok(DType::F32),
@@ -116,7 +101,7 @@ fn dtype_of(DLDataType { code, bits, lanes }: DLDataType) -> Result<DType> {
         (DLDataTypeCode::INT, ..) => format!("int{bits}"),
         (DLDataTypeCode::UINT, ..) => format!("uint{bits}"),
         (DLDataTypeCode::BFLOAT, ..) => format!("bfloat{bits}"),
-        (DLDataTypeCode::COMPLEX, ..) => format!("complex{bits}"),
+        (DLDataTypeCode::COMPLEX, ..) => return Err(unsupported(format!("complex{bits}"), NO_COMPLEX)),
         _ => format!("float{bits}"),
     };
     let message = format!("the type {name} is not supported on a GPU; use float32, float64, int32 or int64");

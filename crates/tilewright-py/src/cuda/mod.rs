@@ -1,9 +1,11 @@
 //! Other libraries' CUDA arrays, by DLPack.
 
+mod allocate;
 mod export;
 mod import;
 
-pub use export::export;
+pub use allocate::allocate;
+pub use export::{export, free_released};
 pub use import::Tensor;
 
 use pyo3::prelude::*;

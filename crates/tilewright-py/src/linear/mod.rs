@@ -1,34 +1,20 @@
 //! The functions that rest on LU.
 
-mod factor;
+mod report;
 mod system;
-
-use std::ffi::CString;
 
 use pyo3::prelude::*;
 use tilewright::DType;
+use tilewright::internal::{determinants_into, inverse_into, lu_into};
 
 use crate::array::Array;
-use crate::axes::describe;
-use crate::call::{Call, Object, compute};
+use crate::axes::{self, describe};
+use crate::call::{Call, Made, Object, compute};
 use crate::dtype::{self, Number};
-use crate::failure::{LinAlgError, LinAlgWarning, Result, bad_value};
+use crate::failure::{LinAlgError, Result, bad_value};
+use crate::operands;
+use report::Members;
 use system::System;
-
-/// A result, and what its caller should be warned of.
-struct Checked<R> {
-    result: R,
-    warning: Option<String>,
-}
-
-impl<R> Checked<R> {
-    fn warn(self, py: Python) -> Result<R> {
-        if let Some(warning) = self.warning {
-            PyErr::warn(py, &py.get_type::<LinAlgWarning>(), &CString::new(warning).map_err(PyErr::from)?, 1)?;
-        }
-        Ok(self.result)
-    }
-}
 
 fn check_matrices(a: &Array, must_be_square: bool) -> Result<()> {
     if a.ndim() < 2 || (must_be_square && a.matrix_shape().0 != a.matrix_shape().1) {
@@ -59,7 +45,7 @@ fn with_matrices<'py>(
 ///
 /// Args:
 ///     a: A matrix of any shape, or matrices behind leading batch axes. It is not changed.
-///     check: Whether to warn of a pivot that is exactly zero. For a batch on a GPU that takes longer than factoring.
+///     check: Whether to warn of a pivot that is exactly zero, or of element growth. That waits for a GPU.
 ///     device, precision: As in `matmul`.
 ///
 /// Returns:
@@ -74,8 +60,17 @@ pub fn lu_factor<'py>(
     precision: &str,
 ) -> Result<(Object<'py>, Object<'py>)> {
     let (call, a, dtype) = with_matrices(a, false, device, precision)?;
-    let [lu, pivots] =
-        compute!(call, dtype, T: Float, |place| factor::factors::<T, _>(place, &a, check))?.warn(call.py)?;
+    let ((m, n), batch) = (a.matrix_shape(), a.batch_shape());
+    let lu = call.allocate(dtype, axes::dense(&a.shape()))?;
+    let pivots = call.allocate(DType::I32, axes::dense(&[&batch[..], &[m.min(n)]].concat()))?;
+    let (factors, rows) = (&lu.array, &pivots.array);
+    let report = compute!(call, dtype, T: Float, |place| {
+        let (a, factors) = (place.flattened(&place.stage(&a, dtype)?)?, place.flattened(factors)?);
+        // SAFETY: the results are new.
+        let (factors, rows) = unsafe { (place.batch_mut::<T>(&factors)?, place.matrix_mut(rows, batch.len())?) };
+        Ok(lu_into(place.device, place.batch(&a)?, factors, rows, check)?)
+    })?;
+    Members(batch).after_factoring(call.py, report)?;
     Ok((call.export(lu)?, call.export(pivots)?))
 }
 
@@ -109,22 +104,28 @@ pub fn lu_solve<'py>(
     let dtype = dtype::for_solving(&[lu.number, b.number])?;
     call.choose_device(device, precision)?;
     let (system, pivots) = (System::new(call.read(lu, dtype)?, call.read(b, dtype)?)?, call.read(pivots, DType::I64)?);
-    call.export(compute!(call, dtype, T: Float, |place| system.substitute::<T, _>(place, &pivots, trans > 0))?)
+    let made = call.allocate(dtype, system.solution_axes())?;
+    let x = &made.array;
+    let report = compute!(call, dtype, T: Float, |place| system.substitute::<T, _>(place, &pivots, x, trans > 0))?;
+    system.members().after_solving(call.py, Ok(report), true).and_then(|()| call.export(made))
 }
 
 /// Solves `a @ x = b`, with the shapes, broadcasting and types of `numpy.linalg.solve`.
+///
+/// A float32 system is solved in float32, as in SciPy. NumPy would solve it in float64 and round.
 ///
 /// Args:
 ///     a: A square matrix, or such matrices behind leading batch axes.
 ///     b: A vector if it has one axis, and otherwise matrices with a right side in each column.
 ///     refine: Whether to factor in float32 and refine to the accuracy of float64, which the result then has. That is
 ///         faster for a large matrix. If it does not converge, the matrix is factored in float64.
-///     check: Whether to estimate the condition, at the cost of about ten more solves from the factors. Without it
-///         there is no warning, and a batch gives NaN for each matrix that cannot be solved with.
+///     check: Whether to check the condition, which as a rule costs three more right sides. Without it there is no
+///         warning, and a batch gives NaN for each matrix that cannot be solved with.
 ///     device, precision: As in `matmul`.
 ///
 /// Raises:
-///     LinAlgError: If a matrix is singular or not finite.
+///     LinAlgError: If a matrix is singular or not finite, or if element growth has spoiled its factors and
+///         refinement does not help.
 ///
 /// Warns:
 ///     LinAlgWarning: If a matrix is singular but for rounding.
@@ -138,16 +139,16 @@ pub fn solve<'py>(
     device: Option<&Object>,
     precision: &str,
 ) -> Result<Object<'py>> {
+    operands::check_labels(a, 0, b)?;
     let mut call = Call::new(a.py());
     let (a, b) = (call.operand(a)?, call.operand(b)?);
     let dtype = dtype::for_solving(&[a.number, b.number, Number::Float(if refine { 8 } else { 4 })])?;
     call.choose_device(device, precision)?;
-    let system = System::new(call.read(a, dtype)?, call.read(b, dtype)?)?;
-    let x = compute!(call, dtype, T: Float, |place| match refine {
-        true => system.solve_refined(place, check),
-        false => system.solve::<T, _>(place, check),
-    });
-    call.export(x?.warn(call.py)?)
+    let system = System::new(call.read(a, dtype)?, call.read(b, dtype)?)?.without_repeats()?;
+    let made = call.allocate(dtype, system.solution_axes())?;
+    let x = &made.array;
+    let outcome = compute!(call, dtype, T: Float, |place| system.solve::<T, _>(place, x, refine, check))?;
+    system.members().after_solving(call.py, outcome, check).and_then(|()| call.export(made))
 }
 
 /// The inverse of each square matrix of `a`, as `numpy.linalg.inv` gives it.
@@ -157,7 +158,25 @@ pub fn solve<'py>(
 #[pyo3(signature = (a, *, check=true, device=None, precision="auto"))]
 pub fn inv<'py>(a: &Object<'py>, check: bool, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
     let (call, a, dtype) = with_matrices(a, true, device, precision)?;
-    call.export(compute!(call, dtype, T: Float, |place| factor::inverses::<T, _>(place, &a, check))?.warn(call.py)?)
+    let made = call.allocate(dtype, axes::dense(&a.shape()))?;
+    let x = &made.array;
+    let outcome = compute!(call, dtype, T: Float, |place| {
+        let (a, x) = (place.flattened(&place.stage(&a, dtype)?)?, place.flattened(x)?);
+        // SAFETY: the result is new.
+        Ok(inverse_into::<T, _>(place.device, place.batch(&a)?, unsafe { place.batch_mut(&x) }?, check))
+    })?;
+    Members(a.batch_shape()).after_solving(call.py, outcome, check).and_then(|()| call.export(made))
+}
+
+/// Writes determinants to `values`, or their signs if there are `logs`.
+fn determinants(call: &Call, a: &Array, values: &Made, logs: Option<&Made>) -> Result<()> {
+    let (values, logs) = (&values.array, logs.map(|logs| &logs.array));
+    compute!(call, values.dtype(), T: Float, |place| {
+        let a = place.flattened(&place.stage(a, values.dtype())?)?;
+        // SAFETY: the results are new.
+        let column = |array| unsafe { place.matrix_mut::<T>(array, values.ndim()) };
+        Ok(determinants_into(place.device, place.batch(&a)?, column(values)?, logs.map(column).transpose()?)?)
+    })
 }
 
 /// The determinant of each square matrix of `a`, as `numpy.linalg.det` gives it.
@@ -168,7 +187,8 @@ pub fn inv<'py>(a: &Object<'py>, check: bool, device: Option<&Object>, precision
 #[pyo3(signature = (a, *, device=None, precision="auto"))]
 pub fn det<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
     let (call, a, dtype) = with_matrices(a, true, device, precision)?;
-    call.export(compute!(call, dtype, T: Float, |place| factor::determinants::<T, _>(place, &a))?)
+    let values = call.allocate(dtype, axes::dense(&a.batch_shape()))?;
+    determinants(&call, &a, &values, None).and_then(|()| call.export(values))
 }
 
 /// The named tuple `(sign, logabsdet)` of each determinant, as `numpy.linalg.slogdet` gives it.
@@ -178,6 +198,8 @@ pub fn det<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Re
 #[pyo3(signature = (a, *, device=None, precision="auto"))]
 pub fn slogdet<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
     let (call, a, dtype) = with_matrices(a, true, device, precision)?;
-    let [signs, logs] = compute!(call, dtype, T: Float, |place| factor::signs_and_logs::<T, _>(place, &a))?;
+    let new = || call.allocate(dtype, axes::dense(&a.batch_shape()));
+    let (signs, logs) = (new()?, new()?);
+    determinants(&call, &a, &signs, Some(&logs))?;
     Ok(call.py.import("tilewright._types")?.call_method1("SlogdetResult", (call.export(signs)?, call.export(logs)?))?)
 }

@@ -1,20 +1,25 @@
 //! Systems whose matrices and right sides broadcast against each other.
+//!
+//! Each matrix is factored once. The right sides that share it are laid side by side, as more columns.
 
-use tilewright::{DType, Factors, Float, Host, Mat, MatRef};
+use tilewright::internal::{Report, lu_solve_into, solve_into, solve_refined_into};
+use tilewright::{DType, Factors, Float, Host, Mat};
 
-use super::factor::{Factored, about_member, warning_for};
-use super::{Checked, check_matrices};
+use super::check_matrices;
+use super::report::Members;
 use crate::array::Array;
-use crate::axes::{self, describe};
+use crate::axes::{self, Axis, describe};
 use crate::failure::{Result, bad_value};
-use crate::home::{Home, Workplace};
+use crate::workplace::{Residence, Workplace};
 
 /// Shapes that agree, with a vector made into a matrix.
 pub struct System {
     a: Array,
     b: Array,
     is_vector: bool,
+    /// The batch axes of both, and those of `a` with ones in front to make as many.
     batch: Vec<usize>,
+    own: Vec<usize>,
 }
 
 impl System {
@@ -26,109 +31,78 @@ impl System {
         }
         let is_vector = b.ndim() == 1;
         let b = if is_vector { b.with_unit_axis(1) } else { b };
-        Ok(Self { batch: axes::broadcast(&a.batch_shape(), &b.batch_shape())?, a, b, is_vector })
+        let batch = axes::broadcast(&a.batch_shape(), &b.batch_shape())?;
+        let own = axes::broadcast(&a.batch_shape(), &vec![1; batch.len()])?;
+        Ok(Self { a, b, is_vector, batch, own })
     }
 
-    fn has_one_matrix(&self) -> bool {
-        axes::volume(&self.a.batch_shape()) == 1
+    /// Takes a matrix that its caller has broadcast already for one matrix.
+    pub fn without_repeats(self) -> Result<Self> {
+        let a = self.a.without_repeats(2);
+        Ok(Self { own: axes::broadcast(&a.batch_shape(), &vec![1; self.batch.len()])?, a, ..self })
     }
 
-    /// The matrices or the right sides, with the batch axes of both.
-    fn spread<P: Home>(&self, place: &Workplace<P>, array: &Array, dtype: DType) -> Result<Array> {
-        Ok(place.stage(array, dtype)?.with_batch_shape(&self.batch, 2))
+    pub fn members(&self) -> Members {
+        Members(self.a.batch_shape())
     }
 
-    /// For one matrix: has `solve` work on all right sides, side by side.
-    fn side_by_side<T: Float, P: Home>(
-        &self,
-        place: &Workplace<P>,
-        solve: impl FnOnce(MatRef<T, P>) -> Result<Mat<T, P>>,
-    ) -> Result<Array> {
-        let (depth, b) = (self.batch.len(), self.spread(place, &self.b, T::DTYPE)?);
-        let b = b.with_axis_moved(depth, 0);
-        let (x, shape) = (solve(place.matrix(&place.grouped(&b, &[0..1, 1..depth + 2])?)?)?, b.shape());
-        Ok(self.shaped(Array::owning(x, &shape[..1], &shape[1..]).with_axis_moved(0, depth)))
+    /// The axes of the right sides as they are solved for: those that pick a matrix, the rows, and all the columns.
+    fn order(&self) -> (Vec<usize>, usize) {
+        let depth = self.batch.len();
+        let (picking, sharing): (Vec<_>, Vec<_>) = (0..depth).partition(|&axis| self.own[axis] != 1);
+        ([&picking[..], &[depth], &sharing, &[depth + 1]].concat(), picking.len())
     }
 
-    /// For solutions that lie one below the other.
-    fn unstacked<T: Float, P: Home>(&self, x: Mat<T, P>) -> Array {
+    /// How the solution is stored.
+    pub fn solution_axes(&self) -> Vec<Axis> {
         let (n, sides) = self.b.matrix_shape();
-        self.shaped(Array::owning(x, &[&self.batch[..], &[n]].concat(), &[sides]))
+        let mut axes = axes::dense_in(&[&self.batch[..], &[n, sides]].concat(), &self.order().0);
+        axes.truncate(axes.len() - usize::from(self.is_vector));
+        axes
     }
 
-    fn shaped(&self, x: Array) -> Array {
-        if self.is_vector { x.without_unit_axis(self.batch.len() + 1) } else { x }
+    /// The matrices, the right sides and the solutions, each with three axes.
+    fn arrange<P: Residence>(&self, place: &Workplace<P>, x: &Array) -> Result<[Array; 3]> {
+        let ((order, rows), dtype) = (self.order(), x.dtype());
+        let group = |array: Array| place.grouped(&array.permuted(&order), &[0..rows, rows..rows + 1, rows + 1..order.len()]);
+        let x = if self.is_vector { x.clone().with_unit_axis(x.ndim()) } else { x.clone() };
+        let b = place.stage(&self.b, dtype)?.with_batch_shape(&self.batch, 2);
+        Ok([place.flattened(&place.stage(&self.a, dtype)?)?, group(b)?, group(x)?])
     }
 
-    pub fn solve<T: Float, P: Home>(&self, place: &Workplace<P>, check: bool) -> Result<Checked<Array>> {
-        let a = if self.has_one_matrix() { self.a.clone() } else { self.spread(place, &self.a, T::DTYPE)? };
-        let factored = Factored::<T, P>::new(place, &a)?;
-        let warning = if check { factored.check(place)? } else { None };
-        let result =
-            match factored {
-                Factored::One(lu) => self.side_by_side(place, |b| Ok(lu.solve(b)?))?,
-                Factored::Many(lu, ..) => self.unstacked(
-                    lu.solve(place.batch(&place.flattened(&self.spread(place, &self.b, T::DTYPE)?)?)?)?,
-                ),
-            };
-        Ok(Checked { result, warning })
+    /// `x` must be new, with [`Self::solution_axes`].
+    pub fn solve<T: Float, P: Residence>(&self, place: &Workplace<P>, x: &Array, refine: bool, check: bool) -> Result<tilewright::Result<Report>> {
+        let [a, b, x] = &self.arrange(place, x)?;
+        // SAFETY: the solution is new.
+        Ok(unsafe {
+            match refine {
+                true => solve_refined_into(place.device, [place.batch(a)?, place.batch(b)?], place.batch_mut(x)?, check),
+                false => solve_into::<T, P>(place.device, [place.batch(a)?, place.batch(b)?], place.batch_mut(x)?, check),
+            }
+        })
     }
 
-    pub fn solve_refined<P: Home>(&self, place: &Workplace<P>, check: bool) -> Result<Checked<Array>> {
-        let mut warning = None;
-        if self.has_one_matrix() {
-            let a = place.flattened(&place.stage(&self.a, DType::F64)?)?.without_unit_axis(0);
-            let result = self.side_by_side(place, |b| {
-                let refined = place.device.solve_refined(place.matrix(&a)?, b)?;
-                warning = refined.rcond.filter(|_| check).and_then(warning_for);
-                Ok(refined.solution)
-            })?;
-            return Ok(Checked { result, warning });
-        }
-        let (a, b) = (self.spread(place, &self.a, DType::F64)?, self.spread(place, &self.b, DType::F64)?);
-        let x = place.zeros(DType::F64, &b.shape())?;
-        let [matrices, sides, solutions] = [&a, &b, &x].map(|array| array.members(self.batch.len()));
-        for (index, (a, (b, x))) in matrices.zip(sides.zip(solutions)).enumerate() {
-            let one = Self::new(a, b)?.solve_refined(place, check)?;
-            warning = warning.or(one.warning.map(|warning| about_member(&self.batch, index, warning)));
-            // SAFETY: the target is part of a new array.
-            unsafe { place.assign(&one.result, &x) }?;
-        }
-        Ok(Checked { result: self.shaped(x.clone()), warning })
-    }
-
-    /// For matrices that are factors.
-    pub fn substitute<T: Float, P: Home>(
-        &self,
-        place: &Workplace<P>,
-        pivots: &Array,
-        transposed: bool,
-    ) -> Result<Array> {
-        let (shape, depth) = (self.a.shape(), self.batch.len());
+    /// The same, for matrices that are factors.
+    pub fn substitute<T: Float, P: Residence>(&self, place: &Workplace<P>, pivots: &Array, x: &Array, transposed: bool) -> Result<Report> {
+        let shape = self.a.shape();
         if pivots.shape() != shape[..shape.len() - 1] {
             let (pivots, factors) = (describe(&pivots.shape()), describe(&shape));
             return bad_value(format!("pivots of shape {pivots} do not suit factors of shape {factors}"));
         }
-        let solve = |lu: Array, pivots: &Array, b: MatRef<T, P>| {
-            let (lu, pivots) = (place.flattened(&lu)?, read_pivots(place, pivots)?);
-            let factors = Factors::batched(place.batch(&lu)?, &pivots)?;
-            Ok(place.device.lu_solve(if transposed { factors.t() } else { factors }, b)?)
-        };
-        if self.has_one_matrix() {
-            return self.side_by_side(place, |b| solve(place.stage(&self.a, T::DTYPE)?, pivots, b));
-        }
-        let b = place.grouped(&self.spread(place, &self.b, T::DTYPE)?, &[0..depth + 1, depth + 1..depth + 2])?;
-        let pivots = pivots.clone().with_batch_shape(&self.batch, 1);
-        solve(self.spread(place, &self.a, T::DTYPE)?, &pivots, place.matrix(&b)?).map(|x| self.unstacked(x))
+        let ([lu, b, x], pivots) = (&self.arrange(place, x)?, read_pivots(place, pivots)?);
+        let factors = Factors::<T, P>::batched(place.batch(lu)?, &pivots)?;
+        // SAFETY: the solution is new.
+        Ok(lu_solve_into(place.device, if transposed { factors.t() } else { factors }, place.batch(b)?, unsafe { place.batch_mut(x) }?)?)
     }
 }
 
-/// A copy on the host, which nothing can change once it has been checked. One that is too large stays so.
-fn read_pivots<P: Home>(place: &Workplace<P>, pivots: &Array) -> Result<Vec<i32>> {
+/// A copy on the host, which nothing can change once it has been checked. A pivot beyond i32 is clamped, so the range
+/// check still refuses it.
+fn read_pivots<P: Residence>(place: &Workplace<P>, pivots: &Array) -> Result<Vec<i32>> {
     let wide = match (pivots.dtype(), pivots.is_on_gpu()) {
         (DType::I32, _) => return place.to_vec(pivots),
         (_, true) => place.to_vec::<i64>(pivots)?,
         (_, false) => Workplace::<Host>::new(place.device).to_vec(pivots)?,
     };
-    Ok(wide.into_iter().map(|pivot| pivot.clamp(i32::MIN.into(), i32::MAX.into()) as i32).collect())
+    Ok(Mat::from_fn(wide.len(), 1, |row, _| wide[row].clamp(i32::MIN.into(), i32::MAX.into()) as i32)?.into_vec())
 }

@@ -44,7 +44,7 @@ impl<'a, T: Element> From<&'a Mat<T>> for faer::MatRef<'a, T> {
 impl<T: Element> From<Mat<T>> for faer::Mat<T> {
     fn from(matrix: Mat<T>) -> Self {
         let mut copy = Self::full(matrix.rows(), matrix.cols(), T::default());
-        crate::cpu::copy(matrix.view(), (&mut copy).into());
+        crate::engine::cpu::copy(matrix.view(), (&mut copy).into());
         copy
     }
 }

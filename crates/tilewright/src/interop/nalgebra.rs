@@ -46,7 +46,7 @@ impl<T: Element> From<Mat<T>> for DMatrix<T> {
             return Self::from_vec(rows, cols, matrix.into_vec());
         }
         let mut copy = Self::from_element(rows, cols, T::default());
-        crate::cpu::copy(matrix.view(), (&mut copy).into());
+        crate::engine::cpu::copy(matrix.view(), (&mut copy).into());
         copy
     }
 }

@@ -1,7 +1,7 @@
 //! Views of memory that is known only by its address.
 
-use crate::layout::Layout;
-use crate::view::Location;
+use crate::core::layout::Layout;
+use crate::core::view::Location;
 use crate::{Device, Element, Error, MatMut, MatRef, Place, Resident, Result};
 
 /// # Safety
@@ -60,7 +60,7 @@ impl Device {
         strides: (isize, isize),
     ) -> Result<MatRef<'a, T, Resident>> {
         // SAFETY: the caller's contract.
-        unsafe { checked(origin, shape, strides, self.home()) }
+        unsafe { checked(origin, shape, strides, self.upload_location()) }
     }
 
     /// As [`view_raw`](Self::view_raw), for writing. Strides that give two entries one address are an error.

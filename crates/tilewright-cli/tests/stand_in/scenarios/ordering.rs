@@ -52,7 +52,7 @@ pub fn the_limit_holds(control: &Control) {
         let device = limited(Memory::Auto, limit);
         // The stand-in does not factor, so these are their own factors.
         let regular = |n| tilewright_conformance::data::identity::<f64>(n, 1.0).unwrap();
-        let calls: [(&str, &dyn Fn() -> tilewright::Result<()>); 8] = [
+        let calls: [(&str, &dyn Fn() -> tilewright::Result<()>); 10] = [
             ("product", &|| device.matmul(turned, square.view().block(0..1200, 0..100)?).map(drop)),
             ("batch", &|| device.matmul_batched(batch, batch.t()).map(drop)),
             ("windows", &|| device.window_max(&square, 700).map(drop)),
@@ -60,6 +60,11 @@ pub fn the_limit_holds(control: &Control) {
             ("factors", &|| device.lu(turned).map(drop)),
             ("inverse", &|| device.lu(regular(700))?.inverse().map(drop)),
             ("solve", &|| device.lu(regular(400))?.solve(&sides).map(drop)),
+            ("batch of factors", &|| device.lu_batched(BatchRef::repeated(regular(20).view(), 9000)).map(drop)),
+            ("batch of solves", &|| {
+                let lu = device.lu_batched(BatchRef::repeated(regular(20).view(), 100))?;
+                lu.solve(BatchRef::repeated(square.view().block(0..20, 0..1000)?, 100)).map(drop)
+            }),
             ("refinement", &|| device.solve_refined(regular(700), [1.0; 700]).map(drop)),
         ];
         for (name, call) in calls {
@@ -127,14 +132,24 @@ pub fn auto_starts_cuda_only_when_it_pays(control: &Control) {
 }
 
 pub fn auto_keeps_what_does_not_fit(control: &Control) {
-    let (gpu, a) = (Device::cuda(0).unwrap(), random(700, 700));
-    let factor =
-        |device: Device| device.with_memory_limit(2 * MIB)?.lu_batched(tilewright::BatchRef::repeated(a.view(), 3));
-    assert!(factor(gpu).unwrap_err().to_string().contains("memory limit"));
-    let pivots = factor(Device::auto().with_threads(1).unwrap()).unwrap().pivots().unwrap();
-    assert_eq!((&pivots[1400..], count(&control.take_calls(), "launch")), (Device::cpu().lu(&a).unwrap().pivots(), 0));
-
+    let gpu = Device::cuda(0).unwrap();
     let auto = Device::auto().with_cpu_isa(tilewright::CpuIsa::Portable).unwrap().with_threads(1).unwrap();
-    let sums = auto.with_memory_limit(2 * MIB).unwrap().window_sum(vec![1.0; 1 << 20], 1 << 19).unwrap();
+    let auto = auto.with_memory_limit(2 * MIB).unwrap();
+    let sums = auto.window_sum(vec![1.0; 1 << 20], 1 << 19).unwrap();
     assert_eq!(sums.as_slice(), vec![f64::from(1 << 19); (1 << 19) + 1]);
+    // The weights alone are more than the limit.
+    let (ones, taps) = (vec![1.0; 300_010], 300_000);
+    assert_eq!(auto.stencil(&ones, &ones[..taps]).unwrap().as_slice(), [taps as f64; 11]);
+    assert!(gpu.with_memory_limit(2 * MIB).unwrap().stencil(&ones, &ones[..taps]).unwrap_err().to_string().contains("memory limit"));
+    assert_eq!(count(&control.take_calls(), "launch"), 0);
+}
+
+/// `auto` follows an operand to whichever GPU it is on.
+pub fn auto_waits_for_the_gpu_that_worked(control: &Control) {
+    let (a, auto) = (Device::cuda(1).unwrap().filled(40, 40, 1.0).unwrap(), Device::auto());
+    let before = control.holdings().device_bytes;
+    (0..50).for_each(|_| drop(auto.matmul(&a, &a).unwrap()));
+    auto.synchronize().unwrap();
+    assert_eq!(control.pending_work(), 0);
+    assert_eq!(control.holdings().device_bytes, before);
 }

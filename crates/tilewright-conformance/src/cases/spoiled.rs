@@ -1,0 +1,179 @@
+//! Systems whose plain factors give a wrong answer, alone and planted in a large matrix or a batch.
+
+use anyhow::{Context, Result, ensure};
+use tilewright::internal::{determinants_into, inverse_into, solve_into, solve_refined_into};
+use tilewright::{BatchMut, BatchRef, Device, Error, Factors, Float, Mat, MatMut, Triangle};
+
+use crate::data::{Random, identity, literal, mapped};
+use crate::reference::product::{largest_difference, plain};
+
+/// Partial pivoting doubles the last column at each step, though the condition number is only about the order.
+fn wilkinson<T: Float>(n: usize) -> Result<Mat<T>> {
+    Ok(Mat::from_fn(n, n, |i, j| T::narrow(if j == n - 1 || i == j { 1.0 } else { -f64::from(i > j) }))?)
+}
+
+/// A well-conditioned matrix of order `n` whose last block on the diagonal is `small`.
+fn planted<T: Float>(small: &Mat<T>, n: usize) -> Result<Mat<T>> {
+    let start = n - small.rows();
+    Ok(mapped(&Random::new(80).uniform::<T>(n, n)?, |i, j, x| match (i.checked_sub(start), j.checked_sub(start)) {
+        (Some(i), Some(j)) => small[(i, j)].widen(),
+        (None, None) => f64::from(i == j) + x / n as f64,
+        _ => 0.0,
+    })?)
+}
+
+/// Five well-conditioned matrices, one below the other, with `special` as number 3.
+fn among_others<T: Float>(special: &Mat<T>) -> Result<Mat<T>> {
+    let n = special.rows();
+    Ok(mapped(&Random::new(81).uniform::<T>(5 * n, n)?, |i, j, x| match i / n {
+        3 => special[(i % n, j)].widen(),
+        _ => f64::from(i % n == j) + x / (2 * n) as f64,
+    })?)
+}
+
+fn check_near<T: Float>(actual: &Mat<T>, expected: &Mat<T>, roundoffs: f64) -> Result<()> {
+    let error = largest_difference(actual.view(), expected.view()) / T::UNIT_ROUNDOFF;
+    ensure!(error <= roundoffs, "the error is {error:e} u");
+    Ok(())
+}
+
+pub fn growth<T: Float>(device: &Device) -> Result<()> {
+    // The growth is about 64 / u.
+    let small = wilkinson::<T>(7 + (-T::UNIT_ROUNDOFF.log2()) as usize)?;
+    for a in [small.clone(), planted(&small, 600)?] {
+        let (n, lu) = (a.rows(), device.lu(&a)?);
+        let x = Random::new(82).uniform::<T>(n, 2)?;
+        let rounded = |product: Mat<f64>| Mat::from_fn(n, 2, |i, j| T::narrow(product[(i, j)]));
+        let (b, transposed) = (rounded(plain(a.view(), x.view())?)?, rounded(plain(a.t(), x.view())?)?);
+        check_near(&lu.solve(&b)?, &x, 2000.0).context("a solve")?;
+        check_near(&lu.solve_transposed(&transposed)?, &x, 2000.0).context("a transposed solve")?;
+        check_near(&device.lu(device.upload(&a)?.view())?.solve(&device.upload(&b)?)?.download()?, &x, 2000.0)?;
+        let product = plain(a.view(), lu.inverse()?.view())?;
+        ensure!(largest_difference(product.view(), identity(n, 1.0)?.view()) < 2000.0 * T::UNIT_ROUNDOFF, "the inverse");
+        // A large matrix that is moved in no longer exists to refine with.
+        match device.lu(a)?.solve(&b) {
+            Err(error) => ensure!(n == 600 && error.to_string().contains("by reference"), "{error}"),
+            Ok(moved) => check_near(&moved, &x, 2000.0).context("a moved matrix")?,
+        }
+    }
+
+    let (n, stack) = (small.rows(), among_others(&small)?);
+    let (a, x) = (BatchRef::stacked(stack.view(), 5)?, Random::new(83).uniform::<T>(5 * n, 1)?);
+    let b = device.matmul_batched(a, BatchRef::stacked(x.view(), 5)?)?;
+    let (b, mut found) = (BatchRef::stacked(b.view(), 5)?, x.clone());
+    check_near(&device.lu_batched(a)?.solve(b)?, &x, 4000.0).context("a batch")?;
+    let report = solve_into(device, [a, b], BatchMut::stacked(found.view_mut(), 5)?, true)?;
+    ensure!(report.irregular.is_none() && report.ill_conditioned.is_none(), "{report:?}");
+    check_near(&found, &x, 4000.0).context("a whole job")
+}
+
+/// Growth of 2^400 on entries that round is beyond refinement.
+pub fn hopeless_growth(device: &Device) -> Result<()> {
+    let a = mapped(&wilkinson::<f64>(400)?, |i, j, x| if j == 399 { 1.0 + (i as f64).sin() / 3.0 } else { x })?;
+    let outcome = device.lu(&a)?.solve(Random::new(84).uniform::<f64>(400, 1)?);
+    ensure!(matches!(outcome, Err(Error::ElementGrowth { member: None, .. })), "{outcome:?}");
+    Ok(())
+}
+
+pub fn refinement(device: &Device) -> Result<()> {
+    let singular = literal::<f64, 3>(&[[7.0, 3.0, 0.0], [-4.0, -4.0, -9.0], [3.0, -1.0, -9.0]])?;
+    for n in [3, 500] {
+        let a = planted(&singular, n)?;
+        // The right side is in the matrix's range, so it alone would converge.
+        let b = device.matmul(&a, Random::new(85).integers(n, 1, 9)?)?;
+        match device.solve_refined(&a, &b) {
+            Ok(refined) => ensure!(refined.rcond.is_some_and(|rcond| rcond < f64::UNIT_ROUNDOFF), "{refined:?}"),
+            Err(error) => ensure!(matches!(error, Error::Singular { .. }), "{error}"),
+        }
+        for (scale, size) in [(1e-12, 1.0), (1e-5, 1.0), (1.0, 1e-12)] {
+            let a = planted(&literal(&[[1.0, 0.0], [0.0, scale]])?, n)?;
+            let b = Mat::from_fn(n, 1, |i, _| if i == n - 1 { scale * size / 3.0 } else { 1.0 })?;
+            let last = device.solve_refined(&a, &b)?.solution[(n - 1, 0)];
+            ensure!((3.0 * last / size - 1.0).abs() < 2e-15, "order {n}, scale {scale}, size {size}: {last}");
+        }
+    }
+    Ok(())
+}
+
+/// Each whole job names the member that is singular, or singular but for rounding, and solves the others.
+pub fn reports<T: Float>(device: &Device) -> Result<()> {
+    for n in [2, 7, 32, 33, 150] {
+        let exact = planted(&literal::<T, 2>(&[[1.0, 2.0], [2.0, 4.0]])?, n)?;
+        let nearly = planted(&literal::<T, 2>(&[[1.0, 1.0], [1.0, 1.0 + 2.0 * T::UNIT_ROUNDOFF]])?, n)?;
+        for (special, is_exact) in [(exact, true), (nearly, false)] {
+            let (stack, sides) = (device.upload(among_others(&special)?)?, if is_exact { 1 } else { 40 });
+            let (a, b) = (BatchRef::stacked(stack.view(), 5)?, device.filled(5 * n, sides, T::one())?);
+            let (mut x, mut inverses) = (device.zeros(5 * n, sides)?, device.zeros(5 * n, n)?);
+            let reports = [
+                solve_into(device, [a, BatchRef::stacked(b.view(), 5)?], BatchMut::stacked(x.view_mut(), 5)?, true)?,
+                inverse_into(device, a, BatchMut::stacked(inverses.view_mut(), 5)?, true)?,
+            ];
+            for (report, result) in reports.into_iter().zip([x.download()?, inverses.download()?]) {
+                let found = (report.irregular.map(|it| it.0), report.ill_conditioned.map(|it| it.0));
+                ensure!(found == if is_exact { (Some(3), None) } else { (None, Some(3)) }, "order {n}: {report:?}");
+                let is_right = |(place, value): (usize, &T)| value.is_nan() == (is_exact && place / result.cols() / n == 3);
+                ensure!(result.as_slice().iter().enumerate().all(is_right), "order {n}: NaN is in the wrong places");
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn failing_member(device: &Device) -> Result<()> {
+    let (stack, ones) = (among_others(&literal::<f64, 2>(&[[1.0, 2.0], [2.0, 4.0]])?)?, [1.0; 10]);
+    let (a, mut x) = (BatchRef::stacked(stack.view(), 5)?, [0.0; 10]);
+    let (packed, pivots) = device.lu_batched(a)?.into_parts()?;
+    let outcome = device.lu_solve(Factors::batched(BatchRef::stacked(packed.view(), 5)?, pivots.as_slice())?, ones);
+    ensure!(matches!(outcome, Err(Error::Singular { member: Some(3), .. })), "{outcome:?}");
+    let b = BatchRef::stacked(tilewright::MatRef::column(&ones), 5)?;
+    let report = solve_refined_into(device, [a, b], BatchMut::stacked(MatMut::column(&mut x), 5)?, true)?;
+    ensure!(report.irregular.is_some_and(|(index, _)| index == 3) && x[6].is_nan() && x[8].is_finite(), "{report:?}");
+    Ok(())
+}
+
+/// The determinants are in range, or their logarithms are, but a multiplier or an entry of U is not.
+pub fn determinants<T: Float>(device: &Device) -> Result<()> {
+    let (big, most) = (T::max_value().widen().powf(0.65), T::max_value().widen() * 0.6);
+    for (rows, sign, log) in [
+        ([[big, big], [1.0 / big, 0.0]], -1.0, 0.0),
+        ([[big, big], [1.0 / big, 3.0 / big]], 1.0, 2f64.ln()),
+        ([[most, most], [-most, most]], 1.0, 2f64.ln() + 2.0 * most.ln()),
+    ] {
+        let small = literal::<T, 2>(&rows)?;
+        let check = |(found_sign, found): (T, T), offset: f64| {
+            let is_right = found_sign.widen() == sign && (found.widen() - offset - log).abs() < 1e-4 * log.max(1.0);
+            is_right.then_some(()).with_context(|| format!("{rows:?} gave {found_sign} and {found}"))
+        };
+        check(device.lu(small.clone())?.slogdet()?, 0.0)?;
+        let offset = device.lu(planted(&identity::<T>(2, 1.0)?, 300)?)?.slogdet()?.1.widen();
+        check(device.lu(&planted(&small, 300)?)?.slogdet()?, offset)?;
+        let stack = device.upload(among_others(&small)?)?;
+        let (a, mut signs, mut logs) = (BatchRef::stacked(stack.view(), 5)?, device.zeros(5, 1)?, device.zeros(5, 1)?);
+        check(device.lu_batched(a)?.slogdet()?[3], 0.0)?;
+        determinants_into(device, a, signs.view_mut(), Some(logs.view_mut()))?;
+        check((signs.download()?[(3, 0)], logs.download()?[(3, 0)]), 0.0)?;
+        determinants_into(device, a, signs.view_mut(), None)?;
+        let (det, expected) = (signs.download()?[(3, 0)], T::narrow(sign * log.exp()));
+        ensure!(det == expected || (det - expected).abs() < T::narrow(1e-4), "{rows:?} gave {det}");
+    }
+    Ok(())
+}
+
+/// The solution for B alone would overflow.
+pub fn alpha_comes_first(device: &Device) -> Result<()> {
+    for n in [1, 700] {
+        let mut x = vec![1e30f32; n];
+        device.solve_triangular(1e-20, identity::<f32>(n, 1e-10)?, Triangle::lower(), MatMut::column(&mut x))?;
+        ensure!(x.iter().all(|x| (x / 1e20 - 1.0).abs() < 1e-6), "order {n}: {}", x[0]);
+    }
+    Ok(())
+}
+
+/// NaN is never a pivot while a column has another entry, whichever kernel takes the panel.
+pub fn nan_is_no_pivot<T: Float>(device: &Device) -> Result<()> {
+    for rows in [3, 200, 3000, 40_000] {
+        let column = Mat::from_fn(rows, 1, |i, _| if i == 1 { T::nan() } else { T::narrow(f64::from(i == 2)) })?;
+        ensure!(device.lu(&column)?.pivots() == [2], "{rows} rows");
+    }
+    Ok(())
+}

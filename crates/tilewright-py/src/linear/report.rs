@@ -1,0 +1,55 @@
+//! Turns what the library found in a batch into an exception or a warning.
+
+use std::ffi::CString;
+use std::fmt::Display;
+
+use pyo3::prelude::*;
+use tilewright::Error;
+use tilewright::internal::Report;
+
+use crate::axes::describe;
+use crate::failure::{LinAlgError, LinAlgWarning, Result};
+
+/// The batch axes of a call's matrices.
+pub struct Members(pub Vec<usize>);
+
+impl Members {
+    /// Says which matrix a message is about.
+    fn about(&self, mut index: usize, message: impl Display) -> String {
+        let mut position = self.0.clone();
+        for len in position.iter_mut().rev() {
+            (*len, index) = (index % *len, index / *len);
+        }
+        if position.is_empty() { message.to_string() } else { format!("at {} in the batch, {message}", describe(&position)) }
+    }
+
+    fn warn(&self, py: Python, index: usize, message: impl Display) -> Result<()> {
+        let message = CString::new(self.about(index, message)).map_err(PyErr::from)?;
+        Ok(PyErr::warn(py, &py.get_type::<LinAlgWarning>(), &message, 1)?)
+    }
+
+    /// Unless the call is to `check`, a batch keeps the NaN of a matrix that cannot be solved with.
+    pub fn after_solving(&self, py: Python, outcome: tilewright::Result<Report>, check: bool) -> Result<()> {
+        let report = match outcome {
+            Err(Error::ElementGrowth { member, .. }) => {
+                let cause = "element growth has spoiled the matrix's factors, and refinement did not help; reorder its columns";
+                return Err(LinAlgError::new_err(self.about(member.unwrap_or(0), cause)).into());
+            }
+            outcome => outcome?,
+        };
+        if let Some((index, status)) = report.irregular.filter(|_| check || self.0.is_empty()) {
+            status.into_result().map_err(|error| LinAlgError::new_err(self.about(index, error)))?;
+        }
+        report.ill_conditioned.map_or(Ok(()), |(index, rcond)| {
+            self.warn(py, index, format!("the matrix is singular but for rounding (rcond {rcond:.1e}); the result may have no correct digit"))
+        })
+    }
+
+    pub fn after_factoring(&self, py: Python, report: Report) -> Result<()> {
+        match (report.zero_pivot, report.grown) {
+            (Some((index, pivot)), _) => self.warn(py, index, format!("pivot {pivot} (counting from 0) is exactly zero")),
+            (None, Some(index)) => self.warn(py, index, "element growth has spoiled the factors; use `solve`, which refines"),
+            (None, None) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Calls the checks in `_operands.py`, which plain NumPy arrays skip.
+
+use numpy::PyUntypedArray;
+use pyo3::call::PyCallArgs;
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use crate::call::Object;
+use crate::failure::Result;
+
+fn call<'py>(py: Python<'py>, name: &str, arguments: impl PyCallArgs<'py>) -> PyResult<bool> {
+    py.import("tilewright._operands")?.call_method1(name, arguments)?.is_truthy()
+}
+
+pub fn is_table(object: &Object) -> Result<bool> {
+    Ok(object.hasattr(intern!(object.py(), "to_numpy"))? && call(object.py(), "is_table", (object,))?)
+}
+
+pub fn has_mask(object: &Object) -> Result<bool> {
+    Ok(call(object.py(), "has_mask", (object,))?)
+}
+
+/// The labels along `axis` of `a` must be those of the rows of `b`.
+pub fn check_labels(a: &Object, axis: isize, b: &Object) -> Result<()> {
+    if !a.is_instance_of::<PyUntypedArray>() && a.hasattr(intern!(a.py(), "iloc"))? {
+        call(a.py(), "check_labels", (a, axis, b))?;
+    }
+    Ok(())
+}

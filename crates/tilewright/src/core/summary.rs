@@ -1,0 +1,123 @@
+//! What the factors say about one matrix, in a form that a device can compute and keep.
+
+use std::f64::consts::LN_2;
+
+use super::primitive::larger;
+use crate::Float;
+
+/// The largest entry of a column of U, over the 1-norm of that column of A, above which a solution is refined. For
+/// random, orthogonal and kernel matrices the ratio is near 1 at any order.
+pub(crate) const MOST_GROWTH: usize = 64;
+/// The same ratio above which a solution that cannot be refined is refused.
+pub(crate) const SEVERE_GROWTH: usize = 4096;
+/// How far a pivot must stay above the level at which an underflow in elimination could have changed it.
+pub(crate) const UNDERFLOW_MARGIN: usize = 1 << 16;
+
+/// `Summary` of `summary.cuh`. A batch has one in each row of a matrix of [`Self::WORDS`] columns. One more row holds
+/// the verdict, whose `flags` are zero only if those of all the others are.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Summary {
+    /// The 1-norm of A.
+    pub norm: f64,
+    /// The determinant is `mantissa * 2^exponent`, so that nothing overflows on the way.
+    mantissa: f64,
+    pub exponent: i32,
+    /// `u32::MAX` if no pivot is zero.
+    pub first_zero: u32,
+    /// The condition number, or a bound on it, once the matrix has been screened.
+    pub condition: f32,
+    pub flags: u32,
+}
+
+// SAFETY: the fields are plain numbers, with no padding between them.
+unsafe impl bytemuck::Zeroable for Summary {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Summary {}
+
+/// The significand in `[0.5, 1)` and the exponent. Zero, Inf and NaN come back as they are.
+pub(crate) fn frexp(value: f64) -> (f64, i32) {
+    if value == 0.0 || !value.is_finite() {
+        return (value, 0);
+    }
+    let (bits, shift) = if value.is_subnormal() { ((value * 2f64.powi(64)).to_bits(), 64) } else { (value.to_bits(), 0) };
+    let field = (bits >> 52) & 0x7ff;
+    (f64::from_bits(bits ^ ((field ^ 1022) << 52)), field as i32 - 1022 - shift)
+}
+
+/// `significand * 2^exponent`, in two steps that together reach beyond both ends of the range.
+pub(crate) fn ldexp(significand: f64, exponent: i32) -> f64 {
+    let (exponent, power) = (exponent.clamp(-2000, 2000), |exponent| f64::from_bits(((exponent + 1023) as u64) << 52));
+    significand * power(exponent / 2) * power(exponent - exponent / 2)
+}
+
+impl Summary {
+    pub const WORDS: usize = 4;
+
+    pub const SINGULAR: u32 = 1;
+    pub const NOT_FINITE: u32 = 2;
+    /// Growth beyond [`MOST_GROWTH`].
+    pub const GROWN: u32 = 4;
+    pub const SEVERELY_GROWN: u32 = 8;
+    /// Elimination may have overflowed or underflowed.
+    pub const NEAR_RANGE_END: u32 = 16;
+    /// Screening could not show that the matrix is well-conditioned.
+    pub const SUSPECT: u32 = 32;
+
+    /// From each column's pivot, whether its row was exchanged, its 1-norm in A, and its largest magnitude in U.
+    #[inline(always)]
+    pub fn of<T: Float>(columns: impl Iterator<Item = (T, bool, f64, f64)>) -> Self {
+        let mut all = Self { norm: 0.0, mantissa: 1.0, exponent: 0, first_zero: u32::MAX, condition: 0.0, flags: 0 };
+        let (flag, mut least) = (|holds: bool, flag: u32| if holds { flag } else { 0 }, f64::INFINITY);
+        for (col, (pivot, is_exchanged, sum, top)) in columns.enumerate() {
+            let (significand, exponent) = frexp(pivot.widen());
+            all.mantissa *= if is_exchanged { -significand } else { significand };
+            all.exponent = all.exponent.saturating_add(exponent);
+            if all.mantissa.abs() < 1e-200 {
+                all.normalise();
+            }
+            (all.norm, least) = (larger(all.norm, sum), least.min(pivot.widen().abs()));
+            all.first_zero = all.first_zero.min(if pivot.is_zero() { col as u32 } else { u32::MAX });
+            all.flags |= flag(pivot.is_zero(), Self::SINGULAR)
+                | flag(!pivot.is_finite(), Self::NOT_FINITE | Self::NEAR_RANGE_END)
+                | flag(top > MOST_GROWTH as f64 * sum, Self::GROWN)
+                | flag(top > SEVERE_GROWTH as f64 * sum, Self::SEVERELY_GROWN);
+        }
+        let floor = T::min_positive_value().widen() * UNDERFLOW_MARGIN as f64 * all.norm.max(1.0);
+        all.flags |= flag(least < floor, Self::NEAR_RANGE_END);
+        all.normalise();
+        all
+    }
+
+    fn normalise(&mut self) {
+        let (mantissa, exponent) = frexp(self.mantissa);
+        (self.mantissa, self.exponent) = (mantissa, self.exponent.saturating_add(exponent));
+    }
+
+    pub fn has(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    /// Whether the matrix can be solved with.
+    pub fn is_regular(&self) -> bool {
+        !self.has(Self::SINGULAR | Self::NOT_FINITE)
+    }
+
+    /// The size that the condition estimate gives its vectors, since the inverse of a tiny matrix may overflow.
+    pub fn probe_scale<T: Float>(&self) -> f64 {
+        self.norm.clamp(T::min_positive_value().widen() / T::UNIT_ROUNDOFF, 1.0)
+    }
+
+    pub fn det<T: Float>(&self) -> T {
+        // Adding zero turns -0 into 0.
+        T::narrow(ldexp(self.mantissa, self.exponent)) + T::zero()
+    }
+
+    pub fn slogdet<T: Float>(&self) -> (T, T) {
+        let sign = if self.mantissa == 0.0 { 0.0 } else { self.mantissa.signum() };
+        // Near 1, the logarithms of the mantissa and of the power of two would cancel.
+        let kept = self.exponent.clamp(-2, 2);
+        let log = ldexp(self.mantissa, kept).abs().ln() + f64::from(self.exponent - kept) * LN_2;
+        (T::narrow(sign), T::narrow(log))
+    }
+}

@@ -1,0 +1,115 @@
+//! The passes that visit each matrix of a batch with its summary.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::{Cpu, update};
+use crate::core::primitive::{Inspection, Probe, larger};
+use crate::core::summary::Summary;
+use crate::core::{View, ViewMut, ViewsMut};
+use crate::{BatchMut, Float, Host, MatMut, MatRef, Order, Result};
+
+/// Visiting a matrix, or one of its rows, takes about as long as this many operations in a product.
+const FLOPS_PER_VISIT: f64 = 100.0;
+
+fn read(summaries: View<'_, f64>) -> &[Summary] {
+    cast_slice(summaries.placed::<Host>().dense_slice(Order::RowMajor).expect("summaries are dense"))
+}
+
+pub(super) fn write(summaries: ViewMut<'_, f64>) -> &mut [Summary] {
+    cast_slice_mut(summaries.placed::<Host>().into_dense_slice(Order::RowMajor).expect("summaries are dense"))
+}
+
+/// Has `work` change the summaries, and adds the flags that they then have to the verdict.
+pub(super) fn with_verdict(
+    summaries: ViewMut<f64>,
+    work: impl FnOnce(ViewsMut<f64>, &(dyn Fn(u32) + Sync)) -> Result<()>,
+) -> Result<()> {
+    let (len, flags) = (summaries.rows() - 1, AtomicU32::new(0));
+    let (each, verdict) = summaries.split_rows(len);
+    work(BatchMut::stacked(each, len)?, &|found| _ = (found != 0).then(|| flags.fetch_or(found, Ordering::Relaxed)))?;
+    write(verdict)[0].flags |= flags.into_inner();
+    Ok(())
+}
+
+/// For square factors, or the square that others start with.
+#[inline(always)]
+pub(super) fn summarise<T: Float>(factors: MatRef<T>, swaps: MatRef<i64>, sums: &[f64], tops: &[f64]) -> Summary {
+    Summary::of((0..swaps.rows()).map(|j| (factors.at(j, j), swaps.at(j, 0) != 0, sums[j], tops[j])))
+}
+
+impl Cpu {
+    pub(super) fn inspect_each<T: Float>(&self, pass: Inspection<T>) -> Result<()> {
+        fn row(of: View<'_, f64>, index: usize) -> &[f64] {
+            of.placed::<Host>().row_slice(index).expect("norms are dense")
+        }
+        let flops = |len: usize, rows: usize| FLOPS_PER_VISIT * len as f64 * (rows + 1) as f64;
+        match pass {
+            Inspection::Summarise { factors, swaps, sums, tops, into } => with_verdict(into, |each, note| {
+                self.deal_out(each, flops(sums.rows(), sums.cols()), &|index, into| {
+                    let found = summarise(factors.at(index).placed(), swaps.at(index).placed(), row(sums, index), row(tops, index));
+                    write(into.into_first())[0] = found;
+                    note(found.flags);
+                    Ok(())
+                })
+            }),
+            Inspection::Screen { norms, most, summaries } => with_verdict(summaries, |mut each, note| {
+                for (index, summary) in write(each.as_stack_mut().expect("a stack")).iter_mut().enumerate() {
+                    let condition = summary.norm * row(norms, index).iter().copied().fold(0.0, larger);
+                    summary.condition = condition as f32;
+                    summary.flags |= if condition <= most { 0 } else { Summary::SUSPECT };
+                    note(summary.flags);
+                }
+                Ok(())
+            }),
+            Inspection::Probe { kind, summaries, x } => {
+                let flops = flops(x.len(), x.shape().0 / 4);
+                self.deal_out(x, flops, &|index, x| {
+                    probe(kind, read(summaries)[index].probe_scale::<T>(), x.into_first().placed());
+                    Ok(())
+                })
+            }
+            Inspection::Invalidate { summaries, mut x } => {
+                let irregular = (0..x.len()).filter(|&index| !read(summaries)[index].is_regular());
+                irregular.for_each(|index| update(x.at_mut(index).placed(), |_| T::nan()));
+                Ok(())
+            }
+            Inspection::Determinants { summaries, values, logs } => {
+                let (mut values, mut logs) = (values.placed::<Host>(), logs.map(MatMut::placed::<Host>));
+                for (index, summary) in read(summaries).iter().enumerate().take(values.rows()) {
+                    match &mut logs {
+                        Some(logs) => (*values.at_mut(index, 0), *logs.at_mut(index, 0)) = summary.slogdet(),
+                        None => *values.at_mut(index, 0) = summary.det(),
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn probe<T: Float>(kind: Probe, scale: f64, mut x: MatMut<T>) {
+    let ((rows, cols), n) = (x.shape(), x.rows() as f64);
+    let size = |row: usize| x.view().at(row, 0).widen().abs();
+    let corner = (kind == Probe::Corner).then(|| (0..rows).rev().max_by(|&i, &j| size(i).total_cmp(&size(j)))).flatten();
+    for row in 0..rows {
+        for col in 0..cols {
+            let entry = x.at_mut(row, col);
+            *entry = T::narrow(match kind {
+                Probe::Random => uniform((row * cols + col) as u64),
+                Probe::Start if col == 0 => scale / n,
+                Probe::Start => scale * (1.0 + row as f64 / n) / (1.5 * n - 0.5) * if row % 2 == 0 { 1.0 } else { -1.0 },
+                Probe::Signs => scale.copysign(entry.widen()),
+                Probe::Corner => if corner == Some(row) { scale } else { 0.0 },
+            });
+        }
+    }
+}
+
+/// A hash of `index` in [-1, 1), by multiplying and folding.
+fn uniform(index: u64) -> f64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |bits: u64| (bits ^ (bits >> 29)).wrapping_mul(ODD);
+    mix(mix((index + 1).wrapping_mul(ODD))).cast_signed() as f64 / 2f64.powi(63)
+}

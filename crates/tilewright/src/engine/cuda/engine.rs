@@ -1,0 +1,92 @@
+//! The GPU's primitives.
+
+use super::kernels::{Cuda, panel};
+use crate::core::primitive::{BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Rescale, Rows, Trsm, Windows};
+use crate::core::view::Location;
+use crate::core::{View, ViewMut, Views, ViewsMut};
+use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
+use crate::{Float, Pivoting, Resident, Result};
+
+impl Engine for Cuda {
+    fn location(&self) -> Location {
+        self.gpu.location()
+    }
+
+    fn looks_ahead(&self, (rows, cols): (usize, usize), len: usize) -> bool {
+        len == 1 && rows.min(cols) > panel::LEAST_LOOK_AHEAD
+    }
+
+    fn fork(&self, work: &mut dyn FnMut(&dyn Engine) -> Result<()>) -> Result<()> {
+        self.gpu.fork(|gpu| work(&Self { gpu, shares_gpu: true, ..*self }))
+    }
+
+    fn inverse_step(&self, n: usize) -> usize {
+        n
+    }
+
+    fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()> {
+        self.gpu.pivot_rows(swaps, pivots)
+    }
+
+    fn rescale(&self, job: Rescale) -> Result<()> {
+        self.gpu.rescale(job)
+    }
+
+    fn windows(&self, job: Windows) -> Result<()> {
+        self.slide(job)
+    }
+}
+
+impl<T: Float> Primitives<T> for Cuda {
+    fn fill(&self, target: ViewMut<T>, value: T) -> Result<()> {
+        self.gpu.fill(target, value)
+    }
+
+    fn scale(&self, target: ViewMut<T>, factor: T) -> Result<()> {
+        self.gpu.scale(target, factor)
+    }
+
+    fn transpose(&self, a: ViewMut<T>) -> Result<()> {
+        self.gpu.transpose(a)
+    }
+
+    fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()> {
+        self.gpu.column_norms(a, norm, norms)
+    }
+
+    fn inspect(&self, pass: Inspection<T>) -> Result<()> {
+        self.gpu.inspect(pass)
+    }
+
+    fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+        self.multiply_batch(batch)
+    }
+
+    fn largest_triangle(&self, _: Views<T>, _: usize) -> usize {
+        self.fitting_triangle(T::DTYPE)
+    }
+
+    fn trsm(&self, systems: &mut [Trsm<T>], _: BlockedTrsm<T>) -> Result<()> {
+        self.solve_triangles(systems)
+    }
+
+    fn lu_block(&self, (rows, cols): (usize, usize), pivoting: Pivoting, asked: Option<usize>) -> usize {
+        asked.unwrap_or_else(|| panel::block_width(rows.min(cols), pivoting))
+    }
+
+    fn widest_lu_panel(&self, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
+        self.widest_leaf(T::DTYPE, rows, len, pivoting)
+    }
+
+    fn lu_panel(&self, panel: LuPanel<T>, _: BlockedLu<T>) -> Result<Rows> {
+        self.factor_leaf(panel)
+    }
+
+    fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
+        self.exchange(a, swaps, direction)
+    }
+
+    fn getrs(&self, job: Getrs<T>) -> Result<bool> {
+        self.solve_small(job)
+    }
+}

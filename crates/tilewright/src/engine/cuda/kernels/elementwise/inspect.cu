@@ -1,0 +1,101 @@
+// The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them. A warp takes one
+// matrix, except for determinants.
+#include "summary.cuh"
+
+inline i64 my_matrix() { return grid_thread() / WARP; }
+inline int my_lane() { return threadIdx.x % WARP; }
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums, const f64* tops) {
+    overlap_with_neighbours();
+    const i64 index = my_matrix(), n = swaps.first.rows;
+    if (index >= len) return;
+    Tally tally;
+#pragma unroll 4
+    for (i64 j = my_lane(); j < n; j += WARP) {
+        tally.add(j, __ldg(&factors[index](j, j)), __ldg(&swaps[index](j, 0)) != 0, __ldg(sums + index * n + j), __ldg(tops + index * n + j));
+    }
+    tally.write<WARP>(summaries, index, len);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) screen(i64 len, Summary* summaries, Matrix<const f64> norms, f64 most) {
+    overlap_with_neighbours();
+    const i64 index = my_matrix();
+    if (index >= len) return;
+    f64 largest = 0;
+#pragma unroll 4
+    for (i64 j = my_lane(); j < norms.cols; j += WARP) largest = larger(largest, norms(index, j));
+#pragma unroll
+    for (int distance = WARP / 2; distance > 0; distance /= 2) largest = larger(largest, shuffle(largest, my_lane() ^ distance));
+    if (my_lane() != 0) return;
+    const f64 condition = summaries[index].norm * largest;
+    summaries[index].condition = condition;
+    if (!(condition <= most)) summaries[len].flags = summaries[index].flags |= SUSPECT;
+}
+
+// `Probe` in Rust.
+enum class Probe : u32 { RANDOM, START, SIGNS, CORNER };
+
+// A hash of `index` in [-1, 1), by multiplying and folding.
+inline f64 uniform(u64 index) {
+    constexpr u64 ODD = 0x9e3779b97f4a7c15;
+    const auto mix = [](u64 bits) { return (bits ^ bits >> 29) * ODD; };
+    return f64(i64(mix(mix((index + 1) * ODD)))) * 0x1p-63;
+}
+
+// The first row whose entry in column 0 is largest.
+inline i64 largest_row(Matrix<T> x) {
+    struct Entry {
+        f64 size;
+        i64 row;
+    } best{-1, 0};
+#pragma unroll 4
+    for (i64 row = my_lane(); row < x.rows; row += WARP) {
+        if (fabs(f64(x(row, 0))) > best.size) best = {fabs(f64(x(row, 0))), row};
+    }
+#pragma unroll
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        const Entry other = shuffle(best, my_lane() ^ distance);
+        if (other.size > best.size || (other.size == best.size && other.row < best.row)) best = other;
+    }
+    return best.row;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) probe(i64 len, const Summary* summaries, Probe kind, Batch<T> vectors) {
+    overlap_with_neighbours();
+    if (my_matrix() >= len) return;
+    const Matrix<T> x = vectors[my_matrix()];
+    const f64 scale = fmin(fmax(summaries[my_matrix()].norm, LEAST_NORMAL / UNIT_ROUNDOFF), 1.0), n = x.rows;
+    const i64 corner = kind == Probe::CORNER ? largest_row(x) : 0;
+    for (i64 row = my_lane(); row < x.rows; row += WARP) {
+        for (i64 col = 0; col < x.cols; ++col) {
+            T& entry = x(row, col);
+            switch (kind) {
+                case Probe::RANDOM: entry = uniform(row * x.cols + col); break;
+                case Probe::START: entry = scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5)); break;
+                case Probe::SIGNS: entry = copysign(scale, f64(entry)); break;
+                case Probe::CORNER: entry = row == corner ? scale : 0; break;
+            }
+        }
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const Summary* summaries, Batch<T> results) {
+    overlap_with_neighbours();
+    if (my_matrix() >= len || !(summaries[my_matrix()].flags & (SINGULAR | NOT_FINITE))) return;
+    const Matrix<T> x = results[my_matrix()];
+    for (i64 i = my_lane(); i < x.rows * x.cols; i += WARP) x(i / x.cols, i % x.cols) = not_a_number();
+}
+
+// `logs` has no rows if plain values are wanted.
+extern "C" __global__ void __launch_bounds__(THREADS) determinants(i64 len, const Summary* summaries, Matrix<T> values, Matrix<T> logs) {
+    overlap_with_neighbours();
+    const i64 index = grid_thread();
+    if (index >= len) return;
+    const f64 mantissa = summaries[index].mantissa;
+    const int exponent = summaries[index].exponent, kept = max(-2, min(exponent, 2));
+    // Adding zero turns -0 into 0.
+    values(index, 0) = T(logs.rows == 0 ? ldexp(mantissa, exponent) : mantissa > 0 ? 1 : mantissa < 0 ? -1 : mantissa) + T(0);
+    // Near 1, the logarithms of the mantissa and of the power of two would cancel.
+    if (logs.rows > 0) logs(index, 0) = log(fabs(ldexp(mantissa, kept))) + (exponent - kept) * 0.693147180559945309;
+}

@@ -1,0 +1,59 @@
+//! Launches the passes that visit each matrix of a batch with its summary.
+
+use std::ffi::CStr;
+
+use super::THREADS;
+use crate::core::ViewMut;
+use crate::core::primitive::Inspection;
+use crate::core::summary::{MOST_GROWTH, SEVERE_GROWTH, Summary, UNDERFLOW_MARGIN};
+use crate::engine::cuda::kernels::SUMMARY;
+use crate::engine::cuda::runtime::compile::{Source, Variant};
+use crate::engine::cuda::runtime::{Argument, Gpu, Launch, WARP};
+use crate::{DType, Float, Result, cuda_source};
+
+static SOURCE: Source = cuda_source!("inspect.cu", SUMMARY);
+
+/// A variant of a source that includes `summary.cuh`.
+pub(in crate::engine::cuda::kernels) fn with_summaries(source: &'static Source, dtype: DType) -> Variant {
+    let variant = Variant::new(source, dtype).number("MOST_GROWTH", MOST_GROWTH).number("SEVERE_GROWTH", SEVERE_GROWTH);
+    variant.number("UNDERFLOW_MARGIN", UNDERFLOW_MARGIN)
+}
+
+pub(super) fn variant(dtype: DType) -> Variant {
+    with_summaries(&SOURCE, dtype).number("THREADS", THREADS)
+}
+
+impl Gpu {
+    /// Clears the verdict, and gives the address of the summaries.
+    pub(in crate::engine::cuda::kernels) fn open_verdict(&'static self, mut summaries: ViewMut<f64>) -> Result<*mut f64> {
+        let len = summaries.rows() - 1;
+        self.fill(summaries.view_mut().sub(len..len + 1, 0..Summary::WORDS), 0.0).map(|()| summaries.as_mut_ptr())
+    }
+
+    pub(crate) fn inspect<T: Float>(&'static self, pass: Inspection<T>) -> Result<()> {
+        let launch = |entry: &'static CStr, (len, lanes): (usize, usize), summaries: *const f64, rest: &[&dyn Argument]| {
+            let launch = Launch::new((len * lanes).div_ceil(THREADS), THREADS).overlapping();
+            // SAFETY: each arm passes what its kernel takes, and there is a summary for each matrix.
+            unsafe { self.kernel(variant(T::DTYPE), entry)?.launch(launch, &[&[&len as &dyn Argument, &summaries], rest].concat()) }
+        };
+        match pass {
+            Inspection::Summarise { factors, swaps, sums, tops, into } => {
+                let rest: [&dyn Argument; 4] = [&self.inputs(factors), &self.inputs(swaps), &sums.as_ptr(), &tops.as_ptr()];
+                launch(c"summarise", (factors.len(), WARP), self.open_verdict(into)?, &rest)
+            }
+            Inspection::Screen { norms, most, mut summaries } => {
+                launch(c"screen", (norms.rows(), WARP), summaries.as_mut_ptr(), &[&self.input(norms), &most])
+            }
+            Inspection::Probe { kind, summaries, mut x } => {
+                launch(c"probe", (x.len(), WARP), summaries.as_ptr(), &[&kind, &self.outputs(&mut x)])
+            }
+            Inspection::Invalidate { summaries, mut x } => {
+                launch(c"invalidate", (x.len(), WARP), summaries.as_ptr(), &[&self.outputs(&mut x)])
+            }
+            Inspection::Determinants { summaries, mut values, logs } => {
+                let logs = logs.map_or(self.input(values.view().sub(0..0, 0..1)), |mut logs| self.output(&mut logs));
+                launch(c"determinants", (values.rows(), 1), summaries.as_ptr(), &[&self.output(&mut values), &logs])
+            }
+        }
+    }
+}

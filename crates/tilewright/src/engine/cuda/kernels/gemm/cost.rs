@@ -1,0 +1,67 @@
+//! Predicts how many microseconds each method takes. The constants are fitted to an H100; on other cards only their
+//! proportions matter.
+
+use super::halves::{PANEL, STAGE_DEPTH};
+use super::plan::Request;
+use super::tiles::Tile;
+use crate::core::primitive::Sizes;
+
+const LAUNCH: f64 = 1.6;
+/// The second kernel of a split, and its workspace.
+const REDUCE: f64 = 2.6;
+/// The host's time for a launch or an allocation, which is the limit on a short method with many steps.
+const HOST_CALL: f64 = 3.5;
+/// What one multiprocessor's share of the memory system moves in a microsecond.
+const BYTES_PER_MULTIPROCESSOR: f64 = 20_300.0;
+
+/// The time of one tile configuration's blocks, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Timing {
+    /// One step of k, for each further block that shares a multiprocessor.
+    pub step: f64,
+    /// One step of k, for a block that has a multiprocessor to itself.
+    pub lone_step: f64,
+    /// Starting and finishing, as a block's share of a full multiprocessor.
+    pub ends: f64,
+    /// What reading C adds to that.
+    pub read_c: f64,
+    /// The factor by which lines that are not aligned slow the steps.
+    pub unaligned: f64,
+}
+
+impl Request {
+    fn moving(&self, values: f64) -> f64 {
+        values * self.dtype.size() as f64 / (BYTES_PER_MULTIPROCESSOR * self.multiprocessors as f64)
+    }
+
+    /// A tiled kernel whose blocks each take `split_depth` steps, and the sum over the splits if there are several.
+    pub(super) fn tiled(&self, tile: &Tile, (m, k, n): Sizes, split_depth: usize) -> f64 {
+        let (timing, splits) = (tile.timing, k.div_ceil(split_depth));
+        let steps = split_depth.min(k).next_multiple_of(tile.depth) as f64;
+        let busiest = (tile.count(m, n) as f64 * (splits * self.count) as f64 / self.multiprocessors as f64).ceil();
+        let ends = timing.ends + if self.reads_c && splits == 1 { timing.read_c } else { 0.0 };
+        let waves = (busiest / tile.resident as f64).ceil();
+        let step = (waves * timing.lone_step + (busiest - waves) * timing.step)
+            * if self.is_aligned { 1.0 } else { timing.unaligned };
+        let arithmetic = (steps * step + busiest * ends) / 1e3;
+        let (m, k, n) = (m as f64, k as f64, n as f64);
+        let memory = self.moving(self.count as f64 * (m * k + k * n + m * n * if self.reads_c { 2.0 } else { 1.0 }));
+        let reduce = if splits > 1 { REDUCE + 0.7 * self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
+        // The slower of the two decides, and when they are close each delays the other.
+        let time = LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce;
+        if splits > 1 { time.max(3.0 * HOST_CALL) } else { time }
+    }
+
+    pub(super) fn halves(&self, (m, k, n): Sizes) -> f64 {
+        const FIXED: f64 = 9.5;
+        const STAGE: f64 = 0.8;
+        const TILE_ENDS: f64 = 7.0;
+        let (down, across, stages) =
+            (m.div_ceil(PANEL) as f64, n.div_ceil(PANEL) as f64, k.div_ceil(STAGE_DEPTH) as f64);
+        let waves = (down * across / self.multiprocessors as f64).ceil();
+        // Each value is read twice and written once.
+        let time =
+            FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + TILE_ENDS);
+        time.max(8.0 * HOST_CALL)
+    }
+}

@@ -1,0 +1,111 @@
+//! Products on the GPU: makes a plan, and follows it.
+
+mod cost;
+mod halves;
+mod memo;
+mod plan;
+mod sums;
+mod tiled;
+mod tiles;
+
+use super::Cuda;
+use crate::engine::cuda::runtime::compile::{Source, Variant};
+use crate::core::layout::blocks;
+use crate::core::primitive::{BatchedGemm, Gemm};
+use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
+use memo::Memo;
+use plan::{Method, Plan, Request};
+use tiled::{Tiled, is_aligned, lines_of};
+use tiles::{Access, Tile, tiles};
+
+static PROBLEM: Source = cuda_source!("problem.cuh");
+static UPDATE: Source = cuda_source!("update.cuh");
+
+static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
+static BATCH_TILES: Memo<Request, Option<Tile>> = Memo::of(plan::batch_tile);
+
+pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
+    let mut all = if tier == CudaTier::Hopper { halves::variants().into() } else { Vec::new() };
+    for dtype in [DType::F32, DType::F64] {
+        all.push(sums::variant(dtype));
+        for tile in CudaTier::ALL.iter().filter(|&&lower| lower <= tier).flat_map(|&tier| tiles(tier, dtype)) {
+            all.extend(Access::all().map(|access| tile.variant(dtype, access)));
+        }
+    }
+    all
+}
+
+impl Cuda {
+    fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize) -> Request {
+        let factors = [product.a, product.b.t()];
+        Request {
+            sizes: product.sizes(),
+            count,
+            dtype: T::DTYPE,
+            reads_c: !product.beta.is_zero(),
+            copies_factors: factors.iter().any(|&factor| lines_of(factor).is_none()),
+            is_aligned: factors.iter().all(|&factor| {
+                lines_of(factor).is_none_or(|(pitch, _)| pitch % 4 == 0 && is_aligned(factor.as_ptr(), pitch))
+            }),
+            tier: self.tier,
+            may_halve: self.precision == Precision::Auto,
+            multiprocessors: self.gpu.properties().multiprocessors,
+            workspace_limit: self.workspace_limit,
+        }
+    }
+
+    /// Needs all three sizes above zero.
+    fn multiply<T: Float>(&self, product: Gemm<T, Resident>) -> Result<()> {
+        let product = product.row_oriented();
+        let mut product = if plan::prefers_transpose(product.sizes()) { product.transposed() } else { product };
+        let plan = PLANS.get(&self.request(&product, 1));
+        log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
+        let (m, k, n) = product.sizes();
+        for rows in blocks(m, plan.slab.0) {
+            for cols in blocks(n, plan.slab.2) {
+                for steps in blocks(k, plan.slab.1) {
+                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method) -> Result<()> {
+        let (gpu, (m, k, n)) = (self.gpu, product.sizes());
+        let (tiling, guard) = match method {
+            Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
+            Method::Tiled(tiling) => (tiling, None),
+            Method::Halves { fallback } => (
+                fallback,
+                Some(halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as(), self.shares_gpu)?),
+            ),
+        };
+        let only_if = guard.as_ref().map_or(std::ptr::null(), |guard| guard.as_ptr().cast_const());
+        let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];
+        parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, split_depth)| {
+            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]), only_if };
+            // SAFETY: there is one product, and the guard is freed after these launches in stream order.
+            unsafe { tiled.launch(gpu, product.part(rows, 0..k, 0..n)) }
+        })
+    }
+
+    /// Needs all three sizes and the count above zero.
+    pub fn multiply_batch<T: Float>(&self, mut batch: BatchedGemm<T, Resident>) -> Result<()> {
+        if batch.a.len() == 1 {
+            return self.multiply(batch.product(0));
+        }
+        let mut batch = batch.row_oriented();
+        let (count, strides) = (batch.c.len(), [batch.a.stride(), batch.b.stride(), batch.c.view().stride()]);
+        let first = batch.product(0);
+        let Some(tile) = BATCH_TILES.get(&self.request(&first, count)) else {
+            return (0..count).try_for_each(|index| self.multiply(batch.product(index)));
+        };
+        log::debug!("{count} {} products of {:?}: {tile}", T::DTYPE, first.sizes());
+        // SAFETY: the three batches are borrowed whole, and these are their strides.
+        unsafe {
+            Tiled { tile, split_depth: first.sizes().1, batch: (count, strides), only_if: std::ptr::null() }
+                .launch(self.gpu, first)
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Chooses how a product is computed. It is a pure function of the shape and the card, so results repeat.
+
+use std::fmt;
+
+use super::halves;
+use super::tiles::{Tile, tiles};
+use crate::engine::cuda::runtime::PACK_BYTES;
+use crate::core::primitive::Sizes;
+use crate::{CudaTier, DType};
+
+/// The kernels count steps of k, and tiles, in 32 bits.
+const LONGEST_SLAB: usize = 1 << 30;
+/// A split of k shorter than this spends its time starting and finishing.
+const LEAST_SPLIT_DEPTH: usize = 32;
+/// The halves' own error is up to about 52 u, which the bound of (k + 16) u must cover with room to spare.
+const LEAST_HALVES_DEPTH: usize = 128;
+const MICROSECONDS_FOR_SPLIT_FALLBACK: f64 = 110.0;
+/// Slabs are cut at multiples of this, which keeps their tiles whole.
+const SLAB_UNIT: usize = 128;
+
+/// All that a plan depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Request {
+    pub sizes: Sizes,
+    /// Products in the batch.
+    pub count: usize,
+    pub dtype: DType,
+    pub reads_c: bool,
+    /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
+    pub copies_factors: bool,
+    /// Whether every line of both factors is aligned to four values.
+    pub is_aligned: bool,
+    pub tier: CudaTier,
+    pub may_halve: bool,
+    pub multiprocessors: usize,
+    pub workspace_limit: usize,
+}
+
+/// How a tiled kernel covers C.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Tiling {
+    /// The kernel's configuration.
+    pub tile: Tile,
+    /// Rows that fill the card in whole waves of blocks, each with all of k.
+    pub whole_rows: usize,
+    /// The steps of k that a block takes in the other rows, which alone would leave the card part empty.
+    pub split_depth: usize,
+}
+
+/// How one slab is computed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Method {
+    /// Matrix × vector.
+    Vector,
+    /// A tiled kernel in the operands' own type.
+    Tiled(Tiling),
+    /// Three f16 products.
+    Halves {
+        /// The native kernel that runs instead if the guard says so.
+        fallback: Tiling,
+    },
+}
+
+/// How one product is computed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Plan {
+    /// The largest part that is done at once, so that its workspace stays within the limit.
+    pub slab: Sizes,
+    /// The method for each part.
+    pub method: Method,
+}
+
+/// The thin kernels expect few columns, not few rows.
+pub(super) fn prefers_transpose((m, _, n): Sizes) -> bool {
+    m < n && m <= 32
+}
+
+impl Plan {
+    pub(super) fn choose(request: &Request) -> Self {
+        let (m, k, n) = request.sizes;
+        if n == 1 {
+            return Self { slab: request.sizes, method: Method::Vector };
+        }
+        let slabs = |slab: Sizes| m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64;
+        let slab = request.slab(|slab| request.copy_bytes(slab));
+        let (time, tiling) = request.best_tiled(slab, request.workspace_limit);
+        let native = Self { slab, method: Method::Tiled(tiling) };
+        if !(request.may_halve && request.tier == CudaTier::Hopper && request.dtype == DType::F32) {
+            return native;
+        }
+        let slab = request.slab(|slab| request.copy_bytes(slab).saturating_add(halves::workspace_bytes(slab)));
+        if slab.1 < LEAST_HALVES_DEPTH || request.halves(slab) * slabs(slab) >= time * slabs(native.slab) {
+            return native;
+        }
+        // A split of k costs the fast path two more launches that do nothing, which only a long product can afford.
+        let is_long = request.halves(slab) > MICROSECONDS_FOR_SPLIT_FALLBACK;
+        let spare_bytes =
+            if is_long { request.workspace_limit.saturating_sub(halves::workspace_bytes(slab)) } else { 0 };
+        Self { slab, method: Method::Halves { fallback: request.best_tiled(slab, spare_bytes).1 } }
+    }
+}
+
+/// The tile for doing a whole batch in one launch, unless one product at a time is better or is the only way.
+pub(super) fn batch_tile(request: &Request) -> Option<Tile> {
+    let (single, (m, k, n)) = (Request { count: 1, ..*request }, request.sizes);
+    let (time, tile) = request.best_unsplit(request.sizes);
+    let fits =
+        !request.copies_factors && k <= LONGEST_SLAB && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
+    let one_by_one = match Plan::choose(&single).method {
+        Method::Halves { .. } => single.halves(request.sizes),
+        _ => single.best_tiled(request.sizes, request.workspace_limit).0,
+    };
+    (fits && time < one_by_one * request.count as f64).then_some(tile)
+}
+
+impl Request {
+    fn copy_bytes(&self, (m, k, n): Sizes) -> usize {
+        if self.copies_factors {
+            (m + n).saturating_mul((k * self.dtype.size()).next_multiple_of(PACK_BYTES))
+        } else {
+            0
+        }
+    }
+
+    /// Halves the product until a part's workspace fits. Cutting k comes first, since nothing is then prepared twice.
+    fn slab(&self, workspace: impl Fn(Sizes) -> usize) -> Sizes {
+        const DEEP: usize = 4096;
+        let halve = |len: usize| len.div_ceil(2).next_multiple_of(SLAB_UNIT);
+        let (m, k, n) = self.sizes;
+        let mut slab = (m.min(LONGEST_SLAB), k.min(LONGEST_SLAB), n.min(LONGEST_SLAB));
+        while workspace(slab) > self.workspace_limit && slab.0.max(slab.1).max(slab.2) > SLAB_UNIT {
+            match slab {
+                (m, k, n) if k > DEEP || k >= m.max(n) => slab.1 = halve(k),
+                (m, _, n) if m >= n => slab.0 = halve(m),
+                (_, _, n) => slab.2 = halve(n),
+            }
+        }
+        slab
+    }
+
+    fn best_unsplit(&self, sizes: Sizes) -> (f64, Tile) {
+        fastest(tiles(self.tier, self.dtype).map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
+    }
+
+    fn best_tiled(&self, sizes: Sizes, workspace: usize) -> (f64, Tiling) {
+        let (m, k, n) = sizes;
+        let (time, tile) = self.best_unsplit(sizes);
+        let unsplit = (time, Tiling { tile, whole_rows: m, split_depth: k });
+        let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
+        let split = tiles(self.tier, self.dtype).filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
+            let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
+            let whole_rows = (tile.count(m, n) / wave * wave / across * tile.block.0).min(m);
+            let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
+            let (rest, left) = ((m - whole_rows, k, n), tile.count(m - whole_rows, n));
+            let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
+            // Enough splits to give every multiprocessor one block, or two, and so on.
+            let counts =
+                (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
+            let counts = counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
+            counts.filter(|&splits| splits > 1).map(move |splits| {
+                let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
+                (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
+            })
+        });
+        fastest([unsplit].into_iter().chain(split))
+    }
+}
+
+fn fastest<T>(candidates: impl Iterator<Item = (f64, T)>) -> (f64, T) {
+    candidates.min_by(|a, b| a.0.total_cmp(&b.0)).expect("every table has a tile")
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Tiling { tile, whole_rows, split_depth } = match self.method {
+            Method::Vector => return f.write_str("matrix × vector"),
+            Method::Halves { fallback } => f.write_str("f16 halves on tensor cores, or else ").map(|()| fallback)?,
+            Method::Tiled(tiling) => tiling,
+        };
+        write!(f, "{tile}")?;
+        if whole_rows < self.slab.0 {
+            write!(f, ", k split every {split_depth} from row {whole_rows}")?;
+        }
+        write!(f, ", in slabs of {:?}", self.slab)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn h100(sizes: Sizes, dtype: DType) -> Request {
+        let (tier, workspace_limit) = (CudaTier::Hopper, 2 << 30);
+        Request {
+            sizes,
+            count: 1,
+            dtype,
+            reads_c: false,
+            copies_factors: false,
+            is_aligned: true,
+            tier,
+            may_halve: true,
+            multiprocessors: 132,
+            workspace_limit,
+        }
+    }
+
+    fn uses_halves(request: Request) -> bool {
+        matches!(Plan::choose(&request).method, Method::Halves { .. })
+    }
+
+    #[test]
+    fn halves_are_for_large_f32_products_on_hopper_with_leave_to_use_them() {
+        for sizes in
+            [(2048, 2048, 2048), (2000, 500, 2000), (4097, 4097, 4097), (16384, 256, 16384), (40_000, 40_000, 40_000)]
+        {
+            let request = h100(sizes, DType::F32);
+            assert!(uses_halves(request), "{sizes:?}");
+            assert!(!uses_halves(Request { may_halve: false, ..request }));
+            assert!(!uses_halves(Request { tier: CudaTier::Portable, ..request }));
+            assert!(!uses_halves(Request { dtype: DType::F64, ..request }));
+        }
+        for sizes in [(256, 256, 256), (8192, 100, 8192), (1 << 20, 1024, 8), (128, 1 << 20, 128)] {
+            assert!(!uses_halves(h100(sizes, DType::F32)), "{sizes:?}");
+        }
+    }
+
+    #[test]
+    fn a_long_product_is_split_to_fill_the_card() {
+        let plan = Plan::choose(&h100((128, 1 << 20, 128), DType::F64));
+        let Method::Tiled(Tiling { tile, whole_rows: 0, split_depth }) = plan.method else { panic!("{plan}") };
+        assert!(tile.count(128, 128) * (1usize << 20).div_ceil(split_depth) >= 128, "{plan}");
+    }
+
+    #[test]
+    fn small_batches_take_one_launch_and_huge_matrices_do_not() {
+        assert!(batch_tile(&Request { count: 10_000, ..h100((16, 16, 16), DType::F32) }).is_some());
+        assert!(batch_tile(&Request { count: 2, ..h100((8192, 8192, 8192), DType::F32) }).is_none());
+        assert!(
+            batch_tile(&Request { count: 10_000, copies_factors: true, ..h100((16, 16, 16), DType::F32) }).is_none()
+        );
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_workspace_stays_within_its_limit(
+            logs in [0.0..20f64, 0.0..33.0, 1.0..20.0], limit_log in 22..32u32, is_double: bool, copies_factors: bool,
+        ) {
+            let [m, k, n] = logs.map(|log| log.exp2() as usize);
+            let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
+            let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
+            let Plan { slab, method } = Plan::choose(&request);
+            let (halves, Tiling { whole_rows, split_depth, .. }) = match method {
+                Method::Vector => return Ok(()),
+                Method::Halves { fallback } => (halves::workspace_bytes(slab), fallback),
+                Method::Tiled(tiling) => (0, tiling),
+            };
+            prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
+            let own = halves + slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
+            prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+// Hopper's own instructions, each in one small function.
+#pragma once
+#include "common.cuh"
+
+constexpr int WARPGROUP = 4 * WARP;
+
+// Bounds every wait, so that a fault ends in an error on the host and not in a hung card. After one wait has timed
+// out, the rest return at once.
+class Watchdog {
+    volatile u32* alarm;
+    u32 patience = 1u << 24;  // tries, each of which sleeps in the hardware for a while
+
+  public:
+    explicit Watchdog(u32* alarm) : alarm(alarm) {}
+
+    template <class Ready>
+    void wait_until(Ready ready) {
+        for (u32 tries = 0; !ready(); ++tries) {
+            if (tries >= patience) {
+                *alarm = 1;
+                patience = 0;
+                return;
+            }
+        }
+    }
+};
+
+// An mbarrier in shared memory. A phase ends when all its arrivals, and all the bytes announced for it, are in.
+struct Barrier {
+    u64 state;
+
+    void initialise(int arrivals) {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals));
+    }
+
+    void arrive() { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory"); }
+
+    void arrive_expecting(int bytes) {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
+                     : "memory");
+    }
+
+    // For data that other blocks have sent with `send_to_block`, which releases it at the cluster's scope.
+    bool has_received(u32 parity) {
+        u32 finished;
+        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                     : "=r"(finished)
+                     : "r"(shared_address(this)), "r"(parity)
+                     : "memory");
+        return finished;
+    }
+
+    bool has_finished(u32 parity) {
+        u32 finished;
+        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                     : "=r"(finished)
+                     : "r"(shared_address(this)), "r"(parity)
+                     : "memory");
+        return finished;
+    }
+};
+
+// Shows this thread's writes to shared memory, barriers among them, to TMA.
+inline void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Has TMA bring in one contiguous run, and count its bytes on `barrier`.
+inline void copy_bulk(void* to, const void* from, int bytes, Barrier& barrier) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                     shared_address(to)),
+                 "l"(from), "r"(bytes), "r"(shared_address(&barrier))
+                 : "memory");
+}
+
+// A barrier for all threads of a cluster, which also shows each the others' writes to any memory.
+inline void sync_cluster() {
+    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+}
+
+inline u32 rank_in_cluster() {
+    u32 rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+// Where block `rank` of the cluster has its own copy of a shared variable.
+template <class V>
+V* in_block(V* mine, u32 rank) {
+    V* theirs;
+    asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(mine), "r"(rank));
+    return theirs;
+}
+
+// If `is_due`, stores 16 bytes in block `rank`'s copy of `to`, and counts them on that block's copy of `barrier`.
+template <class V>
+void send_to_block(bool is_due, u32 rank, V& to, V value, Barrier& barrier) {
+    static_assert(sizeof(V) == 16, "one instruction moves four words");
+    union {
+        V whole;
+        u32 words[4];
+    } parts{value};
+    asm volatile(
+        "{ .reg .u32 to, barrier; .reg .pred due; setp.ne.u32 due, %7, 0;"
+        "mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
+        "@due st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [barrier]; }" ::
+            "r"(shared_address(&to)),
+        "r"(shared_address(&barrier)), "r"(is_due ? rank : 0), "r"(parts.words[0]), "r"(parts.words[1]),
+        "r"(parts.words[2]), "r"(parts.words[3]), "r"(u32(is_due))
+        : "memory");
+}
+
+// Moves registers between the warpgroups of a block.
+template <int COUNT>
+void give_up_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+template <int COUNT>
+void take_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
+}
+
+// Describes an operand of wgmma that is made of unswizzled cores: 8 lines of 16 bytes, 128 bytes in a row.
+inline u64 describe_cores(u32 address, u32 bytes_to_next_along_k, u32 bytes_to_next_8_lines) {
+    return u64(address >> 4 & 0x3fff) | u64(bytes_to_next_along_k >> 4) << 16 | u64(bytes_to_next_8_lines >> 4) << 32;
+}
+
+inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+inline void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Waits until at most PENDING groups are in flight, and keeps the compiler from reading `sums` before that.
+template <int PENDING>
+void wgmma_wait(f32 (&sums)[64]) {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+#pragma unroll
+    for (f32& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+// Starts a 64 × 16 by 16 × 128 product of f16 values. In each warp, sums[4 * j + 2 * i + v] is at row lane / 4 + 8 * i
+// of the warp's 16, and column 8 * j + lane % 4 * 2 + v.
+inline void wgmma_64x128x16(f32 (&sums)[64], u64 a, u64 b, bool accumulate) {
+#define EIGHT(i)                                                                                                  \
+    "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]), "+f"(sums[i + 5]), \
+        "+f"(sums[i + 6]), "+f"(sums[i + 7])
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %66, 0;"
+        "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
+        "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
+        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"
+        "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
+        "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+        "}, %64, %65, p, 1, 1, 0, 0; }"
+        : EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24), EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56)
+        : "l"(a), "l"(b), "r"(u32(accumulate)));
+#undef EIGHT
+}

@@ -1,0 +1,171 @@
+//! Launches the kernels that factor a panel.
+
+use super::plan::{
+    self, Limits, Schedule, RegisterTile, LEAST_THREADS, Leaf, MOST_BLOCKS, SMALL_ORDERS, SQUARE_ORDER, TALL_LEAF,
+};
+use super::{PANEL, SMALL, SQUARE, STRIPS, TALL, THREADS, swap_variant};
+use crate::core::ViewMut;
+use crate::engine::cuda::runtime::compile::Variant;
+use crate::engine::cuda::kernels::Cuda;
+use crate::engine::cuda::kernels::elementwise::with_summaries;
+use crate::engine::cuda::runtime::Launch;
+use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
+use crate::{CudaTier, DType, Float, Pivoting, Result};
+
+const SMALL_THREADS: usize = 128;
+/// `small.cu` takes a matrix's right sides in turn, so more are better spread over the card.
+const MOST_SMALL_SIDES: usize = 64;
+/// Shared memory that `tall.cu` needs beside its slab.
+const TALL_FIXED_BYTES: usize = 1024;
+
+fn small_variant(dtype: DType, order: usize) -> Variant {
+    with_summaries(&SMALL, dtype).number("THREADS", SMALL_THREADS).number("ORDER", order)
+}
+
+fn panel_variant(dtype: DType, tile: RegisterTile) -> Variant {
+    Variant::new(&PANEL, dtype)
+        .number("ROWS", tile.rows)
+        .number("LEAF", tile.leaf)
+        .number("CLUSTERED", tile.schedule == Schedule::Cluster)
+        .number("IS_ONE_OF_MANY", tile.schedule == Schedule::ManyPerSm)
+        .number("MOST_THREADS", THREADS)
+        .number("LEAST_THREADS", LEAST_THREADS)
+        .number("MOST_BLOCKS", MOST_BLOCKS)
+        .number("FIXED_BYTES", tile.fixed_bytes(dtype))
+}
+
+fn square_variant(dtype: DType) -> Variant {
+    Variant::new(&SQUARE, dtype).number("THREADS", THREADS).number("ORDER", SQUARE_ORDER)
+}
+
+fn tall_variant(dtype: DType) -> Variant {
+    Variant::new(&TALL, dtype).number("LEAF", TALL_LEAF).number("THREADS", THREADS)
+}
+
+pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
+    let schedules =
+        [Schedule::OneBlock, Schedule::ManyPerSm].into_iter().chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster));
+    let panels = schedules
+        .flat_map(move |schedule| plan::register_tiles(dtype, schedule))
+        .map(move |tile| panel_variant(dtype, tile));
+    panels
+        .chain(SMALL_ORDERS.map(|order| small_variant(dtype, order)))
+        .chain([square_variant(dtype), tall_variant(dtype)])
+}
+
+/// `Offer` of `tall.cu`.
+#[repr(C)]
+struct Offer<T> {
+    value: T,
+    position: i64,
+    row: [T; TALL_LEAF],
+}
+
+impl Cuda {
+    fn leaf(&self, dtype: DType, rows: usize, len: usize, pivoting: Pivoting) -> Result<Leaf> {
+        if pivoting == Pivoting::None {
+            return Ok(Leaf::Square);
+        }
+        let properties = self.gpu.properties();
+        let largest_cluster = match self.tier {
+            CudaTier::Hopper => {
+                self.gpu.largest_cluster(|| self.gpu.kernel(swap_variant(dtype, STRIPS[0]), c"swap_rows"))?
+            }
+            CudaTier::Portable => 1,
+        };
+        let limits = Limits {
+            multiprocessors: properties.multiprocessors,
+            shared_bytes: properties.shared_bytes,
+            largest_cluster: largest_cluster.min(MOST_BLOCKS),
+        };
+        Ok(Leaf::choose(limits, dtype, rows, len))
+    }
+
+    pub fn widest_leaf(&self, dtype: DType, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
+        Ok(self.leaf(dtype, rows, len, pivoting)?.widest())
+    }
+
+    pub fn factor_leaf<T: Float>(
+&self, panel: LuPanel<T>) -> Result<Rows> {
+        let LuPanel { source, factors: mut panels, swaps: mut pivots, pivoting, summaries } = panel;
+        let (gpu, (rows, cols), len) = (self.gpu, panels.shape(), panels.len());
+        let leaf = self.leaf(T::DTYPE, rows, len, pivoting)?;
+        assert!(cols <= leaf.widest().min(rows) && (pivots.len(), pivots.shape()) == (len, (cols, 1)));
+        assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
+        let (to, distances) = (gpu.outputs(&mut panels), gpu.outputs(&mut pivots));
+        let from = source.map_or(to, |source| gpu.inputs(source));
+        match leaf {
+            Leaf::Small(order) => {
+                let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
+                let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"factor")?;
+                let summaries = summaries.map_or(Ok(std::ptr::null_mut()), |summaries| gpu.open_verdict(summaries))?;
+                // SAFETY: the shapes agree, and the kernel stays inside them.
+                unsafe { kernel.launch(launch, &[&from, &to, &distances, &len, &summaries]) }?;
+                if !summaries.is_null() {
+                    return Ok(Rows::Summarised);
+                }
+            }
+            Leaf::Panel { tile, blocks, threads } => {
+                let launch = Launch::new(len * blocks, threads)
+                    .shared_bytes(tile.shared_bytes(T::DTYPE, threads, cols))
+                    .in_clusters(blocks)
+                    .overlapping();
+                let kernel = gpu.kernel(panel_variant(T::DTYPE, tile), c"factor")?;
+                // SAFETY: the shapes agree, and the plan's blocks cover the rows.
+                unsafe { kernel.launch(launch, &[&from, &to, &distances, &(blocks as u32), &gpu.alarm()]) }?;
+                if tile.schedule != Schedule::ManyPerSm {
+                    return Ok(Rows::Unmoved);
+                }
+            }
+            Leaf::Square => {
+                assert!(rows == cols && source.is_none(), "without pivoting, only squares are factored, in place");
+                let kernel = gpu.kernel(square_variant(T::DTYPE), c"factor_square")?;
+                // SAFETY: there is a pivot for each row, and the kernel stays inside the shapes.
+                unsafe { kernel.launch(Launch::new(len, THREADS).overlapping(), &[&to, &distances]) }?;
+            }
+            Leaf::Tall => {
+                for index in 0..len {
+                    source.map_or(Ok(()), |source| gpu.copy(source.at(index), panels.at_mut(index)))?;
+                    self.factor_tall(panels.at_mut(index), pivots.at_mut(index))?;
+                }
+            }
+        }
+        Ok(Rows::Exchanged)
+    }
+
+    pub fn solve_small<T: Float>(&self, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<bool> {
+        let (gpu, (n, sides), len) = (self.gpu, x.shape(), x.len());
+        let Some(order) = SMALL_ORDERS.into_iter().find(|&order| n <= order && sides <= MOST_SMALL_SIDES) else { return Ok(false) };
+        let to = gpu.outputs(&mut x);
+        let from = match b {
+            Sides::Given(b) => gpu.inputs(b),
+            Sides::InPlace => to,
+            Sides::Identity => to.without_origin(),
+        };
+        let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
+        let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"substitute")?;
+        // SAFETY: the shapes agree, and the swaps stay inside their matrices.
+        unsafe { kernel.launch(launch, &[&gpu.inputs(factors), &gpu.inputs(swaps), &from, &to, &len, &is_transposed]) }.map(|()| true)
+    }
+
+    fn factor_tall<T: Float>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>) -> Result<()> {
+        let (gpu, properties) = (self.gpu, self.gpu.properties());
+        let slab_rows = panel.rows().div_ceil(properties.multiprocessors).max(THREADS);
+        let blocks = panel.rows().div_ceil(slab_rows);
+        let slab_bytes = slab_rows * (TALL_LEAF + 1) * size_of::<T>();
+        let (entry, shared_bytes) = if slab_bytes + TALL_FIXED_BYTES <= properties.shared_bytes {
+            (c"factor_cached", slab_bytes)
+        } else {
+            (c"factor_in_place", 0)
+        };
+        // One more offer's room at the end holds the count of arrivals.
+        let mut offers = gpu.allocate::<Offer<T>>(2 * (blocks + 1) + 1, 1)?;
+        offers.clear(offers.len())?;
+        let arrivals = offers.as_ptr().wrapping_add(2 * (blocks + 1));
+        let launch = Launch::new(blocks, THREADS).shared_bytes(shared_bytes).cooperative();
+        let (panel, pivots) = (gpu.output(&mut panel), pivots.as_mut_ptr());
+        let kernel = gpu.kernel(tall_variant(T::DTYPE), entry)?;
+        // SAFETY: the slabs cover the panel, and there is a pivot for each column and an offer for each block.
+        unsafe { kernel.launch(launch, &[&panel, &pivots, &slab_rows, &offers.as_ptr(), &arrivals, &gpu.alarm()]) }
+    }
+}

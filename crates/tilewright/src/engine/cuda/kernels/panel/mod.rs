@@ -1,0 +1,111 @@
+//! The GPU's primitives for LU and for solving from the factors. Each takes a batch, which may have one matrix.
+
+mod leaf;
+mod plan;
+
+pub(crate) use plan::{LEAST_LOOK_AHEAD, block_width};
+
+use super::{Cuda, DIVIDE, HOPPER, SUMMARY};
+use crate::core::primitive::{Diagonal, Direction, Trsm};
+use crate::core::{Views, ViewsMut};
+use crate::engine::cuda::runtime::compile::{Source, Variant};
+use crate::engine::cuda::runtime::launch::RawBatch;
+use crate::engine::cuda::runtime::{Launch, WARP};
+use crate::{CudaTier, DType, Float, Result, cuda_source};
+
+static PIVOT: Source = cuda_source!("pivot.cuh");
+static EXCHANGE: Source = cuda_source!("exchange.cuh");
+static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, HOPPER);
+static SMALL: Source = cuda_source!("small.cu", PIVOT, DIVIDE, SUMMARY);
+static TALL: Source = cuda_source!("tall.cu", PIVOT, DIVIDE);
+static SWAP: Source = cuda_source!("swap.cu");
+static SQUARE: Source = cuda_source!("square.cu", PIVOT, DIVIDE);
+static TRIANGLE: Source = cuda_source!("triangle.cu", PIVOT, DIVIDE);
+
+const THREADS: usize = 256;
+/// Columns that a block exchanges, in a narrow matrix and in any other.
+const STRIPS: [usize; 2] = [8, 32];
+/// Lanes that share a right side.
+const TEAM: usize = 8;
+/// The orders that `triangle.cu` is compiled for.
+const TRIANGLES: [usize; 3] = [16, 64, 128];
+/// Right sides for each team: one, to be done sooner, or two, to do the most.
+const SIDES: [usize; 2] = [1, 2];
+
+fn swap_variant(dtype: DType, strip: usize) -> Variant {
+    Variant::new(&SWAP, dtype).number("THREADS", THREADS).number("STRIP", strip)
+}
+
+fn triangle_variant(dtype: DType, order: usize, sides: usize) -> Variant {
+    Variant::new(&TRIANGLE, dtype)
+        .number("MOST_THREADS", THREADS)
+        .number("TEAM", TEAM)
+        .number("BANDS", order / (2 * TEAM))
+        .number("SIDES", sides)
+}
+
+pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
+    let mut all = Vec::new();
+    for dtype in [DType::F32, DType::F64] {
+        all.extend(STRIPS.map(|strip| swap_variant(dtype, strip)));
+        all.extend(TRIANGLES.into_iter().flat_map(|order| SIDES.map(|sides| triangle_variant(dtype, order, sides))));
+        all.extend(leaf::variants(tier, dtype));
+    }
+    all
+}
+
+/// The size of `Triangle`'s values.
+fn triangle_bytes(order: usize, dtype: DType) -> usize {
+    order * ((order + 2 * TEAM) / 2 + 2) * dtype.size()
+}
+
+/// `System` of `triangle.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RawSystem {
+    lowers: RawBatch,
+    sides: RawBatch,
+    diagonal: Diagonal,
+}
+
+impl Cuda {
+    pub fn exchange<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
+        let (gpu, (_, cols), len) = (self.gpu, a.shape(), a.len());
+        let strip = STRIPS[usize::from(cols > STRIPS[0])];
+        let kernel = gpu.kernel(swap_variant(T::DTYPE, strip), c"swap_rows")?;
+        let launch = Launch::new(cols.div_ceil(strip) * len, THREADS).overlapping();
+        let backward = direction == Direction::Backward;
+        // SAFETY: the pivots come from factoring panels with the same rows as `a`.
+        unsafe { kernel.launch(launch, &[&gpu.outputs(&mut a), &gpu.inputs(pivots), &backward]) }
+    }
+
+    pub fn fitting_triangle(&self, dtype: DType) -> usize {
+        let fits = |&order: &usize| triangle_bytes(order, dtype) <= self.gpu.properties().shared_bytes;
+        TRIANGLES.into_iter().rfind(fits).unwrap_or(TRIANGLES[0])
+    }
+
+    pub fn solve_triangles<T: Float>(&self, systems: &mut [Trsm<T>]) -> Result<()> {
+        let (gpu, rows, len, count) = (self.gpu, systems[0].b.shape().0, systems[0].b.len(), systems.len());
+        assert!(rows <= self.fitting_triangle(T::DTYPE) && count <= 2);
+        let mut cols = 0;
+        let raw = [0, count - 1].map(|index| {
+            let Trsm { a: lower, diagonal, mut b, .. } = systems[index].as_lower();
+            assert_eq!((lower.shape(), lower.len(), b.shape().0, b.len()), ((rows, rows), len, rows, len));
+            cols = cols.max(b.shape().1);
+            RawSystem { lowers: gpu.inputs(lower), sides: gpu.outputs(&mut b), diagonal }
+        });
+        let order = TRIANGLES.into_iter().find(|&compiled| compiled >= rows).expect("the order was checked");
+        // The right sides are spread over the whole card before any block takes more.
+        let each = (cols * len * count).div_ceil(gpu.properties().multiprocessors).min(cols);
+        let sides = SIDES[usize::from(each > THREADS / 2 / TEAM)];
+        let teams = each.div_ceil(sides).next_multiple_of(WARP / TEAM).min(THREADS / TEAM);
+        let (strips, threads) =
+            (cols.div_ceil(teams * sides), if order > TRIANGLES[0] { THREADS } else { teams * TEAM });
+        let launch = Launch::shaped([strips * len, count, 1], [threads, 1, 1])
+            .shared_bytes(triangle_bytes(order, T::DTYPE))
+            .overlapping();
+        let kernel = gpu.kernel(triangle_variant(T::DTYPE, order, sides), c"solve_lower")?;
+        // SAFETY: the kernel stays inside the shapes, which agree.
+        unsafe { kernel.launch(launch, &[&raw, &(strips as u32), &(teams as u32)]) }
+    }
+}

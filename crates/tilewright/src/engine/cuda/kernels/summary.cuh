@@ -1,0 +1,64 @@
+// What the factors say about one matrix. `Summary` in Rust explains the fields and the flags.
+#pragma once
+#include "common.cuh"
+
+enum Flag : u32 { SINGULAR = 1, NOT_FINITE = 2, GROWN = 4, SEVERELY_GROWN = 8, NEAR_RANGE_END = 16, SUSPECT = 32 };
+
+// A batch has one for each matrix, and then the verdict.
+struct alignas(16) Summary {
+    f64 norm, mantissa;
+    int exponent;
+    u32 first_zero;
+    f32 condition;
+    u32 flags;
+};
+
+// Unlike `fmax`, this keeps a NaN.
+inline f64 larger(f64 most, f64 value) { return value > most || isnan(value) ? value : most; }
+
+// Gathers a summary, with the columns shared out among a group of lanes.
+class Tally {
+    Summary all{0, 1, 0, ~0u, 0, 0};
+    f64 least_pivot = infinity();
+
+    void multiply(f64 factor) {
+        int exponent;
+        all.mantissa = frexp(all.mantissa * factor, &exponent);
+        all.exponent += exponent;
+    }
+
+  public:
+    // `sum` is the column's 1-norm in A, and `top` its largest magnitude in U.
+    void add(u32 col, T pivot, bool is_exchanged, f64 sum, f64 top) {
+        int exponent;
+        multiply(frexp(f64(is_exchanged ? -pivot : pivot), &exponent));
+        all.exponent += exponent;
+        all.norm = larger(all.norm, sum), least_pivot = fmin(least_pivot, fabs(f64(pivot)));
+        if (pivot == 0) all.first_zero = min(all.first_zero, col), all.flags |= SINGULAR;
+        if (!isfinite(pivot)) all.flags |= NOT_FINITE | NEAR_RANGE_END;
+        if (top > MOST_GROWTH * sum) all.flags |= GROWN;
+        if (top > SEVERE_GROWTH * sum) all.flags |= SEVERELY_GROWN;
+    }
+
+    // The whole warp calls this. Each group of LANES writes one summary, unless its `index` is past the last.
+    template <int LANES>
+    void write(Summary* summaries, i64 index, i64 len) {
+        const int lane = threadIdx.x % WARP;
+#pragma unroll
+        for (int distance = LANES / 2; distance > 0; distance /= 2) {
+            all.norm = larger(all.norm, shuffle(all.norm, lane ^ distance));
+        }
+        if (least_pivot < LEAST_NORMAL * UNDERFLOW_MARGIN * fmax(all.norm, 1.0)) all.flags |= NEAR_RANGE_END;
+#pragma unroll
+        for (int distance = LANES / 2; distance > 0; distance /= 2) {
+            all.mantissa *= shuffle(all.mantissa, lane ^ distance);
+            all.exponent += shuffle(all.exponent, lane ^ distance);
+            all.first_zero = min(all.first_zero, shuffle(all.first_zero, lane ^ distance));
+            all.flags |= shuffle(all.flags, lane ^ distance);
+        }
+        if (lane % LANES != 0 || index >= len) return;
+        multiply(1);
+        summaries[index] = all;
+        if (all.flags != 0) summaries[len].flags = all.flags;
+    }
+};

@@ -1,0 +1,42 @@
+// The mean of floats. It is finite if they are, and it is their value if they are equal.
+#pragma once
+#include "reducer.cuh"
+
+template <class V>
+struct Mean;
+
+// A sum in f64 cannot overflow, and its error is too small to move a mean of equal values.
+template <>
+struct Mean<f32> : Reducer {
+    f64 sum;
+
+    static f32 nothing() { return -0.f; }
+    static Mean of(f32 entry) { return {{}, entry}; }
+    Mean operator+(Mean other) const { return {{}, sum + other.sum}; }
+    f32 finish(Count count) const { return sum * count.reciprocal; }
+};
+
+// Separate sums of each value's leading 26 bits, scaled down, and of the rest. For up to 2^26 values neither sum can
+// overflow, and both are exact if the values are equal.
+template <>
+struct Mean<f64> : Reducer {
+    static constexpr f64 SPLIT = 0x1p26;
+    f64 high, low;
+
+    static f64 nothing() { return -0.0; }
+
+    static Mean of(f64 entry) {
+        // A NaN may have all its payload in the low bits, as R's NA has.
+        const int upper = __double2hiint(entry), lower = __double2loint(entry);
+        const f64 high = __hiloint2double(upper, isnan(entry) ? lower : lower & -(1 << 27)) * (1 / SPLIT);
+        return {{}, high, fma(high, -SPLIT, entry)};
+    }
+
+    Mean operator+(Mean other) const { return {{}, high + other.high, low + other.low}; }
+
+    f64 finish(Count count) const {
+        const f64 rough = high * count.reciprocal, rest = fma(fma(-rough, count.value, high), SPLIT, low);
+        const f64 mean = fma(rough, SPLIT, rest * count.reciprocal);
+        return isnan(mean) ? high : mean;
+    }
+};

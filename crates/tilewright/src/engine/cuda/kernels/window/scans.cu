@@ -1,0 +1,148 @@
+// Windows of any width from forward and backward scans. The CHUNK windows of one thread are each a suffix of its own
+// values, a middle, and a prefix of the values width - 1 further on. They share the middle.
+#include "reduction.cuh"
+
+// A middle of up to this many values is read directly, which saves the barriers.
+constexpr int MOST_DIRECT = 2 * CHUNK;
+constexpr int SUBCHUNK = 5;
+static_assert(CHUNK % SUBCHUNK == 0, "narrow windows take a chunk in equal pieces");
+
+struct Values {
+    const T* origin;
+    int pitch;
+
+    Part operator[](int index) const { return Part::of(origin[index * pitch]); }
+    Values from(int index) const { return {origin + index * pitch, pitch}; }
+
+    Part join(int len) const {
+        Part all = Part::none();
+#pragma unroll 4
+        for (int i = 0; i < len; ++i) all = all + (*this)[i];
+        return all;
+    }
+
+    Part join_chunk() const {
+        return join_pairwise<CHUNK>([&](int i) { return (*this)[i]; });
+    }
+};
+
+// Calls emit(i, whole window) for the LEN windows that start at `own` and end at `ahead`.
+template <int LEN, class Emit>
+void scan(Values own, Part middle, Values ahead, Emit emit) {
+    Part suffixes[LEN];
+#pragma unroll
+    for (int i = LEN - 1; i >= 0; --i) suffixes[i] = i == LEN - 1 ? own[i] : own[i] + suffixes[i + 1];
+    Part prefix;
+#pragma unroll
+    for (int i = 0; i < LEN; ++i) {
+        prefix = i == 0 ? ahead[i] : prefix + ahead[i];
+        emit(i, (suffixes[i] + prefix) + middle);
+    }
+}
+
+// Exact sums may subtract, and then need no registers for the suffixes. `window` lacks only the first value ahead.
+template <class P, class Emit>
+void run_total(Values own, P window, Values ahead, Emit emit) {
+#pragma unroll
+    for (int i = 0; i < CHUNK; ++i) {
+        window.plain = window.plain + ahead[i].plain;
+        emit(i, window);
+        if constexpr (decltype(window.plain)::CAN_SUBTRACT) window.plain = window.plain - own[i].plain;
+    }
+}
+
+// Windows no wider than a chunk, LEN at a time.
+template <int LEN, class Emit>
+void scan_narrow(Values own, int width, Emit emit) {
+#pragma unroll
+    for (int first = 0; first < CHUNK; first += LEN) {
+        const Values middle = own.from(first + LEN);
+        Part all = Part::none();
+#pragma unroll
+        for (int i = 0; i < (LEN == 1 ? SUBCHUNK : CHUNK) - 1 - LEN; ++i) {
+            if (i < width - 1 - LEN) all = all + middle[i];
+        }
+        scan<LEN>(own.from(first), all, own.from(first + width - 1),
+                  [&](int i, Part window) { emit(first + i, window); });
+    }
+}
+
+// For each thread, joins the `len` totals of its series that follow its own. It takes one base-4 digit of `len` at a
+// time, and in between replaces each total with the join of four. There are `count`, at most two for each thread.
+inline Part join_following(Part* totals, int count, int len, int pitch) {
+    Part all = Part::none();
+    for (int next = threadIdx.x + pitch, reach = pitch;; reach *= 4) {
+        __syncthreads();
+        for (int digit = 0; digit < len % 4; ++digit, next += reach) all = all + totals[next];
+        if ((len /= 4) == 0) return all;
+        Part wider[2];
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+            const int first = threadIdx.x + half * blockDim.x;
+            wider[half] = first + 3 * reach < count ? join_pairwise<4>([&](int i) { return totals[first + i * reach]; })
+                                                    : Part::none();
+        }
+        __syncthreads();
+        totals[threadIdx.x] = wider[0];
+        if (threadIdx.x + blockDim.x < count) totals[threadIdx.x + blockDim.x] = wider[1];
+    }
+}
+
+// Shared memory holds the values in its first `room_bytes`, and then the chunks' totals. If the windows reach beyond
+// the next tile, `middles` has the middle of each tile; otherwise it is null.
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BLOCKS))
+    scan_tiles(const __grid_constant__ Slide slide, const __grid_constant__ Overflow overflow, const Part* middles,
+               u32 room_bytes) {
+    extern __shared__ Pack<char, 16> memory[];
+    overlap_with_neighbours();
+    const Tile<IS_CONTIGUOUS> tile{slide};
+    if (!tile.exists()) return;
+    T* const room = reinterpret_cast<T*>(memory);
+    Part* const totals = reinterpret_cast<Part*>(memory + room_bytes / 16);
+    const int width = middles ? 0 : slide.width, pitch = tile.pitch;
+    const i64 from = tile.first - slide.lead;
+
+    const Values own{tile.load(room, from, tile.span + max(width - 1, 0), missing()) + tile.offset(), pitch};
+    Values ahead = own.from(width - 1);
+    Part middle = Part::none();
+    if (middles) {
+        T* const second = reinterpret_cast<T*>(memory + room_bytes / 32);
+        ahead.origin = tile.load(second, from + slide.width - 1, tile.span, missing()) + tile.offset();
+        if (tile.chunk == 0 && tile.series < slide.input.cols)
+            middle = middles[tile.index * slide.input.cols + tile.series];
+    }
+    await_fetches();
+    __syncthreads();
+
+    if (middles) {
+        totals[threadIdx.x] = own.join_chunk();
+        totals[blockDim.x + threadIdx.x] = tile.chunk == 0 ? middle : ahead.from(-CHUNK).join_chunk();
+        middle = join_following(totals, 2 * blockDim.x, tile.chunks, pitch);
+    } else if (width - 1 - CHUNK > MOST_DIRECT) {
+        const int whole = (width - 1) / CHUNK - 1, rest = (width - 1) % CHUNK;
+        totals[threadIdx.x] = own.join_chunk();
+        if (tile.chunk < whole) totals[blockDim.x + threadIdx.x] = own.from(tile.span).join_chunk();
+        middle = join_following(totals, blockDim.x + whole * pitch, whole, pitch) + ahead.from(-rest).join(rest);
+    } else {
+        middle = own.from(CHUNK).join(width - 1 - CHUNK);
+    }
+
+    Output results[CHUNK];
+    Finisher finisher(slide, overflow);
+    const i64 first = tile.first + tile.chunk * CHUNK;
+    const auto emit = [&](int i, Part window) { results[i] = finisher(window, first, i); };
+    if constexpr (Plain::CAN_SUBTRACT) {
+        run_total(own, middles || width > CHUNK ? own.join_chunk() + middle : own.join(width - 1), ahead, emit);
+    } else if (middles || width > CHUNK) {
+        scan<CHUNK>(own, middle, ahead, emit);
+    } else if (width > SUBCHUNK) {
+        scan_narrow<SUBCHUNK>(own, width, emit);
+    } else if (width > 1) {
+        scan_narrow<1>(own, width, emit);
+    } else {
+#pragma unroll
+        for (int i = 0; i < CHUNK; ++i) emit(i, own[i]);
+    }
+    finisher.report(tile.series, first);
+    tile.store(reinterpret_cast<Output*>(memory), results);
+}

@@ -1,0 +1,153 @@
+//! The forms in which the window kernels are compiled.
+
+use super::plan::{CHUNK, MOST_THREADS, WIDEST_IN_REGISTERS};
+use crate::engine::cuda::kernels::DIVIDE;
+use crate::engine::cuda::runtime::compile::{Source, Variant};
+use crate::core::primitive::{Reduction, Slide};
+use crate::{Align, DType, cuda_source};
+
+static TILE: Source = cuda_source!("tile.cuh");
+static REDUCTION: Source = cuda_source!("reduction.cuh");
+
+/// Embeds a reducer, under the bare name that it is included by.
+macro_rules! reducer {
+    ($name:literal) => {
+        Source { name: $name, text: include_str!(concat!("reducers/", $name)), headers: &[] }
+    };
+}
+static REDUCING: [&Source; 8] =
+    [&REDUCTION, &reducer!("reducer.cuh"), &reducer!("exact_sum.cuh"), &reducer!("extreme.cuh"), &reducer!("mean.cuh"), &reducer!("sum.cuh"), &TILE, &DIVIDE];
+static SCANS: Source = Source { headers: &REDUCING, ..cuda_source!("scans.cu") };
+static MIDDLES: Source = Source { headers: &REDUCING, ..cuda_source!("middles.cu") };
+static REGISTERS: Source = Source { headers: &REDUCING, ..cuda_source!("shuffles.cu") };
+static WEIGHTED: Source = cuda_source!("weighted.cu", TILE, DIVIDE);
+
+/// In a block of every kernel but the scans.
+pub(super) const THREADS: usize = 256;
+/// The packs of results that a thread of `shuffles.cu` makes.
+pub(super) const REGISTER_PACKS: usize = 2;
+
+/// What is computed, and in what types.
+#[derive(Clone, Copy)]
+pub(super) struct Reducer {
+    pub dtype: DType,
+    pub result: DType,
+    pub reduction: Reduction,
+    /// Only for floats.
+    pub skips_nan: bool,
+    /// Only for the mean of integers: whether some windows reach beyond the series.
+    pub has_short_ends: bool,
+    /// Whether a window has more values than 32 bits can count.
+    pub is_vast: bool,
+}
+
+impl Reducer {
+    pub fn new([dtype, result]: [DType; 2], reduction: Reduction, slide: Slide) -> Self {
+        let skips_nan = slide.least.is_some() && !dtype.is_integer();
+        let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
+        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast: slide.width > u32::MAX as usize }
+    }
+
+    pub fn may_overflow(self) -> bool {
+        self.dtype.is_integer() && self.reduction == Reduction::Sum && (self.result == self.dtype || self.is_vast)
+    }
+
+    /// The reducer's name in the kernels, and its size.
+    fn plain(self) -> (&'static str, usize) {
+        let (size, is_integer) = (self.dtype.size(), self.dtype.is_integer());
+        match self.reduction {
+            Reduction::Sum | Reduction::Mean if is_integer => ("ExactSum", if self.is_vast { 16 } else { 2 * size }),
+            Reduction::Sum => ("Sum", size),
+            Reduction::Mean => ("Mean", 2 * size),
+            Reduction::Min => ("Min", size),
+            Reduction::Max => ("Max", size),
+        }
+    }
+
+    /// Whether a count of values takes 64 bits. Beside a reducer that does, it costs nothing.
+    fn has_long_count(self) -> bool {
+        self.skips_nan && (self.is_vast || self.plain().1 > 4)
+    }
+
+    /// The size of `Part`.
+    pub fn part_bytes(self) -> usize {
+        match (self.skips_nan, self.has_long_count()) {
+            (false, _) => self.plain().1,
+            (true, false) => self.plain().1 + 4,
+            (true, true) => self.plain().1.next_multiple_of(8) + 8,
+        }
+    }
+
+    /// Fewer where each needs more registers, so that two blocks still fit a multiprocessor.
+    pub fn most_threads(self) -> usize {
+        if self.has_short_ends || self.plain().1 == 16 { MOST_THREADS * 3 / 4 } else { MOST_THREADS }
+    }
+
+    pub fn has_register_kernel(self) -> bool {
+        self.result.size() == self.dtype.size() && !self.skips_nan && !self.is_vast && !self.has_short_ends
+    }
+
+    fn variant(self, source: &'static Source) -> Variant {
+        let (reducer, bytes) = self.plain();
+        tiled(source, self.dtype, self.result, self.skips_nan)
+            .name("REDUCER", reducer)
+            .name("WIDE", if bytes == 16 { "i128" } else { "i64" })
+            .name("COUNT", if self.has_long_count() { "i64" } else { "u32" })
+            .number("PART_BYTES", self.part_bytes())
+            .number("HAS_SHORT_ENDS", self.has_short_ends)
+    }
+
+    pub fn scans(self, is_contiguous: bool) -> Variant {
+        // As many blocks as have the registers that they need.
+        let resident: usize = match self.part_bytes() {
+            _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
+            _ if self.result.size() == 4 && (self.part_bytes() == 4 || self.dtype.is_integer()) => 3,
+            _ => 2,
+        };
+        self.variant(&SCANS)
+            .number("MOST_THREADS", self.most_threads())
+            .number("RESIDENT_BLOCKS", resident)
+            .number("IS_CONTIGUOUS", is_contiguous)
+    }
+
+    pub fn middles(self) -> Variant {
+        // It makes no outputs, so their type does not matter.
+ Self { has_short_ends: false, result: self.dtype, ..self }.variant(&MIDDLES).number("THREADS", THREADS)
+    }
+
+    pub fn registers(self) -> Variant {
+        let variant = self.variant(&REGISTERS).number("THREADS", THREADS);
+        variant.number("PACKS", REGISTER_PACKS).number("WIDEST", WIDEST_IN_REGISTERS)
+    }
+}
+
+fn tiled(source: &'static Source, dtype: DType, result: DType, skips_nan: bool) -> Variant {
+    Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan).number("CHUNK", CHUNK)
+}
+
+pub(super) fn weighted(dtype: DType, skips_nan: bool, is_contiguous: bool) -> Variant {
+    tiled(&WEIGHTED, dtype, dtype, skips_nan).number("MOST_THREADS", THREADS).number("IS_CONTIGUOUS", is_contiguous)
+}
+
+pub(in crate::engine::cuda) fn variants() -> Vec<Variant> {
+    let mut all = Vec::new();
+    let slides = [2, usize::MAX].map(|width| [(width, None, Align::Full), (width, Some(1), Align::Trailing)]).concat();
+    for dtype in [DType::F32, DType::F64, DType::I32, DType::I64] {
+        for &(width, least, alignment) in &slides {
+            let mean = if dtype.is_integer() { DType::F64 } else { dtype };
+            let kinds =
+                [(Reduction::Sum, dtype), (Reduction::Mean, mean), (Reduction::Min, dtype), (Reduction::Max, dtype)];
+            for (reduction, result) in
+                kinds.into_iter().chain((dtype == DType::I32).then_some((Reduction::Sum, DType::I64)))
+            {
+                let reducer = Reducer::new([dtype, result], reduction, Slide::new(width, alignment, least));
+                all.extend([reducer.scans(true), reducer.scans(false), reducer.middles()]);
+                all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
+            }
+            if !dtype.is_integer() {
+                all.extend([true, false].map(|is_contiguous| weighted(dtype, least.is_some(), is_contiguous)));
+            }
+        }
+    }
+    all
+}

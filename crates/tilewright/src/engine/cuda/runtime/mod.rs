@@ -1,0 +1,28 @@
+//! The driver, contexts, streams, memory, and the compiler with its cache. Nothing here knows a kernel.
+
+mod clock;
+pub(crate) mod compile;
+mod context;
+mod driver;
+mod gpu;
+pub(crate) mod launch;
+mod managed;
+mod memcpy;
+mod memory;
+mod pinned;
+mod queue;
+pub(crate) mod staging;
+mod stream;
+pub mod sys;
+
+pub(crate) use driver::{Driver, hardware_is_present};
+pub use driver::{check, query};
+pub use gpu::{Gpu, Properties};
+pub use launch::{Argument, Kernel, Launch};
+pub(crate) use memcpy::Memcpy;
+pub(crate) use memory::DeviceBuffer;
+pub(crate) use pinned::PinnedBuffer;
+
+pub(crate) const WARP: usize = 32;
+/// The size of the widest load.
+pub(crate) const PACK_BYTES: usize = 16;

@@ -1,0 +1,7 @@
+//! The engines, and the one trait of primitives through which algorithms use them.
+
+pub(crate) mod cpu;
+pub(crate) mod cuda;
+pub(crate) mod out_of_core;
+pub(crate) mod primitives;
+pub(crate) mod transfer;

@@ -1,0 +1,118 @@
+//! The out-of-core primitives. Arithmetic goes to the inner engine, and passes that read each entry once stay on the host.
+
+use super::OutOfCore;
+use crate::core::erased::with_windows_types;
+use crate::core::primitive::{BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Operation, Rescale, Rows, Trsm, Windows};
+use crate::core::view::Location;
+use crate::core::{View, ViewMut, Views, ViewsMut};
+use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
+use crate::engine::transfer::written;
+use crate::{BatchRef, Element, Float, Pivoting, Resident, Result};
+
+impl OutOfCore {
+    fn host<T: Float>(&self) -> &dyn Primitives<T> {
+        &self.mover.cpu
+    }
+
+    /// The same, for a pass after which a caller's matrix is no longer as it was.
+    fn host_writing<T: Float>(&self) -> &dyn Primitives<T> {
+        written::note();
+        self.host()
+    }
+
+    fn stream_windows<T: Element, U: Element>(&self, Windows { operation, slide, input, output }: Windows) -> Result<()> {
+        let held = match operation {
+            Operation::Correlate(weights) => Some(self.holding::<T>(BatchRef::single(weights.typed()))?),
+            Operation::Reduce(_) => None,
+        };
+        let (rest, operation) = held.as_ref().map_or((self, operation), |(rest, weights)| (rest, Operation::Correlate(weights.view().erased())));
+        rest.slide::<T, U>(slide, input.typed(), output.typed(), &|slide, input, output| {
+            self.inner.windows(Windows { operation, slide, input: input.erased(), output: output.erased() })
+        })
+    }
+}
+
+impl Engine for OutOfCore {
+    fn location(&self) -> Location {
+        Location::Host
+    }
+
+    fn looks_ahead(&self, _: (usize, usize), _: usize) -> bool {
+        false
+    }
+
+    fn fork(&self, work: &mut dyn FnMut(&dyn Engine) -> Result<()>) -> Result<()> {
+        work(self)
+    }
+
+    fn inverse_step(&self, n: usize) -> usize {
+        n
+    }
+
+    fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()> {
+        self.mover.cpu.pivot_rows(swaps, pivots)
+    }
+
+    fn rescale(&self, job: Rescale) -> Result<()> {
+        self.mover.cpu.rescale(job)
+    }
+
+    fn windows(&self, job: Windows) -> Result<()> {
+        with_windows_types!(job.input.dtype(), job.output.dtype(), T, U => self.stream_windows::<T, U>(job))
+    }
+}
+
+impl<T: Float> Primitives<T> for OutOfCore {
+    fn fill(&self, target: ViewMut<T>, value: T) -> Result<()> {
+        self.host_writing().fill(target, value)
+    }
+
+    fn scale(&self, target: ViewMut<T>, factor: T) -> Result<()> {
+        self.host_writing().scale(target, factor)
+    }
+
+    fn transpose(&self, a: ViewMut<T>) -> Result<()> {
+        self.host().transpose(a)
+    }
+
+    fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()> {
+        self.host().column_norms(a, norm, norms)
+    }
+
+    fn inspect(&self, pass: Inspection<T>) -> Result<()> {
+        self.host().inspect(pass)
+    }
+
+    fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+        self.stream_products(batch.placed())
+    }
+
+    fn largest_triangle(&self, _: Views<T>, _: usize) -> usize {
+        self.fitting_triangle::<T>()
+    }
+
+    fn trsm(&self, systems: &mut [Trsm<T>], blocked: BlockedTrsm<T>) -> Result<()> {
+        systems.iter_mut().filter(|system| !system.b.has_no_entries()).try_for_each(|system| self.solve_triangles(system, blocked))
+    }
+
+    /// The memory decides, and the caller's block size applies inside each panel.
+    fn lu_block(&self, (rows, _): (usize, usize), _: Pivoting, _: Option<usize>) -> usize {
+        self.widest_panel::<T>(rows).max(1)
+    }
+
+    fn widest_lu_panel(&self, rows: usize, _: usize, _: Pivoting) -> Result<usize> {
+        Ok(self.widest_panel::<T>(rows).max(1))
+    }
+
+    fn lu_panel(&self, panel: LuPanel<T>, blocked: BlockedLu<T>) -> Result<Rows> {
+        self.factor_panels(panel, blocked).map(|()| Rows::Exchanged)
+    }
+
+    fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
+        self.host_writing().swap_rows(a, swaps, direction)
+    }
+
+    fn getrs(&self, _: Getrs<T>) -> Result<bool> {
+        Ok(false)
+    }
+}

@@ -1,0 +1,150 @@
+//! The cost model by which `auto` picks the CPU or a GPU for a call on host operands.
+//!
+//! Its constants are fitted to an H100 and its host. They are scaled by what is known of other hardware: the cores and
+//! their vector width, and the card's multiprocessors and its share of f64 units.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::engine::cpu::Cpu;
+use crate::engine::cuda::runtime::{Gpu, Properties};
+use crate::core::primitive::Sizes;
+use super::budget::Streams;
+use crate::{CpuIsa, DType, Element, Float};
+
+/// Making a context and loading the first kernels.
+const SECONDS_TO_START_CUDA: f64 = 0.5;
+/// The copies, launches and waits of the smallest call.
+const SECONDS_FOR_ANY_GPU_CALL: f64 = 50e-6;
+/// A column of a factorisation, which waits for the one before.
+const GPU_SECONDS_PER_COLUMN: f64 = 1.2e-6;
+/// What the CPU spends on panels, which only one thread can do, for each byte of a matrix.
+const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.1e-9;
+const CPU_SECONDS_PER_COLUMN: f64 = 0.17e-6;
+const GPU_FLOPS_PER_MULTIPROCESSOR: f64 = 0.4e12;
+/// What one thread copies in a second, and the most that all do.
+const THREAD_BYTES_PER_SECOND: f64 = 4e9;
+const BUS_BYTES_PER_SECOND: f64 = 30e9;
+/// Threads often share cores, and always share memory.
+const THREAD_EFFICIENCY: f64 = 0.7;
+/// Work that takes one thread this long is shared by a second.
+const SECONDS_PER_THREAD: f64 = 10e-6;
+
+/// What a call has to do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    flops: f64,
+    /// The size of the operands and the result.
+    pub(super) held_bytes: f64,
+    /// What would cross the bus.
+    moved_bytes: f64,
+    /// Steps that each wait for the one before.
+    columns: f64,
+    /// The calls that it is a batch of.
+    count: f64,
+    dtype: DType,
+    pub(super) streams: Streams,
+}
+
+impl Work {
+    /// For a pass that is not worth a copy.
+    pub const NONE: Self = Self { flops: 0.0, held_bytes: 0.0, moved_bytes: 0.0, columns: 0.0, count: 1.0, dtype: DType::F64, streams: Streams::ForSize };
+
+    #[inline]
+    pub fn product<T: Float>((m, k, n): Sizes, reads_c: bool) -> Self {
+        let (m, k, n, size) = (m as f64, k as f64, n as f64, size_of::<T>() as f64);
+        let held_bytes = (m * k + k * n + m * n) * size;
+        let moved_bytes = held_bytes + if reads_c { m * n * size } else { 0.0 };
+        Self { flops: 2.0 * m * k * n, held_bytes, moved_bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSpeed }
+    }
+
+    pub fn factoring<T: Float>((m, n): (usize, usize)) -> Self {
+        let (short, long) = (m.min(n) as f64, m.max(n) as f64);
+        let (flops, bytes) = (short * short * (long - short / 3.0), short * long * size_of::<T>() as f64);
+        // Beside the matrix, each column has a pivot and two norms, and each matrix a summary.
+        let held_bytes = bytes + 24.0 * short + 32.0;
+        Self { flops, held_bytes, moved_bytes: bytes, columns: short, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSize }
+    }
+
+    /// Solving with one triangle of a matrix of order `n`, or with two.
+    pub fn substitution<T: Float>(n: usize, sides: usize, triangles: usize) -> Self {
+        let (n, sides, size) = (n as f64, sides as f64, size_of::<T>() as f64);
+        let (flops, held_bytes) = (triangles as f64 * n * n * sides, n * ((n + sides) * size + 8.0));
+        let moved_bytes = held_bytes + n * sides * size;
+        Self { flops, held_bytes, moved_bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSize }
+    }
+
+    /// Factoring a matrix of order `n`, and solving with it.
+    pub fn solving<T: Float>(n: usize, sides: usize) -> Self {
+        let (first, then) = (Self::factoring::<T>((n, n)), Self::substitution::<T>(n, sides, 2));
+        let held_bytes = first.held_bytes + n as f64 * (sides + 1) as f64 * size_of::<T>() as f64;
+        Self { flops: first.flops + then.flops, held_bytes, moved_bytes: then.moved_bytes, ..first }
+    }
+
+    /// The same by refinement, which holds the matrix in both types and, if it falls back, the factors too.
+    pub fn refining(n: usize, sides: usize) -> Self {
+        Self { held_bytes: n as f64 * (16.0 * n as f64 + 32.0 * (sides + 1) as f64), ..Self::solving::<f64>(n, sides) }
+    }
+
+    /// With `taps` weights, or none.
+    pub fn window<T: Element, U: Element>((len, count): (usize, usize), taps: usize) -> Self {
+        let values = len as f64 * count as f64;
+        let (flops, bytes) = ((32.0 + 4.0 * taps as f64) * values, values * (size_of::<T>() + size_of::<U>()) as f64);
+        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSpeed }
+    }
+
+    /// A batch of such calls.
+    pub fn times(self, count: usize) -> Self {
+        let [flops, held_bytes, moved_bytes] =
+            [self.flops, self.held_bytes, self.moved_bytes].map(|each| each * count as f64);
+        Self { flops, held_bytes, moved_bytes, count: count as f64, ..self }
+    }
+
+    /// CUDA is started once calls, this one included, have lost as much time on the CPU as starting it takes.
+    #[inline]
+    pub(super) fn prefers_gpu(self, cpu: &Cpu, gpu_index: usize) -> bool {
+        static NANOSECONDS_LOST: AtomicU64 = AtomicU64::new(0);
+        if self.cpu_seconds(cpu.isa(), 1) < SECONDS_FOR_ANY_GPU_CALL {
+            return false;
+        }
+        let (threads, gpu) = (cpu.thread_count(), Gpu::if_open(gpu_index));
+        let gain = self.cpu_seconds(cpu.isa(), threads) - self.gpu_seconds(gpu.map(Gpu::properties), threads);
+        if gain <= 0.0 || gpu.is_some() {
+            return gain > 0.0;
+        }
+        let lost = NANOSECONDS_LOST.fetch_add((1e9 * gain.min(SECONDS_TO_START_CUDA)) as u64, Ordering::Relaxed);
+        lost as f64 / 1e9 + gain >= SECONDS_TO_START_CUDA
+    }
+
+    fn cpu_seconds(self, isa: CpuIsa, threads: usize) -> f64 {
+        let byte_flops_per_second = match isa {
+            CpuIsa::Portable => 80e9,
+            CpuIsa::Avx2 => 300e9,
+            CpuIsa::Avx512 => 400e9,
+        };
+        let alone = self.flops * self.dtype.size() as f64 / byte_flops_per_second
+            + self.held_bytes / THREAD_BYTES_PER_SECOND / 2.0;
+        let order = self.columns.max(1.0);
+        // Small panels are in the cache, but each of their columns has a fixed cost.
+        let per_byte = CPU_SECONDS_PER_FACTORED_BYTE * (order / 256.0).min(1.0);
+        let panels = if self.columns > 0.0 {
+            self.held_bytes * per_byte + self.count * order * CPU_SECONDS_PER_COLUMN
+        } else {
+            0.0
+        };
+        let useful_threads = (alone / SECONDS_PER_THREAD).min(THREAD_EFFICIENCY * threads as f64).max(1.0);
+        alone / useful_threads + panels / useful_threads.min(self.count.max(1.0))
+    }
+
+    /// A card that has not been started is taken to be a fast one.
+    fn gpu_seconds(self, card: Option<&Properties>, threads: usize) -> f64 {
+        let (multiprocessors, f64_ratio) = card.map_or((132, 2), |card| (card.multiprocessors, card.f32_to_f64_ratio));
+        let slowdown = match self.dtype {
+ DType::F64 => (f64_ratio / 2).max(1),
+ DType::F32 | DType::I32 | DType::I64 => 1,
+ };
+        let arithmetic = self.flops * slowdown as f64 / (GPU_FLOPS_PER_MULTIPROCESSOR * multiprocessors as f64);
+        let alone = self.moved_bytes / THREAD_BYTES_PER_SECOND;
+        let copies = (self.moved_bytes / BUS_BYTES_PER_SECOND).max(alone / threads as f64) + alone.min(200e-6);
+        SECONDS_FOR_ANY_GPU_CALL + self.columns * GPU_SECONDS_PER_COLUMN + arithmetic + copies
+    }
+}

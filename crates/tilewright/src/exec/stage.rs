@@ -1,0 +1,137 @@
+//! A call's engine, and the copies that bring operands to it and results back.
+
+use std::ops::Range;
+
+use super::budget::{Placement, Streams};
+use crate::core::primitive::{Norm, Sides};
+use crate::core::view::Location;
+use crate::core::{Views, ViewsMut};
+use crate::engine::out_of_core::LEAST_STRIP;
+use crate::engine::primitives::Engine;
+use crate::engine::transfer::{Mover, Staged};
+use crate::{DeviceMat, Element, Float, Mat, Order, Place, Result, Scalar};
+
+#[derive(Clone)]
+pub(crate) struct Exec {
+    pub mover: Mover,
+    pub(super) placement: Placement,
+}
+
+/// Work on some matrices of a batch, which it is told, that writes `x` from the right sides.
+type Transform<'a, T> = dyn Fn(&dyn Engine, Range<usize>, Sides<T>, ViewsMut<T>) -> Result<()> + 'a;
+
+impl Exec {
+    #[inline(never)]
+    pub fn engine(&self) -> &dyn Engine {
+        match &self.placement {
+            Placement::Cpu | Placement::Rehearsal => &self.mover.cpu,
+            Placement::Gpu(cuda) => cuda,
+            Placement::Streamed(streamed) => &**streamed,
+        }
+    }
+
+    pub fn location(&self) -> Location {
+        self.engine().location()
+    }
+
+    pub fn on_cpu(&self) -> Self {
+        Self { mover: self.mover.clone(), placement: Placement::Cpu }
+    }
+
+    /// For a short pass over data at `location`, which is not worth a copy.
+    pub fn near(&self, location: Location) -> Self {
+        if location == Location::Host { self.on_cpu() } else { self.clone() }
+    }
+
+    /// With one thread, if more would only pass `len` matrices of this shape from cache to cache as they are factored.
+    pub fn for_factoring<T: Float>(&self, shape: (usize, usize), len: usize) -> Self {
+        let is_one_on_cpu = len == 1 && matches!(self.placement, Placement::Cpu);
+        let cpu = is_one_on_cpu.then(|| self.mover.cpu.for_factoring::<T>(shape)).flatten();
+        cpu.map_or_else(|| self.clone(), |cpu| Self { mover: Mover { cpu, ..self.mover }, placement: Placement::Cpu })
+    }
+
+    /// A row-major matrix in the engine's memory, whose entries are yet to be written.
+    pub fn allocate<T: Element>(&self, rows: usize, cols: usize) -> Result<DeviceMat<T>> {
+        self.allocate_at(self.location(), (rows, cols), Order::RowMajor)
+    }
+
+    /// The same for a result that lives anywhere.
+    pub fn allocate_at<T: Element, P: Place>(&self, location: Location, shape: (usize, usize), order: Order) -> Result<Mat<T, P>> {
+        match location == Location::Host && !matches!(self.placement, Placement::Cpu) {
+            true => self.mover.reserve(location, shape, order, true),
+            false => self.mover.allocate(location, shape, order),
+        }
+    }
+
+    /// An operand where the engine can read it.
+    pub fn read<'a, T: Element>(&self, batch: Views<'a, T>) -> Result<Staged<'a, T>> {
+        self.mover.stage(batch, self.location())
+    }
+
+    /// Lends `work` an output where the engine can write it: itself, or a copy in `order` that is then copied back. The
+    /// copy has the output's values if it `is_read`.
+    pub fn write<T: Element, R>(
+        &self,
+        target: ViewsMut<T>,
+        (is_read, order): (bool, Order),
+        work: impl FnOnce(ViewsMut<T>) -> Result<R>,
+    ) -> Result<R> {
+        if target.view().location() == self.location() {
+            return work(target);
+        }
+        let (len, is_transposed) = (target.len(), order == Order::ColMajor);
+        let target = if is_transposed { target.t() } else { target };
+        let mut copy = match is_read {
+            true => self.mover.stack_of(target.view(), self.location())?,
+            false => self.allocate(target.shape().0.saturating_mul(len), target.shape().1)?,
+        };
+        let result = work(if is_transposed { copy.members_mut(len).t() } else { copy.members_mut(len) })?;
+        self.mover.copy_batch(copy.members(len), target).map(|()| result)
+    }
+
+    /// Has `work` solve for right sides that may live anywhere, from `held` bytes of factors in the engine's memory.
+    /// Those that do not fit beside the factors pass through in parts.
+    pub fn transform<T: Scalar>(&self, held: usize, b: Sides<T>, mut x: ViewsMut<T>, work: &Transform<T>) -> Result<()> {
+        let ((n, sides), len) = (x.shape(), x.len());
+        // Each strip takes all the steps of a solve, which only a wide one has the arithmetic to hide.
+        let streams = if len == 1 && sides >= 2 * LEAST_STRIP { Streams::ForSpeed } else { Streams::ForSize };
+        let bytes = len as f64 * n as f64 * sides as f64 * size_of::<T>() as f64;
+        let budgeted = (x.view().location() == Location::Host).then(|| self.within_budget(streams, bytes, held));
+        let budgeted = budgeted.transpose()?.flatten();
+        if let Some(Placement::Streamed(streamed)) = budgeted.as_ref().map(|exec| &exec.placement) {
+            self.on_cpu().load(b, x.view_mut())?;
+            return streamed.update_batch(x, &|members, x| work(streamed.inner(), members, Sides::InPlace, x));
+        }
+        let exec = budgeted.as_ref().unwrap_or(self);
+        let order = if matches!(b, Sides::Identity) { x.view().nearest_order() } else { Order::RowMajor };
+        exec.write(x, (matches!(b, Sides::InPlace), order), |mut x| match b {
+            Sides::Given(given) if given.location() != exec.location() => {
+                exec.load(b, x.view_mut()).and_then(|()| work(exec.engine(), 0..len, Sides::InPlace, x))
+            }
+            _ => work(exec.engine(), 0..len, b, x),
+        })
+    }
+
+    /// Puts right sides in `x`, which is in the engine's memory.
+    pub fn load<T: Scalar>(&self, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
+        match b {
+            Sides::InPlace => Ok(()),
+            Sides::Given(b) => self.mover.copy_batch(b, x),
+            Sides::Identity => self.engine().set_identity(x),
+        }
+    }
+
+    /// A row for each matrix of a batch in the engine's memory, with a norm of each of its columns.
+    pub fn column_norms<T: Scalar>(&self, a: Views<T>, norm: Norm) -> Result<DeviceMat<f64>> {
+        let mut norms = self.allocate(a.len(), a.shape().1)?;
+        if !norms.view().is_empty() {
+            self.engine().of().column_norms(a, norm, norms.view_mut())?;
+        }
+        Ok(norms)
+    }
+
+    /// Waits for a matrix, and gives it in host memory.
+    pub fn to_host<T: Element>(&self, matrix: DeviceMat<T>) -> Result<Mat<T>> {
+        self.mover.moved_to(matrix, Location::Host)
+    }
+}

@@ -1,0 +1,82 @@
+//! Condition numbers, from any factors that can solve: a screen that costs a few more right sides, and the estimate of
+//! Hager and Higham for the matrices that it does not clear.
+
+use crate::core::primitive::{Inspection, Norm, Probe, Sides};
+use crate::core::summary::Summary;
+use crate::core::{View, ViewMut, Views, ViewsMut};
+use crate::exec::stage::Exec;
+use crate::{DType, DeviceMat, Float, Order, Result};
+
+/// The ascent nearly always ends within this many steps. A fixed number needs no wait for the device.
+const ASCENTS: usize = 3;
+/// The random right sides that a screen solves for.
+pub(super) const PROBES: usize = 3;
+
+/// The factors of a batch of square matrices.
+pub(super) trait Solver<T: Float> {
+    fn exec(&self) -> &Exec;
+    /// The number of matrices, and their order.
+    fn size(&self) -> (usize, usize);
+    fn summaries(&self) -> View<'_, f64>;
+    /// `b` and `x` may live anywhere.
+    fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()>;
+}
+
+/// The right sides `b` of type `T`, with random ones after them, in the engine's memory.
+pub(super) fn with_probes<T: Float>(exec: &Exec, summaries: View<f64>, b: Views<T>) -> Result<DeviceMat<T>> {
+    let ((n, sides), len) = (b.shape(), b.len());
+    let mut both = exec.allocate(len * n, sides + PROBES)?;
+    let (given, x) = both.members_mut(len).split_cols(sides);
+    exec.mover.copy_batch(b, given)?;
+    exec.engine().of().inspect(Inspection::Probe { kind: Probe::Random, summaries, x }).map(|()| both)
+}
+
+/// Flags each matrix whose condition may be above 1/u, from the solutions for its [`PROBES`].
+///
+/// A solution falls short of ‖A⁻¹‖₁ by the factor `margin` with a chance of at most 1 / margin, so a matrix is missed
+/// with a chance under 10^-6 in f32 and 10^-9 in f64.
+pub(super) fn screen<T: Float>(exec: &Exec, solutions: Views<T>, summaries: ViewMut<f64>) -> Result<()> {
+    let margin = match T::DTYPE {
+        DType::F32 => 128.0,
+        DType::F64 => 1024.0,
+        DType::I32 | DType::I64 => unreachable!("a float"),
+    };
+    flag_above(exec, solutions, 1.0 / T::UNIT_ROUNDOFF / margin, summaries)
+}
+
+/// Sets each condition to ‖A‖₁ times the 1-norm of `x`, and flags those above `most`.
+pub(super) fn flag_above<T: Float>(exec: &Exec, x: Views<T>, most: f64, summaries: ViewMut<f64>) -> Result<()> {
+    let norms = exec.column_norms(x, Norm::Sum)?;
+    exec.engine().of::<T>().inspect(Inspection::Screen { norms: norms.view(), most, summaries })
+}
+
+/// Estimates of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, by gradient ascent over the corners of the unit ball.
+#[doc(alias = "gecon")]
+pub(super) fn reciprocals<T: Float>(factors: &dyn Solver<T>, summaries: &[Summary]) -> Result<Vec<T>> {
+    let ((len, n), exec, mut found) = (factors.size(), factors.exec(), Vec::new());
+    if n > 0 && summaries.iter().any(Summary::is_regular) {
+        let mut x: DeviceMat<T> = exec.allocate_at(exec.location(), (len * n, 2), Order::ColMajor)?;
+        let step = |kind, mut x: ViewsMut<T>| {
+            exec.engine().of().inspect(Inspection::Probe { kind, summaries: factors.summaries(), x: x.view_mut() })?;
+            factors.solve(kind == Probe::Signs, Sides::InPlace, x.view_mut())?;
+            (kind != Probe::Signs).then(|| exec.column_norms(x.view(), Norm::Sum)).transpose()
+        };
+        // The second column, a ramp, catches the matrices on which the ascent stalls.
+        found.extend(step(Probe::Start, x.members_mut(len))?);
+        for kind in [Probe::Signs, Probe::Corner].repeat(ASCENTS) {
+            found.extend(step(kind, x.members_mut(len).split_cols(1).0)?);
+        }
+    }
+    let found = found.into_iter().map(|norms| exec.to_host(norms)).collect::<Result<Vec<_>>>()?;
+    let reciprocal = |(index, summary): (usize, &Summary)| {
+        let norms = found.iter().flat_map(|norms| norms.view().sub(index..index + 1, 0..norms.cols()).iter());
+        // An overflow inside a solve can come out as NaN.
+        let scaled_inverse_norm = norms.map(|norm| if norm.is_nan() { f64::INFINITY } else { norm }).fold(0.0, f64::max);
+        match summary.is_regular() {
+            true => T::narrow((summary.probe_scale::<T>() / summary.norm.min(f64::MAX) / scaled_inverse_norm).min(1.0)),
+            false if summary.has(Summary::NOT_FINITE) => T::nan(),
+            false => T::zero(),
+        }
+    };
+    crate::core::alloc::collected(len, summaries.iter().enumerate().map(reciprocal))
+}

@@ -1,0 +1,143 @@
+//! LU, solves, inverses and determinants for many square matrices of one order.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::factored::{Factored, read_pivots, read_summaries};
+use super::getrf::LuOptions;
+use super::status::LuStatus;
+use crate::core::alloc::collected;
+use crate::core::primitive::Sides;
+use crate::core::summary::Summary;
+use crate::core::trace;
+use crate::exec::cost::Work;
+use crate::linalg::condition;
+use crate::{BatchRef, Device, Error, Float, Host, Mat, Order, Place, Result};
+
+/// The factors `P * A = L * U` of each matrix of a batch. They stay on the device that computed them; `P` is where the
+/// batch lived.
+///
+/// A matrix that cannot be solved with does not stop the others. Its solution and its inverse are all NaN, and
+/// [`statuses`](Self::statuses) says why.
+pub struct LuBatch<T: Float, P: Place = Host> {
+    lu: Factored<T>,
+    place: PhantomData<P>,
+}
+
+impl Device {
+    /// Factors a copy of each square matrix, with partial pivoting. The call waits, to learn whether each can be
+    /// solved with. A host batch that does not fit the [memory limit](Self::with_memory_limit) stays on the host.
+    ///
+    /// ```
+    /// use tilewright::{BatchRef, Device, LuStatus, MatRef};
+    ///
+    /// let stack = MatRef::row_major(&[2.0, 0.0, 0.0, 4.0, 1.0, 2.0, 2.0, 4.0], 4, 2)?;
+    /// let lu = Device::cpu().lu_batched(BatchRef::stacked(stack, 2)?)?;
+    /// assert_eq!(lu.det()?, [8.0, 0.0]);
+    /// assert!(matches!(lu.statuses()?[..], [LuStatus::Regular, LuStatus::Singular { pivot: 1, .. }]));
+    /// let x = lu.solve(BatchRef::repeated(MatRef::column(&[2.0, 8.0]), 2))?;
+    /// assert_eq!(x.as_slice()[..2], [1.0, 2.0]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn lu_batched<T: Float, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<LuBatch<T, P>> {
+        let ((n, cols), len) = (a.shape(), a.len());
+        if n != cols {
+            return Err(Error::Shape(format!("a batch to factor needs square matrices, not {n}×{cols}")));
+        }
+        let _span = trace::host_span(|| format!("lu {} {n}×{n}, {len} times", T::DTYPE));
+        let a = a.placed();
+        self.run(Work::factoring::<T>((n, n)).times(len), &[a.location()], |exec| {
+            Ok(LuBatch { lu: Factored::of(exec, a, LuOptions::new())?.review(Some(a))?, place: PhantomData })
+        })
+    }
+}
+
+impl<T: Float, P: Place> LuBatch<T, P> {
+    /// The number of matrices.
+    pub fn len(&self) -> usize {
+        self.lu.len
+    }
+
+    /// Whether there are no matrices.
+    pub fn is_empty(&self) -> bool {
+        self.lu.len == 0
+    }
+
+    /// The shape of each matrix.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.lu.factors.cols(), self.lu.factors.cols())
+    }
+
+    /// A copy of the factors, one matrix below the other, each packed as [`Lu::factors`](crate::Lu::factors) is.
+    pub fn factors(&self) -> Result<Mat<T, P>> {
+        self.lu.exec.mover.copy_of(self.lu.factors.view(), self.lu.location_for::<P>(), Order::RowMajor)
+    }
+
+    /// The [pivots](crate::Lu::pivots) of each matrix in turn.
+    pub fn pivots(&self) -> Result<Vec<usize>> {
+        read_pivots(&self.lu.exec, &self.lu.swaps, self.shape().0)
+    }
+
+    /// The [factors](Self::factors), and the [pivots](Self::pivots) of each matrix in a row. For a batch on a GPU,
+    /// nothing is copied and the call does not wait.
+    pub fn into_parts(self) -> Result<(Mat<T, P>, Mat<i32, P>)> {
+        self.lu.into_parts()
+    }
+
+    /// The [condition estimates](crate::Lu::rcond). `a` is the batch that was factored.
+    pub fn rcond(&self, a: BatchRef<'_, T, P>) -> Result<Vec<T>> {
+        let (n, len) = (self.shape().0, self.lu.len);
+        if a.len() != len || (len > 0 && a.shape() != (n, n)) {
+            return Err(Error::Shape(format!("the batch that was factored has {len} matrices of {n}×{n}")));
+        }
+        condition::reciprocals(&self.lu, &read_summaries(&self.lu.exec, self.lu.summaries.view())?)
+    }
+
+    /// Whether each matrix can be solved with.
+    pub fn statuses(&self) -> Result<Vec<LuStatus>> {
+        collected(self.lu.len, (0..self.lu.len).map(|index| self.lu.status(index)))
+    }
+
+    /// The determinants, as [`Lu::det`](crate::Lu::det) gives them.
+    pub fn det(&self) -> Result<Vec<T>> {
+        collected(self.lu.len, self.lu.determinants()?.iter().map(Summary::det))
+    }
+
+    /// The determinants' signs and logarithms, as [`Lu::slogdet`](crate::Lu::slogdet) gives them.
+    pub fn slogdet(&self) -> Result<Vec<(T, T)>> {
+        collected(self.lu.len, self.lu.determinants()?.iter().map(Summary::slogdet))
+    }
+
+    /// Solves `A[i] * X[i] = B[i]`. The solutions come one below the other, and live where `b` does.
+    pub fn solve<Q: Place>(&self, b: BatchRef<'_, T, Q>) -> Result<Mat<T, Q>> {
+        self.solve_system(false, b)
+    }
+
+    /// Solves `A[i]ᵀ * X[i] = B[i]`, as [`solve`](Self::solve) does for `A[i]`.
+    pub fn solve_transposed<Q: Place>(&self, b: BatchRef<'_, T, Q>) -> Result<Mat<T, Q>> {
+        self.solve_system(true, b)
+    }
+
+    /// The inverses, one below the other.
+    pub fn inverse(&self) -> Result<Mat<T, P>> {
+        self.lu.solution(false, Sides::Identity, self.lu.location_for::<P>())
+    }
+
+    fn solve_system<Q: Place>(&self, is_transposed: bool, b: BatchRef<T, Q>) -> Result<Mat<T, Q>> {
+        let (n, len) = (self.shape().0, self.lu.len);
+        if b.len() != len || (len > 0 && b.shape().0 != n) {
+            return Err(Error::Shape(format!(
+                "there are {len} matrices of {n}×{n}, but {} right sides of {} rows",
+                b.len(),
+                b.shape().0
+            )));
+        }
+        self.lu.solution(is_transposed, Sides::Given(b.placed()), b.location())
+    }
+}
+
+impl<T: Float, P: Place> fmt::Debug for LuBatch<T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LuBatch({} matrices in {:?})", self.lu.len, self.lu.factors.view())
+    }
+}

@@ -1,0 +1,72 @@
+//! Determinants. Those of matrices whose elimination may have left the range of their type are found again, from
+//! equilibrated copies.
+
+use super::factored::{Factored, overwritten, read_summaries};
+use super::getrf::LuOptions;
+use crate::core::Views;
+use crate::core::alloc::filled;
+use crate::core::primitive::Norm;
+use crate::core::summary::{Summary, frexp, ldexp};
+use crate::exec::stage::Exec;
+use crate::{BatchRef, Float, Mat, MatRef, Result};
+
+/// Magnitudes between this and its reciprocal leave room for any product of three.
+fn far<T: Float>() -> f64 {
+    T::max_value().widen().sqrt().sqrt()
+}
+
+/// The matrices that came near the end of the range, and have entries that could have taken them there. Others with a
+/// zero pivot are simply singular.
+pub(super) fn doubtful<T: Float>(exec: &Exec, a: Views<T>, summaries: &[Summary]) -> Result<Vec<usize>> {
+    let is_near = |summary: &Summary| summary.has(Summary::NEAR_RANGE_END) && !summary.norm.is_nan();
+    if !summaries.iter().any(is_near) {
+        return Ok(Vec::new());
+    }
+    let near = exec.near(a.location());
+    let least = near.to_host(near.column_norms(near.read(a)?.view(), Norm::Least)?)?;
+    let is_extreme = |norm: f64, least: &[f64]| norm > far::<T>() || least.iter().any(|least| least * far::<T>() < norm.max(1.0));
+    let rows = summaries.iter().zip(least.as_slice().chunks(least.cols())).enumerate();
+    Ok(rows.filter(|(_, (summary, least))| is_near(summary) && is_extreme(summary.norm, least)).map(|(index, _)| index).collect())
+}
+
+impl<T: Float> Factored<T> {
+    /// Every summary, with a determinant that can be trusted.
+    pub fn determinants(&self) -> Result<Vec<Summary>> {
+        let mut summaries = read_summaries(&self.exec, self.summaries.view())?;
+        let Some(original) = &self.original else {
+            let is_lost = |it: &Summary| it.has(Summary::NEAR_RANGE_END) && (far::<T>().powi(2)..f64::INFINITY).contains(&it.norm);
+            return if summaries.iter().any(is_lost) { Err(overwritten("its entries need scaling")) } else { Ok(summaries) };
+        };
+        let (a, n) = (original.members(self.len), original.cols());
+        let mut members = doubtful(&self.exec, a, &summaries)?;
+        members.retain(|&index| a.at(index).placed().iter().all(T::is_finite));
+        let mut scaled = Mat::zeros(members.len() * n, n)?;
+        let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
+        let shifts = copies.map(|(&index, copy)| equilibrate(a.at(index).placed(), copy)).collect::<Result<Vec<_>>>()?;
+        let again = Factored::of(&self.exec.on_cpu(), BatchRef::stacked(scaled.view().placed(), members.len())?, LuOptions::new())?;
+        for ((index, shift), mut summary) in members.into_iter().zip(shifts).zip(read_summaries(&again.exec, again.summaries.view())?) {
+            summary.exponent = summary.exponent.saturating_add(shift);
+            summaries[index] = summary;
+        }
+        Ok(summaries)
+    }
+}
+
+/// Writes `a` in f64, with each row and then each column scaled by a power of two so that its largest entry is near 1. It
+/// gives the exponent that the determinant has lost. Only exponents are compared, so no entry underflows on the way.
+#[doc(alias = "geequb")]
+fn equilibrate<T: Float>(a: MatRef<T>, scaled: &mut [f64]) -> Result<i32> {
+    let n = a.rows();
+    let exponent = |i: usize, j: usize| (!a.at(i, j).is_zero()).then(|| frexp(a.at(i, j).widen()).1);
+    let (mut rows, mut cols) = (filled(n, 1, 0)?, filled(n, 1, None)?);
+    for (i, row) in rows.iter_mut().enumerate() {
+        *row = (0..n).filter_map(|j| exponent(i, j)).max().unwrap_or(0);
+        cols.iter_mut().enumerate().for_each(|(j, col)| *col = exponent(i, j).map(|own| own - *row).max(*col));
+    }
+    for (place, value) in scaled.iter_mut().enumerate() {
+        let (i, j) = (place / n, place % n);
+        let (significand, own) = frexp(a.at(i, j).widen());
+        *value = ldexp(significand, own - rows[i] - cols[j].unwrap_or(0));
+    }
+    Ok(rows.into_iter().chain(cols.into_iter().flatten()).sum())
+}

@@ -1,0 +1,170 @@
+//! The factors of a batch as an engine holds them, and what the host has learnt about them.
+
+use super::determinant;
+use super::getrf::{LuOptions, getrf};
+use super::getrs::getrs;
+use super::status::LuStatus;
+use crate::core::alloc::collected;
+use crate::core::primitive::{Inspection, Sides};
+use crate::core::summary::Summary;
+use crate::core::view::Location;
+use crate::core::{View, Views, ViewsMut};
+use crate::exec::stage::Exec;
+use crate::linalg::condition::Solver;
+use crate::linalg::refine::{AIMED_ERROR, Refinement, infinity_norms};
+use crate::{BatchMut, BatchRef, DeviceMat, Error, Float, Mat, MatMut, Order, Place, Resident, Result};
+
+pub(super) struct Factored<T: Float> {
+    pub exec: Exec,
+    /// One matrix below the other.
+    pub factors: DeviceMat<T>,
+    /// Each row's distance to its partner.
+    pub swaps: DeviceMat<i64>,
+    pub summaries: DeviceMat<f64>,
+    pub len: usize,
+    /// After [`Self::review`], every summary if any has a flag, and otherwise none.
+    pub flagged: Vec<Summary>,
+    /// After it, a host copy of the matrices if their factors alone could give a wrong result.
+    pub original: Option<Mat<T>>,
+}
+
+/// Waits for the summaries, and gives them without the verdict.
+pub(super) fn read_summaries(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
+    let rows = exec.mover.on_host(summaries.sub(0..summaries.rows() - 1, 0..Summary::WORDS))?;
+    collected(rows.rows(), bytemuck::cast_slice(rows.as_slice()).iter().copied())
+}
+
+/// The same if any has a flag. Otherwise it reads only the verdict.
+pub(super) fn read_flagged(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
+    let mut verdict = [0.0; Summary::WORDS];
+    let last = summaries.sub(summaries.rows() - 1..summaries.rows(), 0..Summary::WORDS);
+    exec.mover.copy(last.t(), MatMut::column(&mut verdict))?;
+    if bytemuck::cast::<_, Summary>(verdict).flags == 0 { Ok(Vec::new()) } else { read_summaries(exec, summaries) }
+}
+
+/// The row that each swap names, for matrices with `side` of them.
+pub(super) fn read_pivots(exec: &Exec, swaps: &DeviceMat<i64>, side: usize) -> Result<Vec<usize>> {
+    let swaps = exec.on_cpu().read(swaps.members(1))?;
+    let distances = swaps.view().at(0).placed();
+    collected(distances.rows(), (0..side).cycle().zip(distances.iter()).map(|(row, distance)| row + distance as usize))
+}
+
+/// Writes the row that each swap names. Each matrix has a row of `pivots`.
+pub(super) fn write_pivots(exec: &Exec, swaps: &DeviceMat<i64>, pivots: MatMut<i32, Resident>) -> Result<()> {
+    if pivots.view().is_empty() {
+        return Ok(());
+    }
+    let swaps = swaps.strided_view(0, pivots.shape(), (pivots.cols() as isize, 1))?;
+    exec.write(BatchMut::single(pivots), (false, Order::RowMajor), |pivots| exec.engine().pivot_rows(swaps, pivots.into_first()))
+}
+
+impl<T: Float> Factored<T> {
+    /// Factors a copy of each matrix. It does not wait.
+    pub fn of(exec: &Exec, a: Views<T>, options: LuOptions) -> Result<Self> {
+        let ((m, n), len) = (a.shape(), a.len());
+        let worker = exec.for_factoring::<T>((m, n), len);
+        let mut factors = worker.allocate(m.saturating_mul(len), n)?;
+        let found = getrf(&worker, Some(a), factors.members_mut(len), options, true)?;
+        Ok(Self::from_parts(exec, factors, found, len))
+    }
+
+    pub fn from_parts(exec: &Exec, factors: DeviceMat<T>, (swaps, summaries): (DeviceMat<i64>, DeviceMat<f64>), len: usize) -> Self {
+        Self { exec: exec.clone(), factors, swaps, summaries, len, flagged: Vec::new(), original: None }
+    }
+
+    /// Waits for the verdict. `a` is what was factored, if that still exists.
+    pub fn review(mut self, a: Option<Views<T>>) -> Result<Self> {
+        self.flagged = read_flagged(&self.exec, self.summaries.view())?;
+        if let Some(a) = a.filter(|a| a.shape().0 == a.shape().1 && !self.flagged.is_empty())
+            && (self.flagged.iter().any(has_grown) || !determinant::doubtful(&self.exec, a, &self.flagged)?.is_empty())
+        {
+            self.original = Some(self.exec.mover.stack_of(a, Location::Host)?);
+        }
+        Ok(self)
+    }
+
+    pub fn status(&self, index: usize) -> LuStatus {
+        self.flagged.get(index).map_or(LuStatus::Regular, LuStatus::of)
+    }
+
+    /// Where results live for matrices that lived at `P`.
+    pub fn location_for<P: Place>(&self) -> Location {
+        if P::IS_HOST { Location::Host } else { self.exec.location() }
+    }
+
+    /// The factors, and a row of pivots for each matrix.
+    pub fn into_parts<P: Place>(self) -> Result<(Mat<T, P>, Mat<i32, P>)> {
+        let (location, side) = (self.location_for::<P>(), self.swaps.rows().checked_div(self.len).unwrap_or(self.factors.cols()));
+        let mut pivots = self.exec.allocate_at(location, (self.len, side), Order::RowMajor)?;
+        write_pivots(&self.exec, &self.swaps, pivots.view_mut().placed())?;
+        Ok((self.exec.mover.moved_to(self.factors, location)?, pivots))
+    }
+
+    /// The solutions, one below the other at `location`.
+    pub fn solution<Q: Place>(&self, is_transposed: bool, b: Sides<T>, location: Location) -> Result<Mat<T, Q>> {
+        let sides = if let Sides::Given(b) = b { b.shape().1 } else { self.factors.cols() };
+        let mut x = self.exec.allocate_at(location, (self.factors.rows(), sides), Order::RowMajor)?;
+        self.solve(is_transposed, b, x.members_mut(self.len))?;
+        self.repair(is_transposed, b, x.members_mut(self.len)).map(|()| x)
+    }
+
+    /// After a solve, gives NaN for each matrix that is not regular, and refines where growth has spoiled the factors.
+    pub fn repair(&self, is_transposed: bool, b: Sides<T>, mut x: ViewsMut<T>) -> Result<()> {
+        if x.has_no_entries() {
+            return Ok(());
+        }
+        if !self.flagged.iter().all(Summary::is_regular) {
+            let near = self.exec.near(x.view().location());
+            near.write(x.view_mut(), (true, Order::RowMajor), |x| {
+                let summaries = near.read(self.summaries.members(1))?;
+                near.engine().of().inspect(Inspection::Invalidate { summaries: summaries.view().at(0), x })
+            })?;
+        }
+        let failed = match &self.original {
+            _ if !self.flagged.iter().any(has_grown) => None,
+            Some(original) => self.refine(original.members(self.len), is_transposed, b, x)?,
+            None if self.flagged[0].has(Summary::SEVERELY_GROWN) => return Err(overwritten("element growth has spoiled its factors")),
+            None => None,
+        };
+        failed.map_or(Ok(()), |index| Err(Error::ElementGrowth { member: (self.len > 1).then_some(index) }))
+    }
+
+    /// Gives the first system that does not converge. The residuals are found on the host, where the matrices are.
+    fn refine(&self, a: Views<T>, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<Option<usize>> {
+        let (exec, a, len) = (&self.exec.on_cpu(), if is_transposed { a.t() } else { a }, self.len);
+        let (mut solutions, mut sides) = (exec.mover.stack_of(x.view(), Location::Host)?, exec.allocate(len * x.shape().0, x.shape().1)?);
+        exec.load(b, sides.members_mut(len))?;
+        let wanted = infinity_norms(exec, a)?.into_iter().zip(&self.flagged).map(|(norm, summary)| has_grown(summary).then_some(norm));
+        let (norms, accepted_error) = (&collected(len, wanted)?, AIMED_ERROR + (a.shape().0 as f64).sqrt());
+        let refinement = Refinement { exec, a, b: sides.members(len), is_transposed, norms, probes: 0, accepted_error };
+        let failed = refinement.run(self, &mut solutions, false)?.1;
+        exec.mover.copy_batch(BatchRef::stacked(solutions.view(), len)?, x).map(|()| failed)
+    }
+}
+
+fn has_grown(summary: &Summary) -> bool {
+    summary.is_regular() && summary.has(Summary::GROWN)
+}
+
+/// The error for a result that needs a matrix which its factors have replaced.
+pub(super) fn overwritten(cause: &str) -> Error {
+    Error::InvalidArgument(format!("the matrix was factored in place, and {cause}; pass it to `lu` by reference"))
+}
+
+impl<T: Float> Solver<T> for Factored<T> {
+    fn exec(&self) -> &Exec {
+        &self.exec
+    }
+
+    fn size(&self) -> (usize, usize) {
+        (self.len, self.factors.cols())
+    }
+
+    fn summaries(&self) -> View<'_, f64> {
+        self.summaries.view()
+    }
+
+    fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
+        getrs(&self.exec, (self.factors.members(self.len), self.swaps.members(self.len)), is_transposed, b, x)
+    }
+}

@@ -1,0 +1,157 @@
+//! Whole jobs on batches, for front ends that allocate their own results. Each waits once, for one verdict.
+
+use super::borrowed::Factors;
+use super::factored::{Factored, read_flagged, write_pivots};
+use super::getrf::{LuOptions, getrf};
+use super::mixed::solve_mixed;
+use super::status::LuStatus;
+use crate::core::primitive::{Inspection, Sides};
+use crate::core::summary::Summary;
+use crate::core::{View, Views, ViewsMut, trace};
+use crate::exec::cost::Work;
+use crate::exec::stage::Exec;
+use crate::linalg::condition::{self, PROBES, Solver};
+use crate::{BatchMut, BatchRef, Device, Float, MatMut, MatRef, Order, Place, Resident, Result};
+
+/// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
+const MOST_SIDES_BESIDE_PROBES: usize = 32;
+
+/// The first matrix of a batch with each kind of trouble.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Report {
+    /// It cannot be solved with, and its result is NaN.
+    pub irregular: Option<(usize, LuStatus)>,
+    /// It has this zero pivot.
+    pub zero_pivot: Option<(usize, usize)>,
+    /// Its reciprocal condition number is this, which is under the unit roundoff.
+    pub ill_conditioned: Option<(usize, f64)>,
+    /// Element growth has spoiled its factors.
+    pub grown: Option<usize>,
+}
+
+impl Report {
+    fn of(flagged: &[Summary]) -> Self {
+        let first = |has: fn(&Summary) -> bool| flagged.iter().position(has);
+        Self {
+            irregular: first(|it| !it.is_regular()).map(|index| (index, LuStatus::of(&flagged[index]))),
+            zero_pivot: first(|it| it.has(Summary::SINGULAR)).map(|index| (index, flagged[index].first_zero as usize)),
+            ill_conditioned: None,
+            grown: first(|it| it.is_regular() && it.has(Summary::SEVERELY_GROWN)),
+        }
+    }
+
+    fn with_conditions<T: Float>(self, flagged: &[Summary], reciprocals: impl Iterator<Item = f64>) -> Self {
+        let is_ill = |&(index, rcond): &(usize, f64)| flagged[index].is_regular() && rcond < T::UNIT_ROUNDOFF;
+        Self { ill_conditioned: reciprocals.enumerate().find(is_ill), ..self }
+    }
+}
+
+fn span<T: Float>(name: &str, a: Views<T>) -> Option<trace::HostSpan> {
+    trace::host_span(|| format!("{name} {} {}×{}, {} times", T::DTYPE, a.shape().0, a.shape().1, a.len()))
+}
+
+/// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
+/// first matrix that is singular but for rounding.
+pub fn solve_into<T: Float, P: Place>(device: &Device, [a, b]: [BatchRef<T, P>; 2], x: BatchMut<T, P>, estimates: bool) -> Result<Report> {
+    let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
+    let (_span, work) = (span("solve", a), Work::solving::<T>(a.shape().0, b.shape().1 + PROBES).times(a.len()));
+    device.run(work, &[a.location(), b.location()], |exec| solve(exec, [a, b], x.view_mut(), estimates))
+}
+
+/// The same, by refinement from factors in f32 if that works for every matrix.
+pub fn solve_refined_into<P: Place>(device: &Device, [a, b]: [BatchRef<f64, P>; 2], x: BatchMut<f64, P>, estimates: bool) -> Result<Report> {
+    let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
+    let (_span, work) = (span("refined solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES).times(a.len()));
+    device.run(work, &[a.location(), b.location()], |exec| {
+        let a = exec.read(a)?;
+        match solve_mixed(exec, a.view(), b, x.view_mut())?.1 {
+            Ok(_) => Ok(Report::default()),
+            Err(_) => solve(exec, [a.view(), b], x.view_mut(), estimates),
+        }
+    })
+}
+
+fn solve<T: Float>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
+    let ((n, sides), len, mut lu) = (b.shape(), b.len(), Factored::of(exec, a, LuOptions::new())?);
+    let estimates = estimates && n > 0 && len > 0;
+    let beside = if estimates && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
+    if beside < sides {
+        lu.solve(false, Sides::Given(b), x.view_mut())?;
+    }
+    if estimates {
+        let mut both = condition::with_probes(exec, lu.summaries.view(), b.block(0..n, 0..beside))?;
+        lu.solve(false, Sides::InPlace, both.members_mut(len))?;
+        condition::screen(exec, both.members(len).block(0..n, beside..beside + PROBES), lu.summaries.view_mut())?;
+        exec.mover.copy_batch(both.members(len).block(0..n, 0..beside), x.view_mut().block(0..n, 0..beside))?;
+    }
+    let lu = lu.review(Some(a))?;
+    lu.repair(false, Sides::Given(b), x)?;
+    let report = Report::of(&lu.flagged);
+    if !lu.flagged.iter().any(|it| it.is_regular() && it.has(Summary::SUSPECT)) {
+        return Ok(report);
+    }
+    Ok(report.with_conditions::<T>(&lu.flagged, condition::reciprocals(&lu, &lu.flagged)?.into_iter().map(T::widen)))
+}
+
+/// As [`solve_into`], for the inverses. Their norms give the condition numbers.
+pub fn inverse_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, x: BatchMut<T, P>, estimates: bool) -> Result<Report> {
+    let (a, mut x) = (a.placed(), x.placed::<Resident>());
+    let (_span, work) = (span("inverse", a), Work::solving::<T>(a.shape().0, a.shape().0).times(a.len()));
+    device.run(work, &[a.location()], |exec| {
+        let mut lu = Factored::of(exec, a, LuOptions::new())?;
+        exec.write(x.view_mut(), (false, Order::RowMajor), |mut x| {
+            lu.solve(false, Sides::Identity, x.view_mut())?;
+            if estimates && !x.has_no_entries() {
+                condition::flag_above(exec, x.view(), 1.0 / T::UNIT_ROUNDOFF, lu.summaries.view_mut())?;
+            }
+            Ok(())
+        })?;
+        let lu = lu.review(Some(a))?;
+        lu.repair(false, Sides::Identity, x.view_mut())?;
+        // An overflow inside a solve can come out as NaN, which `max` drops.
+        let reciprocal = |it: &Summary| if it.has(Summary::SUSPECT) { f64::from(it.condition).recip().max(0.0) } else { 1.0 };
+        Ok(Report::of(&lu.flagged).with_conditions::<T>(&lu.flagged, lu.flagged.iter().map(reciprocal)))
+    })
+}
+
+/// Writes a column of determinants, or of their signs if there is a column for the logarithms.
+pub fn determinants_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, values: MatMut<T, P>, logs: Option<MatMut<T, P>>) -> Result<()> {
+    let (a, mut values, mut logs) = (a.placed(), values.placed::<Resident>(), logs.map(MatMut::placed::<Resident>));
+    let _span = span("determinant", a);
+    device.run(Work::factoring::<T>(a.shape()).times(a.len()), &[a.location()], |exec| {
+        let (lu, near) = (Factored::of(exec, a, LuOptions::new())?, exec.near(a.location()));
+        let mut write = |summaries: View<f64>| {
+            let (summaries, logs) = (near.read(BatchRef::single(summaries))?, logs.as_mut().map(MatMut::view_mut));
+            near.engine().of().inspect(Inspection::Determinants { summaries: summaries.view().at(0), values: values.view_mut(), logs })
+        };
+        write(lu.summaries.view())?;
+        let lu = lu.review(Some(a))?;
+        if lu.original.is_none() {
+            return Ok(());
+        }
+        write(MatRef::row_major(bytemuck::cast_slice(&lu.determinants()?), lu.len, Summary::WORDS)?.placed())
+    })
+}
+
+/// Writes the factors of matrices of any shape, and a row of pivots for each. Unless it `checks`, it does not wait.
+pub fn lu_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, factors: BatchMut<T, P>, pivots: MatMut<i32, P>, checks: bool) -> Result<Report> {
+    let (a, mut factors, mut pivots) = (a.placed(), factors.placed::<Resident>(), pivots.placed::<Resident>());
+    let _span = span("lu", a);
+    device.run(Work::factoring::<T>(a.shape()).times(a.len()), &[a.location()], |exec| {
+        let exec = &exec.for_factoring::<T>(a.shape(), a.len());
+        let (swaps, summaries) =
+            exec.write(factors.view_mut(), (false, Order::RowMajor), |factors| getrf(exec, Some(a), factors, LuOptions::new(), checks))?;
+        write_pivots(exec, &swaps, pivots.view_mut())?;
+        Ok(if checks { Report::of(&read_flagged(exec, summaries.view())?) } else { Report::default() })
+    })
+}
+
+/// As [`Device::lu_solve`], into `x`. A matrix that cannot be solved with is reported, and nothing is written.
+pub fn lu_solve_into<T: Float, P: Place>(device: &Device, factors: Factors<T, P>, b: BatchRef<T, P>, x: BatchMut<T, P>) -> Result<Report> {
+    let irregular = factors.first_irregular(device)?;
+    let mut x = x.placed::<Resident>();
+    if irregular.is_none() {
+        factors.on_engine(device, (b.location(), b.shape().1), |_, solve| solve(Sides::Given(b.placed()), x.view_mut()))?;
+    }
+    Ok(Report { irregular, ..Report::default() })
+}

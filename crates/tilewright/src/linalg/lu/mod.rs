@@ -1,0 +1,12 @@
+//! LU factorisation, and what follows from the factors.
+
+pub(crate) mod batch;
+pub(crate) mod borrowed;
+mod determinant;
+mod factored;
+pub(crate) mod gesv;
+pub(crate) mod getrf;
+mod getrs;
+pub(crate) mod mixed;
+pub(crate) mod single;
+pub(crate) mod status;
