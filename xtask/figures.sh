@@ -24,7 +24,10 @@ products() {
 		--sizes 4096 --transpose nn,tt --unaligned
 		--sizes 2048,4096,4097 --dtype f32 --precision native
 		--sizes 4096 --dtype f32 --precision native --transpose nt,tn,tt
-		--sizes 2048,4096 --dtype f32 --data graded
+		--sizes 4096,8192 --dtype f32 --data normal,realistic
+		--sizes 1024 --dtype f32 --batch 64
+		--sizes 512x128x512 --dtype f32 --batch 512
+		--sizes 128x8192x8192 --dtype f32
 	END
     TILEWRIGHT_CUDA_TIER=portable bench gemm --device cuda --samples 3 --sample-time 60 <<<"--sizes 4096"
     bench gemm --device cuda --samples 3 --sample-time 10 <<-END

@@ -21,7 +21,7 @@ sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no --tool)
 # racecheck is a hundred times slower, so it gets the smaller checks that between them reach every kernel.
 race_checks=(
     hopper::gemm::{tile_edges,random_shapes}::f{32,64} portable::gemm::tile_edges::f64
-    hopper::accuracy::more_and_more hopper::panels::zero_columns::f{32,64} portable::panels::ties::f64
+    hopper::accuracy::more_and_more hopper::doubt::batches hopper::panels::zero_columns::f{32,64} portable::panels::ties::f64
     hopper::lu::without_pivoting::f64 hopper::lu_batch::irregular_members::f64 hopper::stencil::taps::f32
 )
 

@@ -12,11 +12,12 @@ const CLANG_FORMAT: &str = "clang-format==23.1.5";
 /// More drivers load what this version makes.
 const NVRTC_FOR_PACKAGES: &str = "nvidia-cuda-nvrtc-cu12==12.9.86";
 const MATURIN: &str = "maturin==1.17.0";
-const PYTHON_TOOLS: [&str; 7] = [
+const PYTHON_TOOLS: [&str; 8] = [
     "dask[array]==2026.11.0",
     "distributed==2026.11.0",
     "mypy==2.5.0",
     "numpy==2.4.6",
+    "pandas==3.1.2",
     "pytest==9.2.0",
     "ruff==0.17.8",
     "scipy==1.17.1",

@@ -102,7 +102,7 @@ pub struct Options {
 }
 
 fn family_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(Family::ALL.map(|(name, _)| name).into_iter().chain(["all"]))
+    PossibleValuesParser::new(Family::ALL.map(|(name, _)| name).into_iter().chain(["realistic", "all"]))
 }
 
 impl Options {
@@ -138,8 +138,8 @@ impl Options {
 
 /// Runs the benchmark for each of `dtypes`.
 pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<()> {
-    let families =
-        Family::ALL.into_iter().filter(|(name, _)| options.data.iter().any(|chosen| chosen == name || chosen == "all"));
+    let is_chosen = |name: &str| options.data.iter().any(|chosen| chosen == name);
+    let families = Family::ALL.into_iter().filter(|(name, family)| is_chosen(name) || is_chosen("all") || (is_chosen("realistic") && family.is_realistic()));
     for (&dtype, family) in dtypes.iter().flat_map(|dtype| families.clone().map(move |family| (dtype, family))) {
         for shape in options.shapes(runner) {
             match dtype {

@@ -129,20 +129,14 @@ fn errors_beside_cublas(flags: &str) -> Outcome {
     if worse.is_empty() { Outcome::Passed } else { Outcome::Failed(worse.join("\n")) }
 }
 
-/// The two methods round differently, so the bits tell which one ran.
-fn guard_decides(device: &Device) -> Outcome {
+/// The methods round differently, so the bits tell whether the tensor cores ran.
+fn tensor_cores_take_every_family(device: &Device) -> Outcome {
     let native = device.clone().with_precision(Precision::Native);
-    let ordinary = [Family::Normal, Family::Positive, Family::LogNormal(1), Family::ScaledLines, Family::Sparse];
-    let hard = [Family::Graded, Family::LogNormal(8), Family::HugeMeetsZero(60)];
-    let others = [Family::TinyTerms, Family::HugeMeetsZero(24), Family::NearOverflow];
-    // A grid of whole waves, so that the native plan does not split k and is the same as the fallback.
-    let cases = ordinary.into_iter().chain(others).chain(hard).map(|family| (family, (4224, 512, 4096)));
-    for (family, sizes) in cases.chain([(Family::Normal, (4224, 30_000, 4096))]) {
-        let (a, b) = family.factors::<f32>(sizes).unwrap();
+    for family in [Family::Normal, Family::Graded, Family::LogNormal(8), Family::HugeMeetsZero(60), Family::Subnormal] {
+        let (a, b) = family.factors::<f32>((2048, 512, 2048)).unwrap();
         let (a, b) = (device.upload(a).unwrap(), device.upload(b).unwrap());
         let [usual, plain] = [device, &native].map(|device| device.matmul(&a, &b).unwrap().download().unwrap());
-        let fell_back = usual == plain;
-        assert_eq!(fell_back, hard.contains(&family), "{family:?} at {sizes:?}");
+        assert!(usual != plain, "{family:?}");
     }
     Outcome::Passed
 }
@@ -179,7 +173,7 @@ fn main() -> ExitCode {
     trials.push(harness::trial("cuda::trace".into(), Device::cuda(0), |_| memory::trace()));
     trials.push(harness::trial("cuda::managed_memory".into(), Device::cuda(0), memory::managed));
     let hopper = Device::cuda(0).and_then(|device| device.with_cuda_tier(CudaTier::Hopper));
-    trials.push(harness::trial("cuda::guard_decides".into(), hopper, guard_decides));
+    trials.push(harness::trial("cuda::tensor_cores_take_every_family".into(), hopper, tensor_cores_take_every_family));
     for &tier in CudaTier::ALL {
         let device = Device::cuda(0).and_then(|device| device.with_cuda_tier(tier));
         trials.push(harness::trial(format!("cuda::lu_under_load::{tier}"), device, contention::lu_under_load));

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use tilewright::{Float, Mat, Result};
 
 use crate::data::{Random, mapped, normal};
+use crate::realistic::Source;
 
 /// A kind of input. All are finite, and no true result overflows or underflows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,11 +41,13 @@ pub enum Family {
     Cancelling,
     /// One term is about 2^23 times each of the many others, which all have its sign.
     Dominant,
+    /// What people really multiply.
+    Realistic(Source),
 }
 
 impl Family {
     /// Every family, by name.
-    pub const ALL: [(&'static str, Self); 19] = [
+    pub const ALL: [(&'static str, Self); 32] = [
         ("normal", Self::Normal),
         ("positive", Self::Positive),
         ("log-normal-1", Self::LogNormal(1)),
@@ -64,10 +67,36 @@ impl Family {
         ("halfway", Self::Halfway),
         ("cancelling", Self::Cancelling),
         ("dominant", Self::Dominant),
-    ];
+("activations", Self::Realistic(Source::Activations)),
+("loss-gradient", Self::Realistic(Source::LossGradient)),
+("weight-gradient", Self::Realistic(Source::WeightGradient)),
+("softmax", Self::Realistic(Source::Softmax)),
+("softmax-squared", Self::Realistic(Source::SoftmaxSquared)),
+("wide-kernel", Self::Realistic(Source::WideKernel)),
+("narrow-kernel", Self::Realistic(Source::NarrowKernel)),
+("narrow-kernel-squared", Self::Realistic(Source::NarrowKernelSquared)),
+("kernel-factor", Self::Realistic(Source::KernelFactor)),
+("autoregression", Self::Realistic(Source::Autoregression)),
+("sine-transform", Self::Realistic(Source::SineTransform)),
+("features", Self::Realistic(Source::Features)),
+("features-and-weights", Self::Realistic(Source::FeaturesAndWeights)),
+];
+
+    /// The families that people really multiply.
+    pub fn realistic() -> impl Iterator<Item = (&'static str, Self)> {
+        Self::ALL.into_iter().filter(|(_, family)| family.is_realistic())
+    }
+
+    /// Whether this is one of those.
+    pub fn is_realistic(self) -> bool {
+        matches!(self, Self::Realistic(_))
+    }
 
     /// An m×k and a k×n matrix, both row-major.
     pub fn factors<T: Float>(self, (m, k, n): (usize, usize, usize)) -> Result<(Mat<T>, Mat<T>)> {
+        if let Self::Realistic(source) = self {
+ return source.factors((m, k, n));
+}
         let mut random = Random::new(1);
         let mut draw = |draw: &(dyn Fn(&mut Rng) -> f64 + Sync)| {
             let mut matrix = |rows, cols| random.matrix(rows, cols, |rng| T::narrow(draw(rng)));
@@ -93,7 +122,7 @@ impl Family {
         let (tiny, huge, two_to) =
             (T::min_positive_value().widen(), T::max_value().widen(), |power: i32| 2f64.powi(power));
         match self {
-            Self::Normal | Self::Positive | Self::LogNormal(_) => Ok((a, b)),
+            Self::Normal | Self::Positive | Self::LogNormal(_) | Self::Realistic(_) => Ok((a, b)),
             Self::Graded => {
                 let grade = |step: usize| two_to((step * 120 / k) as i32 - 60);
                 change(&|_, step, x| x * grade(step), &|_, step, x| x / grade(step))

@@ -8,6 +8,7 @@ mod cases;
 pub mod data;
 pub mod families;
 pub mod harness;
+pub mod realistic;
 pub mod reference;
 mod target;
 

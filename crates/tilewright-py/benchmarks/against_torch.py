@@ -61,12 +61,11 @@ def factors(dtype: Any, batch: tuple[int, ...], n: int) -> None:
     ours, theirs = tw.lu_factor(a), torch.linalg.lu_factor(a)
     check_solution(a, tw.lu_solve(ours, b), b)
     name = str((*batch, n))
-    compare(f"lu_factor {name}", a, lambda: tw.lu_factor(a, check=False), lambda: torch.linalg.lu_factor_ex(a))
+    compare(f"lu_factor {name}", a, lambda: tw.lu_factor(a), lambda: torch.linalg.lu_factor(a))
     if not batch and n in (1024, 8192):
         compare(f"lu_solve {name}", a, lambda: tw.lu_solve(ours, b), lambda: torch.linalg.lu_solve(*theirs, b))
         check_solution(a, tw.solve(a, b), b)
         compare(f"solve {name}", a, lambda: tw.solve(a, b), lambda: torch.linalg.solve(a, b))
-        compare(f"solve {name}, unchecked", a, lambda: tw.solve(a, b, check=False), lambda: torch.linalg.solve(a, b))
     if n == 16384 and dtype == torch.float64:
         check_solution(a, tw.solve(a, b, refine=True), b)
         compare(f"solve {name}, refined", a, lambda: tw.solve(a, b, refine=True), lambda: torch.linalg.solve(a, b))

@@ -95,11 +95,6 @@ impl Array {
         self
     }
 
-    pub fn without_unit_axis(mut self, index: usize) -> Self {
-        assert_eq!(self.axes.remove(index).len, 1);
-        self
-    }
-
     pub fn with_axis_moved(mut self, from: usize, to: usize) -> Self {
         let axis = self.axes.remove(from);
         self.axes.insert(to, axis);

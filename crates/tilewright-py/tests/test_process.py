@@ -105,3 +105,58 @@ def test_the_names_are_those_of_the_snapshot():
     if "UPDATE_EXPECT" in os.environ:
         snapshot.write_text(found)
     assert found == snapshot.read_text()
+
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's limits and signals")
+
+
+@linux
+def test_a_fork_during_the_first_call():
+    script = """
+import os, signal, sys, threading, time, numpy as np, tilewright as tw
+a = np.ones((200, 200))
+threading.Thread(target=tw.matmul, args=(a, a)).start()
+time.sleep(float(sys.argv[1]))
+if os.fork() == 0:
+    signal.alarm(20)
+    os._exit(int(tw.matmul(a, a)[0, 0] != 200))
+assert os.wait()[1] == 0
+"""
+    for delay in (0, 1e-4, 3e-4, 1e-3):
+        run("-c", script, str(delay), TILEWRIGHT_DEVICE="cpu")
+
+
+@linux
+def test_too_little_memory_is_an_error_and_no_abort():
+    script = """
+import resource, numpy as np, tilewright as tw
+a = np.tile(np.eye(2), (3_000_000, 1, 1))
+tw.inv(a[:100_000], device="cpu")
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+for spare in (20, 60, 100, 150, 200, 300, 2000):
+    resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), resource.RLIM_INFINITY))
+    try:
+        print(tw.inv(a, device="cpu")[-1, 1, 1])
+    except MemoryError:
+        print("refused")
+"""
+    outcomes = run("-c", script).split()
+    assert (outcomes[0], outcomes[-1]) == ("refused", "1.0")
+
+
+def test_one_thread_does_the_work_if_no_other_can_start():
+    script = "import numpy as np, tilewright as tw; print(tw.det(np.eye(700), device='cpu'))"
+    assert run("-c", script, RUST_MIN_STACK=str(1 << 50)).split() == ["1.0"]
+
+
+@linux
+def test_our_threads_take_no_signals():
+    script = """
+import os, signal, time, numpy as np, tilewright as tw
+tw.det(np.eye(700), device="cpu")
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.kill(os.getpid(), signal.SIGTERM)
+time.sleep(0.1)
+print(signal.sigwait([signal.SIGTERM]).name)
+"""
+    assert run("-c", script, OPENBLAS_NUM_THREADS="1").split() == ["SIGTERM"]

@@ -15,7 +15,7 @@ macro_rules! entry_points {
 }
 
 entry_points! {
-    fn nvrtcVersion(major: &mut u32, minor: &mut u32) { (*major, *minor) = (12, 0) }
+    fn nvrtcVersion(major: &mut u32, minor: &mut u32) { (*major, *minor) = (12, 1) }
     fn nvrtcGetNumSupportedArchs(count: &mut u32) { *count = 1 }
     fn nvrtcGetSupportedArchs(all: &mut u32) { *all = 80 }
     fn nvrtcCreateProgram(program: &mut *mut String) { *program = Box::into_raw(Box::default()) }

@@ -26,7 +26,6 @@ struct Problem {
     split_depth: isize,
     split_stride: isize,
     batch_strides: [isize; 3],
-    only_if: usize,
     scalars: [f64; 2],
 }
 

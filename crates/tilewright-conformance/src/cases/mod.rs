@@ -1,6 +1,7 @@
 //! The list of cases.
 
 mod accuracy;
+mod doubt;
 mod batch;
 mod device;
 mod gemm;
@@ -70,6 +71,9 @@ pub fn cases() -> Vec<Case> {
         accuracy::families<f32, f64>,
         accuracy::more_and_more_tiny_entries,
         accuracy::slabs<f32, f64>,
+        doubt::realistic_factors,
+        doubt::wide_ranges,
+        doubt::batches,
         batch::stacks<f32, f64>,
         batch::strided_and_repeated<f32, f64>,
         batch::bad_arguments,

@@ -164,6 +164,10 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         self.first.location()
     }
 
+    pub(crate) fn known_as<U: Element>(self) -> BatchRef<'a, U, P> {
+        BatchRef { first: self.first.known_as(), len: self.len, stride: self.stride }
+    }
+
     pub(crate) fn placed<Q: Place>(self) -> BatchRef<'a, T, Q> {
         BatchRef { first: self.first.placed(), len: self.len, stride: self.stride }
     }
@@ -282,6 +286,10 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
 
     pub(crate) fn has_no_entries(&self) -> bool {
         self.batch.len == 0 || self.batch.first.is_empty()
+    }
+
+    pub(crate) fn known_as<U: Element>(self) -> BatchMut<'a, U, P> {
+        BatchMut::unique(self.batch.known_as())
     }
 
     pub(crate) fn placed<Q: Place>(self) -> BatchMut<'a, T, Q> {

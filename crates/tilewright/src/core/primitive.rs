@@ -58,12 +58,6 @@ impl<'a, T: Scalar, P: Place> Gemm<'a, T, P> {
         }
     }
 
-    /// The same update, for code that has found out which type `T` is.
-    pub fn known_as<U: Scalar>(self) -> Gemm<'a, U, P> {
-        let (alpha, beta) = (bytemuck::cast(self.alpha), bytemuck::cast(self.beta));
-        Gemm { alpha, a: self.a.known_as(), b: self.b.known_as(), beta, c: self.c.known_as() }
-    }
-
     pub fn placed<Q: Place>(self) -> Gemm<'a, T, Q> {
         Gemm { alpha: self.alpha, a: self.a.placed(), b: self.b.placed(), beta: self.beta, c: self.c.placed() }
     }
@@ -93,6 +87,12 @@ impl<'a, T: Scalar, P: Place> BatchedGemm<'a, T, P> {
             Order::RowMajor => self,
             Order::ColMajor => Self { a: self.b.t(), b: self.a.t(), c: self.c.t(), ..self },
         }
+    }
+
+    /// The same updates, for code that has found out which type `T` is.
+    pub fn known_as<U: Scalar>(self) -> BatchedGemm<'a, U, P> {
+        let (alpha, beta) = (bytemuck::cast(self.alpha), bytemuck::cast(self.beta));
+        BatchedGemm { alpha, a: self.a.known_as(), b: self.b.known_as(), beta, c: self.c.known_as() }
     }
 
     pub fn placed<Q: Place>(self) -> BatchedGemm<'a, T, Q> {

@@ -68,9 +68,6 @@ inline int clamp_count(i64 count, int most) { return int(max(0ll, min(count, i64
 inline i64 grid_thread() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 inline i64 grid_threads() { return i64(gridDim.x) * blockDim.x; }
 
-// For a kernel that runs always, or only if an earlier kernel has set a word.
-inline bool is_wanted(const u32* only_if) { return only_if == nullptr || *only_if != 0; }
-
 // The same value, hidden from the compiler. What is derived from it is computed where it is used, and not once for
 // all, to be held in registers across the loops around.
 inline u32 opaque(u32 value) {

@@ -1,7 +1,7 @@
 //! Predicts how many microseconds each method takes. The constants are fitted to an H100; on other cards only their
 //! proportions matter.
 
-use super::halves::{PANEL, STAGE_DEPTH};
+use super::parts::{HALVES, PANEL, SINGLE_PASS_DEPTH};
 use super::plan::Request;
 use super::tiles::Tile;
 use crate::core::primitive::Sizes;
@@ -52,16 +52,16 @@ impl Request {
         if splits > 1 { time.max(3.0 * HOST_CALL) } else { time }
     }
 
-    pub(super) fn halves(&self, (m, k, n): Sizes) -> f64 {
-        const FIXED: f64 = 9.5;
+    /// The product of halves, when it leaves nothing in doubt.
+    pub(super) fn parts(&self, (m, k, n): Sizes) -> f64 {
+        const FIXED: f64 = 13.0;
         const STAGE: f64 = 0.8;
-        const TILE_ENDS: f64 = 7.0;
-        let (down, across, stages) =
-            (m.div_ceil(PANEL) as f64, n.div_ceil(PANEL) as f64, k.div_ceil(STAGE_DEPTH) as f64);
-        let waves = (down * across / self.multiprocessors as f64).ceil();
-        // Each value is read twice and written once.
-        let time =
-            FIXED + self.moving(3.0 * (down + across) * PANEL as f64 * k as f64) + waves * (stages * STAGE + TILE_ENDS);
-        time.max(8.0 * HOST_CALL)
+        const TILE_ENDS: f64 = 3.5;
+        let [down, across, stages, count] =
+            [m.div_ceil(PANEL), n.div_ceil(PANEL), k.div_ceil(HALVES.stage_depth), self.count].map(|each| each as f64);
+        let waves = (count * down * across / self.multiprocessors as f64).ceil();
+        let passes = if k <= SINGLE_PASS_DEPTH { 2.4 } else { 3.0 };
+        let splitting = self.moving(passes * count * (down + across) * PANEL as f64 * k as f64);
+        (FIXED + splitting + waves * (stages * STAGE + TILE_ENDS)).max(8.0 * HOST_CALL)
     }
 }

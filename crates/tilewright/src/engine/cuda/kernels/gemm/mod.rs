@@ -1,8 +1,8 @@
 //! Products on the GPU: makes a plan, and follows it.
 
 mod cost;
-mod halves;
 mod memo;
+mod parts;
 mod plan;
 mod sums;
 mod tiled;
@@ -11,21 +11,21 @@ mod tiles;
 use super::Cuda;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::core::layout::blocks;
-use crate::core::primitive::{BatchedGemm, Gemm};
+use crate::core::primitive::{BatchedGemm, Divisible, Gemm};
 use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
 use memo::Memo;
-use plan::{Method, Plan, Request};
+use plan::{BatchMethod, Method, Plan, Request};
 use tiled::{Tiled, is_aligned, lines_of};
-use tiles::{Access, Tile, tiles};
+use tiles::{Access, tiles};
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
 static UPDATE: Source = cuda_source!("update.cuh");
 
 static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
-static BATCH_TILES: Memo<Request, Option<Tile>> = Memo::of(plan::batch_tile);
+static BATCH_METHODS: Memo<Request, BatchMethod> = Memo::of(BatchMethod::choose);
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all = if tier == CudaTier::Hopper { halves::variants().into() } else { Vec::new() };
+    let mut all = if tier == CudaTier::Hopper { parts::variants() } else { Vec::new() };
     for dtype in [DType::F32, DType::F64] {
         all.push(sums::variant(dtype));
         for tile in CudaTier::ALL.iter().filter(|&&lower| lower <= tier).flat_map(|&tier| tiles(tier, dtype)) {
@@ -48,7 +48,8 @@ impl Cuda {
                 lines_of(factor).is_none_or(|(pitch, _)| pitch % 4 == 0 && is_aligned(factor.as_ptr(), pitch))
             }),
             tier: self.tier,
-            may_halve: self.precision == Precision::Auto,
+            // A doubtful sum counts as zero at first, and zero times an infinite alpha would be NaN.
+            may_split: self.precision == Precision::Auto && product.alpha.is_finite(),
             multiprocessors: self.gpu.properties().multiprocessors,
             workspace_limit: self.workspace_limit,
         }
@@ -73,19 +74,17 @@ impl Cuda {
 
     fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method) -> Result<()> {
         let (gpu, (m, k, n)) = (self.gpu, product.sizes());
-        let (tiling, guard) = match method {
+        let tiling = match method {
             Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
-            Method::Tiled(tiling) => (tiling, None),
-            Method::Halves { fallback } => (
-                fallback,
-                Some(halves::multiply(gpu, &mut product.part(0..m, 0..k, 0..n).known_as(), self.shares_gpu)?),
-            ),
+            Method::Tiled(tiling) => tiling,
+            Method::Parts { surveys } => {
+                return parts::multiply(gpu, BatchedGemm::single(product).known_as(), surveys, self.shares_gpu);
+            }
         };
-        let only_if = guard.as_ref().map_or(std::ptr::null(), |guard| guard.as_ptr().cast_const());
         let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];
         parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, split_depth)| {
-            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]), only_if };
-            // SAFETY: there is one product, and the guard is freed after these launches in stream order.
+            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]) };
+            // SAFETY: there is one product.
             unsafe { tiled.launch(gpu, product.part(rows, 0..k, 0..n)) }
         })
     }
@@ -98,13 +97,19 @@ impl Cuda {
         let mut batch = batch.row_oriented();
         let (count, strides) = (batch.c.len(), [batch.a.stride(), batch.b.stride(), batch.c.view().stride()]);
         let first = batch.product(0);
-        let Some(tile) = BATCH_TILES.get(&self.request(&first, count)) else {
-            return (0..count).try_for_each(|index| self.multiply(batch.product(index)));
+        let method = BATCH_METHODS.get(&self.request(&first, count));
+        log::debug!("{count} {} products of {:?}: {method}", T::DTYPE, first.sizes());
+        let tile = match method {
+            BatchMethod::Tiled(tile) => tile,
+            BatchMethod::OneByOne => return (0..count).try_for_each(|index| self.multiply(batch.product(index))),
+            BatchMethod::Parts { run } => {
+                let mut runs = batch.known_as().into_runs(run);
+                return runs.try_for_each(|(_, run)| parts::multiply(self.gpu, run, false, self.shares_gpu));
+            }
         };
-        log::debug!("{count} {} products of {:?}: {tile}", T::DTYPE, first.sizes());
         // SAFETY: the three batches are borrowed whole, and these are their strides.
         unsafe {
-            Tiled { tile, split_depth: first.sizes().1, batch: (count, strides), only_if: std::ptr::null() }
+            Tiled { tile, split_depth: first.sizes().1, batch: (count, strides) }
                 .launch(self.gpu, first)
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::halves;
+use super::parts;
 use super::tiles::{Tile, tiles};
 use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::core::primitive::Sizes;
@@ -13,8 +13,11 @@ const LONGEST_SLAB: usize = 1 << 30;
 /// A split of k shorter than this spends its time starting and finishing.
 const LEAST_SPLIT_DEPTH: usize = 32;
 /// The halves' own error is up to about 52 u, which the bound of (k + 16) u must cover with room to spare.
-const LEAST_HALVES_DEPTH: usize = 128;
-const MICROSECONDS_FOR_SPLIT_FALLBACK: f64 = 110.0;
+const LEAST_PARTS_DEPTH: usize = 128;
+/// A line's loss is counted in 32 bits, and the sum of scaled thirds must not overflow.
+const MOST_PARTS_DEPTH: usize = 1 << 27;
+/// The survey takes a few microseconds, which a shorter product than this would notice.
+const MICROSECONDS_FOR_SURVEY: f64 = 200.0;
 /// Slabs are cut at multiples of this, which keeps their tiles whole.
 const SLAB_UNIT: usize = 128;
 
@@ -31,7 +34,7 @@ pub(super) struct Request {
     /// Whether every line of both factors is aligned to four values.
     pub is_aligned: bool,
     pub tier: CudaTier,
-    pub may_halve: bool,
+    pub may_split: bool,
     pub multiprocessors: usize,
     pub workspace_limit: usize,
 }
@@ -54,10 +57,10 @@ pub(super) enum Method {
     Vector,
     /// A tiled kernel in the operands' own type.
     Tiled(Tiling),
-    /// Three f16 products.
-    Halves {
-        /// The native kernel that runs instead if the guard says so.
-        fallback: Tiling,
+    /// Products of 16-bit parts.
+    Parts {
+        /// Whether a sample of the factors is read first, to balance them and to foresee doubt.
+        surveys: bool,
     },
 }
 
@@ -85,35 +88,55 @@ impl Plan {
         let slab = request.slab(|slab| request.copy_bytes(slab));
         let (time, tiling) = request.best_tiled(slab, request.workspace_limit);
         let native = Self { slab, method: Method::Tiled(tiling) };
-        if !(request.may_halve && request.tier == CudaTier::Hopper && request.dtype == DType::F32) {
+        let slab = request.slab(|slab| parts::workspace_bytes(slab, 1));
+        if !request.allows_parts(slab) || request.parts(slab) * slabs(slab) >= time * slabs(native.slab) {
             return native;
         }
-        let slab = request.slab(|slab| request.copy_bytes(slab).saturating_add(halves::workspace_bytes(slab)));
-        if slab.1 < LEAST_HALVES_DEPTH || request.halves(slab) * slabs(slab) >= time * slabs(native.slab) {
-            return native;
-        }
-        // A split of k costs the fast path two more launches that do nothing, which only a long product can afford.
-        let is_long = request.halves(slab) > MICROSECONDS_FOR_SPLIT_FALLBACK;
-        let spare_bytes =
-            if is_long { request.workspace_limit.saturating_sub(halves::workspace_bytes(slab)) } else { 0 };
-        Self { slab, method: Method::Halves { fallback: request.best_tiled(slab, spare_bytes).1 } }
+        Self { slab, method: Method::Parts { surveys: request.parts(slab) > MICROSECONDS_FOR_SURVEY } }
     }
 }
 
-/// The tile for doing a whole batch in one launch, unless one product at a time is better or is the only way.
-pub(super) fn batch_tile(request: &Request) -> Option<Tile> {
-    let (single, (m, k, n)) = (Request { count: 1, ..*request }, request.sizes);
-    let (time, tile) = request.best_unsplit(request.sizes);
-    let fits =
-        !request.copies_factors && k <= LONGEST_SLAB && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
-    let one_by_one = match Plan::choose(&single).method {
-        Method::Halves { .. } => single.halves(request.sizes),
-        _ => single.best_tiled(request.sizes, request.workspace_limit).0,
-    };
-    (fits && time < one_by_one * request.count as f64).then_some(tile)
+/// How a batch is computed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum BatchMethod {
+    /// Each product by its own plan.
+    OneByOne,
+    /// One launch of a tiled kernel.
+    Tiled(Tile),
+    /// Products of 16-bit parts.
+    Parts {
+        /// The products whose workspace fits at once.
+        run: usize,
+    },
+}
+
+impl BatchMethod {
+    pub(super) fn choose(request: &Request) -> Self {
+        let (single, sizes @ (m, k, n)) = (Request { count: 1, ..*request }, request.sizes);
+        let each = match Plan::choose(&single).method {
+            Method::Parts { surveys: true } => return Self::OneByOne,
+            Method::Parts { .. } => single.parts(sizes),
+            Method::Vector | Method::Tiled(_) => single.best_tiled(sizes, request.workspace_limit).0,
+        };
+        let (time, tile) = request.best_unsplit(sizes);
+        let fits = !request.copies_factors && k <= LONGEST_SLAB && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
+        let run = request.workspace_limit / parts::workspace_bytes(sizes, 1);
+        let parts = (request.allows_parts(sizes) && run > 1).then(|| {
+            let runs = request.count.div_ceil(run);
+            let run = request.count.div_ceil(runs);
+            (Request { count: run, ..*request }.parts(sizes) * runs as f64, Self::Parts { run })
+        });
+        let one_by_one = (each * request.count as f64, Self::OneByOne);
+        fastest([Some(one_by_one), fits.then_some((time, Self::Tiled(tile))), parts].into_iter().flatten()).1
+    }
 }
 
 impl Request {
+    fn allows_parts(&self, (_, k, _): Sizes) -> bool {
+        let is_in_range = (LEAST_PARTS_DEPTH..=MOST_PARTS_DEPTH).contains(&k);
+        self.may_split && self.tier == CudaTier::Hopper && self.dtype == DType::F32 && is_in_range
+    }
+
     fn copy_bytes(&self, (m, k, n): Sizes) -> usize {
         if self.copies_factors {
             (m + n).saturating_mul((k * self.dtype.size()).next_multiple_of(PACK_BYTES))
@@ -174,7 +197,7 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Tiling { tile, whole_rows, split_depth } = match self.method {
             Method::Vector => return f.write_str("matrix × vector"),
-            Method::Halves { fallback } => f.write_str("f16 halves on tensor cores, or else ").map(|()| fallback)?,
+            Method::Parts { .. } => return write!(f, "f16 halves on tensor cores, in slabs of {:?}", self.slab),
             Method::Tiled(tiling) => tiling,
         };
         write!(f, "{tile}")?;
@@ -182,6 +205,16 @@ impl fmt::Display for Plan {
             write!(f, ", k split every {split_depth} from row {whole_rows}")?;
         }
         write!(f, ", in slabs of {:?}", self.slab)
+    }
+}
+
+impl fmt::Display for BatchMethod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OneByOne => f.write_str("one by one"),
+            Self::Tiled(tile) => tile.fmt(f),
+            Self::Parts { run } => write!(f, "f16 halves on tensor cores, {run} at a time"),
+        }
     }
 }
 
@@ -202,14 +235,14 @@ mod tests {
             copies_factors: false,
             is_aligned: true,
             tier,
-            may_halve: true,
+            may_split: true,
             multiprocessors: 132,
             workspace_limit,
         }
     }
 
     fn uses_halves(request: Request) -> bool {
-        matches!(Plan::choose(&request).method, Method::Halves { .. })
+        matches!(Plan::choose(&request).method, Method::Parts { .. })
     }
 
     #[test]
@@ -219,7 +252,7 @@ mod tests {
         {
             let request = h100(sizes, DType::F32);
             assert!(uses_halves(request), "{sizes:?}");
-            assert!(!uses_halves(Request { may_halve: false, ..request }));
+            assert!(!uses_halves(Request { may_split: false, ..request }));
             assert!(!uses_halves(Request { tier: CudaTier::Portable, ..request }));
             assert!(!uses_halves(Request { dtype: DType::F64, ..request }));
         }
@@ -237,11 +270,11 @@ mod tests {
 
     #[test]
     fn small_batches_take_one_launch_and_huge_matrices_do_not() {
-        assert!(batch_tile(&Request { count: 10_000, ..h100((16, 16, 16), DType::F32) }).is_some());
-        assert!(batch_tile(&Request { count: 2, ..h100((8192, 8192, 8192), DType::F32) }).is_none());
-        assert!(
-            batch_tile(&Request { count: 10_000, copies_factors: true, ..h100((16, 16, 16), DType::F32) }).is_none()
-        );
+        let batch = |count, sizes| Request { count, ..h100(sizes, DType::F32) };
+        assert!(matches!(BatchMethod::choose(&batch(10_000, (16, 16, 16))), BatchMethod::Tiled(_)));
+        assert_eq!(BatchMethod::choose(&batch(64, (1024, 1024, 1024))), BatchMethod::Parts { run: 64 });
+        assert_eq!(BatchMethod::choose(&batch(2, (8192, 8192, 8192))), BatchMethod::OneByOne);
+        assert_eq!(BatchMethod::choose(&Request { copies_factors: true, ..batch(10_000, (16, 16, 16)) }), BatchMethod::OneByOne);
     }
 
     proptest! {
@@ -255,13 +288,16 @@ mod tests {
             let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
             let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
             let Plan { slab, method } = Plan::choose(&request);
-            let (halves, Tiling { whole_rows, split_depth, .. }) = match method {
+            let Tiling { whole_rows, split_depth, .. } = match method {
                 Method::Vector => return Ok(()),
-                Method::Halves { fallback } => (halves::workspace_bytes(slab), fallback),
-                Method::Tiled(tiling) => (0, tiling),
+                Method::Parts { .. } => {
+ prop_assert!(parts::workspace_bytes(slab, 1) <= request.workspace_limit, "{:?}", slab);
+ return Ok(());
+}
+                Method::Tiled(tiling) => tiling,
             };
             prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
-            let own = halves + slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
+            let own = slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
             prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
         }
     }

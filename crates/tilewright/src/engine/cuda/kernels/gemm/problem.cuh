@@ -17,7 +17,6 @@ struct Problem {
     Matrix<T> c;
     i64 depth, split_depth, split_stride;
     i64 batch_strides[3];
-    const u32* only_if;
     T alpha, beta;
 };
 

@@ -103,10 +103,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) by_packs_of_rows(Matrix
 
 // Adds up `splits` partial products, each with rows `pitch` apart, and updates C.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    reduce(Arrangement threads, const T* partials, i64 pitch, i64 splits, T alpha, T beta, Matrix<T> c,
-           const u32* only_if) {
+    reduce(Arrangement threads, const T* partials, i64 pitch, i64 splits, T alpha, T beta, Matrix<T> c) {
     await_previous_kernel();
-    if (!is_wanted(only_if)) return;
     const i64 index = threads.output() * N, row = index / pitch, col = index - row * pitch;
     Pack<T, N> sums = {};
     threads.for_my_terms(

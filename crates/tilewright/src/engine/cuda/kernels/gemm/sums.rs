@@ -107,20 +107,15 @@ pub(super) fn matrix_vector<T: Float>(
     }
     let mut partials = gpu.allocate(splits, pitch)?;
     launch(T::one(), T::zero(), &mut partials.matrix(splits, m, pitch).t())?;
-    // SAFETY: there is no condition.
-    unsafe { reduce(gpu, &partials, (pitch, splits), product.transposed(), std::ptr::null()) }
+    reduce(gpu, &partials, (pitch, splits), product.transposed())
 }
 
 /// Finishes `product` from `splits` row-major partial products of C's shape, whose rows are `pitch` apart.
-///
-/// # Safety
-/// `only_if` must be null, or a word on the device.
-pub(super) unsafe fn reduce<T: Float>(
+pub(super) fn reduce<T: Float>(
     gpu: &'static Gpu,
     partials: &DeviceBuffer<T>,
     (pitch, splits): (usize, usize),
     mut product: Gemm<T, Resident>,
-    only_if: *const u32,
 ) -> Result<()> {
     let (len, pack) = (product.c.rows() * pitch, PACK_BYTES / size_of::<T>());
     assert!(product.c.cols() <= pitch && pitch.is_multiple_of(pack) && splits * len <= partials.len());
@@ -131,7 +126,7 @@ pub(super) unsafe fn reduce<T: Float>(
     unsafe {
         kernel.launch(
             launch,
-            &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c, &only_if],
+            &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c],
         )
     }
 }

@@ -123,7 +123,6 @@ struct Fragments {
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
     await_previous_kernel();
-    if (!is_wanted(problem.only_if)) return;
     const Share<TILE_ROWS, TILE_COLS> share(problem);
     Copier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
     Copier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);

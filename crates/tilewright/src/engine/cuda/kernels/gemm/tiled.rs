@@ -27,7 +27,6 @@ struct Problem<T> {
     split_depth: usize,
     split_stride: usize,
     batch_strides: [isize; 3],
-    only_if: *const u32,
     alpha: T,
     beta: T,
 }
@@ -89,15 +88,13 @@ pub(super) struct Tiled {
     pub split_depth: usize,
     /// The number of products, and the distances from one A, B and C to the next.
     pub batch: (usize, [isize; 3]),
-    /// Null, or a word on the device: if it is zero, the kernel does nothing.
-    pub only_if: *const u32,
 }
 
 impl Tiled {
     /// # Safety
-    /// Every product of the batch must lie in memory that is borrowed as `product` is, and `only_if` must be readable.
+    /// Every product of the batch must lie in memory that is borrowed as `product` is.
     pub unsafe fn launch<T: Float>(self, gpu: &'static Gpu, mut product: Gemm<T, Resident>) -> Result<()> {
-        let (Self { tile, split_depth, batch: (count, batch_strides), only_if }, (m, k, n)) = (self, product.sizes());
+        let (Self { tile, split_depth, batch: (count, batch_strides) }, (m, k, n)) = (self, product.sizes());
         let (a, b, splits) = (Factor::new(gpu, product.a)?, Factor::new(gpu, product.b.t())?, k.div_ceil(split_depth));
         assert!(count == 1 || (splits == 1 && a.copy.is_none() && b.copy.is_none()), "a batch is read in place");
         let aligned = a.is_aligned(batch_strides[0]) && b.is_aligned(batch_strides[1]);
@@ -116,7 +113,6 @@ impl Tiled {
             split_depth,
             split_stride: 0,
             batch_strides,
-            only_if,
             alpha,
             beta,
         };
@@ -133,7 +129,6 @@ impl Tiled {
             kernel
                 .launch(launch, &[&Problem { c, split_stride: m * pitch, alpha: T::one(), beta: T::zero(), ..problem }])
         }?;
-        // SAFETY: the caller's contract.
-        unsafe { sums::reduce(gpu, &partials, (pitch, splits), product, only_if) }
+        sums::reduce(gpu, &partials, (pitch, splits), product)
     }
 }

@@ -101,6 +101,7 @@ impl Reducer {
         // As many blocks as have the registers that they need.
         let resident: usize = match self.part_bytes() {
             _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
+            16 if !is_contiguous && !self.dtype.is_integer() => 1,
             _ if self.result.size() == 4 && (self.part_bytes() == 4 || self.dtype.is_integer()) => 3,
             _ => 2,
         };

@@ -1,0 +1,73 @@
+"""Times `solve`, `inv`, `det` and `lu_factor` in f64 with default arguments: default_calls.py cuda|cpu.
+
+The peer is torch.linalg on a GPU, and numpy.linalg on the CPU, with SciPy for `lu_factor`. A ratio is the peer's time
+over ours, by the host's clock. Each result is checked.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import tilewright as tw
+
+SAMPLES = 5
+SAMPLE_SECONDS = 0.02
+SHAPES: dict[str, list[tuple[int, ...]]] = {
+    "cuda": [(100_000, 8), (20_000, 32), (2000, 128), (256,), (1024,), (4096,), (16384,)],
+    "cpu": [(50_000, 2), (20_000, 4), (10_000, 8), (4000, 16), (1000, 32), (300, 64)],
+}
+
+
+def medians(calls: list[Callable[[], Any]], wait: Callable[[], None]) -> list[float]:
+    def seconds(call: Callable[[], Any], repeats: int) -> float:
+        wait()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        wait()
+        return (time.perf_counter() - start) / repeats
+
+    repeats = [max(1, round(SAMPLE_SECONDS / seconds(call, 1))) for call in calls]
+    samples = [[seconds(call, count) for call, count in zip(calls, repeats, strict=True)] for _ in range(SAMPLES)]
+    return [statistics.median(times) for times in zip(*samples, strict=True)]
+
+
+def check_solution(a: Any, x: Any, b: Any) -> None:
+    scale = abs(a).sum((-2, -1)) / a.shape[-1] * abs(x).sum((-2, -1)) * 2.0**-53
+    assert (abs(a @ x - b).sum((-2, -1)) / scale).max() < 30 + a.shape[-1]
+
+
+def main(device: str) -> None:
+    xp: Any = np
+    if device == "cuda":
+        import torch
+
+        xp, lu_factor, wait = torch, torch.linalg.lu_factor, torch.cuda.synchronize
+        torch.manual_seed(0)
+        normal: Any = partial(torch.randn, dtype=torch.float64, device="cuda")
+        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    else:
+        import scipy.linalg
+
+        lu_factor, wait, normal = scipy.linalg.lu_factor, lambda: None, np.random.default_rng(0).standard_normal
+        print(f"NumPy {np.__version__}, SciPy {scipy.__version__}")
+    for *batch, n in SHAPES[device]:
+        # The scale keeps determinants in range.
+        a, b = normal((*batch, n, n)) * (np.e / n) ** 0.5, normal((*batch, n, 1))
+        check_solution(a, tw.solve(a, b), b)
+        check_solution(a, tw.lu_solve(tw.lu_factor(a), b), b)
+        assert (abs(a @ (tw.inv(a) @ b) - b) < 1e-4).all()
+        assert xp.allclose(tw.det(a), xp.linalg.det(a), rtol=1e-5, atol=0)
+        for name, operands in (("solve", (a, b)), ("inv", (a,)), ("det", (a,)), ("lu_factor", (a,))):
+            functions = (getattr(tw, name), lu_factor if name == "lu_factor" else getattr(xp.linalg, name))
+            ours, peer = medians([partial(function, *operands) for function in functions], wait)
+            print(f"{name:10}{(*batch, n)!s:14}{1e6 * ours:11.1f} us{1e6 * peer:11.1f} us{peer / ours:7.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

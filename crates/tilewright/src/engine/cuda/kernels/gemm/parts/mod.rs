@@ -1,0 +1,228 @@
+//! The f32 product from products of 16-bit parts on Hopper's tensor cores. `docs/products.md` explains the methods.
+
+use super::tiled::is_aligned;
+use super::{PROBLEM, UPDATE};
+use crate::core::primitive::{BatchedGemm, Sizes};
+use crate::engine::cuda::kernels::HOPPER;
+use crate::engine::cuda::runtime::compile::{Source, Variant};
+use crate::engine::cuda::runtime::launch::RawBatch;
+use crate::engine::cuda::runtime::{Gpu, Launch};
+use crate::{DType, Resident, Result, cuda_source};
+
+static PARTS: Source = cuda_source!("parts.cuh");
+static TILE: Source = cuda_source!("tile.cuh", PARTS, PROBLEM);
+static SURVEY: Source = cuda_source!("survey.cu", PARTS);
+static SPLIT: Source = cuda_source!("split.cu", PARTS, HOPPER);
+static MULTIPLY: Source = cuda_source!("multiply.cu", PARTS, TILE, HOPPER, PROBLEM, UPDATE);
+static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM);
+
+/// A way to split an f32, and the pipeline that multiplies its parts.
+#[derive(Clone, Copy)]
+pub(super) struct Format {
+    parts: usize,
+    /// Steps of k between the tensor cores' roundings toward zero and a rounding to nearest.
+    pub stage_depth: usize,
+    stages: usize,
+}
+
+pub(super) const HALVES: Format = Format { parts: 2, stage_depth: 64, stages: 3 };
+const THIRDS: Format = Format { parts: 3, stage_depth: 32, stages: 4 };
+
+/// Lines in a tile.
+pub(super) const PANEL: usize = 128;
+const MULTIPLY_THREADS: usize = 384;
+/// A `Strip` of `update.cuh` for each of eight warps.
+const STRIPS_BYTES: usize = 8 * 8 * (PANEL + 8) * size_of::<f32>();
+
+/// Beside other work, a block takes at most this many tiles, and few enough to make this many waves of blocks.
+const MOST_SHARED_TILES: usize = 8;
+const SHARED_WAVES: usize = 12;
+
+/// A block of the splitting passes takes this many lines and steps.
+const PATCH: (usize, usize) = (64, 128);
+/// The steps of k that one cluster can measure and split in a single pass.
+pub(super) const SINGLE_PASS_DEPTH: usize = MOST_PATCHES_DEEP * PATCH.1;
+const MOST_PATCHES_DEEP: usize = 8;
+const THREADS: usize = 256;
+const CHUNK: usize = 8;
+/// The lines of each factor that the survey reads.
+const SAMPLES: usize = 32;
+const VERDICT_WORDS: usize = 4 + (4 + SAMPLES) * SAMPLES;
+const LINES_WORDS: usize = 5 * PANEL + 2;
+
+impl Format {
+    fn variant(self, source: &'static Source) -> Variant {
+        Variant::new(source, DType::F32)
+            .number("PARTS", self.parts)
+            .number("PANEL", PANEL)
+            .number("STAGE_DEPTH", self.stage_depth)
+            .number("STAGES", self.stages)
+            .number("STRIPS_BYTES", STRIPS_BYTES)
+            .number("PATCH_LINES", PATCH.0)
+            .number("PATCH_DEPTH", PATCH.1)
+            .number("MOST_PATCHES_DEEP", MOST_PATCHES_DEEP)
+            .number("THREADS", THREADS)
+            .number("SAMPLES", SAMPLES)
+            .number("VERDICT_WORDS", VERDICT_WORDS)
+            .number("LINES_WORDS", LINES_WORDS)
+    }
+
+    /// The stages, and two barriers for each.
+    fn pipeline_bytes(self) -> usize {
+        self.stages * (2 * PANEL * self.stage_depth * 2 * self.parts + 16)
+    }
+}
+
+pub(super) fn variants() -> Vec<Variant> {
+    let halves = [&SURVEY, &SPLIT, &MULTIPLY, &MEND].map(|source| HALVES.variant(source));
+    halves.into_iter().chain([&SPLIT, &MULTIPLY].map(|source| THIRDS.variant(source))).collect()
+}
+
+/// `Side` of `parts.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Side {
+    values: RawBatch,
+    chunks: *mut u32,
+    lines: *mut u32,
+    panels: u32,
+    members: u32,
+}
+
+/// `Job` of `parts.cuh`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Job {
+    sides: [Side; 2],
+    c: RawBatch,
+    verdict: *mut u32,
+    is_shifted: *mut u32,
+    shifts: *mut u32,
+    doubtful_strips: *mut u32,
+    doubtful_tiles: *mut u32,
+    doubts: *mut u32,
+    alarm: *mut u32,
+    alpha: f32,
+    beta: f32,
+    products: u32,
+    chunks_per_panel: u32,
+    dots_per_split: u32,
+    tiles_per_wave: u32,
+}
+
+/// Where each part of the workspace starts, in 32-bit words. The verdict is first, and all before `shifts` is cleared.
+struct Workspace {
+    is_shifted: usize,
+    lines: usize,
+    doubtful_strips: usize,
+    shifts: usize,
+    doubtful_tiles: usize,
+    doubts: usize,
+    chunks: usize,
+    len: usize,
+}
+
+impl Workspace {
+    /// For this many panels of both factors, tiles of C, and steps of k in whole stages.
+    fn new(panels: usize, tiles: usize, k: usize) -> Self {
+        let (mut len, patches_deep) = (VERDICT_WORDS, k.div_ceil(PATCH.1));
+        let mut take = |count: usize, words: usize| {
+            let start = len.saturating_add(31) / 32 * 32;
+            len = start.saturating_add(count.saturating_mul(words));
+            start
+        };
+        Self {
+            is_shifted: take(patches_deep, 1),
+            lines: take(panels, LINES_WORDS),
+            doubtful_strips: take(tiles, 1),
+            shifts: take(patches_deep, PATCH.1 / 4),
+            doubtful_tiles: take(tiles, 1),
+            doubts: take(tiles, PANEL * PANEL / 32),
+            chunks: take(panels, panel_words(k)),
+            len,
+        }
+    }
+}
+
+/// Thirds take the place of the halves.
+fn panel_words(k: usize) -> usize {
+    PANEL * k * THIRDS.parts / 2
+}
+
+/// The most that `count` products need together.
+pub(super) fn workspace_bytes((m, k, n): Sizes, count: usize) -> usize {
+    let (down, across) = (m.div_ceil(PANEL), n.div_ceil(PANEL));
+    let [panels, tiles] = [down + across, down * across].map(|each| each.saturating_mul(count));
+    Workspace::new(panels, tiles, k.next_multiple_of(HALVES.stage_depth)).len.saturating_mul(size_of::<u32>())
+}
+
+/// Queues the whole method. Which of its kernels have work to do is decided on the GPU.
+pub(super) fn multiply(gpu: &'static Gpu, mut batch: BatchedGemm<f32, Resident>, surveys: bool, shares_gpu: bool) -> Result<()> {
+    let (products, (m, k, n), multiprocessors) = (batch.c.len(), batch.product(0).sizes(), gpu.properties().multiprocessors);
+    let k = k.next_multiple_of(HALVES.stage_depth);
+    let factors = [batch.a, batch.b.t()];
+    let panels = [m, n].map(|lines| lines.div_ceil(PANEL));
+    let members = factors.map(|factor| if factor.stride() == 0 { 1 } else { products });
+    let (all_panels, tiles) = (panels[0] * members[0] + panels[1] * members[1], panels[0] * panels[1] * products);
+
+    let layout = Workspace::new(all_panels, tiles, k);
+    let mut workspace = gpu.allocate::<u32>(layout.len, 1)?;
+    workspace.clear(layout.shifts)?;
+    let at = |word: usize| workspace.as_ptr().wrapping_add(word);
+    let side = |index: usize| Side {
+        values: gpu.inputs(factors[index]),
+        chunks: at(layout.chunks + index * panels[0] * members[0] * panel_words(k)),
+        lines: at(layout.lines + index * panels[0] * members[0] * LINES_WORDS),
+        panels: panels[index] as u32,
+        members: members[index] as u32,
+    };
+    let job = Job {
+        sides: [side(0), side(1)],
+        c: gpu.outputs(&mut batch.c),
+        verdict: at(0),
+        is_shifted: at(layout.is_shifted),
+        shifts: at(layout.shifts),
+        doubtful_strips: at(layout.doubtful_strips),
+        doubtful_tiles: at(layout.doubtful_tiles),
+        doubts: at(layout.doubts),
+        alarm: gpu.alarm(),
+        alpha: batch.alpha,
+        beta: batch.beta,
+        products: products as u32,
+        chunks_per_panel: (k / CHUNK) as u32,
+        // A dot product reads one factor across its lines, which costs about what splitting four lines does.
+        dots_per_split: (all_panels * PANEL / 4) as u32,
+        tiles_per_wave: multiprocessors as u32,
+    };
+
+    let deep = k.div_ceil(PATCH.1);
+    let patches = all_panels * (PANEL / PATCH.0) * deep;
+    // Blocks that stay to the end would take twice as long if even one had to wait for a multiprocessor.
+    let blocks = if shares_gpu {
+        tiles.div_ceil((tiles / (SHARED_WAVES * multiprocessors)).clamp(1, MOST_SHARED_TILES))
+    } else {
+        tiles.min(multiprocessors)
+    };
+    // The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
+    let (c, c_stride) = (batch.c.view().at(0), batch.c.view().stride());
+    let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
+    let tiled = |format: Format| {
+        Launch::new(blocks, MULTIPLY_THREADS).shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })
+    };
+    let (is_single_pass, all_patches) = (k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
+    let steps = [
+        (surveys && products == 1, HALVES, &SURVEY, c"survey", Launch::new(deep, THREADS)),
+        (is_single_pass, HALVES, &SPLIT, c"measure_and_split", all_patches.in_clusters(deep)),
+        (!is_single_pass, HALVES, &SPLIT, c"measure", all_patches),
+        (!is_single_pass, HALVES, &SPLIT, c"split", all_patches),
+        (true, HALVES, &MULTIPLY, c"multiply", tiled(HALVES)),
+        (true, THIRDS, &SPLIT, c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
+        (true, THIRDS, &MULTIPLY, c"multiply", tiled(THIRDS)),
+        (true, HALVES, &MEND, c"mend", Launch::new(4 * multiprocessors, THREADS)),
+    ];
+    for (_, format, source, entry, launch) in steps.into_iter().filter(|step| step.0) {
+        // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
+        unsafe { gpu.kernel(format.variant(source), entry)?.launch(launch.overlapping(), &[&job]) }?;
+    }
+    Ok(())
+}

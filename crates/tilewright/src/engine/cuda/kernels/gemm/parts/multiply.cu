@@ -1,0 +1,220 @@
+// The product of parts on the tensor cores: the first parts' product, plus the cross terms that reach f32's precision.
+// Blocks are persistent. In each, a producer keeps TMA ahead, and two consumer warpgroups take 64 rows of a tile each.
+#include "hopper.cuh"
+#include "tile.cuh"
+#include "update.cuh"
+
+constexpr int CONSUMERS = 2, CONSUMER_ROWS = 64;
+constexpr int STAGE_CHUNKS = STAGE_DEPTH / CHUNK, MMA_CHUNKS = 16 / CHUNK;
+static_assert(PANEL == 128 && CONSUMERS * CONSUMER_ROWS == PANEL, "the tile is two 64 × 128 instructions");
+
+struct Stage {
+    Chunk a[STAGE_CHUNKS], b[STAGE_CHUNKS];
+};
+
+struct Pipeline {
+    Stage stages[STAGES];
+    Barrier full[STAGES], empty[STAGES];
+};
+
+// One for each consumer warp follows the pipeline, unless the host has seen that packs fit all of C.
+using WarpStrip = Strip<8, PANEL, 1, 2>;
+static_assert(CONSUMERS * WARPGROUP / WARP * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
+
+// A place in the ring of stages, and which of the barriers' alternating phases belongs to it.
+struct Cursor {
+    u32 stage = 0, parity = 0;
+
+    void advance() {
+        if (++stage == STAGES) stage = 0, parity ^= 1;
+    }
+};
+
+// Whether this kernel adds the sums that the halves left in doubt. Otherwise it is the first to write C.
+inline bool follows_halves(const Job& job) { return !IS_HALVES && !job.verdict->skips_halves; }
+
+template <class Visit>
+void for_my_tiles(const Job& job, Visit visit) {
+    const bool is_listed = follows_halves(job);
+    const u32 count = is_listed ? job.verdict->doubtful_tiles : job.products * job.tiles_per_product();
+    for (u32 turn = blockIdx.x; turn < count; turn += gridDim.x) visit(is_listed ? job.doubtful_tiles[turn] : turn);
+}
+
+inline void produce(const Job& job, Pipeline& pipeline) {
+    Watchdog watchdog(job.alarm);
+    Cursor cursor;
+    for_my_tiles(job, [&](u32 index) {
+        const Tile tile(job, index);
+        const Chunk* a = job.sides[0].chunks + u64(tile.panel(job, 0)) * job.chunks_per_panel;
+        const Chunk* b = job.sides[1].chunks + u64(tile.panel(job, 1)) * job.chunks_per_panel;
+        for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
+            Stage& stage = pipeline.stages[cursor.stage];
+            Barrier& full = pipeline.full[cursor.stage];
+            // The phase before the first counts as finished, so the first round does not wait.
+            watchdog.wait_until([&] { return pipeline.empty[cursor.stage].has_finished(cursor.parity ^ 1); });
+            full.arrive_expecting(sizeof(Stage));
+            copy_bulk(stage.a, a + chunk, sizeof(stage.a), full);
+            copy_bulk(stage.b, b + chunk, sizeof(stage.b), full);
+        }
+    });
+}
+
+// The lines that meet in a warp's strip of a tile.
+struct Crossing {
+    const Lines &rows, &cols;
+    int first_row;
+
+    Spot spot(int bit) const {
+        const Spot spot = spot_in_strip(threadIdx.x % WARP, bit);
+        return {first_row + spot.row, spot.col};
+    }
+
+    // The square root of the two lines' scales. It goes in twice, so that nothing overflows or underflows unless the
+    // result does.
+    f32 root(Spot spot) const {
+        const auto of = [](const u32& top) { return power_of_two(line_exponent(__ldg(&top)) / 2); };
+        return of(rows.tops[spot.row]) * of(cols.tops[spot.col]);
+    }
+
+    // Whether anything in the tile can be in doubt. Products of thirds can underflow even if no third does.
+    bool has_loss() const { return !IS_HALVES || (__ldg(rows.has_loss) | __ldg(cols.has_loss)); }
+
+    // A bound on what underflow has taken from a scaled sum.
+    f32 loss(Spot spot, f32 floor) const {
+        const auto of = [](const u32& units) { return __ldg(&units) == TOTAL_LOSS ? infinity() : __ldg(&units) * LOSS_UNIT; };
+        return of(rows.losses[PARTS - 2][spot.row]) + of(cols.losses[PARTS - 2][spot.col]) + floor;
+    }
+
+    bool has_terms(Spot spot) const {
+        return ~min(__ldg(&rows.reaches[spot.row]), __ldg(&cols.reaches[spot.col])) <
+               min(__ldg(&rows.ends[spot.row]), __ldg(&cols.ends[spot.col]));
+    }
+
+    // The sums that may have lost more than 4u of their value. An exact zero, where the lines' nonzeros do not overlap,
+    // has lost nothing, and neither has a sum whose loss is too small for an f32.
+    u64 doubts(const Job& job, const f32 (&sums)[64]) const {
+        const f32 floor = IS_HALVES ? 0 : job.chunks_per_panel * (CHUNK * 0x1p-122f);
+        u64 doubts = 0;
+#pragma unroll
+        for (int bit = 0; bit < 64; ++bit) doubts |= u64(loss(spot(bit), floor) * 0x1p22f > fabsf(sums[bit])) << bit;
+        for (u64 left = doubts; left != 0; left &= left - 1) {
+            const int bit = __ffsll(left) - 1;
+            const f32 lost = loss(spot(bit), floor), both = root(spot(bit));
+            if (lost != infinity() && (!has_terms(spot(bit)) || lost * both * both == 0)) doubts ^= 1ull << bit;
+        }
+        return doubts;
+    }
+};
+
+// The entries of a lane's mask that lie inside C.
+inline u64 inside(u64 mask, const Crossing& crossing, const Matrix<f32>& c) {
+    if (c.rows >= PANEL && c.cols >= PANEL) return mask;
+    for (u64 left = mask; left != 0; left &= left - 1) {
+        const Spot spot = crossing.spot(__ffsll(left) - 1);
+        if (spot.row >= c.rows || spot.col >= c.cols) mask ^= left & -left;
+    }
+    return mask;
+}
+
+// Judges a thread's sums, takes the lines' scales out, and updates C with those that are beyond doubt.
+inline void finish_tile(const Job& job, const Tile& tile, f32 (&sums)[64], WarpStrip* strips) {
+    const int strip = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    const Crossing crossing{job.sides[0].lines[tile.panel(job, 0)], job.sides[1].lines[tile.panel(job, 1)], strip * STRIP_ROWS};
+    const bool is_second = follows_halves(job);
+    if (is_second && !(job.doubtful_strips[tile.index] >> strip & 1)) return;
+    if (crossing.has_loss()) {
+        u64& saved = job.doubts[u64(tile.index) * STRIPS + strip][lane];
+        const u64 wanted = is_second ? saved : ~0ull;
+        const u64 doubts = inside(wanted & crossing.doubts(job, sums), crossing, tile.c(job));
+        const u32 count = __reduce_add_sync(ALL_LANES, __popcll(doubts));
+        if (is_second || count > 0) {
+            saved = doubts;
+#pragma unroll
+            for (int bit = 0; bit < 64; ++bit) sums[bit] = (wanted & ~doubts) >> bit & 1 ? sums[bit] : 0;
+        }
+        if (!is_second && count > 0 && lane == 0) {
+            atomicAdd(&job.verdict->dots, min(count, MOST_DOTS));
+            if (atomicOr(&job.doubtful_strips[tile.index], 1 << strip) == 0) {
+                job.doubtful_tiles[atomicAdd(&job.verdict->doubtful_tiles, 1)] = tile.index;
+            }
+        }
+    }
+    Pack<f32, 2> results[2][16];
+#pragma unroll
+    for (int bit = 0; bit < 64; ++bit) {
+        const f32 both = crossing.root(crossing.spot(bit));
+        results[bit / 2 % 2][bit / 4].at[bit % 2] = sums[bit] * both * both;
+    }
+    const Spot first = crossing.spot(0);
+    update_tile<PANEL, PANEL, 2>(
+        tile.c(job), job.alpha, is_second ? 1.f : job.beta, results, [&](int i) { return first.row + 8 * i; },
+        [&](int j) { return first.col + 8 * j; }, [&] { return strips; });
+}
+
+// The tensor cores round toward zero, so the main term leaves them after every stage and is summed in ordinary f32,
+// while they work on the cross terms. Those are at least 2^8 times smaller, and can stay.
+inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
+    constexpr u32 LINE_BYTES = sizeof(Chunk::parts[0][0]);
+    constexpr u64 TO_PART = sizeof(Chunk::parts[0]) >> 4, TO_NEXT = MMA_CHUNKS * sizeof(Chunk) >> 4;
+    Watchdog watchdog(job.alarm);
+    Cursor cursor;
+    for_my_tiles(job, [&](u32 index) {
+        f32 main[64] = {}, cross[64] = {}, partial[64] = {};
+        for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
+            const Stage& stage = pipeline.stages[cursor.stage];
+            const u64 a = describe_cores(shared_address(&stage.a[0].parts[0][consumer * CONSUMER_ROWS]), sizeof(Chunk),
+                                         8 * LINE_BYTES);
+            const u64 b = describe_cores(shared_address(stage.b), sizeof(Chunk), 8 * LINE_BYTES);
+            watchdog.wait_until([&] { return pipeline.full[cursor.stage].has_finished(cursor.parity); });
+
+            wgmma_fence();
+#pragma unroll
+            for (int step = 0; step < STAGE_CHUNKS / MMA_CHUNKS; ++step) {
+                wgmma_64x128x16<IS_HALVES>(partial, a + step * TO_NEXT, b + step * TO_NEXT, step > 0);
+            }
+            wgmma_commit();
+#pragma unroll
+            for (int step = 0; step < STAGE_CHUNKS / MMA_CHUNKS; ++step) {
+#pragma unroll
+                for (int pair = 1; pair < PARTS * PARTS; ++pair) {
+                    const int i = pair / PARTS, j = pair % PARTS;
+                    if (i + j >= PARTS) continue;
+                    wgmma_64x128x16<IS_HALVES>(cross, a + step * TO_NEXT + i * TO_PART, b + step * TO_NEXT + j * TO_PART, true);
+                }
+            }
+            wgmma_commit();
+
+            wgmma_wait<1>(partial);
+#pragma unroll
+            for (int i = 0; i < 64; ++i) main[i] += partial[i];
+            wgmma_wait<0>(cross);
+            if (threadIdx.x % WARP == 0) pipeline.empty[cursor.stage].arrive();
+        }
+#pragma unroll
+        for (int i = 0; i < 64; ++i) main[i] = fma(cross[i], 1 / LOW_SCALE, main[i]);
+        finish_tile(job, Tile(job, opaque(index)), main, reinterpret_cast<WarpStrip*>(&pipeline + 1));
+    });
+}
+
+extern "C" __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1) multiply(const __grid_constant__ Job job) {
+    extern __shared__ __align__(128) Pipeline shared[];
+    Pipeline& pipeline = shared[0];
+    overlap_with_neighbours();
+    if (!job.is_due()) return;
+    if (threadIdx.x < STAGES) {
+        pipeline.full[threadIdx.x].initialise(1);
+        pipeline.empty[threadIdx.x].initialise(CONSUMERS * WARPGROUP / WARP);
+        fence_for_tma();
+    }
+    __syncthreads();
+
+    // The shuffle tells the compiler that a whole warp takes the same branch.
+    const int role = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP, 0);
+    if (role == CONSUMERS) {
+        give_up_registers<40>();
+        if (threadIdx.x % WARPGROUP == 0) produce(job, pipeline);
+    } else {
+        take_registers<232>();
+        consume(job, pipeline, role);
+    }
+}

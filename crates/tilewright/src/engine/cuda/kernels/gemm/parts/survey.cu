@@ -1,0 +1,110 @@
+// Looks at SAMPLES lines of each factor before they are split. It balances the factors, and foresees whether the halves
+// would leave many entries in doubt. Both choices affect speed alone: the results are judged either way.
+#include "parts.cuh"
+
+static_assert(THREADS == 2 * PATCH_DEPTH && SAMPLES == WARP, "a thread for each step of each side");
+
+// Exponents are tops, and ABSENT stands for a zero, an Inf or a NaN.
+constexpr int ABSENT = -1000, DEEPEST = 1000;
+
+// One line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat itself.
+inline void read_samples(const Matrix<const f32>& factor, i64 step, int (&exponents)[SAMPLES]) {
+#pragma unroll
+    for (int i = 0; i < SAMPLES; ++i) {
+        const i64 line = (i * SAMPLES + i * i * 7 % SAMPLES) * factor.rows / (SAMPLES * SAMPLES);
+        exponents[i] = step < factor.cols ? magnitude_bits(__ldg(&factor(line, step))) : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < SAMPLES; ++i) {
+ const u32 bits = exponents[i];
+ exponents[i] = bits == 0 || bits >= INFINITY_BITS ? ABSENT : int(top_of(bits, 0));
+}
+}
+
+inline int largest(const int (&exponents)[SAMPLES]) {
+    int most = ABSENT;
+#pragma unroll
+    for (int i = 0; i < SAMPLES; ++i) most = max(most, exponents[i]);
+    return most;
+}
+
+// Evens out a step only as far as one factor is above its usual level and the other below.
+inline int balancing_shift(int above_in_a, int above_in_b) {
+    const int overlap = min(min(abs(above_in_a), abs(above_in_b)), MOST_SHIFT);
+    return above_in_a * above_in_b >= 0 || overlap < 3 ? 0 : above_in_a > 0 ? -overlap : overlap;
+}
+
+// An entry's largest term stands in for its value. Doubt must be spread over rows and columns to be worth skipping the
+// halves, since a few doubtful lines cost only their own tiles.
+inline void foresee(volatile Verdict& verdict) {
+    constexpr int HELD_BITS = 27, SAFE_BITS = 18;
+    const int col = threadIdx.x, col_top = verdict.sample_tops[1][col];
+    const auto has_tiny = [&](int side, int line) {
+        return int(verdict.sample_tops[side][line] + verdict.sample_depths[side][line]) - DEEPEST > HELD_BITS;
+    };
+    const int own_row_top = verdict.sample_tops[0][col];
+    const u32 tiny_rows = __ballot_sync(ALL_LANES, has_tiny(0, col));
+    const bool is_tiny_col = has_tiny(1, col);
+    int terms[SAMPLES];
+#pragma unroll
+    for (int row = 0; row < SAMPLES; ++row) terms[row] = verdict.sample_terms[row][col];
+    u32 rows = 0;
+#pragma unroll
+    for (int row = 0; row < SAMPLES; ++row) {
+        const int tops = __shfl_sync(ALL_LANES, own_row_top, row) + col_top;
+        rows |= u32(terms[row] > 0 && terms[row] < tops - SAFE_BITS && (is_tiny_col || tiny_rows >> row & 1)) << row;
+    }
+    const int spread = min(__popc(__reduce_or_sync(ALL_LANES, rows)), __popc(__ballot_sync(ALL_LANES, rows != 0)));
+    if (col == 0) verdict.skips_halves = spread >= SAMPLES / 4;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_constant__ Job job) {
+    __shared__ int samples[2][PATCH_DEPTH][SAMPLES + 1], levels[2][PATCH_DEPTH], usual[2];
+    __shared__ bool is_last;
+    overlap_with_neighbours();
+    const int side = threadIdx.x / PATCH_DEPTH, step = threadIdx.x % PATCH_DEPTH, lane = threadIdx.x % WARP;
+    const Matrix<const f32>& factor = job.sides[side].values.first;
+    int exponents[SAMPLES];
+    read_samples(factor, i64(blockIdx.x) * PATCH_DEPTH + step, exponents);
+    levels[side][step] = largest(exponents);
+    // Every block finds the same usual level, from the same steps.
+    if (step < WARP) {
+        int others[SAMPLES];
+        read_samples(factor, (2 * step + 1) * factor.cols / (2 * WARP), others);
+        const int level = largest(others), count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
+        const int sum = __reduce_add_sync(ALL_LANES, max(level, 0));
+        if (lane == 0) usual[side] = count > 0 ? sum / count : ABSENT;
+    }
+    __syncthreads();
+
+    const bool is_known = min(min(levels[0][step], levels[1][step]), min(usual[0], usual[1])) != ABSENT;
+    const int shift = is_known ? balancing_shift(levels[0][step] - usual[0], levels[1][step] - usual[1]) : 0;
+    if (side == 0) job.shifts[i64(blockIdx.x) * PATCH_DEPTH + step] = shift;
+    if (shift != 0) job.is_shifted[blockIdx.x] = 1;
+#pragma unroll
+    for (int i = 0; i < SAMPLES; ++i) samples[side][step][i] = exponents[i] + (side == 0 ? shift : -shift);
+    __syncthreads();
+
+    constexpr int ROWS_EACH = SAMPLES * WARP / THREADS;
+    Verdict& verdict = *job.verdict;
+    const int first_row = threadIdx.x / WARP * ROWS_EACH;
+    int terms[ROWS_EACH] = {}, top = 0, least = DEEPEST;
+#pragma unroll 8
+    for (int at = 0; at < PATCH_DEPTH; ++at) {
+#pragma unroll
+        for (int i = 0; i < ROWS_EACH; ++i) terms[i] = max(terms[i], samples[0][at][first_row + i] + samples[1][at][lane]);
+    }
+    for (int at = step / WARP; at < PATCH_DEPTH; at += PATCH_DEPTH / WARP) {
+        const int exponent = samples[side][at][lane];
+        top = max(top, exponent), least = exponent > 0 ? min(least, exponent) : least;
+    }
+#pragma unroll
+    for (int i = 0; i < ROWS_EACH; ++i) atomicMax(&verdict.sample_terms[first_row + i][lane], terms[i]);
+    atomicMax(&verdict.sample_tops[side][lane], top);
+    atomicMax(&verdict.sample_depths[side][lane], DEEPEST - least);
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0) is_last = atomicAdd(&verdict.surveyed_blocks, 1) == gridDim.x - 1;
+    __syncthreads();
+    if (is_last && threadIdx.x < WARP) __threadfence(), foresee(verdict);
+}
