@@ -51,8 +51,23 @@ fn test(arguments: &[String]) -> Result<()> {
     for (variable, folder) in tools::libraries()? {
         command.env(variable, folder);
     }
-    run(command.args(INTEROP).args(arguments))?;
-    if arguments.is_empty() { python::test(&[]) } else { Ok(()) }
+    if !arguments.is_empty() {
+        return run(command.args(INTEROP).args(arguments));
+    }
+    run(command.args(INTEROP).args(["--", "--skip", "sm_"]))?;
+    compile_kernels().and_then(|()| python::test(&[]))
+}
+
+/// With the NVRTC whose output the packages ship. It compiles one kernel at a time, so each architecture gets a process.
+fn compile_kernels() -> Result<()> {
+    let nvrtc = tools::nvrtc_for_packages()?;
+    let start = |architecture: &str| {
+        let mut command = cargo("test --quiet --workspace --test kernels");
+        command.args(INTEROP).args(["--", "--test-threads", "1", architecture]).env("TILEWRIGHT_NVRTC", &nvrtc).spawn()
+    };
+    let children = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"].map(start);
+    let statuses: Vec<_> = children.into_iter().map(|child| child?.wait()).collect();
+    statuses.into_iter().try_for_each(|status| Ok(ensure!(status?.success(), "a kernel does not compile cleanly")))
 }
 
 fn lint() -> Result<()> {

@@ -139,7 +139,9 @@ impl Options {
 /// Runs the benchmark for each of `dtypes`.
 pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<()> {
     let is_chosen = |name: &str| options.data.iter().any(|chosen| chosen == name);
-    let families = Family::ALL.into_iter().filter(|(name, family)| is_chosen(name) || is_chosen("all") || (is_chosen("realistic") && family.is_realistic()));
+    let families = Family::ALL.into_iter().filter(|(name, family)| {
+        is_chosen(name) || is_chosen("all") || (is_chosen("realistic") && family.is_realistic())
+    });
     for (&dtype, family) in dtypes.iter().flat_map(|dtype| families.clone().map(move |family| (dtype, family))) {
         for shape in options.shapes(runner) {
             match dtype {

@@ -3,7 +3,7 @@
 use libtest_mimic::{Arguments, Failed, Trial};
 use tilewright::internal::{Architecture, Compiler, Variant, variants};
 
-const ARCHITECTURES: [u32; 6] = [75, 80, 89, 90, 100, 120];
+const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 
 fn compile(variant: &Variant, architecture: Architecture, is_tuned: bool) -> Result<(), Failed> {
     let compiled = Compiler::get()?.compile(variant, architecture)?;

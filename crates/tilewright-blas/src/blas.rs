@@ -4,8 +4,8 @@ use std::ffi::c_int;
 
 use tilewright::{Error, Float, Triangle};
 
-use crate::arguments::{Checked, Flag, Matrix, size};
-use crate::dispatch::run;
+use crate::arguments::{Flag, Matrix, size};
+use crate::dispatch::{Served, run};
 use crate::summary::Routine;
 
 #[inline]
@@ -15,7 +15,7 @@ pub unsafe fn gemm<T: Float>(
     [m, n, k]: [c_int; 3],
     [alpha, beta]: [T; 2],
     [a, b, c]: [(*const T, c_int); 3],
-) -> Checked {
+) -> Served {
     let transposed = [transposed[0].ok_or(1)?, transposed[1].ok_or(2)?];
     let (m, n, k) = (size(m, 3)?, size(n, 4)?, size(k, 5)?);
     let (a, b) = (Matrix::new(a, (m, k), transposed[0], 8)?, Matrix::new(b, (k, n), transposed[1], 10)?);
@@ -32,8 +32,7 @@ pub unsafe fn gemm<T: Float>(
                 other => other,
             })
         })
-    });
-    Ok(())
+    })
 }
 
 pub unsafe fn trsm<T: Float>(
@@ -42,7 +41,7 @@ pub unsafe fn trsm<T: Float>(
     [m, n]: [c_int; 2],
     alpha: T,
     [a, b]: [(*const T, c_int); 2],
-) -> Checked {
+) -> Served {
     let (is_right, is_upper) = (is_right.ok_or(1)?, is_upper.ok_or(2)?);
     let (is_transposed, is_unit) = (is_transposed.ok_or(3)?, is_unit.ok_or(4)?);
     let (m, n) = (size(m, 5)?, size(n, 6)?);
@@ -62,6 +61,5 @@ pub unsafe fn trsm<T: Float>(
                 false => device.solve_triangular(alpha, a.view()?, triangle, b.view_mut()?),
             }
         })
-    });
-    Ok(())
+    })
 }

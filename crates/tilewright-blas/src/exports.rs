@@ -5,36 +5,71 @@
 
 use std::ffi::{c_char, c_int};
 
-use crate::arguments::{Checked, Flag, RIGHT, ROW_MAJOR, TRANSPOSED, UNIT, UPPER};
+use crate::arguments::{Flag, RIGHT, ROW_MAJOR, TRANSPOSED, UNIT, UPPER};
+use crate::dispatch::{Refusal, Served, pass_on};
+use crate::next::Next;
 use crate::summary::Routine;
 use crate::xerbla::bad_argument;
 use crate::{blas, lapack};
 
 /// For BLAS routines. CBLAS reports under the Fortran name and positions, with its layout as argument 0.
-fn check(fortran_name: &'static str, outcome: Checked) {
-    outcome.unwrap_or_else(|position| bad_argument(fortran_name.trim_end_matches('_'), position));
+fn check(fortran_name: &'static str, outcome: Served) -> Option<Next> {
+    match outcome {
+        Ok(()) => {}
+        Err(Refusal::Argument(position)) => bad_argument(fortran_name.trim_end_matches('_'), position),
+        Err(Refusal::Passed(next)) => return Some(next),
+    }
+    None
 }
 
 /// For LAPACK routines.
-unsafe fn finish(name: &'static str, info: *mut c_int, outcome: Checked<c_int>) {
+unsafe fn finish(name: &'static str, info: *mut c_int, outcome: Served<c_int>) -> Option<Next> {
     // SAFETY: the caller's contract.
-    unsafe { info.write(outcome.unwrap_or_else(|position| -position)) };
-    check(name, outcome.map(drop));
+    unsafe {
+        match outcome {
+            Ok(value) => info.write(value),
+            Err(Refusal::Argument(position)) => info.write(-position),
+            Err(Refusal::Passed(_)) => {}
+        }
+    }
+    check(name, outcome.map(drop))
+}
+
+/// An integer that is passed by value. It takes a whole register or slot, all of which the next library may need.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Slot(isize);
+
+impl Slot {
+    fn get(self) -> c_int {
+        self.0 as c_int
+    }
 }
 
 fn opposite(flag: Flag) -> Flag {
     flag.map(|flag| !flag)
 }
 
-/// Gives each function a count of its own, which its body knows by the name before the semicolon.
+/// Gives each function a count of its own, which its body knows by the name before the semicolon. A body
+/// gives the library to pass the call to, if it cannot serve it.
 macro_rules! routines {
     ($routine:ident; $(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $name($($argument: $type),*) {
             static ROUTINE: Routine = Routine::new(stringify!($name));
             let $routine = &ROUTINE;
-            // SAFETY: the caller keeps to the reference's contract.
-            unsafe { $body }
+            // SAFETY: the caller keeps to the reference's contract, which is also the next library's.
+            unsafe {
+                let next = match ROUTINE.next().filter(|next| next.is_wide) {
+                    Some(next) => Some(pass_on(next, "its integers have 64 bits")),
+                    None => $body,
+                };
+                if let Some(Next { address, .. }) = next {
+                    // Fortran wants the length of each letter, of which there are at most four.
+                    type Function = unsafe extern "C-unwind" fn($($type,)* usize, usize, usize, usize);
+                    std::mem::transmute::<usize, Function>(address)($($argument,)* 1, 1, 1, 1)
+                }
+            }
         }
     )*};
 }
@@ -57,12 +92,14 @@ macro_rules! real_routines {
             }
 
             // A row-major matrix is the column-major transpose, so these solve the transposed problem.
-            fn $cblas_gemm(layout: c_int, transa: c_int, transb: c_int, m: c_int, n: c_int, k: c_int, alpha: $T,
-                           a: *const $T, lda: c_int, b: *const $T, ldb: c_int, beta: $T, c: *mut $T, ldc: c_int) {
+            fn $cblas_gemm(layout: Slot, transa: Slot, transb: Slot, m: Slot, n: Slot, k: Slot, alpha: $T,
+                           a: *const $T, lda: Slot, b: *const $T, ldb: Slot, beta: $T, c: *mut $T, ldc: Slot) {
+                let [layout, transa, transb, m, n, k, lda, ldb, ldc] =
+                    [layout, transa, transb, m, n, k, lda, ldb, ldc].map(Slot::get);
                 let [transa, transb] = [transa, transb].map(|code| TRANSPOSED.code(code));
                 let (a, b, c) = ((a, lda), (b, ldb), (c.cast_const(), ldc));
                 check(stringify!($gemm), match ROW_MAJOR.code(layout) {
-                    None => Err(0),
+                    None => Err(0.into()),
                     Some(true) if transa.and(transb).is_some() => {
                         blas::gemm(routine, [transb, transa], [n, m, k], [alpha, beta], [b, a, c])
                     }
@@ -70,15 +107,17 @@ macro_rules! real_routines {
                 })
             }
 
-            fn $cblas_trsm(layout: c_int, side: c_int, uplo: c_int, transa: c_int, diag: c_int, m: c_int, n: c_int,
-                           alpha: $T, a: *const $T, lda: c_int, b: *mut $T, ldb: c_int) {
+            fn $cblas_trsm(layout: Slot, side: Slot, uplo: Slot, transa: Slot, diag: Slot, m: Slot, n: Slot,
+                           alpha: $T, a: *const $T, lda: Slot, b: *mut $T, ldb: Slot) {
+                let [layout, side, uplo, transa, diag, m, n, lda, ldb] =
+                    [layout, side, uplo, transa, diag, m, n, lda, ldb].map(Slot::get);
                 let [right, upper] = [RIGHT.code(side), UPPER.code(uplo)];
                 let solve = |[right, upper]: [Flag; 2], sizes| {
                     let form = [right, upper, TRANSPOSED.code(transa), UNIT.code(diag)];
                     blas::trsm(routine, form, sizes, alpha, [(a, lda), (b, ldb)])
                 };
                 check(stringify!($trsm), match ROW_MAJOR.code(layout) {
-                    None => Err(0),
+                    None => Err(0.into()),
                     Some(true) => solve([right, upper].map(opposite), [n, m]),
                     Some(false) => solve([right, upper], [m, n]),
                 })
@@ -112,8 +151,8 @@ real_routines!(f64: dgemm_ dtrsm_ cblas_dgemm cblas_dtrsm dgetrf_ dgetrs_ dgesv_
 
 routines! { routine;
     fn dsgesv_(n: &c_int, nrhs: &c_int, a: *mut f64, lda: &c_int, ipiv: *mut c_int, b: *const f64, ldb: &c_int,
-               x: *mut f64, ldx: &c_int, _work: *mut f64, _swork: *mut f32, iter: &mut c_int, info: *mut c_int) {
+               x: *mut f64, ldx: &c_int, _work: *mut f64, _swork: *mut f32, iter: *mut c_int, info: *mut c_int) {
         let matrices = [(a.cast_const(), *lda), (b, *ldb), (x, *ldx)];
-        finish(routine.name, info, lapack::dsgesv(routine, [*n, *nrhs], matrices, ipiv, iter))
+        finish(routine.name, info, lapack::dsgesv(routine, [*n, *nrhs], matrices, ipiv, &mut *iter))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ffi::c_int;
 
-use tilewright::{Error, Factors, Fallback, Float, MatMut, Result, Triangle};
+use tilewright::{Error, Factors, Fallback, Float, MatMut, Order, Result, Triangle};
 
 use crate::arguments::{Checked, Flag, Matrix, size};
-use crate::dispatch::{Step, run};
+use crate::dispatch::{Served, Step, run};
 use crate::summary::Routine;
 
 /// A matrix and its leading dimension.
@@ -74,27 +74,45 @@ unsafe fn substitute<T: Float>(
             return Ok(());
         }
         swap_rows(b.view_mut()?, pivots, false);
-        solve(Triangle::lower().unit_diagonal())?;
+        solve(Triangle::lower().unit_diagonal()).or_else(|cause| {
+            // The next library may be given the call.
+            swap_rows(b.view_mut()?, pivots, true);
+            Err(cause)
+        })?;
         solve(Triangle::upper())
     }
 }
 
-/// For a matrix that is not empty. `prepare` comes once the factors are known to be regular.
-unsafe fn solve<T: Float>(
-    step: &Step,
-    a: Matrix<T>,
-    pivots: *mut c_int,
-    x: Matrix<T>,
-    prepare: impl FnOnce() -> Result<()>,
-) -> Result<c_int> {
+/// For a matrix that is not empty. It is factored in a copy, so that a solution which element growth has spoiled can be
+/// refined. If that fails, `info` is n + 1, as in LAPACK's expert drivers.
+unsafe fn solve<T: Float>(step: &Step, a: Matrix<T>, pivots: *mut c_int, [b, x]: [Matrix<T>; 2]) -> Result<c_int> {
+    let (n, sides) = b.shape;
     // SAFETY: the caller's contract.
     unsafe {
-        let info = factor(step, a, pivots)?;
-        if info == 0 && !x.is_empty() {
-            prepare()?;
-            substitute(step, a, std::slice::from_raw_parts(pivots, a.shape.0), false, x)?;
+        let solution = step.run((n as f64).powi(2) * (n + sides) as f64, |device| {
+            let lu = device.lu(a.view()?)?;
+            let solution = match lu.solve(b.view()?) {
+                Err(cause)
+                    if !matches!(cause, Error::Singular { .. } | Error::NotFinite | Error::ElementGrowth { .. }) =>
+                {
+                    return Err(cause);
+                }
+                solution => solution,
+            };
+            write_pivots(lu.pivots(), pivots);
+            device.copy(lu.packed(), a.view_mut()?).map_err(|cause| Error::PartlyWritten(cause.into()))?;
+            Ok(solution)
+        })?;
+        match (first_zero(a)?, solution) {
+            (0, Ok(solution)) => step.copy(solution.view(), x.view_mut()?).map(|()| 0),
+            (0, Err(Error::ElementGrowth { .. })) => Ok(n as c_int + 1),
+            // The reference lets Inf and NaN spread.
+            (0, Err(_)) => {
+                step.copy(b.view()?.to_mat(Order::ColMajor)?.view(), x.view_mut()?)?;
+                substitute(step, a, std::slice::from_raw_parts(pivots, n), false, x).map(|()| 0)
+            }
+            (info, _) => Ok(info),
         }
-        Ok(info)
     }
 }
 
@@ -103,10 +121,10 @@ pub unsafe fn getrf<T: Float>(
     [m, n]: [c_int; 2],
     a: Given<T>,
     pivots: *mut c_int,
-) -> Checked<c_int> {
+) -> Served<c_int> {
     let a = Matrix::new(a, (size(m, 1)?, size(n, 2)?), false, 4)?;
     // SAFETY: the caller's contract.
-    Ok(if a.is_empty() { 0 } else { run(routine, |step| unsafe { factor(step, a, pivots) }) })
+    if a.is_empty() { Ok(0) } else { run(routine, |step| unsafe { factor(step, a, pivots) }) }
 }
 
 pub unsafe fn getrs<T: Float>(
@@ -115,14 +133,14 @@ pub unsafe fn getrs<T: Float>(
     [n, sides]: [c_int; 2],
     [a, b]: [Given<T>; 2],
     pivots: *const c_int,
-) -> Checked<c_int> {
+) -> Served<c_int> {
     let (is_transposed, n, sides) = (is_transposed.ok_or(1)?, size(n, 2)?, size(sides, 3)?);
     let (a, b) = (Matrix::new(a, (n, n), is_transposed, 5)?, Matrix::new(b, (n, sides), false, 8)?);
     if !b.is_empty() {
         // SAFETY: the caller's contract.
         unsafe {
             let pivots = read_pivots(pivots, n, 6)?;
-            run(routine, |step| substitute(step, a, pivots, is_transposed, b));
+            run(routine, |step| substitute(step, a, pivots, is_transposed, b))?;
         }
     }
     Ok(0)
@@ -133,11 +151,11 @@ pub unsafe fn gesv<T: Float>(
     [n, sides]: [c_int; 2],
     [a, b]: [Given<T>; 2],
     pivots: *mut c_int,
-) -> Checked<c_int> {
+) -> Served<c_int> {
     let (n, sides) = (size(n, 1)?, size(sides, 2)?);
     let (a, b) = (Matrix::new(a, (n, n), false, 4)?, Matrix::new(b, (n, sides), false, 7)?);
     // SAFETY: the caller's contract.
-    Ok(if n == 0 { 0 } else { run(routine, |step| unsafe { solve(step, a, pivots, b, || Ok(())) }) })
+    if n == 0 { Ok(0) } else { run(routine, |step| unsafe { solve(step, a, pivots, [b, b]) }) }
 }
 
 pub unsafe fn getri<T: Float>(
@@ -146,7 +164,7 @@ pub unsafe fn getri<T: Float>(
     a: Given<T>,
     pivots: *const c_int,
     (work, work_len): (*mut T, c_int),
-) -> Checked<c_int> {
+) -> Served<c_int> {
     const QUERY: c_int = -1;
     // No workspace is used, so the best is the least that the reference allows. It is exact in f32 for any n that fits.
     // SAFETY: the caller's contract.
@@ -154,7 +172,7 @@ pub unsafe fn getri<T: Float>(
     let order = size(n, 1)?;
     let a = Matrix::new(a, (order, order), false, 3)?;
     if work_len != QUERY && work_len < n.max(1) {
-        return Err(6);
+        return Err(6.into());
     }
     if work_len == QUERY || n == 0 {
         return Ok(0);
@@ -163,7 +181,7 @@ pub unsafe fn getri<T: Float>(
     unsafe {
         // The reference looks at the diagonal before it needs the pivots.
         let pivots = if first_zero(a) == Ok(0) { read_pivots(pivots, order, 4)? } else { &[] };
-        Ok(run(routine, |step| {
+        run(routine, |step| {
             let (info, unmoved) = (first_zero(a)?, Vec::from_iter(0..n));
             if info == 0 {
                 match step
@@ -175,7 +193,7 @@ pub unsafe fn getri<T: Float>(
                 swap_rows(a.view_mut()?.t(), pivots, true);
             }
             Ok(info)
-        }))
+        })
     }
 }
 
@@ -185,7 +203,7 @@ pub unsafe fn dsgesv(
     [a, b, x]: [Given<f64>; 3],
     pivots: *mut c_int,
     iterations: &mut c_int,
-) -> Checked<c_int> {
+) -> Served<c_int> {
     *iterations = 0;
     let (n, sides) = (size(n, 1)?, size(sides, 2)?);
     let (a, b) = (Matrix::new(a, (n, n), false, 4)?, Matrix::new(b, (n, sides), false, 7)?);
@@ -194,7 +212,7 @@ pub unsafe fn dsgesv(
         return Ok(0);
     }
     // SAFETY: the caller's contract.
-    Ok(run(routine, |step| unsafe {
+    run(routine, |step| unsafe {
         match step
             .run((n as f64).powi(2) * (n + sides) as f64, |device| device.try_solve_refined(a.view()?, b.view()?))?
         {
@@ -209,8 +227,9 @@ pub unsafe fn dsgesv(
                     Fallback::Singular => -3,
                     _ => -31,
                 };
-                solve(step, a, pivots, x, || step.copy(b.view()?, x.view_mut()?))
+                step.has_written.set(false);
+                solve(step, a, pivots, [b, x])
             }
         }
-    }))
+    })
 }

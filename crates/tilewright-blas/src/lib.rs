@@ -8,6 +8,7 @@ mod blas;
 mod dispatch;
 mod exports;
 mod lapack;
+mod next;
 mod ranks;
 mod summary;
 mod xerbla;
@@ -21,7 +22,8 @@ fn report(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
-/// These interfaces have no way to say that a call failed, so going on would pass a wrong result for a right one.
+/// For a call that no library can finish. These interfaces have no way to say so, and going on would pass a wrong result
+/// for a right one.
 fn fatal(cause: impl std::fmt::Display) -> ! {
     report(&format!("tilewright: error: {cause}\n"));
     std::process::abort()

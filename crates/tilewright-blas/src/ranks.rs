@@ -1,7 +1,5 @@
 //! What an MPI launcher says about the ranks on this machine, and this rank's share of the cores.
 
-use std::num::NonZeroUsize;
-
 /// The local rank and the number of them, from Open MPI, MPICH and Intel MPI, MVAPICH, Cray's PALS and Slurm.
 const VARIABLES: [[&str; 2]; 5] = [
     ["OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"],
@@ -42,9 +40,14 @@ impl Rank {
         }
         let for_openmp = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| leading_number(&text));
         for_openmp.filter(|&threads| threads > 0).or_else(|| {
-            let usable = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-            let launcher = std::os::unix::process::parent_id() as libc::pid_t;
-            (self.count > 1).then(|| self.share(usable, allowed_cores(0), allowed_cores(launcher)))
+            let usable = tilewright::internal::available_cores();
+            (self.count > 1).then(|| {
+                self.share(
+                    usable,
+                    allowed_cores(0).max(usable),
+                    allowed_cores(launcher("/proc".as_ref(), std::os::unix::process::parent_id()) as libc::pid_t),
+                )
+            })
         })
     }
 
@@ -53,6 +56,21 @@ impl Rank {
         let sharing = if (1..launchers).contains(&own) { (self.count * own).div_ceil(launchers) } else { self.count };
         (usable / sharing).max(1)
     }
+}
+
+/// The nearest ancestor that was not itself started as a rank, as a wrapper script is.
+fn launcher(processes: &std::path::Path, parent: u32) -> u32 {
+    let above_wrapper = |id: &u32| {
+        let read = |file: &str| std::fs::read(processes.join(id.to_string()).join(file)).ok();
+        let is_rank =
+            |entry: &[u8]| VARIABLES[..4].iter().any(|[name, _]| entry.starts_with(format!("{name}=").as_bytes()));
+        let (environment, status) = (read("environ")?, String::from_utf8(read("status")?).ok()?);
+        // Slurm gives a batch script a local rank too, but only a task has a step.
+        let is_task = |entry: &[u8]| entry.starts_with(b"SLURM_STEP_ID=");
+        environment.split(|&byte| byte == 0).any(|entry| is_rank(entry) || is_task(entry)).then_some(())?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok()).filter(|&id| id > 0)
+    };
+    std::iter::successors(Some(parent), above_wrapper).last().unwrap_or(parent)
 }
 
 /// Zero if it cannot be found out.
@@ -79,6 +97,18 @@ mod tests {
         assert_eq!(rank(&[slurm[0], ("MPI_LOCALRANKID", "5"), ("MPI_LOCALNRANKS", "8")]), Rank { index: 5, count: 8 });
         assert_eq!(rank(&[("PALS_LOCAL_RANKID", "3")]), Rank { index: 3, count: 4 });
         assert_eq!(rank(&[("SLURM_LOCALID", "none")]), Rank { index: 0, count: 1 });
+    }
+
+    #[test]
+    fn wrappers_are_not_the_launcher() {
+        let processes = tempfile::tempdir().unwrap();
+        for (id, environment) in [(9, "A=1\0MPI_LOCALRANKID=2\0"), (8, "MPI_LOCALRANKID=2\0"), (7, "A=1\0")] {
+            let folder = processes.path().join(id.to_string());
+            std::fs::create_dir(&folder).unwrap();
+            std::fs::write(folder.join("environ"), environment).unwrap();
+            std::fs::write(folder.join("status"), format!("Name:\tsh\nPPid:\t{}\n", id - 1)).unwrap();
+        }
+        assert_eq!([9, 7, 3].map(|parent| launcher(processes.path(), parent)), [7, 7, 3]);
     }
 
     #[test]

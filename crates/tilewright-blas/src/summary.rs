@@ -1,24 +1,38 @@
 //! The table of calls that `TILEWRIGHT_SUMMARY=1` prints at exit.
 
 use std::fmt::Write;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use tilewright::internal::PerProcess;
+
+use crate::next::Next;
 use crate::ranks::Rank;
 
-/// The process that is to print, since a forked child inherits both the counts and the handler.
-static PRINTER: LazyLock<Option<u32>> = LazyLock::new(|| {
-    let is_wanted = std::env::var_os("TILEWRIGHT_SUMMARY").is_some_and(|value| !value.is_empty() && value != "0");
-    // SAFETY: the library is never unloaded.
-    (is_wanted && unsafe { libc::atexit(print) } == 0).then(std::process::id)
-});
+/// The process that is to print, or zero. A forked child inherits both the counts and the handler.
+static PRINTER: AtomicU32 = AtomicU32::new(0);
+
+/// It runs when the library is loaded, so that a program which makes no call is told so.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static PRINT_AT_EXIT: extern "C" fn() = {
+    extern "C" fn register() {
+        let is_wanted = std::env::var_os("TILEWRIGHT_SUMMARY").is_some_and(|value| !value.is_empty() && value != "0");
+        // SAFETY: the library is never unloaded.
+        if is_wanted && unsafe { libc::atexit(print) } == 0 {
+            PRINTER.store(std::process::id(), Relaxed);
+        }
+    }
+    register
+};
 static CALLED: Mutex<Vec<&'static Routine>> = Mutex::new(Vec::new());
 /// A process uses only one.
 static GPU: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Routine {
     pub name: &'static str,
+    next: PerProcess<Option<Next>>,
     is_listed: AtomicBool,
     /// On the CPU, and on the GPU.
     calls: [AtomicU64; 2],
@@ -28,17 +42,22 @@ pub struct Routine {
 /// `None` if no summary is wanted.
 #[inline]
 pub fn start() -> Option<Instant> {
-    PRINTER.map(|_| Instant::now())
+    (PRINTER.load(Relaxed) != 0).then(Instant::now)
 }
 
 impl Routine {
     pub const fn new(name: &'static str) -> Self {
         let [calls, nanoseconds] = [const { [AtomicU64::new(0), AtomicU64::new(0)] }; 2];
-        Self { name, is_listed: AtomicBool::new(false), calls, nanoseconds }
+        Self { name, next: PerProcess::new(), is_listed: AtomicBool::new(false), calls, nanoseconds }
+    }
+
+    #[inline]
+    pub fn next(&self) -> Option<Next> {
+        *self.next.get_or_init(|| Next::find(self.name))
     }
 
     pub fn count(&'static self, gpu: Option<usize>, time: Duration) {
-        if !self.is_listed.swap(true, Relaxed) {
+        if !self.is_listed.swap(true, Relaxed) && PRINTER.load(Relaxed) == std::process::id() {
             CALLED.lock().unwrap_or_else(PoisonError::into_inner).push(self);
         }
         gpu.inspect(|&ordinal| GPU.store(ordinal, Relaxed));
@@ -48,13 +67,17 @@ impl Routine {
 }
 
 extern "C" fn print() {
-    if *PRINTER != Some(std::process::id()) {
+    if PRINTER.load(Relaxed) != std::process::id() {
         return;
     }
     let mut routines = CALLED.lock().unwrap_or_else(PoisonError::into_inner).clone();
     routines.sort_by_key(|routine| routine.name);
     let (Rank { index, count }, mut table) = (Rank::of_this_process(), String::new());
     let prefix = if count > 1 { format!("tilewright, local rank {index}:") } else { "tilewright:".into() };
+    if routines.is_empty() {
+        let program = std::env::current_exe().unwrap_or_default();
+        let _ = writeln!(table, "{prefix} no call was caught in {}", program.display());
+    }
     for routine in routines {
         for (side, device) in ["cpu".into(), format!("cuda:{}", GPU.load(Relaxed))].iter().enumerate() {
             let (calls, seconds) =

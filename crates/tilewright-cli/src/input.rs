@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tilewright::{DType, Mat, MatRef, Trace};
+use tilewright::internal::{as_f64, check_integer_product, check_integers};
+use tilewright::{DType, Device, Mat, MatRef, Trace};
 use tilewright_bench::one_of;
 use tilewright_io::{Array, Decimal, ReadOptions, Scalar, Separator};
 
@@ -68,6 +69,8 @@ pub struct Operand<T: Scalar> {
     pub is_vector: bool,
     /// The header of a table of series.
     pub names: Option<Vec<String>>,
+    /// Whether these were integers, and the user has named no float type to round them to.
+    pub must_be_exact: bool,
 }
 
 impl Input {
@@ -100,8 +103,39 @@ impl Input {
     pub fn convert<T: Scalar>(self) -> Result<Operand<T>> {
         let (is_vector, names) = (self.array.is_vector(), self.array.names().map(<[_]>::to_vec));
         let matrix = self.array.into_mat().with_context(|| self.path.display().to_string())?;
-        Ok(Operand { path: self.path, matrix, is_vector, names })
+        Ok(Operand { path: self.path, matrix, is_vector, names, must_be_exact: false })
     }
+
+    /// Converts to floats. Unless it `may_round`, integers that they cannot hold are refused.
+    pub fn convert_exactly<T: Scalar>(self, may_round: bool) -> Result<Operand<T>> {
+        let must_be_exact = !may_round && matches!(self.dtype(), DType::I32 | DType::I64);
+        let operand = Operand { must_be_exact, ..self.convert()? };
+        if must_be_exact {
+            check_exact(operand.matrix.view()).with_context(|| operand.name())?;
+        }
+        Ok(operand)
+    }
+
+    /// Reads a file, or else a list of numbers such as `1,-1`.
+    pub fn read_weights(path: &Path, options: ReadOptions) -> Result<Self> {
+        let is_list = |text: &&str| !path.exists() && text.split(',').all(|word| word.trim().parse::<f64>().is_ok());
+        let Some(list) = path.to_str().filter(is_list) else { return Self::read(path, options) };
+        let (row, options) = (list.as_bytes(), ReadOptions::new().separator(Separator::Comma).header(false));
+        Ok(Self { path: path.into(), array: tilewright_io::read_from(row, path, &options)? })
+    }
+}
+
+fn with_advice(outcome: tilewright::Result<()>) -> Result<()> {
+    outcome.map_err(|cause| anyhow!("{cause}, with --dtype f64"))
+}
+
+/// Integers are computed with in f64, so other types pass.
+pub fn check_exact<T: Scalar>(values: MatRef<T>) -> Result<()> {
+    with_advice(as_f64(values).map_or(Ok(()), |values| check_integers(&Device::cpu(), values)))
+}
+
+pub fn check_exact_product<T: Scalar>(a: MatRef<T>, b: MatRef<T>) -> Result<()> {
+    with_advice(as_f64(a).zip(as_f64(b)).map_or(Ok(()), |(a, b)| check_integer_product(&Device::cpu(), a, b)))
 }
 
 impl<T: Scalar> Operand<T> {
@@ -116,8 +150,8 @@ impl<T: Scalar> Operand<T> {
 
     /// Copies nothing if `T` is f64 already.
     pub fn into_f64(self) -> Result<Operand<f64>> {
-        let Self { path, matrix, is_vector, names } = self;
-        Ok(Operand { path, matrix: Array::matrix(matrix).into_mat()?, is_vector, names })
+        let Self { path, matrix, is_vector, names, must_be_exact } = self;
+        Ok(Operand { path, matrix: Array::matrix(matrix).into_mat()?, is_vector, names, must_be_exact })
     }
 
     pub fn name(&self) -> String {

@@ -11,7 +11,7 @@ use tilewright_bench::one_of;
 use tilewright_io::{Array, Scalar};
 
 use crate::arguments::{DeviceFlags, FLOATS};
-use crate::input::{Input, Operand, TableFlags};
+use crate::input::{Input, Operand, TableFlags, check_exact, check_exact_product};
 use crate::output::{Output, check_result};
 use crate::progress;
 
@@ -45,7 +45,9 @@ pub trait Command {
 pub fn run(command: &impl Command) -> Result<()> {
     fn run_as<T: Float + Scalar>(command: &impl Command, device: &Device, inputs: Vec<Input>) -> Result<()> {
         progress::show("computing");
-        command.run::<T>(device, inputs.into_iter().map(Input::convert).collect::<Result<_>>()?)
+        let may_round = command.needs().compute.dtype.is_some();
+        command
+            .run::<T>(device, inputs.into_iter().map(|input| input.convert_exactly(may_round)).collect::<Result<_>>()?)
     }
     let needs = command.needs();
     if needs.is_f64 && needs.compute.dtype == Some(DType::F32) {
@@ -57,9 +59,7 @@ pub fn run(command: &impl Command) -> Result<()> {
     }
     check_result(needs.output, &needs.inputs)?;
     let device = needs.compute.device.open()?;
-    let read = |(index, path)| {
-        Input::read(path, needs.compute.tables.for_matrix(index == 0).threads(needs.compute.device.threads))
-    };
+    let read = |(index, path)| Input::read(path, needs.compute.tables.for_matrix(index == 0));
     let inputs: Vec<Input> = needs.inputs.into_iter().enumerate().map(read).collect::<Result<_>>()?;
     let all_f32 = inputs.iter().all(|input| input.dtype() == DType::F32);
     if !needs.is_f64 && needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {
@@ -114,7 +114,15 @@ impl Command for Matmul {
             Some(addend) => (addend.with_rows(a.rows()).to_mat(Order::RowMajor)?, self.beta),
             None => (Mat::zeros(a.rows(), b.cols())?, Some(0.0)),
         };
+        if left.must_be_exact && right.must_be_exact {
+            check_exact_product(a, b).with_context(names)?;
+        }
         device.gemm(T::narrow(self.alpha), a, b, T::narrow(beta.unwrap_or(1.0)), c.view_mut()).with_context(names)?;
+        if operands.iter().all(|operand| operand.must_be_exact)
+            && [self.alpha, beta.unwrap_or(1.0)].iter().all(|scale| scale.fract() == 0.0)
+        {
+            check_exact(c.view()).with_context(names)?;
+        }
         self.output.write(c, left.is_vector || right.is_vector)
     }
 }
@@ -137,10 +145,11 @@ fn warn_if_nearly_singular<T: Float>(name: &str, rcond: T) {
     }
 }
 
+/// The matrix is lent, since refinement after element growth needs it.
 fn factor_square<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
     let (name, (rows, cols)) = (a.name(), a.matrix.shape());
     ensure!(rows == cols, "{name}: the matrix must be square, not {rows}×{cols}");
-    device.lu(a.matrix).context(name)
+    device.lu(&a.matrix).context(name)
 }
 
 #[derive(Args)]
@@ -185,7 +194,7 @@ impl Solve {
         let (name, a, b) = (a.name(), a.into_f64()?, b.into_f64()?);
         let sides = b.with_rows(a.matrix.rows());
         let Refined { solution, steps, fallback, rcond, .. } =
-            device.solve_refined(a.matrix, sides).context(name.clone())?;
+            device.solve_refined(&a.matrix, sides).context(name.clone())?;
         let steps = format!("{steps} {}", if steps == 1 { "step" } else { "steps" });
         match fallback {
             Some(reason) => log::info!("factored in f64 after {steps} of refinement: {reason}"),
@@ -286,6 +295,11 @@ impl Command for Factor {
         let lu = device.lu_with(a, self.block.map_or(options, |block| options.block(block))).context(name.clone())?;
         if let Some(pivot) = lu.first_zero_pivot() {
             log::warn!("{name} is singular: pivot {pivot} (counting from 0) is zero");
+        }
+        if lu.has_grown() && !self.no_pivot {
+            log::warn!(
+                "element growth has spoiled the factors of {name}; `solve` would refine its solution, but a solve from them will not"
+            );
         }
         // SciPy's pivots are 32-bit.
         let pivots = match lu.pivots().iter().map(|&row| i32::try_from(row)).collect() {

@@ -58,7 +58,7 @@ pub fn check_result(output: Option<&Path>, inputs: &[&Path]) -> Result<()> {
     ensure!(inputs.iter().filter(|input| is_standard(input)).count() <= 1, "only one input can be standard input");
     let Some(output) = output else { return Ok(()) };
     check_output(output)?;
-    let Ok(existing) = output.canonicalize() else { return Ok(()) };
+    let Some(existing) = output.canonicalize().ok().filter(|file| file.is_file()) else { return Ok(()) };
     let mut files = inputs.iter().map(|&input| if is_standard(input) { "/dev/stdin".into() } else { file_of(input) });
     let is_input = files.any(|file| file.canonicalize().is_ok_and(|file| file == existing));
     ensure!(!is_input, "{}: this is also an input, which would be lost; choose another name", output.display());

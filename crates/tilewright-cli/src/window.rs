@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::builder::TypedValueParser;
-use tilewright::{Align, DType, Device, Float, Mat, WindowOptions};
+use tilewright::{Align, DType, Device, Float, Mat, MatRef, WindowOptions};
 use tilewright_bench::one_of;
-use tilewright_io::Scalar;
+use tilewright_io::{Array, Scalar};
 
 use crate::arguments::{DeviceFlags, FLOATS};
-use crate::input::{Input, Operand, TableFlags};
+use crate::input::{Input, Operand, TableFlags, check_exact_product};
 use crate::output::{Output, check_result};
 use crate::progress;
 
@@ -57,7 +57,7 @@ impl Sliding {
     fn open(&self, weights: Option<&Path>) -> Result<(Device, Input)> {
         let inputs: Vec<_> = [self.series.as_path()].into_iter().chain(weights).collect();
         check_result(self.output.path(), &inputs)?;
-        let options = self.tables.for_matrix(true).threads(self.device.threads);
+        let options = self.tables.for_matrix(true);
         let opened = (self.device.open()?, Input::read_series(&self.series, options)?);
         progress::show("computing");
         Ok(opened)
@@ -117,7 +117,11 @@ impl Window {
     }
 
     fn slide<T: Scalar<Mean: Scalar>>(&self, device: &Device, input: Input) -> Result<()> {
-        let (series, sliding) = (input.convert::<T>()?, &self.sliding);
+        let (series, sliding) = (input.convert_exactly::<T>(self.dtype.is_some())?, &self.sliding);
+        if series.must_be_exact && self.operation == Operation::Sum {
+            let count = Array::vector(vec![self.width.min(series.matrix.as_slice().len()) as i64]).into_mat::<T>()?;
+            check_exact_product(count.view(), series.matrix.view()).with_context(|| series.name())?;
+        }
         let (values, options) = (&series.matrix, sliding.options(&series));
         match self.operation {
             Operation::Sum => sliding.write(&series, device.window_sum_with(values, self.width, options)),
@@ -130,8 +134,8 @@ impl Window {
 
 #[derive(clap::Args)]
 pub struct Stencil {
-    /// One row or column of weights. The first goes with the first value of each window
-    #[arg(long, value_name = "F")]
+    /// A list such as 1,-1, or a file with one row or column. The first goes with the first value of each window
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
     weights: PathBuf,
     /// The type to compute in [default: f32 if the series is f32, else f64]
     #[arg(long, value_parser = one_of(FLOATS))]
@@ -150,10 +154,14 @@ impl Stencil {
     }
 
     fn slide<T: Float + Scalar>(&self, device: &Device, input: Input) -> Result<()> {
-        let options = self.sliding.tables.for_weights().threads(self.sliding.device.threads);
-        let weights = Input::read(&self.weights, options)?.convert::<T>()?;
+        let options = self.sliding.tables.for_weights();
+        let weights = Input::read_weights(&self.weights, options)?.convert_exactly::<T>(self.dtype.is_some())?;
         progress::show("computing");
-        let series = input.convert::<T>()?;
+        let series = input.convert_exactly::<T>(self.dtype.is_some())?;
+        if series.must_be_exact && weights.must_be_exact {
+            let row = MatRef::column(weights.matrix.as_slice()).t();
+            check_exact_product(row, series.matrix.view()).with_context(|| series.name())?;
+        }
         let result = device.stencil_with(&series.matrix, &weights.matrix, self.sliding.options(&series));
         self.sliding.write(&series, result).with_context(|| format!("with the weights in {}", weights.name()))
     }

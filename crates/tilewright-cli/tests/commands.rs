@@ -231,7 +231,7 @@ fn windows_can_be_as_long_as_the_input_and_skip_nan() {
     ] {
         assert_eq!(folder.run(&format!("window {line}")).stdout.trim().replace('\n', " "), expected, "{line}");
     }
-    assert!(folder.run("window sum gap.csv --width 2").stderr.contains("read 1 empty cell as NaN"));
+    assert!(folder.run("window sum gap.csv --width 2").stderr.contains("read 1 missing value as NaN"));
     folder.refuses("window sum counts.csv --width 2 --min-count 3", &["least count", "only 2"]);
     folder.refuses("inv table.csv", &["row 3, column 2", "empty"]);
 }

@@ -67,20 +67,20 @@ impl Family {
         ("halfway", Self::Halfway),
         ("cancelling", Self::Cancelling),
         ("dominant", Self::Dominant),
-("activations", Self::Realistic(Source::Activations)),
-("loss-gradient", Self::Realistic(Source::LossGradient)),
-("weight-gradient", Self::Realistic(Source::WeightGradient)),
-("softmax", Self::Realistic(Source::Softmax)),
-("softmax-squared", Self::Realistic(Source::SoftmaxSquared)),
-("wide-kernel", Self::Realistic(Source::WideKernel)),
-("narrow-kernel", Self::Realistic(Source::NarrowKernel)),
-("narrow-kernel-squared", Self::Realistic(Source::NarrowKernelSquared)),
-("kernel-factor", Self::Realistic(Source::KernelFactor)),
-("autoregression", Self::Realistic(Source::Autoregression)),
-("sine-transform", Self::Realistic(Source::SineTransform)),
-("features", Self::Realistic(Source::Features)),
-("features-and-weights", Self::Realistic(Source::FeaturesAndWeights)),
-];
+        ("activations", Self::Realistic(Source::Activations)),
+        ("loss-gradient", Self::Realistic(Source::LossGradient)),
+        ("weight-gradient", Self::Realistic(Source::WeightGradient)),
+        ("softmax", Self::Realistic(Source::Softmax)),
+        ("softmax-squared", Self::Realistic(Source::SoftmaxSquared)),
+        ("wide-kernel", Self::Realistic(Source::WideKernel)),
+        ("narrow-kernel", Self::Realistic(Source::NarrowKernel)),
+        ("narrow-kernel-squared", Self::Realistic(Source::NarrowKernelSquared)),
+        ("kernel-factor", Self::Realistic(Source::KernelFactor)),
+        ("autoregression", Self::Realistic(Source::Autoregression)),
+        ("sine-transform", Self::Realistic(Source::SineTransform)),
+        ("features", Self::Realistic(Source::Features)),
+        ("features-and-weights", Self::Realistic(Source::FeaturesAndWeights)),
+    ];
 
     /// The families that people really multiply.
     pub fn realistic() -> impl Iterator<Item = (&'static str, Self)> {
@@ -95,8 +95,8 @@ impl Family {
     /// An m×k and a k×n matrix, both row-major.
     pub fn factors<T: Float>(self, (m, k, n): (usize, usize, usize)) -> Result<(Mat<T>, Mat<T>)> {
         if let Self::Realistic(source) = self {
- return source.factors((m, k, n));
-}
+            return source.factors((m, k, n));
+        }
         let mut random = Random::new(1);
         let mut draw = |draw: &(dyn Fn(&mut Rng) -> f64 + Sync)| {
             let mut matrix = |rows, cols| random.matrix(rows, cols, |rng| T::narrow(draw(rng)));

@@ -17,7 +17,9 @@ pub fn trial(
     let gpu_is_required = std::env::var_os("TILEWRIGHT_REQUIRE_GPU").is_some_and(|value| value == "1");
     let is_ignored = match &device {
         Ok(_) => false,
-        Err(Error::InvalidArgument(cause)) => ["processor does not have", "cannot run the"].iter().any(|lack| cause.contains(lack)),
+        Err(Error::InvalidArgument(cause)) => {
+            ["processor does not have", "cannot run the"].iter().any(|lack| cause.contains(lack))
+        }
         Err(Error::CudaUnavailable(_)) => !gpu_is_required,
         Err(_) => false,
     };

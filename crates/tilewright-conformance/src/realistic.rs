@@ -45,7 +45,8 @@ impl Source {
         let (left, right) = (random.normal::<f64>(m, k)?, random.normal::<f64>(k, n)?);
         let points = random.matrix(m.max(k).max(n), 3, fastrand::Rng::f64)?;
         let kernel = |shape, length: f64| {
-            let squared_distance = |i, j| (0..3).map(|axis| (points[(i, axis)] - points[(j, axis)]).powi(2)).sum::<f64>();
+            let squared_distance =
+                |i, j| (0..3).map(|axis| (points[(i, axis)] - points[(j, axis)]).powi(2)).sum::<f64>();
             tabulate(shape, &|i, j| (-squared_distance(i, j) / (2.0 * length * length)).exp())
         };
         let scale = |step: usize| 10f64.powf(7.0 * step as f64 / k as f64 - 2.0);

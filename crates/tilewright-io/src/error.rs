@@ -50,10 +50,9 @@ impl<E: std::error::Error> From<E> for Problem {
 }
 
 /// Text from a file, made short and printable enough to quote in a message.
-pub(crate) fn quoted(text: &[u8]) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     const MOST_SHOWN: usize = 40;
-    let shown = String::from_utf8_lossy(&text[..text.len().min(MOST_SHOWN)]);
-    let shown: String =
-        shown.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect();
-    format!("`{shown}{}`", if text.len() > MOST_SHOWN { "…" } else { "" })
+    let printable = |c: char| if c.is_control() { c.escape_default().collect() } else { vec![c] };
+    let shown: String = text.chars().take(MOST_SHOWN).flat_map(printable).collect();
+    format!("`{shown}{}`", if text.chars().nth(MOST_SHOWN).is_some() { "…" } else { "" })
 }

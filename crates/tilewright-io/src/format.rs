@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use crate::Separator;
-use crate::error::{Problem, problem};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
@@ -25,22 +24,17 @@ pub(crate) fn is_gzip(path: &Path) -> bool {
 }
 
 impl Format {
-    /// `None` if there is no extension.
-    pub fn named_by(path: &Path) -> Result<Option<Self>, Problem> {
+    /// `None` if the extension names no format.
+    pub fn named_by(path: &Path) -> Option<Self> {
         let inner = if is_gzip(path) { path.file_stem().unwrap_or_default().as_ref() } else { path };
-        Ok(Some(match extension(inner).as_str() {
-            "" => return Ok(None),
+        Some(match extension(inner).as_str() {
             "npy" => Self::Npy,
             "npz" if !is_gzip(path) => Self::Npz,
             "mtx" => Self::MatrixMarket,
             "csv" | "txt" | "dat" => Self::Table(Separator::Comma),
             "tsv" | "tab" => Self::Table(Separator::Tab),
-            _ => return Err(Self::unknown()),
-        }))
-    }
-
-    pub fn unknown() -> Problem {
-        problem!("the extension does not name a format; use .npy, .npz, .mtx, .csv, .tsv or .txt")
+            _ => return None,
+        })
     }
 
     /// The binary format that a stream starts like. Text tells its own format once it is decoded.

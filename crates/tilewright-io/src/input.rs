@@ -10,7 +10,6 @@ use crate::error::{Problem, problem};
 use crate::format::{Format, GZIP_MAGIC};
 use crate::lines::Lines;
 use crate::options::Progress;
-use crate::pieces::{MOST_THREADS, SHARE_BYTES};
 use crate::{Array, ReadOptions, Result, matrix_market, memory, npy, npz, table};
 
 /// Reads a file. `archive.npz:name` reads one member, and an archive with a single member needs no name.
@@ -18,12 +17,12 @@ pub fn read(path: impl AsRef<Path>) -> Result<Array> {
     read_with(path, &ReadOptions::new())
 }
 
-/// As [`read`], with options. A name with no extension is read by its content.
+/// As [`read`], with options. A file whose extension names no format is read by its content.
 pub fn read_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Array> {
     let path = path.as_ref();
     let (file, member) = split_member(path);
     let read = || {
-        let (handle, format) = (File::open(&file)?, Format::named_by(&file)?);
+        let (handle, format) = (File::open(&file)?, Format::named_by(&file));
         let size = Some(handle.metadata()?).filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
         let reader = Counted::new(handle, size, options);
         match format {
@@ -77,7 +76,7 @@ fn read_stream(
         Some(Format::Npy) => npy::read(&mut reader, size).and_then(|array| Ok(reader.read(&mut [0]).map(|_| array)?)),
         Some(Format::Npz) => npz::read(Cursor::new(read_whole(reader)?), member),
         _ => {
-            let mut lines = Lines::new(reader, threads_for(size, options));
+            let mut lines = Lines::new(reader);
             lines.advance()?;
             if format != Some(Format::MatrixMarket) && !matrix_market::is_banner(&lines.text) {
                 return table::read(lines, options);
@@ -86,14 +85,6 @@ fn read_stream(
         }
     };
     check_columns(options, array)
-}
-
-/// A stream of unknown size gives too little at a time to share out.
-fn threads_for(size: Option<u64>, options: &ReadOptions) -> usize {
-    match (size.unwrap_or(0) / SHARE_BYTES as u64).min(MOST_THREADS as u64) as usize {
-        0 | 1 => 1,
-        most => options.threads.unwrap_or_else(tilewright::internal::default_threads).clamp(1, most),
-    }
 }
 
 fn check_columns(options: &ReadOptions, array: Result<Array, Problem>) -> Result<Array, Problem> {

@@ -14,7 +14,6 @@ mod array;
 mod error;
 mod format;
 mod input;
-mod leading;
 mod lines;
 mod matrix_market;
 mod memory;
@@ -23,7 +22,6 @@ mod npz;
 mod number;
 mod options;
 mod output;
-mod pieces;
 mod table;
 
 pub use array::{Array, Scalar};

@@ -6,10 +6,9 @@ use tilewright::{DType, Mat};
 
 use crate::array::with_matrix;
 use crate::error::{Problem, problem, quoted};
-use crate::lines::{Lines, after_line_end};
+use crate::lines::Lines;
 use crate::number::Number;
-use crate::pieces::{Pieces, Taken};
-use crate::{Array, Scalar, leading, memory};
+use crate::{Array, Scalar, memory};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -34,14 +33,13 @@ struct Banner {
 }
 
 impl Banner {
-    fn parse(line: &[u8]) -> Result<Self, Problem> {
-        let text = String::from_utf8_lossy(line).to_ascii_lowercase();
+    fn parse(line: &str) -> Result<Self, Problem> {
+        let text = line.trim_start().trim_start_matches('%').to_ascii_lowercase();
         let words: Vec<&str> = text.split_whitespace().collect();
-        let ["%%matrixmarket", "matrix", storage, field, symmetry] = words[..] else {
+        let ["matrixmarket", "matrix", storage, field, symmetry] = words[..] else {
             return Err(problem!("expected a banner like `%%MatrixMarket matrix coordinate real general`"));
         };
-        let unknown =
-            |word: &str, known| Err(problem!("{} is not supported; it must be {known}", quoted(word.as_bytes())));
+        let unknown = |word: &str, known| Err(problem!("{} is not supported; it must be {known}", quoted(word)));
         let is_coordinate = match storage {
             "coordinate" => true,
             "array" => false,
@@ -72,15 +70,16 @@ impl Banner {
     }
 }
 
-pub(crate) fn is_banner(line: &[u8]) -> bool {
-    line.trim_ascii_start().get(..14).is_some_and(|start| start.eq_ignore_ascii_case(b"%%matrixmarket"))
+pub(crate) fn is_banner(line: &str) -> bool {
+    let name = line.trim_start().strip_prefix('%').and_then(|rest| rest.trim_start_matches('%').get(..12));
+    name.is_some_and(|name| name.eq_ignore_ascii_case("matrixmarket"))
 }
 
 impl Lines<'_> {
     /// Moves to the next line that is neither blank nor a comment.
     fn advance_to_data(&mut self) -> Result<bool, Problem> {
         while self.advance()? {
-            if self.text.trim_ascii().first().is_some_and(|&first| first != b'%') {
+            if self.text.trim_ascii().starts_with(|first| first != '%') {
                 return Ok(true);
             }
         }
@@ -88,9 +87,9 @@ impl Lines<'_> {
     }
 
     /// The current line's words, of which there must be `count`, at most three.
-    fn words(&self, count: usize, what: &str) -> Result<[&[u8]; 3], Problem> {
-        let mut words = self.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let first: [&[u8]; 3] = std::array::from_fn(|_| words.next().unwrap_or_default());
+    fn words(&self, count: usize, what: &str) -> Result<[&str; 3], Problem> {
+        let mut words = self.text.split_ascii_whitespace();
+        let first: [&str; 3] = std::array::from_fn(|_| words.next().unwrap_or_default());
         if first.iter().filter(|word| !word.is_empty()).count() != count || words.next().is_some() {
             return Err(problem!("expected {what}, found {}", quoted(self.text.trim_ascii())));
         }
@@ -98,9 +97,8 @@ impl Lines<'_> {
     }
 }
 
-fn count(word: &[u8]) -> Result<usize, Problem> {
-    let parsed = std::str::from_utf8(word).ok().and_then(|text| text.parse().ok());
-    parsed.ok_or_else(|| problem!("{} is not a size or an index", quoted(word)))
+fn count(word: &str) -> Result<usize, Problem> {
+    word.parse().map_err(|_| problem!("{} is not a size or an index", quoted(word)))
 }
 
 /// The arithmetic that mirrored and repeated entries need.
@@ -166,33 +164,19 @@ fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Pr
     let (mut matrix, entries) = start_matrix::<T>(lines, banner).map_err(|problem| lines.locate(problem))?;
     let (rows, cols) = matrix.shape();
     let mut array_places = (0..cols).flat_map(|col| (banner.first_row(col)..rows).map(move |row| (row + 1, col + 1)));
-    let (mut done, mut pieces) = (0, Pieces::new(lines.threads));
-    let mut add = |line: usize, entry: Result<Line<T>, Problem>| {
-        done += 1;
-        let added = if done > entries {
-            Err(problem!("there are more entries than the {entries} that the header promises"))
-        } else {
-            entry.and_then(|(indices, value)| {
-                let place = indices.or_else(|| array_places.next()).expect("a place for each value of an array");
-                add_entry(&mut matrix, banner.symmetry, place, value)
-            })
-        };
-        added.map_err(|problem| problem.on_line(line))
-    };
+    let (mut done, mut listed) = (0, Listed::default());
     while lines.advance_to_data()? {
-        let mut line = lines.number;
-        let Some((entry, [])) = plain_entry(&lines.text, banner) else {
-            add(line, any_entry(lines, banner))?;
-            continue;
+        done += 1;
+        let mut add = || {
+            if done > entries {
+                return Err(problem!("there are more entries than the {entries} that the header promises"));
+            }
+            let (indices, value) = entry(lines, banner)?;
+            let place = indices.or_else(|| array_places.next()).expect("a place for each value of an array");
+            add_entry(&mut matrix, banner.symmetry, place, value)?;
+            if banner.is_coordinate && banner.symmetry != Symmetry::General { listed.add(place, rows) } else { Ok(()) }
         };
-        add(line, Ok(entry))?;
-        let keep = |ahead: &Vec<Line<T>>| {
-            ahead.iter().try_for_each(|&entry| {
-                line += 1;
-                add(line, Ok(entry))
-            })
-        };
-        lines.take_ahead(|text| pieces.read(text, |piece, ahead| plain_entries(piece, banner, ahead), keep))?;
+        add().map_err(|problem| lines.locate(problem))?;
     }
     if done < entries {
         return Err(problem!("the file is cut short: its header promises {entries} entries, but it ends after {done}"));
@@ -202,54 +186,41 @@ fn read_entries<T: Entry>(lines: &mut Lines, banner: Banner) -> Result<Array, Pr
 
 /// Indices as the file counts them, from 1.
 type Indices = (usize, usize);
-/// What one line holds. An array's have no indices.
-type Line<T> = (Option<Indices>, T);
 
-/// Replaces `entries` with those of the whole, plain lines at the start of `text`.
-fn plain_entries<'t, T: Entry>(mut text: &'t [u8], banner: Banner, entries: &mut Vec<Line<T>>) -> Taken<'t> {
-    entries.clear();
-    while let Some((entry, rest)) = plain_entry(text, banner)
-        && let Some(rest) = after_line_end(rest)
-    {
-        memory::append(entries, &[entry])?;
-        text = rest;
+/// A bit for each entry of a symmetric matrix that the file has listed.
+#[derive(Default)]
+struct Listed(Vec<u64>);
+
+impl Listed {
+    /// Either triangle may be listed, but an entry beside its mirror image would count twice.
+    fn add(&mut self, (row, col): Indices, order: usize) -> Result<(), Problem> {
+        if self.0.is_empty() {
+            self.0 = vec![0; (order * order).div_ceil(64)];
+        }
+        let [own, mirror] = [(row, col), (col, row)].map(|(row, col)| (row - 1) * order + col - 1);
+        if row != col && self.0[mirror / 64] >> (mirror % 64) & 1 == 1 {
+            return Err(problem!(
+                "both ({col}, {row}) and ({row}, {col}) are listed; list one triangle, or call the matrix general"
+            ));
+        }
+        self.0[own / 64] |= 1 << (own % 64);
+        Ok(())
     }
-    Ok((entries.len(), text))
 }
 
-/// Reads the commonest lines in one pass: those with a value, and single spaces. Gives the text after the value.
-#[inline]
-fn plain_entry<T: Entry>(line: &[u8], banner: Banner) -> Option<(Line<T>, &[u8])> {
-    let index = |text| {
-        let (index, rest) = leading::integer(text)?;
-        Some((usize::try_from(index).ok()?, rest.strip_prefix(b" ")?))
-    };
-    let (indices, rest) = if banner.is_coordinate {
-        let (row, rest) = index(line)?;
-        index(rest).map(|(col, rest)| (Some((row, col)), rest))?
-    } else {
-        (None, line)
-    };
-    let rest = leading::after_spaces(rest);
-    let (number, rest) = match banner.field {
-        Field::Real => leading::real(rest, b'.').map(|(real, rest)| (Number::Real(real), rest))?,
-        Field::Integer => leading::integer(rest).map(|(integer, rest)| (Number::Integer(integer), rest))?,
-        Field::Pattern => return None,
-    };
-    Some(((indices, T::from_number(number)?), rest))
-}
-
-fn any_entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<Line<T>, Problem> {
-    let indices = |words: [&[u8]; 3]| Ok::<_, Problem>(Some((count(words[0])?, count(words[1])?)));
+/// What the current line holds. An array's has no indices.
+fn entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Option<Indices>, T), Problem> {
+    let indices = |words: [&str; 3]| Ok::<_, Problem>(Some((count(words[0])?, count(words[1])?)));
     let (indices, word) = if !banner.is_coordinate {
         (None, lines.words(1, "one value")?[0])
     } else if banner.field == Field::Pattern {
-        (indices(lines.words(2, "a row and a column")?)?, &b"1"[..])
+        (indices(lines.words(2, "a row and a column")?)?, "1")
     } else {
         let words = lines.words(3, "a row, a column and a value")?;
         (indices(words)?, words[2])
     };
-    let value = T::from_number(Number::parse(word)?);
+    let number = Number::parse(word).ok_or_else(|| problem!("{} is not a number", quoted(word)))??;
+    let value = T::from_number(if banner.field == Field::Real { Number::Real(number.among_floats()?) } else { number });
     Ok((indices, value.ok_or_else(|| problem!("{} is not a 64-bit integer", quoted(word)))?))
 }
 

@@ -12,7 +12,10 @@ pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Arr
     let mut archive = ZipArchive::new(reader).map_err(|cause| problem!("this is not a readable .npz: {cause}"))?;
     let stem = |name: &str| name.strip_suffix(".npy").unwrap_or(name).to_owned();
     let names: Vec<String> = archive.file_names().map(|name| Ok(stem(&name?))).collect::<Result<_, Problem>>()?;
-    let listed = || names.iter().map(|name| quoted(name.as_bytes())).collect::<Vec<_>>().join(", ");
+    if !archive.file_names().any(|name| name.is_ok_and(|name| name.ends_with(".npy"))) && names.len() > 1 {
+        return Err(problem!("this zip archive holds no .npy file; if it is a spreadsheet, save it as CSV"));
+    }
+    let listed = || names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ");
     let index = match member {
         _ if names.is_empty() => return Err(problem!("the archive is empty")),
         None if names.len() == 1 => 0,

@@ -1,9 +1,6 @@
-//! Numbers as text, and tables that stay integer for as long as their values do.
-
-use tilewright::{Mat, Order};
+//! Numbers as text.
 
 use crate::error::{Problem, problem, quoted};
-use crate::{Array, leading, memory};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -12,40 +9,35 @@ pub enum Number {
 }
 
 impl Number {
-    /// Reads C, Python and Fortran spellings.
-    #[inline]
-    pub(crate) fn parse(token: &[u8]) -> Result<Self, Problem> {
+    /// Reads C, Python and Fortran spellings. `None` if the text is no number, and an error if f64 would lose it.
+    pub(crate) fn parse(text: &str) -> Option<Result<Self, Problem>> {
         // "-0" is a float's way of keeping its sign.
-        let integer = std::str::from_utf8(token).ok().and_then(|text| text.parse().ok());
-        integer
-            .filter(|&integer| integer != 0 || token[0] != b'-')
-            .map_or_else(|| Self::parse_real(token), |integer| Ok(Self::Integer(integer)))
-    }
-
-    /// A token in one of the [commonest spellings](leading). Only an integer will do if there is no decimal mark.
-    #[inline]
-    pub(crate) fn parse_common(token: &[u8], mark: Option<u8>) -> Option<Self> {
-        if let Some((integer, [])) = leading::integer(token) {
-            return Some(Self::Integer(integer));
+        if let Some(integer) = text.parse().ok().filter(|&integer| integer != 0 || !text.starts_with('-')) {
+            return Some(Ok(Self::Integer(integer)));
         }
-        // A long integer would lose digits as a real.
-        let (real, rest) = leading::real(token, mark.filter(|mark| token.contains(mark))?)?;
-        rest.is_empty().then_some(Self::Real(real))
+        let real: f64 = text.parse().ok().or_else(|| respelled(text)?.parse().ok())?;
+        if real.abs() < 9e18 {
+            return Some(Ok(Self::Real(real)));
+        }
+        let digits = text.trim_start_matches(['+', '-', '0']);
+        Some(if real.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {
+            Err(problem!("{} is too large for f64", quoted(text)))
+        } else if digits.bytes().all(|byte| byte.is_ascii_digit()) && !spells(digits, real) {
+            Err(inexact(text))
+        } else {
+            Ok(Self::Real(real))
+        })
     }
 
-    /// The value in any spelling, which may overflow. Most other text is turned down without an allocation.
-    #[inline]
-    pub(crate) fn spelled_by(token: &[u8]) -> Option<f64> {
-        let text = std::str::from_utf8(token).ok()?;
-        text.parse().ok().or_else(|| may_be_respelled(token).then(|| respelled(text).parse().ok()).flatten())
-    }
-
-    #[inline]
-    pub(crate) fn parse_real(token: &[u8]) -> Result<Self, Problem> {
-        match Self::spelled_by(token) {
-            Some(real) if real.is_finite() || !token.iter().any(u8::is_ascii_digit) => Ok(Self::Real(real)),
-            Some(_) => Err(problem!("{} is too large for f64", quoted(token))),
-            None => Err(problem!("{} is not a number", quoted(token))),
+    /// The value of a number that stands among floats.
+    pub(crate) fn among_floats(self) -> Result<f64, Problem> {
+        match self {
+            Self::Integer(integer)
+                if integer.unsigned_abs() > 1 << 53 && !spells(&integer.unsigned_abs().to_string(), integer as f64) =>
+            {
+                Err(inexact(&integer.to_string()))
+            }
+            _ => Ok(self.to_f64()),
         }
     }
 
@@ -71,21 +63,34 @@ impl Number {
     }
 }
 
-fn may_be_respelled(token: &[u8]) -> bool {
-    let has_exponent = matches!(token, [.., b'+' | b'-', _, _, _]) || token.iter().any(|byte| b"dDqQ".contains(byte));
-    !token.is_ascii() || (has_exponent && matches!(token, [b'0'..=b'9' | b'+' | b'-' | b'.', .., b'0'..=b'9']))
+/// Whether a program that held `real` would print these digits, in full or in the shortest form.
+fn spells(digits: &str, real: f64) -> bool {
+    digits == format!("{:.0}", real.abs()) || digits == real.abs().to_string()
+}
+
+fn inexact(text: &str) -> Problem {
+    problem!("f64 would round the integer {}; write it as a float to allow that, or leave its column out", quoted(text))
 }
 
 /// Fortran writes D or Q before an exponent, and no letter before one of three digits. Typeset text has its own minus.
-#[cold]
-fn respelled(text: &str) -> String {
-    let mut text = text.trim().replace(['d', 'D', 'q', 'Q'], "e").replace('−', "-");
-    if let [.., b'0'..=b'9', b'+' | b'-', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] = text.as_bytes()
-        && text.contains('.')
-    {
-        text.insert(text.len() - 4, 'e');
+/// Without a fraction or a signed exponent, such a letter is part of a label, as in `2024Q1`.
+fn respelled(text: &str) -> Option<String> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    if !text.is_ascii() && text.contains('−') {
+        let plain = text.replace('−', "-");
+        return respelled(&plain).or(Some(plain));
     }
-    text
+    let letter = text.bytes().position(|byte| matches!(byte, b'd' | b'D' | b'q' | b'Q'));
+    match (letter.map(|place| (&text[..place], &text[place + 1..])), text.as_bytes()) {
+        (Some((mantissa, exponent)), _) => {
+            let has_fraction = mantissa.contains('.') && mantissa.ends_with(is_digit);
+            (has_fraction || exponent.starts_with(['+', '-'])).then(|| format!("{mantissa}e{exponent}"))
+        }
+        (None, [.., b'0'..=b'9', b'+' | b'-', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9']) if text.contains('.') => {
+            Some([&text[..text.len() - 4], &text[text.len() - 4..]].join("e"))
+        }
+        _ => None,
+    }
 }
 
 pub(crate) fn print_real(value: impl ryu::Float, text: &mut Vec<u8>) {
@@ -96,79 +101,4 @@ pub(crate) fn print_real(value: impl ryu::Float, text: &mut Vec<u8>) {
 
 pub(crate) fn print_integer(value: impl itoa::Integer, text: &mut Vec<u8>) {
     text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-}
-
-/// The values of a table, in the order they were read.
-pub(crate) enum Numbers {
-    Integers(Vec<i64>),
-    Reals(Vec<f64>),
-}
-
-impl Default for Numbers {
-    fn default() -> Self {
-        Self::Integers(Vec::new())
-    }
-}
-
-impl Numbers {
-    /// Leaves no values, and makes those to come real or integer.
-    pub fn reset(&mut self, is_real: bool) {
-        match (&mut *self, is_real) {
-            (Self::Integers(values), false) => values.clear(),
-            (Self::Reals(values), true) => values.clear(),
-            (_, false) => *self = Self::Integers(Vec::new()),
-            (_, true) => *self = Self::Reals(Vec::new()),
-        }
-    }
-
-    /// Both must be real, or both integer.
-    pub fn append(&mut self, more: &Self) -> Result<(), Problem> {
-        match (self, more) {
-            (Self::Integers(values), Self::Integers(more)) => memory::append(values, more),
-            (Self::Reals(values), Self::Reals(more)) => memory::append(values, more),
-            _ => unreachable!("a piece is read as the rows before it were"),
-        }
-    }
-
-    #[inline]
-    pub fn reserve(&mut self, more: usize) -> Result<(), Problem> {
-        match self {
-            Self::Integers(values) => memory::reserve(values, more),
-            Self::Reals(values) => memory::reserve(values, more),
-        }
-    }
-
-    /// Lengthens each row of `cols` values to `wider` with NaN.
-    pub fn pad_rows(&mut self, cols: usize, wider: usize) -> Result<(), Problem> {
-        self.push(Number::Real(f64::NAN));
-        let Self::Reals(values) = self else { unreachable!("a NaN makes all values real") };
-        let rows = (values.len() - 1) / cols;
-        memory::reserve(values, rows * (wider - cols))?;
-        values.resize(rows * wider, f64::NAN);
-        for row in (0..rows).rev() {
-            values.copy_within(row * cols..(row + 1) * cols, row * wider);
-            values[row * wider + cols..(row + 1) * wider].fill(f64::NAN);
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub fn push(&mut self, number: Number) {
-        match (&mut *self, number) {
-            (Self::Integers(values), Number::Integer(integer)) => values.push(integer),
-            (Self::Reals(values), _) => values.push(number.to_f64()),
-            (Self::Integers(values), Number::Real(real)) => {
-                let mut reals: Vec<f64> = std::mem::take(values).into_iter().map(|integer| integer as f64).collect();
-                reals.push(real);
-                *self = Self::Reals(reals);
-            }
-        }
-    }
-
-    pub fn into_rows(self, rows: usize, cols: usize) -> Result<Array, Problem> {
-        Ok(match self {
-            Self::Integers(values) => Array::matrix(Mat::from_vec(values, rows, cols, Order::RowMajor)?),
-            Self::Reals(values) => Array::matrix(Mat::from_vec(values, rows, cols, Order::RowMajor)?),
-        })
-    }
 }

@@ -71,7 +71,6 @@ pub struct ReadOptions {
     pub(crate) row_labels: Option<bool>,
     pub(crate) skip_lines: usize,
     pub(crate) columns: Vec<String>,
-    pub(crate) threads: Option<usize>,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -81,7 +80,8 @@ impl ReadOptions {
         Self::default()
     }
 
-    /// Reads an empty cell, `NA`, `N/A`, `#N/A` or `null` as NaN, and also a blank line inside a single column.
+    /// Reads a missing value as NaN: an empty cell, a spreadsheet's error, a mark with no digit such as `NA` or `-`, or a
+    /// blank line inside a single column.
     pub fn empty_is_nan(self, empty_is_nan: bool) -> Self {
         Self { empty_is_nan, ..self }
     }
@@ -117,10 +117,9 @@ impl ReadOptions {
         Self { columns: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Parses a large file of text on at most this many threads, and at least one. The default is as for
-    /// [`Device::with_threads`](tilewright::Device::with_threads). The result does not depend on it.
-    pub fn threads(self, threads: impl Into<Option<usize>>) -> Self {
-        Self { threads: threads.into(), ..self }
+    /// Limits the threads that read a file. Every reader takes one, which any limit allows.
+    pub fn threads(self, _threads: impl Into<Option<usize>>) -> Self {
+        self
     }
 
     /// Calls `report` now and then with the bytes that have been read, and the file's size if that is known.
@@ -139,7 +138,6 @@ impl fmt::Debug for ReadOptions {
             .field("row_labels", &self.row_labels)
             .field("skip_lines", &self.skip_lines)
             .field("columns", &self.columns)
-            .field("threads", &self.threads)
             .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,7 @@
 //! Files that appear whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -27,10 +27,37 @@ pub fn discard_unfinished(end: impl FnOnce()) {
     end();
 }
 
+/// A device or a pipe, such as /dev/null, gets CSV as standard output does.
 fn format_of(path: &Path) -> Result<Format> {
-    Format::named_by(path)
-        .and_then(|format| format.ok_or_else(Format::unknown))
-        .map_err(|problem| problem.in_file(path))
+    let is_stream = || matches!(destination(path), Ok(Destination::Stream));
+    let format = Format::named_by(path).or_else(|| is_stream().then_some(Format::Table(Separator::Comma)));
+    format.ok_or_else(|| {
+        problem!("the extension does not name a format; use .npy, .npz, .mtx, .csv, .tsv or .txt").in_file(path)
+    })
+}
+
+enum Destination {
+    /// A device, a pipe, or a file that a process has open, such as the one behind /dev/stdout. It is appended to,
+    /// since whoever opened it has already emptied it or chosen not to.
+    Stream,
+    /// A file, perhaps new, at the end of any symbolic links.
+    File(PathBuf),
+}
+
+fn destination(path: &Path) -> io::Result<Destination> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let is_descriptor = folder_of(&path)
+            .canonicalize()
+            .is_ok_and(|folder| folder.ends_with("fd") && (folder.starts_with("/proc") || folder.starts_with("/dev")));
+        if is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+            return Ok(Destination::Stream);
+        }
+        let Ok(target) = path.read_link() else { return Ok(Destination::File(path)) };
+        path = folder_of(&path).join(target);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
 }
 
 /// Writes a file, which appears whole or not at all. Text reads back to the same bits. In an .npz the member is
@@ -87,45 +114,73 @@ fn check_place(path: &Path) -> Result<(), Problem> {
     if path.is_dir() {
         return Err(problem!("this is a folder, not a file"));
     }
-    // Renaming over it would succeed.
-    if path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().readonly()) {
-        return Err(problem!("the file is read-only"));
-    }
-    if !folder_of(path).is_dir() {
-        return Err(problem!("the folder {} does not exist", folder_of(path).display()));
+    let Destination::File(path) = destination(path)? else { return Ok(()) };
+    if let Ok(metadata) = path.metadata() {
+        // Renaming over it would succeed.
+        if metadata.permissions().readonly() {
+            return Err(problem!("the file is read-only"));
+        }
+        File::options().write(true).open(&path)?;
+    } else if !folder_of(&path).is_dir() {
+        return Err(problem!("the folder {} does not exist", folder_of(&path).display()));
     }
     Ok(())
 }
 
-/// Has `fill` write a temporary file beside `path`, and renames it when it is complete. If anything fails, a file that
-/// was already at `path` is left as it was.
+/// Gives a new file the owner, group and mode of the one that it is to replace. False if it cannot stand in for it.
+fn takes_after(new: &File, old: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        if old.nlink() > 1 || fchown(new, Some(old.uid()), Some(old.gid())).is_err() {
+            return false;
+        }
+    }
+    new.set_permissions(old.permissions()).is_ok()
+}
+
+/// Has `fill` write a temporary file, which takes the place of `path` when it is complete. If `fill` fails, a file that
+/// was already there is left as it was. Where a rename would change that file's owner or links, it gets a copy.
 pub fn write_atomically(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
     let fill_and_flush = |file: &File| {
         let mut writer = BufWriter::with_capacity(1 << 16, file);
         fill(&mut writer).and_then(|()| writer.flush())
     };
+    let copy = |mut whole: &File, target: &mut fs::OpenOptions, path: &Path| {
+        whole.rewind().and_then(|()| io::copy(&mut whole, &mut target.open(path)?).map(drop))
+    };
     let write = || {
         check_place(path)?;
-        // Through a symbolic link, it is the target that is replaced.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let Destination::File(path) = destination(path)? else {
+            // An archive goes back to fill in its headers, which a stream cannot do.
+            if Format::named_by(path) == Some(Format::Npz) {
+                let whole = tempfile::tempfile()?;
+                return Ok(fill_and_flush(&whole).and_then(|()| copy(&whole, File::options().append(true), path))?);
+            }
+            return Ok(fill_and_flush(&File::options().append(true).open(path)?)?);
+        };
         let existing = fs::metadata(&path).ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            // A pipe or a device cannot be renamed over.
-            return Ok(fill_and_flush(&File::create(&path)?)?);
-        }
-        let (temporary, name) = {
+        let (temporary, name, is_beside) = {
             let mut unfinished = unfinished();
             // `File::create_new` gives the permissions that an ordinary new file would have.
-            let temporary = tempfile::Builder::new()
+            let beside = tempfile::Builder::new()
                 .prefix(".tilewright-")
-                .make_in(folder_of(&path), |name| File::create_new(name))?;
+                .make_in(folder_of(&path), |name| File::create_new(name));
+            let is_beside = beside.is_ok();
+            let temporary =
+                beside.or_else(|cause| if existing.is_some() { tempfile::NamedTempFile::new() } else { Err(cause) })?;
             let name = temporary.path().to_owned();
             unfinished.push(name.clone());
-            (temporary, name)
+            (temporary, name, is_beside)
         };
         let finish = || {
-            existing.map_or(Ok(()), |metadata| temporary.as_file().set_permissions(metadata.permissions()))?;
+            let may_rename = is_beside && existing.is_none_or(|old| takes_after(temporary.as_file(), &old));
             fill_and_flush(temporary.as_file())?;
+            if !may_rename {
+                // An interrupt waits for the copy.
+                let _unfinished = unfinished();
+                return copy(temporary.as_file(), File::options().write(true).truncate(true), &path);
+            }
             temporary.as_file().sync_all()?;
             temporary.persist(&path).map(drop).map_err(|failure| failure.error)
         };

@@ -45,6 +45,7 @@ fn matrix_market_forms() {
     assert_eq!(read("coordinate real general", "2 2 3\n1 2 1.5D+02\n\n2 1 +1.5\n2 1 1"), [[0., 150.], [2.5, 0.]]);
     assert_eq!(read("coordinate pattern symmetric", "2 2 2\n1 1\n2 1"), [[1., 1.], [1., 0.]]);
     assert_eq!(read("coordinate integer skew-symmetric", "2 2 1\n2 1 7"), [[0., -7.], [7., 0.]]);
+    assert_eq!(rows("bare", &market("coordinate real symmetric", "2 2 1\n1 2 5")[1..]), [[0., 5.], [5., 0.]]);
     let shouted = market("array real general", "1 2\n1.5-100\n2").to_uppercase().replace('\n', "\r");
     let wide: Vec<u8> = format!("\u{feff}{shouted}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(rows("a.mtx", wide), [[1.5e-100, 2.]]);
@@ -64,12 +65,13 @@ fn matrix_market_faults() {
     assert_refused("a.mtx", market("array real symmetric", "2 3"), "must be square");
     assert_refused("a.mtx", market("array integer general", "1 1\n1.5"), "not a 64-bit integer");
     assert_refused("a.mtx", market("coordinate real skew-symmetric", "1 1 1\n1 1 2"), "zeros on its diagonal");
+    assert_refused("a.mtx", market("coordinate real symmetric", "2 2 2\n2 1 5\n1 2 5"), "both (2, 1) and (1, 2)");
     assert_refused("a.mtx", "1 2\n", "line 1: expected a banner");
 }
 
 #[test]
-fn an_unknown_extension_is_refused_and_none_is_read_by_content() {
-    assert_refused("a.xlsx", "1", "does not name a format");
+fn other_names_are_read_by_content() {
+    assert_eq!(rows("housing.data", " 1.5  2\n"), [[1.5, 2.]]);
     let folder = tempfile::tempdir().unwrap();
     for name in ["a.NPY", "a.npz", "a.Mtx", "a.csv", "a.tsv", "a.MTX.GZ", "a.npy.gz", "a.csv.gz"] {
         let array = Array::matrix(Mat::from_fn(2, 3, |i, j| i as f64 - 0.5 * j as f64).unwrap());

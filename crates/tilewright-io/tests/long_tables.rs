@@ -1,4 +1,4 @@
-//! Rows after the first few hundred take quicker ways through the reader, which must change nothing.
+//! Long and wide tables, however their bytes arrive.
 
 use std::io::{self, Read};
 

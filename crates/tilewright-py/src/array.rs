@@ -46,7 +46,14 @@ impl Array {
     /// `axes` must be dense in some order, and have as many entries as the matrix.
     pub fn over<T: Element, P: Residence>(mut matrix: Mat<T, P>, axes: Vec<Axis>) -> Self {
         let address = matrix.as_mut_ptr().expose_provenance();
-        Self { address, dtype: T::DTYPE, axes, is_on_gpu: P::IS_GPU, was_long_integer: false, _owner: Some(Arc::new(matrix)) }
+        Self {
+            address,
+            dtype: T::DTYPE,
+            axes,
+            is_on_gpu: P::IS_GPU,
+            was_long_integer: false,
+            _owner: Some(Arc::new(matrix)),
+        }
     }
 
     pub fn address(&self) -> usize {
@@ -120,7 +127,13 @@ impl Array {
     /// With a length of 1 for each axis but the last `kept` that only repeats its entries.
     pub fn without_repeats(&self, kept: usize) -> Self {
         let mut array = self.clone();
-        array.axes.iter_mut().rev().skip(kept).filter(|axis| axis.stride == 0).for_each(|axis| axis.len = axis.len.min(1));
+        array
+            .axes
+            .iter_mut()
+            .rev()
+            .skip(kept)
+            .filter(|axis| axis.stride == 0)
+            .for_each(|axis| axis.len = axis.len.min(1));
         array
     }
 

@@ -119,7 +119,9 @@ impl<'py> Call<'py> {
             }
         };
         match operand.number {
-            Number::Float(4 | 8) if is_writable && torch::is_tensor(object)? => torch::note_write(object).map(|()| operand),
+            Number::Float(4 | 8) if is_writable && torch::is_tensor(object)? => {
+                torch::note_write(object).map(|()| operand)
+            }
             Number::Float(4 | 8) if is_writable => Ok(operand),
             Number::Float(4 | 8) => bad_value("the output is read-only".into()),
             other => refuse(format!("float32 or float64, not {other}")),
@@ -166,7 +168,9 @@ impl<'py> Call<'py> {
 
     /// A result whose entries are yet to be written. On a GPU it comes from the operands' library if that can be done.
     pub fn allocate(&self, dtype: DType, axes: Vec<Axis>) -> Result<Made<'py>> {
-        if let Some((object, address)) = self.tensors.first().map(|like| cuda::allocate(like, dtype, &axes)).transpose()?.flatten() {
+        if let Some((object, address)) =
+            self.tensors.first().map(|like| cuda::allocate(like, dtype, &axes)).transpose()?.flatten()
+        {
             // SAFETY: the object is kept with the array.
             return Ok(Made { array: unsafe { Array::borrowed(address, dtype, axes, true) }, object: Some(object) });
         }

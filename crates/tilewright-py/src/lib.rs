@@ -6,13 +6,13 @@ mod call;
 mod cuda;
 mod dtype;
 mod failure;
-mod workplace;
 mod host;
 mod linear;
 mod operands;
 mod products;
 mod torch;
 mod windows;
+mod workplace;
 
 use pyo3::prelude::*;
 

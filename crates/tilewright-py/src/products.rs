@@ -6,9 +6,9 @@ use tilewright::{BatchMut, BatchRef, DType, Float};
 use crate::array::Array;
 use crate::axes::{self, Axis, Shared, describe};
 use crate::call::{Call, Object, Operand, compute};
-use crate::{dtype, operands};
 use crate::failure::{Result, bad_value};
 use crate::workplace::{Residence, Workplace};
+use crate::{dtype, operands};
 
 /// The matrix product `a @ b`, with the shapes and broadcasting of `numpy.matmul`.
 ///
@@ -160,7 +160,11 @@ impl Product {
 ///
 /// # Safety
 /// C must be writable, and overlap neither itself nor the others.
-unsafe fn multiply<T: Float, P: Residence>(place: &Workplace<P>, scalars: (f64, f64), arrays: [&Array; 3]) -> Result<()> {
+unsafe fn multiply<T: Float, P: Residence>(
+    place: &Workplace<P>,
+    scalars: (f64, f64),
+    arrays: [&Array; 3],
+) -> Result<()> {
     let ([a, b, c], alpha, beta) = (arrays, T::narrow(scalars.0), T::narrow(scalars.1));
     if c.is_empty() {
         return Ok(());

@@ -10,8 +10,8 @@ use crate::axes::{self, Axis, describe};
 use crate::call::{Call, Object, compute};
 use crate::dtype::{self, Number};
 use crate::failure::{Result, bad_value};
-use crate::workplace::{Residence, Workplace};
 use crate::operands;
+use crate::workplace::{Residence, Workplace};
 
 pyo3::import_exception!(numpy.exceptions, AxisError);
 
@@ -111,7 +111,8 @@ pub fn stencil<'py>(
         let (row, series) = (weights.clone().with_axis_moved(0, 1), x.clone().with_axis_moved(axis, x.ndim() - 1));
         compute!(call, dtype, T: Float, |place| place.check_exact(&row, &series))?;
     }
-    let job = Job { x: &x, axis, options, width: weights.axes()[0].len, reduction: Reduction::Sum, weights: Some(&weights) };
+    let job =
+        Job { x: &x, axis, options, width: weights.axes()[0].len, reduction: Reduction::Sum, weights: Some(&weights) };
     job.run(&call, dtype, dtype)
 }
 
@@ -181,17 +182,25 @@ impl Job<'_> {
         let (last, mut shape) = (self.x.ndim() - 1, self.x.shape());
         shape[self.axis] = results_for(self.options, self.width, shape[self.axis]);
         let grouped = self.x.clone().with_axis_moved(self.axis, last).grouped(&[0..last, last..last + 1]);
-        let are_side_by_side = grouped.is_some_and(|x| x.axes()[0].len > 1 && x.axes()[0].stride.abs() < x.axes()[1].stride.abs());
+        let are_side_by_side =
+            grouped.is_some_and(|x| x.axes()[0].len > 1 && x.axes()[0].stride.abs() < x.axes()[1].stride.abs());
         let mut order: Vec<_> = (0..=last).filter(|&axis| axis != self.axis).collect();
         order.insert(if are_side_by_side { 0 } else { last }, self.axis);
         axes::dense_in(&shape, &order)
     }
 
     /// Gives `target` with the results in it, or else a new array.
-    fn slide<T: Element, U: Element, P: Residence>(&self, place: &Workplace<P>, target: Option<&Array>) -> Result<Array> {
+    fn slide<T: Element, U: Element, P: Residence>(
+        &self,
+        place: &Workplace<P>,
+        target: Option<&Array>,
+    ) -> Result<Array> {
         let last = self.x.ndim() - 1;
         let x = place.stage(self.x, T::DTYPE)?.with_axis_moved(self.axis, last);
-        let (rows, weights) = (place.grouped(&x, &[0..last, last..last + 1])?, self.weights.map(|weights| place.stage(weights, T::DTYPE)).transpose()?);
+        let (rows, weights) = (
+            place.grouped(&x, &[0..last, last..last + 1])?,
+            self.weights.map(|weights| place.stage(weights, T::DTYPE)).transpose()?,
+        );
         let series = match &weights {
             Some(weights) => Series::weighted(place.matrix::<T>(&rows)?, place.matrix(weights)?, self.options)?,
             None => Series::reduced(place.matrix(&rows)?, self.reduction, self.width, self.options)?,

@@ -155,7 +155,9 @@ impl<'d, P: Residence> Workplace<'d, P> {
         let &[batch, rows, cols] = array.axes() else { panic!("a batch has three axes") };
         let origin = if array.is_empty() { std::ptr::dangling_mut() } else { Self::origin::<T>(array, 0) };
         // SAFETY: these are the array's own axes, and the caller sees to the rest.
-        unsafe { Ok(BatchMut::from_first(P::view_mut(self.device, origin, frame([rows, cols]))?, batch.len, batch.stride)) }
+        unsafe {
+            Ok(BatchMut::from_first(P::view_mut(self.device, origin, frame([rows, cols]))?, batch.len, batch.stride))
+        }
     }
 
     /// For an array whose first `rows` axes, and whose others, each merge into one.
@@ -163,7 +165,8 @@ impl<'d, P: Residence> Workplace<'d, P> {
     /// # Safety
     /// As [`Self::batch_mut`].
     pub unsafe fn matrix_mut<'a, T: Element>(&self, array: &'a Array, rows: usize) -> Result<MatMut<'a, T, P>> {
-        let merged = [&array.axes()[..rows], &array.axes()[rows..]].map(|axes| axes::as_one(axes).expect("the axes merge"));
+        let merged =
+            [&array.axes()[..rows], &array.axes()[rows..]].map(|axes| axes::as_one(axes).expect("the axes merge"));
         // SAFETY: these are the array's own axes, and the caller sees to the rest.
         unsafe { self.part_mut(array, 0, merged) }
     }

@@ -78,15 +78,17 @@ def test_an_input_may_be_freed_and_reused_at_once(torch, side_stream, name):
 
 
 def test_a_result_may_be_dropped_while_another_stream_reads_it(torch):
+    """This holds for memory of our own. What PyTorch has allocated follows PyTorch's rules."""
     twos, sevens, other = torch.full((N, N), 2.0).cuda(), torch.full((N, N), 7.0).cuda(), torch.cuda.Stream()
     for _ in range(3):
-        result = tw.window_sum(twos, 3)
+        torch.cuda.synchronize()
+        result = torch.from_dlpack(tw.window_sum(Unordered(twos), 3))
         torch.cuda.synchronize()
         stall(torch, other.cuda_stream)
         with torch.cuda.stream(other):
             copy = result.clone()
         del result
-        later = [tw.window_sum(sevens, 3) for _ in range(4)]
+        later = [torch.from_dlpack(tw.window_sum(Unordered(sevens), 3)) for _ in range(4)]
         torch.cuda.synchronize()
         assert (copy == 6).all()
         assert all((each == 21).all() for each in later)
@@ -166,8 +168,8 @@ def test_memory_goes_back(torch):
         return torch.cuda.mem_get_info()[0]
 
     x = torch.ones(1 << 27, device="cuda")
-    before = [tw.window_sum(x, 2).shape, free_bytes()][1]
-    results = [tw.window_sum(x, 2) for _ in range(4)]
+    before = [torch.from_dlpack(tw.window_sum(Unordered(x), 2)).shape, free_bytes()][1]
+    results = [torch.from_dlpack(tw.window_sum(Unordered(x), 2)) for _ in range(4)]
     assert free_bytes() < before - 3 * x.nbytes
     del results
     assert free_bytes() > before - x.nbytes

@@ -113,7 +113,7 @@ def test_a_singular_matrix_is_named(lib):
 @pytest.mark.parametrize("regulars", [0, 1, 50])
 def test_a_nearly_singular_matrix_warns(lib, regulars):
     a = np.stack([*[np.eye(3)] * regulars, NEARLY_SINGULAR])
-    where = rf"^at \({regulars},\) in the batch, " if regulars else "^"
+    where = rf"^at \({regulars},\) in the batch, "
     for call in [(tw.inv, a), (tw.solve, a, np.ones(3)), (tw.solve, a, np.ones(3), True)]:
         with pytest.warns(tw.LinAlgWarning, match=where + "the matrix is singular but for rounding"):
             lib.call(*call)

@@ -24,7 +24,7 @@ def test_autograd_is_told_of_a_write(torch, device):
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_tangent_is_not_dropped(torch, device):
     forward, ones = torch.autograd.forward_ad, torch.ones(3, 3, device=device)
-    with forward.dual_level(), pytest.raises((TypeError, ValueError), match=r"tangent|dual"):
+    with forward.dual_level(), pytest.raises(BufferError, match="tangent"):
         tw.matmul(forward.make_dual(ones, ones), ones)
 
 

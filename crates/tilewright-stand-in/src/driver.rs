@@ -25,7 +25,10 @@ fn is_concurrent() -> bool {
 
 fn enter(name: &'static str, rules: &str, body: impl FnOnce(&mut Card) -> Result<(), i32>) -> i32 {
     assert!(rules == "anywhere" || CONTEXTS.get() > 0, "{name} was called with no current context");
-    assert!(rules == "anywhere" || RESETS.load(Ordering::Relaxed) == 0, "{name} was called with handles that a reset destroyed");
+    assert!(
+        rules == "anywhere" || RESETS.load(Ordering::Relaxed) == 0,
+        "{name} was called with handles that a reset destroyed"
+    );
     let mut card = card();
     if rules == "fallible" && card.fails(name) {
         return if name.contains("Alloc") { OUT_OF_MEMORY } else { UNKNOWN };

@@ -4,19 +4,28 @@
 pub use crate::core::alloc::prefer_huge_pages;
 pub use crate::core::fork::PerProcess;
 pub use crate::core::primitive::Reduction;
+use crate::core::view::Location;
 pub use crate::engine::cpu::available_cores;
 pub use crate::engine::cuda::kernels::variants;
-pub use crate::engine::cuda::runtime::compile::{Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search};
+pub use crate::engine::cuda::runtime::compile::{
+    Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search,
+};
 pub use crate::engine::cuda::runtime::{Argument, Gpu, Kernel, Launch, Properties, check, query, sys as driver};
-pub use crate::linalg::exact::{check_integer_product, check_integers};
-pub use crate::linalg::lu::gesv::{Report, determinants_into, inverse_into, lu_into, lu_solve_into, solve_into, solve_refined_into};
+pub use crate::linalg::exact::{as_f64, check_integer_product, check_integers};
+pub use crate::linalg::lu::gesv::{
+    Report, determinants_into, inverse_into, lu_into, lu_solve_into, solve_into, solve_refined_into,
+};
 pub use crate::window::series::{Series, results_for};
-use crate::core::view::Location;
 use crate::{Device, Element, Mat, Order, Place, Result};
 
 /// A column for a result, on the host or on `device`, whose entries are yet to be written.
 pub fn allocate<T: Element, P: Place>(device: &Device, len: usize) -> Result<Mat<T, P>> {
-    device.mover()?.reserve(if P::IS_HOST { Location::Host } else { device.upload_location() }, (len, 1), Order::RowMajor, true)
+    device.mover()?.reserve(
+        if P::IS_HOST { Location::Host } else { device.upload_location() },
+        (len, 1),
+        Order::RowMajor,
+        true,
+    )
 }
 
 /// The GPU that `device` uploads to, or `None` if that is the CPU.

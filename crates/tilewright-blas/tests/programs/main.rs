@@ -9,12 +9,14 @@
 mod linux {
     pub mod debian;
     pub mod own;
+    pub mod passing;
     pub mod run;
 }
 
 fn main() -> std::process::ExitCode {
     #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-    let trials = linux::debian::trials().into_iter().chain(linux::own::trials()).collect();
+    let trials =
+        linux::debian::trials().into_iter().chain(linux::own::trials()).chain(linux::passing::trials()).collect();
     #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
     let trials = Vec::new();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()

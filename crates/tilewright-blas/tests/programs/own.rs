@@ -51,7 +51,7 @@ fn the_example() {
     let quiet = program.run("9", &[("TILEWRIGHT_SUMMARY", "0")], false);
     quiet.check(quiet.status.success() && !quiet.text.contains("tilewright"));
     let misnamed = program.run("9", &[("TILEWRIGHT_DEVICE", "gpu")], false);
-    misnamed.check(!misnamed.status.success() && misnamed.text.contains("`gpu` is not a device"));
+    misnamed.check(misnamed.status.success() && misnamed.text.contains("`gpu` is not a device"));
     let missing = program.run("9", &[("TILEWRIGHT_DEVICE", "cuda:99")], false);
     missing.check(missing.status.success());
     missing.check_says("using the CPU: CUDA is not available", 1);

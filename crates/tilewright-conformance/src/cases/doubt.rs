@@ -11,16 +11,26 @@ use crate::reference::product::Update;
 
 /// On a GPU, one size for each number of splitting passes, and one that is long enough to be surveyed.
 fn sizes(device: &Device) -> &'static [(usize, usize, usize)] {
-    if device.cuda_stream().is_some() { &[(1300, 520, 1411), (1290, 1100, 1400), (4100, 1700, 4000)] } else { &[(130, 150, 141)] }
+    if device.cuda_stream().is_some() {
+        &[(1300, 520, 1411), (1290, 1100, 1400), (4100, 1800, 4000)]
+    } else {
+        &[(130, 150, 141)]
+    }
 }
 
 /// Checks every entry of `0.5·A·B − C` against the same in f64, and that a second run gives the same bits.
 fn check_every_entry(device: &Device, a: &Mat<f32>, b: &Mat<f32>) -> Result<()> {
-    let widened = |x: &Mat<f32>, change: fn(f64) -> f64| Mat::from_fn(x.rows(), x.cols(), |i, j| change(x[(i, j)].into()));
+    let widened =
+        |x: &Mat<f32>, change: fn(f64) -> f64| Mat::from_fn(x.rows(), x.cols(), |i, j| change(x[(i, j)].into()));
     let exact = device.matmul(&widened(a, |x| x)?, &widened(b, |x| x)?)?;
     let scale = device.matmul(&widened(a, f64::abs)?, &widened(b, f64::abs)?)?;
     // C is as small as the product, so that it hides no error.
-    let old = Mat::from_fn(a.rows(), b.cols(), |i, j| if scale[(i, j)].is_finite() { (scale[(i, j)] / 8.0) as f32 } else { 1.0 })?;
+    let old =
+        Mat::from_fn(
+            a.rows(),
+            b.cols(),
+            |i, j| if scale[(i, j)].is_finite() { (scale[(i, j)] / 8.0) as f32 } else { 1.0 },
+        )?;
     let [mut first, mut second] = [old.clone(), old.clone()];
     device.gemm(0.5, a, b, -1.0, first.view_mut())?;
     device.gemm(0.5, a, b, -1.0, second.view_mut())?;
@@ -29,7 +39,11 @@ fn check_every_entry(device: &Device, a: &Mat<f32>, b: &Mat<f32>) -> Result<()> 
     for (i, j) in (0..a.rows()).flat_map(|i| (0..b.cols()).map(move |j| (i, j))) {
         let (found, wanted) = (f64::from(first[(i, j)]), 0.5 * exact[(i, j)] - f64::from(old[(i, j)]));
         let bound = terms * (2f64.powi(-24) * 0.625 * scale[(i, j)] + 2f64.powi(-149));
-        let agrees = if wanted.is_finite() { (found - wanted).abs() <= bound } else { found == wanted || (found.is_nan() && wanted.is_nan()) };
+        let agrees = if wanted.is_finite() {
+            (found - wanted).abs() <= bound
+        } else {
+            found == wanted || (found.is_nan() && wanted.is_nan())
+        };
         ensure!(agrees, "entry ({i}, {j}) is {found:e}, not {wanted:e}");
     }
     Ok(())
@@ -53,7 +67,17 @@ pub fn wide_ranges(device: &Device) -> Result<()> {
         let (a, b) = (random.normal::<f32>(m, k)?, random.normal::<f32>(k, n)?);
         // Step 0 is huge in some rows, and meets zeros.
         let b = mapped(&b, |step, _, x| if step == 0 { 0.0 } else { x })?;
-        let huge_in = |rows: usize, small: f64| mapped(&a, |i, step, x| if i >= rows { x } else if step == 0 { 1e30 } else { x * small });
+        let huge_in = |rows: usize, small: f64| {
+            mapped(&a, |i, step, x| {
+                if i >= rows {
+                    x
+                } else if step == 0 {
+                    1e30
+                } else {
+                    x * small
+                }
+            })
+        };
         let not_finite = mapped(&a, |i, step, x| match (i, step) {
             (3, 5) | (77, 0) | (129, 9) => f64::INFINITY,
             (50, 1) | (129, 100) => f64::NAN,
@@ -81,7 +105,10 @@ pub fn batches(device: &Device) -> Result<()> {
     let device = &super::untiled(device);
     let (count, (m, k, n)) = if device.cuda_stream().is_some() { (60, (380, 300, 509)) } else { (4, (38, 30, 51)) };
     let mut random = Random::new(5);
-    let a = mapped(&random.normal::<f32>(count * m, k)?, |i, step, x| if step == 0 && i % m < i / m * 6 { 1e25 } else { x })?;
+    let a = mapped(
+        &random.normal::<f32>(count * m, k)?,
+        |i, step, x| if step == 0 && i % m < i / m * 6 { 1e25 } else { x },
+    )?;
     let b = mapped(&random.normal::<f32>(count * k, n)?, |step, _, x| if step % k == 0 { 0.0 } else { x })?;
     let (a, b) = (BatchRef::stacked(a.view(), count)?, BatchRef::stacked(b.view(), count)?);
     for b in [b, BatchRef::repeated(b.get(1).context("a member")?, count)] {

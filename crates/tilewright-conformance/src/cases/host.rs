@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{
-    Align, BatchRef, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting, Resident,
+    Align, BatchRef, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting,
+    Resident,
 };
 
 use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, triangular, window};
@@ -226,10 +227,16 @@ pub fn batches_of_factors(device: &Device) -> Result<()> {
             let lu = device.lu_batched(a)?;
             let (x, inverses) = (lu.solve(b)?, lu.inverse()?);
             for index in [0, len / 2, len - 1] {
-                let member = |of: &Mat<f64>| of.view().block(index * n..(index + 1) * n, 0..of.cols())?.to_mat(Order::RowMajor);
-                let (a, b) = (a.get(index).context("a member")?, b.get(index).context("a member")?.to_mat(Order::RowMajor)?);
+                let member =
+                    |of: &Mat<f64>| of.view().block(index * n..(index + 1) * n, 0..of.cols())?.to_mat(Order::RowMajor);
+                let (a, b) =
+                    (a.get(index).context("a member")?, b.get(index).context("a member")?.to_mat(Order::RowMajor)?);
                 check_some_sides(a, &member(&x)?, &b).with_context(|| format!("{len} of order {n}"))?;
-                check_some_sides(a.t(), &member(&inverses)?.t().to_mat(Order::RowMajor)?, &crate::data::identity(n, 1.0)?)?;
+                check_some_sides(
+                    a.t(),
+                    &member(&inverses)?.t().to_mat(Order::RowMajor)?,
+                    &crate::data::identity(n, 1.0)?,
+                )?;
             }
         }
         Ok(())

@@ -37,6 +37,13 @@ fn check<T: Float, P: Residence>(
         device.lu_solve(Factors::batched(BatchRef::stacked(packed.view(), len)?, rows.as_slice())?, right.view()?);
     match statuses.iter().try_for_each(|status| status.into_result()) {
         Ok(()) => check_same(&P::fetch(&borrowed?)?, &stacks[3])?,
+        Err(Error::Singular { pivot: first, .. }) => {
+            let index = statuses.iter().position(|&status| status != LuStatus::Regular);
+            ensure!(
+                matches!(borrowed, Err(Error::Singular { pivot, member, .. }) if (pivot, member) == (first, index)),
+                "another error"
+            );
+        }
         Err(first) => ensure!(borrowed.err() == Some(first), "an irregular matrix was solved with"),
     }
 

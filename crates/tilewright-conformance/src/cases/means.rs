@@ -32,14 +32,18 @@ pub fn extremes<T: Float>(device: &Device) -> Result<()> {
             let weight = |i: usize| [0.9, 0.8, -0.7, 1.0, 0.3][i % 5];
             let means = device.window_mean(Mat::from_fn(width + 20, 1, |i, _| T::narrow(size * weight(i)))?, width)?;
             for (first, mean) in means.as_slice().iter().enumerate() {
-                let share = |part: usize| (first..first + width).filter(|i| i % 5 == part).count() as f64 / width as f64;
+                let share =
+                    |part: usize| (first..first + width).filter(|i| i % 5 == part).count() as f64 / width as f64;
                 let expected: f64 = (0..5).map(|part| share(part) * weight(part)).sum();
                 ensure!((mean.widen() / size - expected).abs() < 16.0 * T::UNIT_ROUNDOFF, "width {width}: {mean:e}");
             }
         }
     }
     // R writes NA as a NaN whose payload is all in the low bits.
-    ensure!(device.window_mean([f64::from_bits(0x7ff0_0000_0000_07a2), 1.0], 2)?[(0, 0)].is_nan(), "NA became a number");
+    ensure!(
+        device.window_mean([f64::from_bits(0x7ff0_0000_0000_07a2), 1.0], 2)?[(0, 0)].is_nan(),
+        "NA became a number"
+    );
     Ok(())
 }
 
@@ -56,7 +60,10 @@ pub fn short_series<T: Exact>(device: &Device) -> Result<()> {
     let means = device.window_mean_with([2.0, 4.0], usize::MAX / 2, once.align(Align::Trailing))?;
     let sums = device.stencil_with([3.0, 5.0], [1.0, 10.0, 100.0], once.align(Align::Centered))?;
     let long = device.stencil_with([3.0, 5.0], [9.0, 9.0, 9.0, 1.0, 10.0], once.align(Align::Trailing))?;
-    ensure!([&means, &sums, &long].map(Mat::as_slice) == [[2.0, 3.0], [530.0, 53.0], [30.0, 53.0]], "{means:?}, {sums:?}, {long:?}");
+    ensure!(
+        [&means, &sums, &long].map(Mat::as_slice) == [[2.0, 3.0], [530.0, 53.0], [30.0, 53.0]],
+        "{means:?}, {sums:?}, {long:?}"
+    );
     ensure!(device.window_mean_with([0.0; 0], 3, once.align(Align::Trailing))?.shape() == (0, 1), "an empty series");
     Ok(())
 }

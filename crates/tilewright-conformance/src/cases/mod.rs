@@ -1,9 +1,9 @@
 //! The list of cases.
 
 mod accuracy;
-mod doubt;
 mod batch;
 mod device;
+mod doubt;
 mod gemm;
 mod host;
 mod huge;

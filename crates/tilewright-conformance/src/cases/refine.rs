@@ -51,7 +51,7 @@ pub fn rivals_f64(device: &Device) -> Result<()> {
 pub fn falls_back(device: &Device) -> Result<()> {
     let base = Random::new(71).uniform::<f64>(150, 150)?;
     // Wilkinson's matrix fits f32, but its factors do not.
-    let growing = Mat::from_fn(150, 150, |i, j| if j == 149 || i == j { 1.0 } else { -f64::from(i > j) })?;
+    let growing = Mat::from_fn(36, 36, |i, j| 1e30 * if j == 35 || i == j { 1.0 } else { -f64::from(i > j) })?;
     for (a, reason) in [
         (mapped(&base, |_, _, x| x * 1e60)?, Fallback::OutOfRange),
         (mapped(&base, |_, _, x| x * 1e-60)?, Fallback::OutOfRange),

@@ -49,7 +49,10 @@ pub fn growth<T: Float>(device: &Device) -> Result<()> {
         check_near(&lu.solve_transposed(&transposed)?, &x, 2000.0).context("a transposed solve")?;
         check_near(&device.lu(device.upload(&a)?.view())?.solve(&device.upload(&b)?)?.download()?, &x, 2000.0)?;
         let product = plain(a.view(), lu.inverse()?.view())?;
-        ensure!(largest_difference(product.view(), identity(n, 1.0)?.view()) < 2000.0 * T::UNIT_ROUNDOFF, "the inverse");
+        ensure!(
+            largest_difference(product.view(), identity(n, 1.0)?.view()) < 2000.0 * T::UNIT_ROUNDOFF,
+            "the inverse"
+        );
         // A large matrix that is moved in no longer exists to refine with.
         match device.lu(a)?.solve(&b) {
             Err(error) => ensure!(n == 600 && error.to_string().contains("by reference"), "{error}"),
@@ -111,7 +114,8 @@ pub fn reports<T: Float>(device: &Device) -> Result<()> {
             for (report, result) in reports.into_iter().zip([x.download()?, inverses.download()?]) {
                 let found = (report.irregular.map(|it| it.0), report.ill_conditioned.map(|it| it.0));
                 ensure!(found == if is_exact { (Some(3), None) } else { (None, Some(3)) }, "order {n}: {report:?}");
-                let is_right = |(place, value): (usize, &T)| value.is_nan() == (is_exact && place / result.cols() / n == 3);
+                let is_right =
+                    |(place, value): (usize, &T)| value.is_nan() == (is_exact && place / result.cols() / n == 3);
                 ensure!(result.as_slice().iter().enumerate().all(is_right), "order {n}: NaN is in the wrong places");
             }
         }

@@ -21,8 +21,7 @@ pub(crate) fn write(writer: impl Write, array: &Array, separator: Separator) -> 
 /// reading back as a value, a comment or the head of row labels.
 fn as_cell(name: &str) -> String {
     let is_plain = name.starts_with('\'')
-        || (name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-            && super::cells::Kind::of(name.as_bytes()).is_text());
+        || (name.starts_with(|c: char| c.is_alphabetic() || c == '_') && super::cell::read(name).0.is_text());
     let quote = if name.contains([',', ';', '"', '\t', '\n', '\r']) { "\"" } else { "" };
     format!("{quote}{}{}{quote}", if is_plain { "" } else { "'" }, name.replace('"', "\"\""))
 }

@@ -17,7 +17,8 @@ use crate::torch;
 pub fn allocate<'py>(like: &Tensor<'py>, dtype: DType, axes: &[Axis]) -> Result<Option<(Object<'py>, usize)>> {
     let (py, object, name) = (like.object.py(), &like.object, Number::of(dtype).to_string());
     let lens: Vec<_> = axes.iter().map(|axis| axis.len).collect();
-    let (shape, strides) = (PyTuple::new(py, &lens)?, |unit: usize| PyTuple::new(py, axes.iter().map(|axis| axis.stride * unit as isize)));
+    let (shape, strides) =
+        (PyTuple::new(py, &lens)?, |unit: usize| PyTuple::new(py, axes.iter().map(|axis| axis.stride * unit as isize)));
     if torch::is_tensor(object)? {
         let other_type = || [("dtype", py.import("torch")?.getattr(&name)?)].into_py_dict(py);
         let options = (like.array.dtype() != dtype).then(other_type).transpose()?;
@@ -30,8 +31,12 @@ pub fn allocate<'py>(like: &Tensor<'py>, dtype: DType, axes: &[Axis]) -> Result<
     }
     let (cupy, device) = (py.import("cupy")?, object.getattr("device")?);
     device.call_method0("__enter__")?;
-    let memory = cupy.getattr("cuda").and_then(|cuda| cuda.call_method1("alloc", (volume(&lens).saturating_mul(dtype.size()),)));
+    let memory =
+        cupy.getattr("cuda").and_then(|cuda| cuda.call_method1("alloc", (volume(&lens).saturating_mul(dtype.size()),)));
     device.call_method1("__exit__", (py.None(), py.None(), py.None()))?;
     let memory = memory?;
-    Ok(Some((cupy.call_method1("ndarray", (shape, name, &memory, strides(dtype.size())?))?, memory.getattr("ptr")?.extract()?)))
+    Ok(Some((
+        cupy.call_method1("ndarray", (shape, name, &memory, strides(dtype.size())?))?,
+        memory.getattr("ptr")?.extract()?,
+    )))
 }

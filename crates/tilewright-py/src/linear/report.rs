@@ -20,7 +20,11 @@ impl Members {
         for len in position.iter_mut().rev() {
             (*len, index) = (index % *len, index / *len);
         }
-        if position.is_empty() { message.to_string() } else { format!("at {} in the batch, {message}", describe(&position)) }
+        if position.is_empty() {
+            message.to_string()
+        } else {
+            format!("at {} in the batch, {message}", describe(&position))
+        }
     }
 
     fn warn(&self, py: Python, index: usize, message: impl Display) -> Result<()> {
@@ -32,7 +36,8 @@ impl Members {
     pub fn after_solving(&self, py: Python, outcome: tilewright::Result<Report>, check: bool) -> Result<()> {
         let report = match outcome {
             Err(Error::ElementGrowth { member, .. }) => {
-                let cause = "element growth has spoiled the matrix's factors, and refinement did not help; reorder its columns";
+                let cause =
+                    "element growth has spoiled the matrix's factors, and refinement did not help; reorder its columns";
                 return Err(LinAlgError::new_err(self.about(member.unwrap_or(0), cause)).into());
             }
             outcome => outcome?,
@@ -41,14 +46,24 @@ impl Members {
             status.into_result().map_err(|error| LinAlgError::new_err(self.about(index, error)))?;
         }
         report.ill_conditioned.map_or(Ok(()), |(index, rcond)| {
-            self.warn(py, index, format!("the matrix is singular but for rounding (rcond {rcond:.1e}); the result may have no correct digit"))
+            self.warn(
+                py,
+                index,
+                format!(
+                    "the matrix is singular but for rounding (rcond {rcond:.1e}); the result may have no correct digit"
+                ),
+            )
         })
     }
 
     pub fn after_factoring(&self, py: Python, report: Report) -> Result<()> {
         match (report.zero_pivot, report.grown) {
-            (Some((index, pivot)), _) => self.warn(py, index, format!("pivot {pivot} (counting from 0) is exactly zero")),
-            (None, Some(index)) => self.warn(py, index, "element growth has spoiled the factors; use `solve`, which refines"),
+            (Some((index, pivot)), _) => {
+                self.warn(py, index, format!("pivot {pivot} (counting from 0) is exactly zero"))
+            }
+            (None, Some(index)) => {
+                self.warn(py, index, "element growth has spoiled the factors; use `solve`, which refines")
+            }
             (None, None) => Ok(()),
         }
     }

@@ -64,26 +64,43 @@ impl System {
     /// The matrices, the right sides and the solutions, each with three axes.
     fn arrange<P: Residence>(&self, place: &Workplace<P>, x: &Array) -> Result<[Array; 3]> {
         let ((order, rows), dtype) = (self.order(), x.dtype());
-        let group = |array: Array| place.grouped(&array.permuted(&order), &[0..rows, rows..rows + 1, rows + 1..order.len()]);
+        let group =
+            |array: Array| place.grouped(&array.permuted(&order), &[0..rows, rows..rows + 1, rows + 1..order.len()]);
         let x = if self.is_vector { x.clone().with_unit_axis(x.ndim()) } else { x.clone() };
         let b = place.stage(&self.b, dtype)?.with_batch_shape(&self.batch, 2);
         Ok([place.flattened(&place.stage(&self.a, dtype)?)?, group(b)?, group(x)?])
     }
 
     /// `x` must be new, with [`Self::solution_axes`].
-    pub fn solve<T: Float, P: Residence>(&self, place: &Workplace<P>, x: &Array, refine: bool, check: bool) -> Result<tilewright::Result<Report>> {
+    pub fn solve<T: Float, P: Residence>(
+        &self,
+        place: &Workplace<P>,
+        x: &Array,
+        refine: bool,
+        check: bool,
+    ) -> Result<tilewright::Result<Report>> {
         let [a, b, x] = &self.arrange(place, x)?;
         // SAFETY: the solution is new.
         Ok(unsafe {
             match refine {
-                true => solve_refined_into(place.device, [place.batch(a)?, place.batch(b)?], place.batch_mut(x)?, check),
-                false => solve_into::<T, P>(place.device, [place.batch(a)?, place.batch(b)?], place.batch_mut(x)?, check),
+                true => {
+                    solve_refined_into(place.device, [place.batch(a)?, place.batch(b)?], place.batch_mut(x)?, check)
+                }
+                false => {
+                    solve_into::<T, P>(place.device, [place.batch(a)?, place.batch(b)?], place.batch_mut(x)?, check)
+                }
             }
         })
     }
 
     /// The same, for matrices that are factors.
-    pub fn substitute<T: Float, P: Residence>(&self, place: &Workplace<P>, pivots: &Array, x: &Array, transposed: bool) -> Result<Report> {
+    pub fn substitute<T: Float, P: Residence>(
+        &self,
+        place: &Workplace<P>,
+        pivots: &Array,
+        x: &Array,
+        transposed: bool,
+    ) -> Result<Report> {
         let shape = self.a.shape();
         if pivots.shape() != shape[..shape.len() - 1] {
             let (pivots, factors) = (describe(&pivots.shape()), describe(&shape));
@@ -92,7 +109,9 @@ impl System {
         let ([lu, b, x], pivots) = (&self.arrange(place, x)?, read_pivots(place, pivots)?);
         let factors = Factors::<T, P>::batched(place.batch(lu)?, &pivots)?;
         // SAFETY: the solution is new.
-        Ok(lu_solve_into(place.device, if transposed { factors.t() } else { factors }, place.batch(b)?, unsafe { place.batch_mut(x) }?)?)
+        Ok(lu_solve_into(place.device, if transposed { factors.t() } else { factors }, place.batch(b)?, unsafe {
+            place.batch_mut(x)
+        }?)?)
     }
 }
 

@@ -32,9 +32,9 @@ impl DType {
 
     pub(crate) fn is_integer(self) -> bool {
         match self {
- Self::I32 | Self::I64 => true,
- Self::F32 | Self::F64 => false,
- }
+            Self::I32 | Self::I64 => true,
+            Self::F32 | Self::F64 => false,
+        }
     }
 
     /// The size of one value in bytes.

@@ -217,7 +217,13 @@ pub(crate) enum Sides<'a, T: Scalar> {
 pub(crate) enum Inspection<'a, T: Scalar> {
     /// Writes the summaries and the verdict. `sums` and `tops` have a row for each matrix, with the 1-norms of A's
     /// columns and the largest magnitudes in U's.
-    Summarise { factors: Views<'a, T>, swaps: Views<'a, i64>, sums: View<'a, f64>, tops: View<'a, f64>, into: ViewMut<'a, f64> },
+    Summarise {
+        factors: Views<'a, T>,
+        swaps: Views<'a, i64>,
+        sums: View<'a, f64>,
+        tops: View<'a, f64>,
+        into: ViewMut<'a, f64>,
+    },
     /// Sets each condition to the norm times the largest in that row of `norms`, and flags those above `most`.
     Screen { norms: View<'a, f64>, most: f64, summaries: ViewMut<'a, f64> },
     /// Overwrites the vectors `x` that an inverse is probed with.

@@ -40,7 +40,8 @@ pub(crate) fn frexp(value: f64) -> (f64, i32) {
     if value == 0.0 || !value.is_finite() {
         return (value, 0);
     }
-    let (bits, shift) = if value.is_subnormal() { ((value * 2f64.powi(64)).to_bits(), 64) } else { (value.to_bits(), 0) };
+    let (bits, shift) =
+        if value.is_subnormal() { ((value * 2f64.powi(64)).to_bits(), 64) } else { (value.to_bits(), 0) };
     let field = (bits >> 52) & 0x7ff;
     (f64::from_bits(bits ^ ((field ^ 1022) << 52)), field as i32 - 1022 - shift)
 }

@@ -86,7 +86,9 @@ impl dyn Engine + '_ {
 
     /// Multiplies by `factor`. A factor of zero gives zeros, whatever was there.
     pub fn scale_by<T: Scalar>(&self, mut target: ViewsMut<T>, factor: T) -> Result<()> {
-        let scale = |part: ViewMut<T>| if factor.is_zero() { self.of().fill(part, factor) } else { self.of().scale(part, factor) };
+        let scale = |part: ViewMut<T>| {
+            if factor.is_zero() { self.of().fill(part, factor) } else { self.of().scale(part, factor) }
+        };
         if factor.is_one() || target.has_no_entries() {
             return Ok(());
         }

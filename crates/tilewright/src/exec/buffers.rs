@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::engine::cuda::runtime::PinnedBuffer;
 use crate::core::sealed::Sealed;
+use crate::engine::cuda::runtime::PinnedBuffer;
 use crate::{Device, DeviceMat, Element, Host, Mat, MatMut, MatRef, Memory, Operand, Order, Resident, Result};
 
 /// A row-major host matrix in page-locked memory, which a GPU copies to and from at the bus's full speed, with no work

@@ -5,10 +5,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::budget::Streams;
+use crate::core::primitive::Sizes;
 use crate::engine::cpu::Cpu;
 use crate::engine::cuda::runtime::{Gpu, Properties};
-use crate::core::primitive::Sizes;
-use super::budget::Streams;
 use crate::{CpuIsa, DType, Element, Float};
 
 /// Making a context and loading the first kernels.
@@ -47,14 +47,30 @@ pub(crate) struct Work {
 
 impl Work {
     /// For a pass that is not worth a copy.
-    pub const NONE: Self = Self { flops: 0.0, held_bytes: 0.0, moved_bytes: 0.0, columns: 0.0, count: 1.0, dtype: DType::F64, streams: Streams::ForSize };
+    pub const NONE: Self = Self {
+        flops: 0.0,
+        held_bytes: 0.0,
+        moved_bytes: 0.0,
+        columns: 0.0,
+        count: 1.0,
+        dtype: DType::F64,
+        streams: Streams::ForSize,
+    };
 
     #[inline]
     pub fn product<T: Float>((m, k, n): Sizes, reads_c: bool) -> Self {
         let (m, k, n, size) = (m as f64, k as f64, n as f64, size_of::<T>() as f64);
         let held_bytes = (m * k + k * n + m * n) * size;
         let moved_bytes = held_bytes + if reads_c { m * n * size } else { 0.0 };
-        Self { flops: 2.0 * m * k * n, held_bytes, moved_bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSpeed }
+        Self {
+            flops: 2.0 * m * k * n,
+            held_bytes,
+            moved_bytes,
+            columns: 0.0,
+            count: 1.0,
+            dtype: T::DTYPE,
+            streams: Streams::ForSpeed,
+        }
     }
 
     pub fn factoring<T: Float>((m, n): (usize, usize)) -> Self {
@@ -62,7 +78,15 @@ impl Work {
         let (flops, bytes) = (short * short * (long - short / 3.0), short * long * size_of::<T>() as f64);
         // Beside the matrix, each column has a pivot and two norms, and each matrix a summary.
         let held_bytes = bytes + 24.0 * short + 32.0;
-        Self { flops, held_bytes, moved_bytes: bytes, columns: short, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSize }
+        Self {
+            flops,
+            held_bytes,
+            moved_bytes: bytes,
+            columns: short,
+            count: 1.0,
+            dtype: T::DTYPE,
+            streams: Streams::ForSize,
+        }
     }
 
     /// Solving with one triangle of a matrix of order `n`, or with two.
@@ -89,7 +113,15 @@ impl Work {
     pub fn window<T: Element, U: Element>((len, count): (usize, usize), taps: usize) -> Self {
         let values = len as f64 * count as f64;
         let (flops, bytes) = ((32.0 + 4.0 * taps as f64) * values, values * (size_of::<T>() + size_of::<U>()) as f64);
-        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSpeed }
+        Self {
+            flops,
+            held_bytes: bytes,
+            moved_bytes: bytes,
+            columns: 0.0,
+            count: 1.0,
+            dtype: T::DTYPE,
+            streams: Streams::ForSpeed,
+        }
     }
 
     /// A batch of such calls.
@@ -139,9 +171,9 @@ impl Work {
     fn gpu_seconds(self, card: Option<&Properties>, threads: usize) -> f64 {
         let (multiprocessors, f64_ratio) = card.map_or((132, 2), |card| (card.multiprocessors, card.f32_to_f64_ratio));
         let slowdown = match self.dtype {
- DType::F64 => (f64_ratio / 2).max(1),
- DType::F32 | DType::I32 | DType::I64 => 1,
- };
+            DType::F64 => (f64_ratio / 2).max(1),
+            DType::F32 | DType::I32 | DType::I64 => 1,
+        };
         let arithmetic = self.flops * slowdown as f64 / (GPU_FLOPS_PER_MULTIPROCESSOR * multiprocessors as f64);
         let alone = self.moved_bytes / THREAD_BYTES_PER_SECOND;
         let copies = (self.moved_bytes / BUS_BYTES_PER_SECOND).max(alone / threads as f64) + alone.min(200e-6);

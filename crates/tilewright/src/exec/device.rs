@@ -10,6 +10,7 @@ use super::budget::Placement;
 use super::cost::Work;
 use super::stage::Exec;
 use crate::core::fork::PerProcess;
+use crate::core::primitive::Gemm;
 use crate::core::settings::Environment;
 use crate::core::trace;
 use crate::core::view::Location;
@@ -17,7 +18,7 @@ use crate::engine::cpu::{Cpu, Threads};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::runtime::{self, Gpu};
 use crate::engine::transfer::Mover;
-use crate::{CpuIsa, CudaTier, Error, Memory, Precision, Result};
+use crate::{CpuIsa, CudaTier, Error, Float, Memory, Precision, Result};
 
 const DEFAULT_WORKSPACE: usize = 2 << 30;
 const LEAST_WORKSPACE: usize = 4 << 20;
@@ -198,7 +199,12 @@ impl Device {
 
     /// Gives `call` the engine for `work` on operands at `locations`. If `auto` chose a GPU that turns out to have too
     /// little memory, and no output has been touched, `call` is made again on the CPU.
-    pub(crate) fn run<R>(&self, work: Work, locations: &[Location], mut call: impl FnMut(&Exec) -> Result<R>) -> Result<R> {
+    pub(crate) fn run<R>(
+        &self,
+        work: Work,
+        locations: &[Location],
+        mut call: impl FnMut(&Exec) -> Result<R>,
+    ) -> Result<R> {
         let exec = self.exec(work, locations)?;
         let may_fall_back = matches!(self.target, Target::Auto(_))
             && !matches!(exec.placement, Placement::Cpu)
@@ -227,17 +233,29 @@ impl Device {
             )));
         }
         let on_host = if self.rehearses_streaming { Placement::Rehearsal } else { Placement::Cpu };
-        let exec = Exec { mover, placement: location.gpu()?.map_or(Ok(on_host), |gpu| self.cuda_engine(gpu).map(Placement::Gpu))? };
+        let exec = Exec {
+            mover,
+            placement: location.gpu()?.map_or(Ok(on_host), |gpu| self.cuda_engine(gpu).map(Placement::Gpu))?,
+        };
         let budgeted = on_gpus().next().is_none().then(|| exec.within_budget(work.streams, work.held_bytes, 0));
         Ok(budgeted.transpose()?.flatten().unwrap_or(exec))
     }
 
     /// The instruction set for a call that is too small to weigh, unless such calls need the usual way.
     #[inline]
-    pub(crate) fn isa_for_small_calls(&self) -> Option<CpuIsa> {
+    fn isa_for_small_calls(&self) -> Option<CpuIsa> {
         let environment =
             Environment::get().ok().filter(|_| !matches!(self.target, Target::Cuda(_)) && !trace::is_on())?;
         Some(self.isa.or(environment.highest_isa).unwrap_or(CpuIsa::Avx512))
+    }
+
+    /// Does a product of host matrices at once if staging would take as long, and otherwise gives it back.
+    #[inline]
+    pub(crate) fn gemm_if_small<'a, T: Float>(&self, product: Gemm<'a, T>) -> Option<Gemm<'a, T>> {
+        match self.isa_for_small_calls() {
+            Some(isa) => crate::engine::cpu::gemm_if_small(isa, product),
+            None => Some(product),
+        }
     }
 
     pub(crate) fn mover(&self) -> Result<Mover> {

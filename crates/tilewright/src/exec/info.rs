@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::core::settings::Environment;
 use crate::engine::cuda::runtime::compile::{Architecture, Compiler, cache_directory, precompiled_for};
 use crate::engine::cuda::runtime::{Driver, Properties};
-use crate::core::settings::Environment;
 use crate::{CpuIsa, CudaTier, Device, Result};
 
 /// The devices and tools that tilewright finds. Where something is missing, the error says how to get it.

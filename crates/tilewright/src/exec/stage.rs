@@ -1,5 +1,6 @@
 //! A call's engine, and the copies that bring operands to it and results back.
 
+pub(crate) use crate::engine::transfer::written::overwriting;
 use std::ops::Range;
 
 use super::budget::{Placement, Streams};
@@ -56,7 +57,12 @@ impl Exec {
     }
 
     /// The same for a result that lives anywhere.
-    pub fn allocate_at<T: Element, P: Place>(&self, location: Location, shape: (usize, usize), order: Order) -> Result<Mat<T, P>> {
+    pub fn allocate_at<T: Element, P: Place>(
+        &self,
+        location: Location,
+        shape: (usize, usize),
+        order: Order,
+    ) -> Result<Mat<T, P>> {
         match location == Location::Host && !matches!(self.placement, Placement::Cpu) {
             true => self.mover.reserve(location, shape, order, true),
             false => self.mover.allocate(location, shape, order),
@@ -91,7 +97,13 @@ impl Exec {
 
     /// Has `work` solve for right sides that may live anywhere, from `held` bytes of factors in the engine's memory.
     /// Those that do not fit beside the factors pass through in parts.
-    pub fn transform<T: Scalar>(&self, held: usize, b: Sides<T>, mut x: ViewsMut<T>, work: &Transform<T>) -> Result<()> {
+    pub fn transform<T: Scalar>(
+        &self,
+        held: usize,
+        b: Sides<T>,
+        mut x: ViewsMut<T>,
+        work: &Transform<T>,
+    ) -> Result<()> {
         let ((n, sides), len) = (x.shape(), x.len());
         // Each strip takes all the steps of a solve, which only a wide one has the arithmetic to hide.
         let streams = if len == 1 && sides >= 2 * LEAST_STRIP { Streams::ForSpeed } else { Streams::ForSize };

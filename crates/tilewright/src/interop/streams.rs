@@ -22,7 +22,10 @@ impl Device {
     /// # Safety
     /// `stream` must belong to this GPU's primary context, and live until this returns.
     pub unsafe fn in_stream<R>(&self, stream: *mut c_void, work: impl FnOnce() -> R) -> Result<R> {
-        let gpu = self.upload_location().gpu()?.ok_or_else(|| Error::WrongDevice("the CPU has no streams; use a GPU".into()))?;
+        let gpu = self
+            .upload_location()
+            .gpu()?
+            .ok_or_else(|| Error::WrongDevice("the CPU has no streams; use a GPU".into()))?;
         // SAFETY: the caller's contract.
         unsafe { gpu.stream.lend(stream.cast(), work) }
     }

@@ -15,7 +15,13 @@ pub(super) trait Steps<T: Scalar> {
 
     /// Does what [`Self::update`] needs first. `rows` has all columns. It returns how many of those on the left it has
     /// left to [`Self::update_left`], which nothing waits for if the driver `looks_ahead`.
-    fn prepare(&self, engine: &dyn Engine, columns: Range<usize>, rows: ViewsMut<T>, looks_ahead: bool) -> Result<usize>;
+    fn prepare(
+        &self,
+        engine: &dyn Engine,
+        columns: Range<usize>,
+        rows: ViewsMut<T>,
+        looks_ahead: bool,
+    ) -> Result<usize>;
 
     /// Applies a factored panel to some columns on its right.
     fn update(&self, engine: &dyn Engine, panel: Views<T>, right: ViewsMut<T>) -> Result<()>;
@@ -24,7 +30,12 @@ pub(super) trait Steps<T: Scalar> {
 }
 
 /// Factors each `a` in place. A panel, which is itself being factored ahead, must not look ahead.
-pub(super) fn factor<T: Scalar>(engine: &dyn Engine, steps: &mut dyn Steps<T>, mut a: ViewsMut<T>, may_look_ahead: bool) -> Result<()> {
+pub(super) fn factor<T: Scalar>(
+    engine: &dyn Engine,
+    steps: &mut dyn Steps<T>,
+    mut a: ViewsMut<T>,
+    may_look_ahead: bool,
+) -> Result<()> {
     let ((m, n), len) = (a.shape(), a.len());
     let panel_at = |steps: &dyn Steps<T>, start: usize| match m.min(n) - start {
         0 => Ok(start..start),

@@ -7,8 +7,8 @@ use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::{DType, DeviceMat, Float, Order, Result};
 
-/// The ascent nearly always ends within this many steps. A fixed number needs no wait for the device.
-const ASCENTS: usize = 3;
+/// An ascent nearly always ends within this many steps. A fixed number needs no wait for the device.
+const ASCENTS: usize = 2;
 /// The random right sides that a screen solves for.
 pub(super) const PROBES: usize = 3;
 
@@ -61,17 +61,20 @@ pub(super) fn reciprocals<T: Float>(factors: &dyn Solver<T>, summaries: &[Summar
             factors.solve(kind == Probe::Signs, Sides::InPlace, x.view_mut())?;
             (kind != Probe::Signs).then(|| exec.column_norms(x.view(), Norm::Sum)).transpose()
         };
-        // The second column, a ramp, catches the matrices on which the ascent stalls.
+        // A second ascent, from a ramp, catches the matrices on which the one from equal values stalls.
         found.extend(step(Probe::Start, x.members_mut(len))?);
-        for kind in [Probe::Signs, Probe::Corner].repeat(ASCENTS) {
-            found.extend(step(kind, x.members_mut(len).split_cols(1).0)?);
+        for col in 0..2 {
+            for kind in [Probe::Signs, Probe::Corner].repeat(ASCENTS) {
+                found.extend(step(kind, x.members_mut(len).block(0..n, col..col + 1))?);
+            }
         }
     }
     let found = found.into_iter().map(|norms| exec.to_host(norms)).collect::<Result<Vec<_>>>()?;
     let reciprocal = |(index, summary): (usize, &Summary)| {
         let norms = found.iter().flat_map(|norms| norms.view().sub(index..index + 1, 0..norms.cols()).iter());
         // An overflow inside a solve can come out as NaN.
-        let scaled_inverse_norm = norms.map(|norm| if norm.is_nan() { f64::INFINITY } else { norm }).fold(0.0, f64::max);
+        let scaled_inverse_norm =
+            norms.map(|norm| if norm.is_nan() { f64::INFINITY } else { norm }).fold(0.0, f64::max);
         match summary.is_regular() {
             true => T::narrow((summary.probe_scale::<T>() / summary.norm.min(f64::MAX) / scaled_inverse_norm).min(1.0)),
             false if summary.has(Summary::NOT_FINITE) => T::nan(),

@@ -47,3 +47,8 @@ pub fn check_integer_product<P: Place>(device: &Device, a: MatRef<f64, P>, b: Ma
     }
     refuse_from(bound, "the sums of these integers' products may")
 }
+
+/// The same view, if `T` is f64.
+pub fn as_f64<T: crate::Element>(values: MatRef<T>) -> Option<MatRef<f64>> {
+    (T::DTYPE == crate::DType::F64).then(|| values.known_as())
+}

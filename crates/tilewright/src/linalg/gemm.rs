@@ -3,10 +3,9 @@
 use crate::core::primitive::{BatchedGemm, Gemm};
 use crate::core::view::Location;
 use crate::core::{Views, trace};
-use crate::engine::cpu;
-use crate::engine::transfer::written::overwriting;
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
+use crate::exec::stage::overwriting;
 use crate::{BatchMut, BatchRef, Device, Error, Float, Mat, MatMut, Operand, Order, Place, Resident, Result};
 
 impl Device {
@@ -61,9 +60,10 @@ impl Device {
         let is_on_host = [a.location(), b.location(), c.view().location()] == [Location::Host; 3];
         let agrees = a.cols() == b.rows() && c.shape() == (a.rows(), b.cols());
         let product = Gemm { alpha, a, b, beta, c };
-        let left = match self.isa_for_small_calls().filter(|_| is_on_host && agrees) {
-            Some(isa) => cpu::gemm_if_small(isa, product.placed()).map(Gemm::placed),
-            None => Some(product.placed()),
+        let left = if is_on_host && agrees {
+            self.gemm_if_small(product.placed()).map(Gemm::placed)
+        } else {
+            Some(product.placed())
         };
         left.map_or(Ok(()), |product| self.update(BatchedGemm::single(product)))
     }
@@ -103,7 +103,10 @@ impl Device {
     }
 
     #[inline(never)]
-    fn update<T: Float>(&self, BatchedGemm { alpha, mut a, mut b, beta, mut c }: BatchedGemm<T, Resident>) -> Result<()> {
+    fn update<T: Float>(
+        &self,
+        BatchedGemm { alpha, mut a, mut b, beta, mut c }: BatchedGemm<T, Resident>,
+    ) -> Result<()> {
         let ((m, n), len, (rows, cols)) = (product_shape(a, b)?, a.len(), c.shape());
         if (c.len(), (rows, cols)) != (len, (m, n)) {
             return Err(Error::Shape(match (len, c.len()) {
@@ -150,5 +153,7 @@ fn multiply<T: Float>(exec: &Exec, BatchedGemm { alpha, a, b, beta, c }: Batched
         return Ok(());
     }
     let (a, b, order) = (exec.read(a)?, exec.read(b)?, c.view().nearest_order());
-    exec.write(c, (!beta.is_zero(), order), |c| exec.engine().multiply(BatchedGemm { alpha, a: a.view(), b: b.view(), beta, c }))
+    exec.write(c, (!beta.is_zero(), order), |c| {
+        exec.engine().multiply(BatchedGemm { alpha, a: a.view(), b: b.view(), beta, c })
+    })
 }

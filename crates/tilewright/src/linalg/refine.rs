@@ -48,12 +48,18 @@ pub(super) fn infinity_norms<T: Float>(exec: &Exec, a: Views<T>) -> Result<Vec<f
 impl<T: Float> Refinement<'_, T> {
     /// Corrects the solutions `x`, which lie one below the other. It gives the number of solves, and the first system
     /// that did not converge. If `x` `is_zero`, the first residual needs no product.
-    pub fn run<W: Float>(&self, factors: &dyn Solver<W>, x: &mut DeviceMat<T>, is_zero: bool) -> Result<(usize, Option<usize>)> {
+    pub fn run<W: Float>(
+        &self,
+        factors: &dyn Solver<W>,
+        x: &mut DeviceMat<T>,
+        is_zero: bool,
+    ) -> Result<(usize, Option<usize>)> {
         let (exec, engine, (len, sides)) = (self.exec, self.exec.engine(), (self.b.len(), x.cols()));
         let largest = |of: Views<T>| exec.to_host(exec.column_norms(of, Norm::Largest)?);
         let start = |&norm| Progress { norm, least_error: f64::INFINITY, slow_steps: 0, probe_residual: f64::INFINITY };
         let mut active = collected(len, self.norms.iter().map(|norm| norm.as_ref().map(start)))?;
-        let (mut residual, mut correction) = (exec.allocate::<T>(x.rows(), sides)?, exec.allocate::<W>(x.rows(), sides)?);
+        let (mut residual, mut correction) =
+            (exec.allocate::<T>(x.rows(), sides)?, exec.allocate::<W>(x.rows(), sides)?);
         let b_norms = largest(self.b)?;
         for solves in 0.. {
             exec.mover.copy_batch(self.b, residual.members_mut(len))?;
@@ -75,12 +81,15 @@ impl<T: Float> Refinement<'_, T> {
             if active.iter().all(Option::is_none) {
                 return Ok((solves, None));
             }
-            for (row, _) in scales.as_mut_slice().chunks_mut(sides).zip(&active).filter(|(_, system)| system.is_none()) {
+            for (row, _) in scales.as_mut_slice().chunks_mut(sides).zip(&active).filter(|(_, system)| system.is_none())
+            {
                 row.fill(0.0);
             }
             // A residual is far smaller than its right side, so it is scaled to 1 for its trip through a narrow type.
             let scales: DeviceMat<f64> = exec.mover.copy_of(scales.view(), exec.location(), Order::RowMajor)?;
-            let rescale = |source, accumulates, target| engine.rescale(Rescale { source, scales: scales.view(), accumulates, target });
+            let rescale = |source, accumulates, target| {
+                engine.rescale(Rescale { source, scales: scales.view(), accumulates, target })
+            };
             rescale(residual.view().erased(), false, correction.view_mut().erased())?;
             factors.solve(self.is_transposed, Sides::InPlace, correction.members_mut(len))?;
             let (source, target) = (correction.view().erased(), x.view_mut().erased());

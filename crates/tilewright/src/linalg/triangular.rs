@@ -3,8 +3,8 @@
 use crate::core::primitive::{Diagonal, Trsm, Uplo};
 use crate::core::trace;
 use crate::engine::primitives::Engine;
-use crate::engine::transfer::written::overwriting;
 use crate::exec::cost::Work;
+use crate::exec::stage::overwriting;
 use crate::{BatchMut, BatchRef, Device, Error, Float, MatMut, Operand, Order, Place, Resident, Result, Scalar};
 
 /// Which part of a square matrix [`Device::solve_triangular`] reads, and on which side of the unknowns it stands.
@@ -71,7 +71,8 @@ impl Device {
             return Err(Error::Shape(format!("a {rows}×{cols} right side needs a {n}×{n} triangle, not {m}×{k}")));
         }
         let _span = trace::host_span(|| format!("triangular solve {} {n}×{sides}", T::DTYPE));
-        let (uplo, diagonal) = (if is_upper { Uplo::Upper } else { Uplo::Lower }, if is_unit { Diagonal::Unit } else { Diagonal::Stored });
+        let (uplo, diagonal) =
+            (if is_upper { Uplo::Upper } else { Uplo::Lower }, if is_unit { Diagonal::Unit } else { Diagonal::Stored });
         self.run(Work::substitution::<T>(n, sides, 1), &[a.location(), b.view().location()], |exec| {
             if alpha.is_zero() || b.view().is_empty() {
                 return b.fill(T::zero());

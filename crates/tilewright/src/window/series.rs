@@ -18,7 +18,12 @@ pub struct Series<'a, T> {
 
 impl<'a, T: Element> Series<'a, T> {
     /// For a sum, a mean, a least or a greatest value.
-    pub fn reduced<P: Place>(input: MatRef<'a, T, P>, reduction: Reduction, width: usize, options: WindowOptions) -> Result<Self> {
+    pub fn reduced<P: Place>(
+        input: MatRef<'a, T, P>,
+        reduction: Reduction,
+        width: usize,
+        options: WindowOptions,
+    ) -> Result<Self> {
         let (least, invalid) = (options.least(), |message| Err(Error::InvalidArgument(message)));
         let is_transposed = match options.axis {
             None => input.rows() == 1,
@@ -28,7 +33,9 @@ impl<'a, T: Element> Series<'a, T> {
         let columns = if is_transposed { input.t() } else { input }.placed();
         let len = columns.rows();
         if width == 0 || (width > len && options.align == Align::Full) {
-            return invalid(format!("the width is {width}, but must be from 1 to the length of the series, which is {len}"));
+            return invalid(format!(
+                "the width is {width}, but must be from 1 to the length of the series, which is {len}"
+            ));
         }
         if let Some(least) = least.filter(|&least| least > width) {
             return invalid(format!("the least count of valid values is {least}, but a window has only {width}"));
@@ -36,15 +43,27 @@ impl<'a, T: Element> Series<'a, T> {
         // One place beyond an end of the series counts as any number of them do.
         let Slide { lead, trail, .. } = Slide::new(width, options.align, least);
         let (kept_lead, kept_trail) = (lead.min(len), trail.min(len));
-        let slide = Slide { width: width - (lead - kept_lead) - (trail - kept_trail), lead: kept_lead, trail: kept_trail, least };
+        let slide = Slide {
+            width: width - (lead - kept_lead) - (trail - kept_trail),
+            lead: kept_lead,
+            trail: kept_trail,
+            least,
+        };
         Ok(Self { columns, is_transposed, slide, operation: Operation::Reduce(reduction) })
     }
 
     /// For a sum that is weighted by a column.
-    pub fn weighted<P: Place, Q: Place>(input: MatRef<'a, T, P>, weights: MatRef<'a, T, Q>, options: WindowOptions) -> Result<Self> {
+    pub fn weighted<P: Place, Q: Place>(
+        input: MatRef<'a, T, P>,
+        weights: MatRef<'a, T, Q>,
+        options: WindowOptions,
+    ) -> Result<Self> {
         let series = Self::reduced(input, Reduction::Sum, weights.rows(), options)?;
         let first = Slide::new(weights.rows(), options.align, None).lead - series.slide.lead;
-        Ok(Self { operation: Operation::Correlate(weights.sub(first..first + series.slide.width, 0..1).erased()), ..series })
+        Ok(Self {
+            operation: Operation::Correlate(weights.sub(first..first + series.slide.width, 0..1).erased()),
+            ..series
+        })
     }
 
     /// The results, in the input's order and where it lives.
@@ -88,7 +107,8 @@ impl<'a, T: Element> Series<'a, T> {
         }
         let (input, order) = (exec.read(BatchRef::single(self.columns))?, output.layout().nearest_order());
         let weights = self.weights().map(|weights| exec.read(BatchRef::single(weights))).transpose()?;
-        let operation = weights.as_ref().map_or(self.operation, |weights| Operation::Correlate(weights.view().at(0).erased()));
+        let operation =
+            weights.as_ref().map_or(self.operation, |weights| Operation::Correlate(weights.view().at(0).erased()));
         exec.write(BatchMut::single(output), (false, order), |output| {
             let (input, output) = (input.view().at(0).erased(), output.into_first().erased());
             exec.engine().windows(Windows { operation, slide: self.slide, input, output })

@@ -10,25 +10,28 @@ pub fn prefetches(control: &Control) {
     control.take_calls();
     check_product(&device.clone().with_memory(Memory::ManagedPrefetch), (3, 4, 5));
     let expected = [
-        "allocate Managed 120",
-        "prefetch 120 to card on 1",
-        "wait for 1 on 0",
         "allocate Managed 96",
-        "prefetch 96 to card on 2",
-        "wait for 2 on 0",
+        "prefetch 96 to card on 1",
+        "record on 1",
+        "wait for 1 on 0",
         "allocate Managed 160",
-        "prefetch 160 to card on 3",
+        "prefetch 160 to card on 2",
+        "record on 2",
+        "wait for 2 on 0",
+        "allocate Managed 120",
+        "prefetch 120 to card on 3",
+        "record on 3",
         "wait for 3 on 0",
         "launch multiply on 0",
+        "prefetch 120 to host on 3",
         "free Managed",
         "free Managed",
-        "prefetch 120 to host on 1",
         "free Managed",
     ];
     assert_eq!(control.take_calls(), expected);
 
     check_product(&device.with_memory(Memory::Managed), (3, 4, 5));
-    let on_demand = expected.into_iter().filter(|call| !call.starts_with("prefetch") && !call.starts_with("wait"));
+    let on_demand = expected.into_iter().filter(|call| !call.contains("prefetch") && !call.starts_with("wait") && !call.starts_with("record"));
     assert_eq!(control.take_calls(), on_demand.collect::<Vec<_>>());
 }
 

@@ -29,7 +29,11 @@ const SCENARIOS: &[Scenario] = &[
     ("ordering::a_trace_has_each_call_and_none_costs_nothing", ordering::tracing, &[]),
     ("ordering::auto_starts_cuda_only_when_it_pays", ordering::auto_starts_cuda_only_when_it_pays, &[]),
     ("ordering::auto_keeps_what_does_not_fit", ordering::auto_keeps_what_does_not_fit, &[]),
-    ("ordering::auto_waits_for_the_gpu_that_worked", ordering::auto_waits_for_the_gpu_that_worked, &[("STAND_IN_COUNT", "2")]),
+    (
+        "ordering::auto_waits_for_the_gpu_that_worked",
+        ordering::auto_waits_for_the_gpu_that_worked,
+        &[("STAND_IN_COUNT", "2")],
+    ),
     ("streams::launches_go_there", streams::launches_go_there, &[]),
     ("streams::threads_take_turns", streams::threads_take_turns, &[]),
     ("streams::a_fault_leaves_the_stream_behind", streams::a_fault_leaves_the_stream_behind, &[]),

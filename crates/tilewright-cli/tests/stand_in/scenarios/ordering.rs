@@ -140,7 +140,14 @@ pub fn auto_keeps_what_does_not_fit(control: &Control) {
     // The weights alone are more than the limit.
     let (ones, taps) = (vec![1.0; 300_010], 300_000);
     assert_eq!(auto.stencil(&ones, &ones[..taps]).unwrap().as_slice(), [taps as f64; 11]);
-    assert!(gpu.with_memory_limit(2 * MIB).unwrap().stencil(&ones, &ones[..taps]).unwrap_err().to_string().contains("memory limit"));
+    assert!(
+        gpu.with_memory_limit(2 * MIB)
+            .unwrap()
+            .stencil(&ones, &ones[..taps])
+            .unwrap_err()
+            .to_string()
+            .contains("memory limit")
+    );
     assert_eq!(count(&control.take_calls(), "launch"), 0);
 }
 

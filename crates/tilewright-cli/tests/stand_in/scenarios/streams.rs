@@ -74,7 +74,8 @@ pub fn callers_streams_are_independent(control: &Control) {
     let (a, _current) = (device.upload(&values).unwrap(), gpu_of(&device).unwrap().unwrap().enter().unwrap());
     // SAFETY: the streams are never destroyed.
     let products = unsafe {
-        let streams = [(); 3].map(|()| query("a new stream", |out| driver::cuStreamCreateWithPriority(out, 1, 0)).unwrap());
+        let streams =
+            [(); 3].map(|()| query("a new stream", |out| driver::cuStreamCreateWithPriority(out, 1, 0)).unwrap());
         let multiply = |stream| device.in_stream(stream, || device.matmul(&a, &a)).unwrap().unwrap();
         let first = multiply(streams[1]);
         control.take_calls();
@@ -83,14 +84,18 @@ pub fn callers_streams_are_independent(control: &Control) {
         assert_eq!(super::count(&control.take_calls(), "record on 0"), 0);
         products
     };
-    products.iter().for_each(|product| assert_eq!(product.download().unwrap(), Device::cpu().matmul(&values, &values).unwrap()));
+    products
+        .iter()
+        .for_each(|product| assert_eq!(product.download().unwrap(), Device::cpu().matmul(&values, &values).unwrap()));
 }
 
 pub fn a_reset_by_the_host_is_an_error(control: &Control) {
     let device = Device::cuda(0).unwrap();
     let a = device.filled(9, 9, 1.0).unwrap();
     control.reset();
-    for error in [device.matmul(&a, &a).err(), a.download().err(), device.matmul(random(900, 900), random(900, 900)).err()] {
+    for error in
+        [device.matmul(&a, &a).err(), a.download().err(), device.matmul(random(900, 900), random(900, 900)).err()]
+    {
         assert!(error.is_some_and(|error| error.to_string().contains("reset")));
     }
 }

@@ -47,6 +47,9 @@ pub(crate) fn update<T: Element>(target: MatMut<T>, change: impl Fn(T) -> T) {
     }
 }
 
+/// The columns of a matrix this small are summed before a vector kernel could start.
+const MOST_TINY_ENTRIES: usize = 36;
+
 impl Cpu {
     /// As [`update`], on as many threads as it can keep busy.
     pub fn update<T: Element>(&self, target: MatMut<T>, change: impl Fn(T) -> T + Sync) {
@@ -62,8 +65,17 @@ impl Cpu {
     pub(super) fn measure_columns<T: Float>(&self, a: BatchRef<T>, norm: Norm, norms: MatMut<f64>) -> Result<()> {
         let (rows, cols) = a.shape();
         let flops = FLOPS_PER_ENTRY * rows as f64 * cols as f64;
+        if norm == Norm::Sum && rows * cols <= MOST_TINY_ENTRIES {
+            let norms = norms.into_dense_slice(Order::RowMajor).expect("dense norms");
+            for (index, norms) in norms.chunks_mut(cols.max(1)).enumerate() {
+                let a = a.at(index);
+                (0..cols).for_each(|col| norms[col] = (0..rows).map(|row| a.at(row, col).widen().abs()).sum());
+            }
+            return Ok(());
+        }
         self.deal_out(BatchMut::stacked(norms, a.len())?, flops * a.len() as f64, &|index, norms| {
-            let (norms, team) = (norms.into_first().into_dense_slice(Order::RowMajor).expect("dense norms"), self.team(flops));
+            let (norms, team) =
+                (norms.into_first().into_dense_slice(Order::RowMajor).expect("dense norms"), self.team(flops));
             let strip = if team.size() == 1 { cols } else { cols.div_ceil(2 * team.size()).next_multiple_of(64) };
             team.for_each_part(blocks(cols, strip).zip(norms.chunks_mut(strip)), &|(cols, norms)| {
                 self.measure(a.at(index).sub(0..rows, cols.clone()), cols.start, norm, norms)

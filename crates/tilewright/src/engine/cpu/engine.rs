@@ -34,7 +34,13 @@ impl Engine for Cpu {
         fn rescale<S: Float, T: Float>(source: MatRef<S>, scales: MatRef<f64>, accumulates: bool, target: MatMut<T>) {
             let rows = source.rows() / scales.rows();
             combine(source, target, |(row, col), value, old| match scales.at(row / rows, col) {
-                0.0 => if accumulates { old } else { T::zero() },
+                0.0 => {
+                    if accumulates {
+                        old
+                    } else {
+                        T::zero()
+                    }
+                }
                 scale if accumulates => T::narrow(old.widen() + value.widen() * scale),
                 scale => T::narrow(value.widen() / scale),
             });
@@ -88,7 +94,9 @@ impl<T: Float> Primitives<T> for Cpu {
         systems.iter_mut().filter(|system| !system.b.has_no_entries()).try_for_each(|system| {
             let Trsm { a, diagonal, b, .. } = system.as_lower();
             let flops = (a.shape().0 as f64).powi(2) * b.shape().1 as f64 * a.len() as f64;
-            self.deal_out(b, flops, &|index, b| self.solve_lower(a.at(index).placed(), diagonal, b.into_first().placed()))
+            self.deal_out(b, flops, &|index, b| {
+                self.solve_lower(a.at(index).placed(), diagonal, b.into_first().placed())
+            })
         })
     }
 

@@ -48,7 +48,12 @@ impl Cpu {
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, into } => with_verdict(into, |each, note| {
                 self.deal_out(each, flops(sums.rows(), sums.cols()), &|index, into| {
-                    let found = summarise(factors.at(index).placed(), swaps.at(index).placed(), row(sums, index), row(tops, index));
+                    let found = summarise(
+                        factors.at(index).placed(),
+                        swaps.at(index).placed(),
+                        row(sums, index),
+                        row(tops, index),
+                    );
                     write(into.into_first())[0] = found;
                     note(found.flags);
                     Ok(())
@@ -63,6 +68,18 @@ impl Cpu {
                 }
                 Ok(())
             }),
+            // Every matrix gets the same ones.
+            Inspection::Probe { kind: Probe::Random, x, .. } if x.len() > 1 => {
+                let ((rows, cols), mut x) = (x.shape(), x.placed::<Host>());
+                let entries = crate::Mat::from_fn(rows, cols, |row, col| T::narrow(uniform((row * cols + col) as u64)))?;
+                for index in 0..x.len() {
+                    let mut x = x.at_mut(index);
+                    for (row, entries) in entries.as_slice().chunks(cols).enumerate() {
+                        entries.iter().enumerate().for_each(|(col, &entry)| *x.at_mut(row, col) = entry);
+                    }
+                }
+                Ok(())
+            }
             Inspection::Probe { kind, summaries, x } => {
                 let flops = flops(x.len(), x.shape().0 / 4);
                 self.deal_out(x, flops, &|index, x| {
@@ -92,16 +109,25 @@ impl Cpu {
 fn probe<T: Float>(kind: Probe, scale: f64, mut x: MatMut<T>) {
     let ((rows, cols), n) = (x.shape(), x.rows() as f64);
     let size = |row: usize| x.view().at(row, 0).widen().abs();
-    let corner = (kind == Probe::Corner).then(|| (0..rows).rev().max_by(|&i, &j| size(i).total_cmp(&size(j)))).flatten();
+    let corner =
+        (kind == Probe::Corner).then(|| (0..rows).rev().max_by(|&i, &j| size(i).total_cmp(&size(j)))).flatten();
     for row in 0..rows {
         for col in 0..cols {
             let entry = x.at_mut(row, col);
             *entry = T::narrow(match kind {
                 Probe::Random => uniform((row * cols + col) as u64),
                 Probe::Start if col == 0 => scale / n,
-                Probe::Start => scale * (1.0 + row as f64 / n) / (1.5 * n - 0.5) * if row % 2 == 0 { 1.0 } else { -1.0 },
+                Probe::Start => {
+                    scale * (1.0 + row as f64 / n) / (1.5 * n - 0.5) * if row % 2 == 0 { 1.0 } else { -1.0 }
+                }
                 Probe::Signs => scale.copysign(entry.widen()),
-                Probe::Corner => if corner == Some(row) { scale } else { 0.0 },
+                Probe::Corner => {
+                    if corner == Some(row) {
+                        scale
+                    } else {
+                        0.0
+                    }
+                }
             });
         }
     }

@@ -76,8 +76,8 @@ impl Cpu {
     ) -> Result<()> {
         let len = batch.len();
         if len == 1 {
- return work(0, batch);
- }
+            return work(0, batch);
+        }
         // A few large matrices are better taken in turn, each by all the threads.
         let team = self.team(if self.team(flops / len as f64).size() > len { 0.0 } else { flops });
         let runs = batch.into_runs(len.div_ceil(TASKS_PER_MEMBER * team.size()));

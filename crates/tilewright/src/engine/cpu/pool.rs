@@ -13,7 +13,11 @@ pub(super) fn start(count: usize) -> Option<ThreadPool> {
 pub(super) fn has_global() -> bool {
     static HAS_THREADS: PerProcess<bool> = PerProcess::new();
     // An error with no source says that the host program has started the pool already.
-    let start = || as_a_worker(|| ThreadPoolBuilder::new().build_global()).err().is_none_or(|e| std::error::Error::source(&e).is_none());
+    let start = || {
+        as_a_worker(|| ThreadPoolBuilder::new().build_global())
+            .err()
+            .is_none_or(|e| std::error::Error::source(&e).is_none())
+    };
     *HAS_THREADS.get_or_init(|| fork::generation() == 0 && start())
 }
 
@@ -67,7 +71,9 @@ fn openmp_places() -> Option<libc::cpu_set_t> {
         for place in 0..places {
             let mut ids = vec![0; len_of(place).max(0) as usize];
             ids_of(place, ids.as_mut_ptr());
-            ids.into_iter().filter(|id| (0..libc::CPU_SETSIZE).contains(id)).for_each(|id| libc::CPU_SET(id as usize, &mut cores));
+            ids.into_iter()
+                .filter(|id| (0..libc::CPU_SETSIZE).contains(id))
+                .for_each(|id| libc::CPU_SET(id as usize, &mut cores));
         }
         (places > 0).then_some(cores)
     }

@@ -243,7 +243,9 @@ mod tests {
     #[test]
     fn a_task_may_share_a_job_of_its_own() {
         let (pool, runs) = (pool(3), AtomicUsize::new(0));
-        share(Some(&pool), (3, false), 40, &|_| share(Some(&pool), (3, false), 50, &|_| _ = runs.fetch_add(1, Relaxed)));
+        share(Some(&pool), (3, false), 40, &|_| {
+            share(Some(&pool), (3, false), 50, &|_| _ = runs.fetch_add(1, Relaxed))
+        });
         assert_eq!(runs.into_inner(), 2000);
     }
 

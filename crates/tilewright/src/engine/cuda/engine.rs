@@ -21,7 +21,8 @@ impl Engine for Cuda {
     }
 
     fn inverse_step(&self, n: usize) -> usize {
-        n
+        // In a smaller matrix, the further launches cost what the skipped zeros save.
+        n.div_ceil((n / 3000).clamp(1, 6)).next_multiple_of(128)
     }
 
     fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()> {

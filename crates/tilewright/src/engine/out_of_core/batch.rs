@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::pipeline::DEPTH;
 use super::{OutOfCore, STEP_BYTES};
-use crate::core::{View, Views};
 use crate::core::layout::blocks;
 use crate::core::primitive::{BatchedGemm, Divisible};
-use crate::engine::transfer::{Mover, Staged};
 use crate::core::view::Location;
+use crate::core::{View, Views};
+use crate::engine::transfer::{Mover, Staged};
 use crate::{BatchMut, BatchRef, Float, Mat, MatRef, Order, Result};
 
 /// A batch of factors as one host matrix, in which they or their transposes lie one below the other.

@@ -54,17 +54,24 @@ impl OutOfCore {
         blocks(a.len(), (self.room_for::<T>() / 2 / a.shape().0.pow(2)).max(1)).try_for_each(|run| {
             let (rest, copy) = self.holding(if is_transposed { a.t() } else { a }.sub(run.clone()))?;
             let held = if is_transposed { copy.members(run.len()).t() } else { copy.members(run.len()) };
-            rest.update_batch(b.view_mut().sub(run), &|part, b| blocked(self.inner(), Trsm { a: held.sub(part), uplo, diagonal, b }))
+            rest.update_batch(b.view_mut().sub(run), &|part, b| {
+                blocked(self.inner(), Trsm { a: held.sub(part), uplo, diagonal, b })
+            })
         })
     }
 
     /// Passes host matrices through `work` in runs, or each in strips of columns. `work` is told which matrices it has.
-    pub fn update_batch<T: Scalar>(&self, mut x: ViewsMut<T>, work: &dyn Fn(Range<usize>, ViewsMut<T>) -> Result<()>) -> Result<()> {
+    pub fn update_batch<T: Scalar>(
+        &self,
+        mut x: ViewsMut<T>,
+        work: &dyn Fn(Range<usize>, ViewsMut<T>) -> Result<()>,
+    ) -> Result<()> {
         let fitting = self.room_for::<T>() / (x.shape().0 * x.shape().1).max(1);
         blocks(x.len(), fitting.max(1)).try_for_each(|run| {
             let part = x.view_mut().sub(run.clone());
             if run.len() == 1 {
-                return self.update_columns(part.into_first().placed(), &|strip| work(run.clone(), BatchMut::single(strip)));
+                return self
+                    .update_columns(part.into_first().placed(), &|strip| work(run.clone(), BatchMut::single(strip)));
             }
             let mut copy: DeviceMat<T> = self.holding(part.view())?.1;
             work(run.clone(), copy.members_mut(run.len()))?;

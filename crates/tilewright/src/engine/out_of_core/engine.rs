@@ -2,7 +2,9 @@
 
 use super::OutOfCore;
 use crate::core::erased::with_windows_types;
-use crate::core::primitive::{BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Operation, Rescale, Rows, Trsm, Windows};
+use crate::core::primitive::{
+    BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Operation, Rescale, Rows, Trsm, Windows,
+};
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
@@ -20,12 +22,17 @@ impl OutOfCore {
         self.host()
     }
 
-    fn stream_windows<T: Element, U: Element>(&self, Windows { operation, slide, input, output }: Windows) -> Result<()> {
+    fn stream_windows<T: Element, U: Element>(
+        &self,
+        Windows { operation, slide, input, output }: Windows,
+    ) -> Result<()> {
         let held = match operation {
             Operation::Correlate(weights) => Some(self.holding::<T>(BatchRef::single(weights.typed()))?),
             Operation::Reduce(_) => None,
         };
-        let (rest, operation) = held.as_ref().map_or((self, operation), |(rest, weights)| (rest, Operation::Correlate(weights.view().erased())));
+        let (rest, operation) = held
+            .as_ref()
+            .map_or((self, operation), |(rest, weights)| (rest, Operation::Correlate(weights.view().erased())));
         rest.slide::<T, U>(slide, input.typed(), output.typed(), &|slide, input, output| {
             self.inner.windows(Windows { operation, slide, input: input.erased(), output: output.erased() })
         })
@@ -92,7 +99,10 @@ impl<T: Float> Primitives<T> for OutOfCore {
     }
 
     fn trsm(&self, systems: &mut [Trsm<T>], blocked: BlockedTrsm<T>) -> Result<()> {
-        systems.iter_mut().filter(|system| !system.b.has_no_entries()).try_for_each(|system| self.solve_triangles(system, blocked))
+        systems
+            .iter_mut()
+            .filter(|system| !system.b.has_no_entries())
+            .try_for_each(|system| self.solve_triangles(system, blocked))
     }
 
     /// The memory decides, and the caller's block size applies inside each panel.

@@ -64,7 +64,8 @@ impl OutOfCore {
 
     /// The error for a part that cannot be cut any smaller than `bytes`.
     fn too_small(&self, bytes: u128) -> Error {
-        let device = format!("{} within its memory limit, which leaves {} for operands", self.inner.location(), self.room);
+        let device =
+            format!("{} within its memory limit, which leaves {} for operands", self.inner.location(), self.room);
         Error::OutOfMemory { bytes, device }
     }
 }

@@ -1,9 +1,9 @@
 //! Steps of uploads, kernels and downloads, and the device buffers that they take turns with.
 
 use super::OutOfCore;
+use crate::core::layout::{Layout, Order};
 use crate::core::{View, ViewMut};
 use crate::engine::cuda::runtime::staging::STEPS_IN_FLIGHT;
-use crate::core::layout::{Layout, Order};
 use crate::engine::transfer::{Mover, Overlap};
 use crate::{DeviceMat, Element, MatMut, MatRef, Result};
 

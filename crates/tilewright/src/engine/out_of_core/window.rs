@@ -1,10 +1,10 @@
 //! Windows over series in host memory.
 
 use super::pipeline::DEPTH;
-use super::{OutOfCore, LINE_BYTES, STEP_BYTES};
-use crate::core::{View, ViewMut};
+use super::{LINE_BYTES, OutOfCore, STEP_BYTES};
 use crate::core::layout::{Layout, Order};
 use crate::core::primitive::Slide;
+use crate::core::{View, ViewMut};
 use crate::{Element, Error, MatMut, MatRef, Result};
 
 /// A part is this many windows long if there is room, since the values beyond its end are sent twice.

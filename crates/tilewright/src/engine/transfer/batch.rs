@@ -1,8 +1,8 @@
 //! Copies of batches.
 
 use super::Mover;
-use crate::core::view::Location;
 use crate::core::Views;
+use crate::core::view::Location;
 use crate::{BatchMut, BatchRef, DeviceMat, Element, Mat, Order, Place, Resident, Result};
 
 /// A batch at a location: where it was, or a copy in which its matrices or their transposes lie one below the other.
@@ -23,7 +23,10 @@ pub(crate) struct Stacking {
 impl<T: Element> Staged<'_, T> {
     /// A batch of one host matrix, which has those of `batch` one below the other.
     pub fn gathered(mover: &Mover, batch: Views<T>) -> Result<Self> {
-        Ok(Self::Copied(mover.stack_of(batch, Location::Host)?, Stacking { len: 1, is_transposed: false, is_repeated: false }))
+        Ok(Self::Copied(
+            mover.stack_of(batch, Location::Host)?,
+            Stacking { len: 1, is_transposed: false, is_repeated: false },
+        ))
     }
 
     pub fn view(&self) -> Views<'_, T> {
@@ -42,7 +45,8 @@ impl Mover {
         if batch.location() == location {
             return Ok(Staged::InPlace(batch));
         }
-        let (len, is_transposed, is_repeated) = (batch.len(), batch.nearest_order() == Order::ColMajor, batch.stride() == 0);
+        let (len, is_transposed, is_repeated) =
+            (batch.len(), batch.nearest_order() == Order::ColMajor, batch.stride() == 0);
         let distinct = if is_transposed { batch.t() } else { batch }.sub(0..if is_repeated { len.min(1) } else { len });
         Ok(Staged::Copied(self.stack_of(distinct, location)?, Stacking { len, is_transposed, is_repeated }))
     }

@@ -7,14 +7,14 @@ pub(crate) mod written;
 pub(crate) use batch::Staged;
 pub(crate) use overlap::Overlap;
 
-use crate::core::{View, ViewMut};
 use crate::core::element::cast;
 use crate::core::erased::{AnyView, AnyViewMut, with_element};
-use crate::engine::cpu::{self, Cpu, Stores};
-use crate::engine::cuda::runtime::Gpu;
 use crate::core::layout::{Layout, Order};
 use crate::core::trace::{SpanKind, memory_span};
 use crate::core::view::Location;
+use crate::core::{View, ViewMut};
+use crate::engine::cpu::{self, Cpu, Stores};
+use crate::engine::cuda::runtime::Gpu;
 use crate::{Element, Mat, MatMut, MatRef, Memory, Place, Result};
 
 /// Below this, the driver's own copy is done before threads could have started.

@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 
 use super::{has_long_lines, written};
-use crate::core::{View, ViewMut};
-use crate::engine::cpu::{Cpu, Stores};
-use crate::engine::cuda::runtime::staging::{Staging, SLOT_BYTES, SLOTS, STEPS_IN_FLIGHT};
-use crate::engine::cuda::runtime::{Memcpy, Gpu};
 use crate::core::layout::Order;
 use crate::core::trace::{SpanKind, memory_span};
+use crate::core::{View, ViewMut};
+use crate::engine::cpu::{Cpu, Stores};
+use crate::engine::cuda::runtime::staging::{SLOT_BYTES, SLOTS, STEPS_IN_FLIGHT, Staging};
+use crate::engine::cuda::runtime::{Gpu, Memcpy};
 use crate::{Element, MatMut, MatRef, Result};
 
 /// A copy is cut into this many pieces or more, so that filling one overlaps sending another.

@@ -74,8 +74,14 @@ impl<'a, T: Float, P: Place> Factors<'a, T, P> {
             return Ok(None);
         }
         let diagonals: Mat<T> = device.mover()?.copy_of(self.packed.diagonals(), Location::Host, Order::RowMajor)?;
-        let status = |diagonal: &[T]| LuStatus::of(&Summary::of(diagonal.iter().map(|&pivot| (pivot, false, 0.0, 0.0))));
-        Ok(diagonals.as_slice().chunks(diagonals.cols()).map(status).enumerate().find(|&(_, status)| status != LuStatus::Regular))
+        let status =
+            |diagonal: &[T]| LuStatus::of(&Summary::of(diagonal.iter().map(|&pivot| (pivot, false, 0.0, 0.0))));
+        Ok(diagonals
+            .as_slice()
+            .chunks(diagonals.cols())
+            .map(status)
+            .enumerate()
+            .find(|&(_, status)| status != LuStatus::Regular))
     }
 
     /// Brings the factors to the engine that suits so many right sides at `location`, and lends `work` the solve.
@@ -88,7 +94,8 @@ impl<'a, T: Float, P: Place> Factors<'a, T, P> {
         let (Self { packed, pivots, is_transposed }, n, len) = (self, self.packed.shape().0, self.packed.len());
         device.run(Work::substitution::<T>(n, sides, 2).times(len), &[packed.location(), location], |exec| {
             let distances = Mat::from_fn(pivots.len(), 1, |row, _| i64::from(pivots[row]) - (row % n) as i64)?;
-            let (factors, swaps): (_, DeviceMat<i64>) = (exec.read(packed.placed())?, exec.mover.moved_to(distances, exec.location())?);
+            let (factors, swaps): (_, DeviceMat<i64>) =
+                (exec.read(packed.placed())?, exec.mover.moved_to(distances, exec.location())?);
             work(exec, &|b, x| getrs(exec, (factors.view(), swaps.members(len)), is_transposed, b, x))
         })
     }
@@ -96,7 +103,9 @@ impl<'a, T: Float, P: Place> Factors<'a, T, P> {
     fn solution(self, device: &Device, b: Sides<T>, (location, sides): (Location, usize)) -> Result<Mat<T, P>> {
         let len = self.packed.len();
         match self.first_irregular(device)? {
-            Some((index, LuStatus::Singular { pivot })) => return Err(Error::Singular { pivot, member: (len > 1).then_some(index) }),
+            Some((index, LuStatus::Singular { pivot })) => {
+                return Err(Error::Singular { pivot, member: (len > 1).then_some(index) });
+            }
             found => found.map_or(Ok(()), |(_, status)| status.into_result())?,
         }
         self.on_engine(device, (location, sides), |exec, solve| {

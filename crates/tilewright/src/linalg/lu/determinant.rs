@@ -24,9 +24,13 @@ pub(super) fn doubtful<T: Float>(exec: &Exec, a: Views<T>, summaries: &[Summary]
     }
     let near = exec.near(a.location());
     let least = near.to_host(near.column_norms(near.read(a)?.view(), Norm::Least)?)?;
-    let is_extreme = |norm: f64, least: &[f64]| norm > far::<T>() || least.iter().any(|least| least * far::<T>() < norm.max(1.0));
+    let is_extreme =
+        |norm: f64, least: &[f64]| norm > far::<T>() || least.iter().any(|least| least * far::<T>() < norm.max(1.0));
     let rows = summaries.iter().zip(least.as_slice().chunks(least.cols())).enumerate();
-    Ok(rows.filter(|(_, (summary, least))| is_near(summary) && is_extreme(summary.norm, least)).map(|(index, _)| index).collect())
+    Ok(rows
+        .filter(|(_, (summary, least))| is_near(summary) && is_extreme(summary.norm, least))
+        .map(|(index, _)| index)
+        .collect())
 }
 
 impl<T: Float> Factored<T> {
@@ -34,17 +38,30 @@ impl<T: Float> Factored<T> {
     pub fn determinants(&self) -> Result<Vec<Summary>> {
         let mut summaries = read_summaries(&self.exec, self.summaries.view())?;
         let Some(original) = &self.original else {
-            let is_lost = |it: &Summary| it.has(Summary::NEAR_RANGE_END) && (far::<T>().powi(2)..f64::INFINITY).contains(&it.norm);
-            return if summaries.iter().any(is_lost) { Err(overwritten("its entries need scaling")) } else { Ok(summaries) };
+            let is_lost = |it: &Summary| {
+                it.has(Summary::NEAR_RANGE_END) && (far::<T>().powi(2)..f64::INFINITY).contains(&it.norm)
+            };
+            return if summaries.iter().any(is_lost) {
+                Err(overwritten("its entries need scaling"))
+            } else {
+                Ok(summaries)
+            };
         };
         let (a, n) = (original.members(self.len), original.cols());
         let mut members = doubtful(&self.exec, a, &summaries)?;
         members.retain(|&index| a.at(index).placed().iter().all(T::is_finite));
         let mut scaled = Mat::zeros(members.len() * n, n)?;
         let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
-        let shifts = copies.map(|(&index, copy)| equilibrate(a.at(index).placed(), copy)).collect::<Result<Vec<_>>>()?;
-        let again = Factored::of(&self.exec.on_cpu(), BatchRef::stacked(scaled.view().placed(), members.len())?, LuOptions::new())?;
-        for ((index, shift), mut summary) in members.into_iter().zip(shifts).zip(read_summaries(&again.exec, again.summaries.view())?) {
+        let shifts =
+            copies.map(|(&index, copy)| equilibrate(a.at(index).placed(), copy)).collect::<Result<Vec<_>>>()?;
+        let again = Factored::of(
+            &self.exec.on_cpu(),
+            BatchRef::stacked(scaled.view().placed(), members.len())?,
+            LuOptions::new(),
+        )?;
+        for ((index, shift), mut summary) in
+            members.into_iter().zip(shifts).zip(read_summaries(&again.exec, again.summaries.view())?)
+        {
             summary.exponent = summary.exponent.saturating_add(shift);
             summaries[index] = summary;
         }

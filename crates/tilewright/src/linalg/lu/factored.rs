@@ -55,7 +55,9 @@ pub(super) fn write_pivots(exec: &Exec, swaps: &DeviceMat<i64>, pivots: MatMut<i
         return Ok(());
     }
     let swaps = swaps.strided_view(0, pivots.shape(), (pivots.cols() as isize, 1))?;
-    exec.write(BatchMut::single(pivots), (false, Order::RowMajor), |pivots| exec.engine().pivot_rows(swaps, pivots.into_first()))
+    exec.write(BatchMut::single(pivots), (false, Order::RowMajor), |pivots| {
+        exec.engine().pivot_rows(swaps, pivots.into_first())
+    })
 }
 
 impl<T: Float> Factored<T> {
@@ -68,7 +70,12 @@ impl<T: Float> Factored<T> {
         Ok(Self::from_parts(exec, factors, found, len))
     }
 
-    pub fn from_parts(exec: &Exec, factors: DeviceMat<T>, (swaps, summaries): (DeviceMat<i64>, DeviceMat<f64>), len: usize) -> Self {
+    pub fn from_parts(
+        exec: &Exec,
+        factors: DeviceMat<T>,
+        (swaps, summaries): (DeviceMat<i64>, DeviceMat<f64>),
+        len: usize,
+    ) -> Self {
         Self { exec: exec.clone(), factors, swaps, summaries, len, flagged: Vec::new(), original: None }
     }
 
@@ -94,7 +101,8 @@ impl<T: Float> Factored<T> {
 
     /// The factors, and a row of pivots for each matrix.
     pub fn into_parts<P: Place>(self) -> Result<(Mat<T, P>, Mat<i32, P>)> {
-        let (location, side) = (self.location_for::<P>(), self.swaps.rows().checked_div(self.len).unwrap_or(self.factors.cols()));
+        let (location, side) =
+            (self.location_for::<P>(), self.swaps.rows().checked_div(self.len).unwrap_or(self.factors.cols()));
         let mut pivots = self.exec.allocate_at(location, (self.len, side), Order::RowMajor)?;
         write_pivots(&self.exec, &self.swaps, pivots.view_mut().placed())?;
         Ok((self.exec.mover.moved_to(self.factors, location)?, pivots))
@@ -123,7 +131,9 @@ impl<T: Float> Factored<T> {
         let failed = match &self.original {
             _ if !self.flagged.iter().any(has_grown) => None,
             Some(original) => self.refine(original.members(self.len), is_transposed, b, x)?,
-            None if self.flagged[0].has(Summary::SEVERELY_GROWN) => return Err(overwritten("element growth has spoiled its factors")),
+            None if self.flagged[0].has(Summary::SEVERELY_GROWN) => {
+                return Err(overwritten("element growth has spoiled its factors"));
+            }
             None => None,
         };
         failed.map_or(Ok(()), |index| Err(Error::ElementGrowth { member: (self.len > 1).then_some(index) }))
@@ -132,9 +142,13 @@ impl<T: Float> Factored<T> {
     /// Gives the first system that does not converge. The residuals are found on the host, where the matrices are.
     fn refine(&self, a: Views<T>, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<Option<usize>> {
         let (exec, a, len) = (&self.exec.on_cpu(), if is_transposed { a.t() } else { a }, self.len);
-        let (mut solutions, mut sides) = (exec.mover.stack_of(x.view(), Location::Host)?, exec.allocate(len * x.shape().0, x.shape().1)?);
+        let (mut solutions, mut sides) =
+            (exec.mover.stack_of(x.view(), Location::Host)?, exec.allocate(len * x.shape().0, x.shape().1)?);
         exec.load(b, sides.members_mut(len))?;
-        let wanted = infinity_norms(exec, a)?.into_iter().zip(&self.flagged).map(|(norm, summary)| has_grown(summary).then_some(norm));
+        let wanted = infinity_norms(exec, a)?
+            .into_iter()
+            .zip(&self.flagged)
+            .map(|(norm, summary)| has_grown(summary).then_some(norm));
         let (norms, accepted_error) = (&collected(len, wanted)?, AIMED_ERROR + (a.shape().0 as f64).sqrt());
         let refinement = Refinement { exec, a, b: sides.members(len), is_transposed, norms, probes: 0, accepted_error };
         let failed = refinement.run(self, &mut solutions, false)?.1;

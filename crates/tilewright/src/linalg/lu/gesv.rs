@@ -52,14 +52,24 @@ fn span<T: Float>(name: &str, a: Views<T>) -> Option<trace::HostSpan> {
 
 /// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
 /// first matrix that is singular but for rounding.
-pub fn solve_into<T: Float, P: Place>(device: &Device, [a, b]: [BatchRef<T, P>; 2], x: BatchMut<T, P>, estimates: bool) -> Result<Report> {
+pub fn solve_into<T: Float, P: Place>(
+    device: &Device,
+    [a, b]: [BatchRef<T, P>; 2],
+    x: BatchMut<T, P>,
+    estimates: bool,
+) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
     let (_span, work) = (span("solve", a), Work::solving::<T>(a.shape().0, b.shape().1 + PROBES).times(a.len()));
     device.run(work, &[a.location(), b.location()], |exec| solve(exec, [a, b], x.view_mut(), estimates))
 }
 
 /// The same, by refinement from factors in f32 if that works for every matrix.
-pub fn solve_refined_into<P: Place>(device: &Device, [a, b]: [BatchRef<f64, P>; 2], x: BatchMut<f64, P>, estimates: bool) -> Result<Report> {
+pub fn solve_refined_into<P: Place>(
+    device: &Device,
+    [a, b]: [BatchRef<f64, P>; 2],
+    x: BatchMut<f64, P>,
+    estimates: bool,
+) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
     let (_span, work) = (span("refined solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES).times(a.len()));
     device.run(work, &[a.location(), b.location()], |exec| {
@@ -94,7 +104,12 @@ fn solve<T: Float>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estim
 }
 
 /// As [`solve_into`], for the inverses. Their norms give the condition numbers.
-pub fn inverse_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, x: BatchMut<T, P>, estimates: bool) -> Result<Report> {
+pub fn inverse_into<T: Float, P: Place>(
+    device: &Device,
+    a: BatchRef<T, P>,
+    x: BatchMut<T, P>,
+    estimates: bool,
+) -> Result<Report> {
     let (a, mut x) = (a.placed(), x.placed::<Resident>());
     let (_span, work) = (span("inverse", a), Work::solving::<T>(a.shape().0, a.shape().0).times(a.len()));
     device.run(work, &[a.location()], |exec| {
@@ -109,20 +124,30 @@ pub fn inverse_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, x: B
         let lu = lu.review(Some(a))?;
         lu.repair(false, Sides::Identity, x.view_mut())?;
         // An overflow inside a solve can come out as NaN, which `max` drops.
-        let reciprocal = |it: &Summary| if it.has(Summary::SUSPECT) { f64::from(it.condition).recip().max(0.0) } else { 1.0 };
+        let reciprocal =
+            |it: &Summary| if it.has(Summary::SUSPECT) { f64::from(it.condition).recip().max(0.0) } else { 1.0 };
         Ok(Report::of(&lu.flagged).with_conditions::<T>(&lu.flagged, lu.flagged.iter().map(reciprocal)))
     })
 }
 
 /// Writes a column of determinants, or of their signs if there is a column for the logarithms.
-pub fn determinants_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, values: MatMut<T, P>, logs: Option<MatMut<T, P>>) -> Result<()> {
+pub fn determinants_into<T: Float, P: Place>(
+    device: &Device,
+    a: BatchRef<T, P>,
+    values: MatMut<T, P>,
+    logs: Option<MatMut<T, P>>,
+) -> Result<()> {
     let (a, mut values, mut logs) = (a.placed(), values.placed::<Resident>(), logs.map(MatMut::placed::<Resident>));
     let _span = span("determinant", a);
     device.run(Work::factoring::<T>(a.shape()).times(a.len()), &[a.location()], |exec| {
         let (lu, near) = (Factored::of(exec, a, LuOptions::new())?, exec.near(a.location()));
         let mut write = |summaries: View<f64>| {
             let (summaries, logs) = (near.read(BatchRef::single(summaries))?, logs.as_mut().map(MatMut::view_mut));
-            near.engine().of().inspect(Inspection::Determinants { summaries: summaries.view().at(0), values: values.view_mut(), logs })
+            near.engine().of().inspect(Inspection::Determinants {
+                summaries: summaries.view().at(0),
+                values: values.view_mut(),
+                logs,
+            })
         };
         write(lu.summaries.view())?;
         let lu = lu.review(Some(a))?;
@@ -134,24 +159,37 @@ pub fn determinants_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>,
 }
 
 /// Writes the factors of matrices of any shape, and a row of pivots for each. Unless it `checks`, it does not wait.
-pub fn lu_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, factors: BatchMut<T, P>, pivots: MatMut<i32, P>, checks: bool) -> Result<Report> {
+pub fn lu_into<T: Float, P: Place>(
+    device: &Device,
+    a: BatchRef<T, P>,
+    factors: BatchMut<T, P>,
+    pivots: MatMut<i32, P>,
+    checks: bool,
+) -> Result<Report> {
     let (a, mut factors, mut pivots) = (a.placed(), factors.placed::<Resident>(), pivots.placed::<Resident>());
     let _span = span("lu", a);
     device.run(Work::factoring::<T>(a.shape()).times(a.len()), &[a.location()], |exec| {
         let exec = &exec.for_factoring::<T>(a.shape(), a.len());
-        let (swaps, summaries) =
-            exec.write(factors.view_mut(), (false, Order::RowMajor), |factors| getrf(exec, Some(a), factors, LuOptions::new(), checks))?;
+        let (swaps, summaries) = exec.write(factors.view_mut(), (false, Order::RowMajor), |factors| {
+            getrf(exec, Some(a), factors, LuOptions::new(), checks)
+        })?;
         write_pivots(exec, &swaps, pivots.view_mut())?;
         Ok(if checks { Report::of(&read_flagged(exec, summaries.view())?) } else { Report::default() })
     })
 }
 
 /// As [`Device::lu_solve`], into `x`. A matrix that cannot be solved with is reported, and nothing is written.
-pub fn lu_solve_into<T: Float, P: Place>(device: &Device, factors: Factors<T, P>, b: BatchRef<T, P>, x: BatchMut<T, P>) -> Result<Report> {
+pub fn lu_solve_into<T: Float, P: Place>(
+    device: &Device,
+    factors: Factors<T, P>,
+    b: BatchRef<T, P>,
+    x: BatchMut<T, P>,
+) -> Result<Report> {
     let irregular = factors.first_irregular(device)?;
     let mut x = x.placed::<Resident>();
     if irregular.is_none() {
-        factors.on_engine(device, (b.location(), b.shape().1), |_, solve| solve(Sides::Given(b.placed()), x.view_mut()))?;
+        factors
+            .on_engine(device, (b.location(), b.shape().1), |_, solve| solve(Sides::Given(b.placed()), x.view_mut()))?;
     }
     Ok(Report { irregular, ..Report::default() })
 }

@@ -49,18 +49,29 @@ pub(super) fn getrf<T: Float>(
     let mut swaps = exec.allocate(side.saturating_mul(len), 1)?;
     if factors.has_no_entries() {
         let empty = bytemuck::cast::<_, [f64; Summary::WORDS]>(Summary::of::<T>(std::iter::empty()));
-        return Ok((swaps, exec.mover.moved_to(Mat::from_fn(len + 1, empty.len(), |_, j| empty[j])?, exec.location())?));
+        return Ok((
+            swaps,
+            exec.mover.moved_to(Mat::from_fn(len + 1, empty.len(), |_, j| empty[j])?, exec.location())?,
+        ));
     }
     let mut summaries = exec.allocate(if summarises { len + 1 } else { 0 }, Summary::WORDS)?;
     let sums_of = |a: Views<T>| summarises.then(|| exec.column_norms(a.block(0..side, 0..side), Norm::Sum)).transpose();
 
     // A kernel that takes whole matrices makes the copy as it goes.
-    let is_one_panel = m >= n && pivoting == Pivoting::Partial && first_width::<T>(engine, options, (m, n), len)? >= n
+    let is_one_panel = m >= n
+        && pivoting == Pivoting::Partial
+        && first_width::<T>(engine, options, (m, n), len)? >= n
         && engine.of::<T>().widest_lu_panel(m, len, pivoting)? >= n;
     let sums = match source {
         Some(source) if is_one_panel && source.location() == exec.location() => {
             let into = (summarises && m == n).then(|| summaries.view_mut());
-            let panel = LuPanel { source: Some(source), factors: factors.view_mut(), swaps: swaps.members_mut(len), pivoting, summaries: into };
+            let panel = LuPanel {
+                source: Some(source),
+                factors: factors.view_mut(),
+                swaps: swaps.members_mut(len),
+                pivoting,
+                summaries: into,
+            };
             match factor_leaf(engine, panel, options)? {
                 Rows::Summarised => None,
                 Rows::Exchanged => sums_of(source)?,
@@ -78,7 +89,8 @@ pub(super) fn getrf<T: Float>(
     };
     if let Some(sums) = sums {
         let factors = factors.view().block(0..side, 0..side);
-        let (tops, swaps, into) = (exec.column_norms(factors, Norm::LargestUpper)?, swaps.members(len), summaries.view_mut());
+        let (tops, swaps, into) =
+            (exec.column_norms(factors, Norm::LargestUpper)?, swaps.members(len), summaries.view_mut());
         engine.of().inspect(Inspection::Summarise { factors, swaps, sums: sums.view(), tops: tops.view(), into })?;
     }
     Ok((swaps, summaries))
@@ -86,11 +98,17 @@ pub(super) fn getrf<T: Float>(
 
 /// Whether a matrix is better transposed in place before it is factored: rows are exchanged far faster when they run
 /// along memory.
-pub(super) fn is_worth_transposing<T: Float>(a: Views<T>) -> bool {
+pub(super) fn is_worth_transposing<T: Scalar>(a: Views<T>) -> bool {
     a.shape().0 == a.shape().1 && a.nearest_order() == Order::ColMajor
 }
 
-fn eliminate<T: Scalar>(engine: &dyn Engine, a: ViewsMut<T>, swaps: ViewsMut<i64>, options: LuOptions, may_look_ahead: bool) -> Result<()> {
+fn eliminate<T: Scalar>(
+    engine: &dyn Engine,
+    a: ViewsMut<T>,
+    swaps: ViewsMut<i64>,
+    options: LuOptions,
+    may_look_ahead: bool,
+) -> Result<()> {
     blocked::factor(engine, &mut Elimination { swaps, options, rows: Rows::Exchanged }, a, may_look_ahead)
 }
 
@@ -99,7 +117,12 @@ fn factor_leaf<T: Scalar>(engine: &dyn Engine, panel: LuPanel<T>, options: LuOpt
 }
 
 /// The matrices of a batch hide each other's waits, so each is best taken whole.
-fn first_width<T: Scalar>(engine: &dyn Engine, LuOptions { pivoting, block }: LuOptions, (m, n): (usize, usize), len: usize) -> Result<usize> {
+fn first_width<T: Scalar>(
+    engine: &dyn Engine,
+    LuOptions { pivoting, block }: LuOptions,
+    (m, n): (usize, usize),
+    len: usize,
+) -> Result<usize> {
     let is_whole = len > 1 && block.is_none() && m.min(n) <= engine.of::<T>().widest_lu_panel(m, len, pivoting)?;
     Ok(if is_whole { n } else { engine.of::<T>().lu_block((m, n), pivoting, block) })
 }
@@ -123,13 +146,23 @@ impl<T: Scalar> Steps<T> for Elimination<'_> {
         let factors = if pivoting == Pivoting::None { panel.split_rows(width).0 } else { panel };
         let swaps = self.swaps.view_mut().block(columns, 0..1);
         self.rows = match engine.of::<T>().widest_lu_panel(factors.shape().0, factors.len(), pivoting)? {
-            leaf if width <= leaf => factor_leaf(engine, LuPanel { source: None, factors, swaps, pivoting, summaries: None }, options)?,
-            leaf => eliminate(engine, factors, swaps, options.block(halve(width, leaf)), false).map(|()| Rows::Exchanged)?,
+            leaf if width <= leaf => {
+                factor_leaf(engine, LuPanel { source: None, factors, swaps, pivoting, summaries: None }, options)?
+            }
+            leaf => {
+                eliminate(engine, factors, swaps, options.block(halve(width, leaf)), false).map(|()| Rows::Exchanged)?
+            }
         };
         Ok(())
     }
 
-    fn prepare(&self, engine: &dyn Engine, columns: Range<usize>, mut rows: ViewsMut<T>, looks_ahead: bool) -> Result<usize> {
+    fn prepare(
+        &self,
+        engine: &dyn Engine,
+        columns: Range<usize>,
+        mut rows: ViewsMut<T>,
+        looks_ahead: bool,
+    ) -> Result<usize> {
         let first_exchanged = match self.rows {
             Rows::Exchanged | Rows::Summarised => columns.end,
             Rows::Unmoved if looks_ahead => columns.start,

@@ -1,5 +1,6 @@
 //! Forward and back substitution with the factors of one matrix or many.
 
+use super::getrf::is_worth_transposing;
 use crate::core::layout::blocks;
 use crate::core::primitive::{Diagonal, Direction, Getrs, Sides, Trsm, Uplo};
 use crate::core::{Views, ViewsMut};
@@ -7,6 +8,9 @@ use crate::engine::primitives::Engine;
 use crate::exec::stage::Exec;
 use crate::linalg::triangular::solve;
 use crate::{Result, Scalar};
+
+/// A smaller matrix stays in the caches, where the direction of its rows matters little.
+const LEAST_TURNED_ORDER: usize = 1536;
 
 /// Solves from square factors and their swaps, which are in the engine's memory. `b` and `x` may live anywhere.
 pub(super) fn getrs<T: Scalar>(
@@ -20,20 +24,31 @@ pub(super) fn getrs<T: Scalar>(
         return Ok(());
     }
     // An inverse comes from X * A = I, which keeps the left residual small: the one that LAPACK's inverse bounds.
-    let (is_transposed, x) = if matches!(b, Sides::Identity) { (!is_transposed, x.t()) } else { (is_transposed, x) };
+    let (is_transposed, x) =
+        if matches!(b, Sides::Identity) && !is_transposed { (true, x.t()) } else { (is_transposed, x) };
     let held = factors.len() * x.shape().0 * (x.shape().0 * size_of::<T>() + size_of::<i64>());
     exec.transform(held, b, x, &|engine, members, b, mut x| {
         let (factors, swaps) = (factors.sub(members.clone()), swaps.sub(members));
         if engine.of().getrs(Getrs { factors, swaps, is_transposed, b, x: x.view_mut() })? {
             return Ok(());
         }
+        // The identity is its own transpose, so a large inverse can be found where its rows run along memory.
+        let is_turned = matches!(b, Sides::Identity)
+            && x.len() == 1
+            && x.shape().0 >= LEAST_TURNED_ORDER
+            && is_worth_transposing(x.view());
+        let mut x = if is_turned { x.t() } else { x };
         exec.load(b, x.view_mut())?;
-        substitute(engine, Getrs { factors, swaps, is_transposed, b, x })
+        substitute(engine, Getrs { factors, swaps, is_transposed, b, x: x.view_mut() })?;
+        if is_turned { engine.of().transpose(x.into_first()) } else { Ok(()) }
     })
 }
 
 /// The right sides are in `x` already.
-fn substitute<T: Scalar>(engine: &dyn Engine, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<()> {
+fn substitute<T: Scalar>(
+    engine: &dyn Engine,
+    Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>,
+) -> Result<()> {
     if !is_transposed {
         engine.of().swap_rows(x.view_mut(), swaps, Direction::Forward)?;
         solve(engine, Trsm { a: factors, uplo: Uplo::Lower, diagonal: Diagonal::Unit, b: x.view_mut() })?;

@@ -115,10 +115,13 @@ impl Device {
         check_right_side(n, b.rows())?;
         let _span = trace::host_span(|| format!("refined solve {n}×{}", b.cols()));
         self.run(Work::refining(n, b.cols() + PROBES), &[a.location(), b.location()], |exec| {
-            let (a, mut solution) = (exec.read(BatchRef::single(a))?, exec.allocate_at(b.location(), b.shape(), Order::RowMajor)?);
+            let (a, mut solution) =
+                (exec.read(BatchRef::single(a))?, exec.allocate_at(b.location(), b.shape(), Order::RowMajor)?);
             let (steps, outcome) = solve_mixed(exec, a.view(), BatchRef::single(b.placed()), solution.members_mut(1))?;
             let outcome = match outcome {
-                Ok(swaps) => Ok(Refined { solution, steps, fallback: None, rcond: None, pivots: read_pivots(exec, &swaps, n)? }),
+                Ok(swaps) => {
+                    Ok(Refined { solution, steps, fallback: None, rcond: None, pivots: read_pivots(exec, &swaps, n)? })
+                }
                 Err(fallback) => Err(fallback),
             };
             finish(exec, a.view(), steps, outcome)
@@ -128,7 +131,12 @@ impl Device {
 
 /// Solves with matrices in the engine's memory. It gives the number of corrections, and the swaps of the factors or the
 /// reason why `x` was not written.
-pub(super) fn solve_mixed(exec: &Exec, a: Views<f64>, b: Views<f64>, x: ViewsMut<f64>) -> Result<(usize, Result<DeviceMat<i64>, Fallback>)> {
+pub(super) fn solve_mixed(
+    exec: &Exec,
+    a: Views<f64>,
+    b: Views<f64>,
+    x: ViewsMut<f64>,
+) -> Result<(usize, Result<DeviceMat<i64>, Fallback>)> {
     let ((n, sides), len) = (b.shape(), b.len());
     if n == 0 || len == 0 {
         return Ok((0, Ok(exec.allocate(0, 1)?)));
@@ -140,19 +148,27 @@ pub(super) fn solve_mixed(exec: &Exec, a: Views<f64>, b: Views<f64>, x: ViewsMut
     let mut narrow = exec.allocate::<f32>(len * n, n)?;
     match a.as_stack() {
         Some(stack) => exec.mover.convert(stack.erased(), narrow.view_mut().erased())?,
-        None => exec.mover.convert(exec.mover.stack_of::<_, _, Resident>(a, exec.location())?.view().erased(), narrow.view_mut().erased())?,
+        None => exec.mover.convert(
+            exec.mover.stack_of::<_, _, Resident>(a, exec.location())?.view().erased(),
+            narrow.view_mut().erased(),
+        )?,
     }
     let found = getrf(&exec.for_factoring::<f32>((n, n), len), None, narrow.members_mut(len), LuOptions::new(), true)?;
     let mut lu = Factored::from_parts(exec, narrow, found, len).review(None)?;
     if let Some(irregular) = lu.flagged.iter().find(|summary| !summary.is_regular()) {
-        return Ok((0, Err(if irregular.has(Summary::NOT_FINITE) { Fallback::OutOfRange } else { Fallback::Singular })));
+        return Ok((
+            0,
+            Err(if irregular.has(Summary::NOT_FINITE) { Fallback::OutOfRange } else { Fallback::Singular }),
+        ));
     }
 
     // A singular matrix may solve for the caller's right sides, but not for random ones.
-    let (both, mut solutions) = (condition::with_probes(exec, lu.summaries.view(), b)?, exec.allocate(len * n, sides + PROBES)?);
+    let (both, mut solutions) =
+        (condition::with_probes(exec, lu.summaries.view(), b)?, exec.allocate(len * n, sides + PROBES)?);
     exec.engine().scale_by(solutions.members_mut(len), 0.0)?;
     let (norms, accepted_error) = (&collected(len, norms.into_iter().map(Some))?, (n as f64).sqrt());
-    let refinement = Refinement { exec, a, b: both.members(len), is_transposed: false, norms, probes: PROBES, accepted_error };
+    let refinement =
+        Refinement { exec, a, b: both.members(len), is_transposed: false, norms, probes: PROBES, accepted_error };
     let (solves, failed) = refinement.run(&lu, &mut solutions, true)?;
     if failed.is_some() {
         return Ok((solves - 1, Err(Fallback::Stalled)));

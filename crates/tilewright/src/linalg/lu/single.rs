@@ -8,11 +8,14 @@ use super::getrf::{LuOptions, getrf, is_worth_transposing};
 use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
 use crate::core::{Views, ViewsMut, trace};
-use crate::engine::transfer::written::overwriting;
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
+use crate::exec::stage::overwriting;
 use crate::linalg::condition;
-use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatMut, MatRef, Operand, Order, Pivoting, Place, Resident, Result};
+use crate::{
+    BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatMut, MatRef, Operand, Order, Pivoting, Place,
+    Resident, Result,
+};
 
 /// A smaller matrix is copied even if it was moved in, which costs little and lets its solutions be refined.
 const LEAST_BYTES_IN_PLACE: usize = 1 << 20;
@@ -68,7 +71,8 @@ impl Device {
         })?;
         outcome.or_else(|(exec, found)| {
             let Ok(owned) = a else { unreachable!("only an owned matrix is factored in place") };
-            let (order, is_transposed) = (owned.view().layout().nearest_order(), is_worth_transposing(owned.members(1)));
+            let (order, is_transposed) =
+                (owned.view().layout().nearest_order(), is_worth_transposing(owned.members(1)));
             let factors = if is_transposed { owned.into_transposed() } else { owned }.placed();
             Lu::new(Factored::from_parts(&exec, factors, found, 1).review(None)?, order, options)
         })
@@ -101,10 +105,16 @@ impl Device {
 
 /// A matrix that [is worth transposing](is_worth_transposing) is left so, unless its caller `keeps_layout`. Such a caller
 /// has no use for the summary.
-fn factor_in_place<T: Float>(exec: &Exec, a: ViewsMut<T>, options: LuOptions, keeps_layout: bool) -> Result<(DeviceMat<i64>, DeviceMat<f64>)> {
+fn factor_in_place<T: Float>(
+    exec: &Exec,
+    a: ViewsMut<T>,
+    options: LuOptions,
+    keeps_layout: bool,
+) -> Result<(DeviceMat<i64>, DeviceMat<f64>)> {
     let (exec, is_transposed) = (&exec.for_factoring::<T>(a.shape(), 1), is_worth_transposing(a.view()));
     let mut a = if is_transposed { a.t() } else { a };
-    let transpose = |a: &mut ViewsMut<T>| if is_transposed { exec.engine().of().transpose(a.at_mut(0)) } else { Ok(()) };
+    let transpose =
+        |a: &mut ViewsMut<T>| if is_transposed { exec.engine().of().transpose(a.at_mut(0)) } else { Ok(()) };
     transpose(&mut a)?;
     let found = getrf(exec, None, a.view_mut(), options, !keeps_layout);
     if keeps_layout || found.is_err() { transpose(&mut a).and(found) } else { found }
@@ -124,7 +134,11 @@ impl<T: Float, P: Place> Lu<T, P> {
 
     fn new(lu: Factored<T>, order: Order, options: LuOptions) -> Result<Self> {
         let side = lu.swaps.rows();
-        let pivots = if options.pivoting == Pivoting::Partial { read_pivots(&lu.exec, &lu.swaps, side)? } else { (0..side).collect() };
+        let pivots = if options.pivoting == Pivoting::Partial {
+            read_pivots(&lu.exec, &lu.swaps, side)?
+        } else {
+            (0..side).collect()
+        };
         let lu = Self { lu, pivots, order, place: PhantomData };
         if options.pivoting == Pivoting::None && lu.first_zero_pivot().is_some() {
             lu.check_no_breakdown()?;
@@ -172,7 +186,11 @@ impl<T: Float, P: Place> Lu<T, P> {
 
     /// The index of the first exact zero on the diagonal of U, if there is one.
     pub fn first_zero_pivot(&self) -> Option<usize> {
-        self.lu.flagged.first().filter(|summary| summary.has(Summary::SINGULAR)).map(|summary| summary.first_zero as usize)
+        self.lu
+            .flagged
+            .first()
+            .filter(|summary| summary.has(Summary::SINGULAR))
+            .map(|summary| summary.first_zero as usize)
     }
 
     /// Solves `A * X = B` for every column of `b`. The solution lives where `b` does.
@@ -231,8 +249,15 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// Without row exchanges, a zero pivot is harmless only if there is nothing below it to eliminate.
     fn check_no_breakdown(&self) -> Result<()> {
         let (factors, mover) = (self.lu.factors.view(), &self.lu.exec.mover);
-        for (pivot, _) in mover.on_host(factors.diagonal())?.as_slice().iter().enumerate().filter(|(_, value)| value.is_zero()) {
-            if !mover.on_host(factors.sub(pivot + 1..factors.rows(), pivot..pivot + 1))?.as_slice().iter().all(T::is_zero) {
+        for (pivot, _) in
+            mover.on_host(factors.diagonal())?.as_slice().iter().enumerate().filter(|(_, value)| value.is_zero())
+        {
+            if !mover
+                .on_host(factors.sub(pivot + 1..factors.rows(), pivot..pivot + 1))?
+                .as_slice()
+                .iter()
+                .all(T::is_zero)
+            {
                 return Err(Error::NeedsPivoting { pivot });
             }
         }

@@ -1,12 +1,12 @@
 //! The loops around the micro-kernel.
 
 use super::plan::{Plan, block_cols, even_step, has_crowded_rows};
+use crate::core::layout::{Order, blocks};
+use crate::core::primitive::{Gemm, Sizes};
 use crate::engine::cpu::copy;
 use crate::engine::cpu::memory::{Name, l2_bytes, with_named_scratch, with_scratch};
 use crate::engine::cpu::simd::{CACHE_LINE, Cache, Kernels, spaced};
 use crate::engine::cpu::threads::Team;
-use crate::core::layout::{Order, blocks};
-use crate::core::primitive::{Gemm, Sizes};
 use crate::{Float, MatMut, MatRef, Result};
 
 /// Rows of A that are packed at once, and shared by all threads through L3.

@@ -1,9 +1,9 @@
 //! How a product is cut up to suit the caches and the threads.
 
-use crate::engine::cpu::memory::l2_bytes;
-use crate::engine::cpu::simd::{Kernels, PAGE};
 use crate::core::layout::Order;
 use crate::core::primitive::Gemm;
+use crate::engine::cpu::memory::l2_bytes;
+use crate::engine::cpu::simd::{Kernels, PAGE};
 use crate::{Float, MatRef};
 
 /// Up to this many rows or columns, a product takes as long as reading its large factor.

@@ -1,9 +1,9 @@
 //! Products that are over before a plan could be made.
 
+use crate::core::primitive::Gemm;
 use crate::engine::cpu::copy;
 use crate::engine::cpu::memory::with_scratch;
 use crate::engine::cpu::simd::{self, Cache, Kernels, transpose};
-use crate::core::primitive::Gemm;
 use crate::{CpuIsa, Float, MatMut, Order};
 
 /// In multiply-adds.

@@ -1,11 +1,11 @@
 //! Products with a single row or column, which take as long as reading the matrix. Each thread gets whole rows of it.
 
+use crate::core::layout::{Order, blocks};
+use crate::core::primitive::Gemm;
 use crate::engine::cpu::memory::with_scratch;
 use crate::engine::cpu::simd::{Kernels, spaced};
 use crate::engine::cpu::threads::Team;
 use crate::engine::cpu::{TASKS_PER_MEMBER, copy};
-use crate::core::layout::{Order, blocks};
-use crate::core::primitive::Gemm;
 use crate::{Float, MatMut, MatRef, Result};
 
 /// The entries of a vector that are worked on at a time, so that they stay in the cache.

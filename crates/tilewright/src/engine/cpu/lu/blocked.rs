@@ -6,12 +6,12 @@
 use super::panel::Panel;
 use super::triangle::solve_strip;
 use super::{FLOPS_PER_MOVE, small};
+use crate::core::primitive::{Diagonal, Direction, Gemm};
 use crate::engine::cpu::gemm::{block_cols, multiply_block, task_shape};
 use crate::engine::cpu::memory::{Name, l2_bytes, with_scratch};
 use crate::engine::cpu::simd::{CACHE_LINE, Cache, Kernels};
 use crate::engine::cpu::threads::Team;
 use crate::engine::cpu::{Cpu, copy};
-use crate::core::primitive::{Diagonal, Direction, Gemm};
 use crate::{Float, MatMut, MatRef, Pivoting, Result};
 
 /// A matrix this small is factored where it lies.

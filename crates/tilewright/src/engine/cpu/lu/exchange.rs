@@ -1,10 +1,10 @@
 //! Row exchanges outside a factorisation.
 
 use super::{FLOPS_PER_MOVE, dense};
+use crate::core::primitive::Direction;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::memory::with_scratch;
 use crate::engine::cpu::simd::CACHE_LINE;
-use crate::core::primitive::Direction;
 use crate::{Float, MatMut, MatRef, Result};
 
 /// In a matrix with fewer rows or columns, working out where each row ends up costs more than it saves.

@@ -5,6 +5,7 @@ mod exchange;
 mod panel;
 mod recursion;
 mod small;
+mod tiny;
 mod triangle;
 
 use super::gemm::block_cols;
@@ -13,10 +14,10 @@ use super::memory::with_scratch;
 use super::simd::CACHE_LINE;
 use super::threads::Team;
 use super::{Cpu, Stores, Threads, copy, update};
+use crate::core::ViewsMut;
 use crate::core::layout::Order;
 use crate::core::primitive::{Diagonal, Getrs, LuPanel, Norm, Rows, Sides};
-use crate::core::ViewsMut;
-use crate::{Float, Host, MatMut, MatRef, Result};
+use crate::{Float, Host, MatMut, MatRef, Pivoting, Result};
 
 /// The largest triangle that is solved without products, which are faster beyond it, and shared by more threads.
 pub(super) fn largest_triangle<T: Float>(triangle: MatRef<T>, sides: usize) -> usize {
@@ -60,22 +61,30 @@ impl Cpu {
         let (m, n) = factors.shape();
         // Each entry of a small matrix costs far more than its share of the arithmetic.
         let flops = factors.len() as f64 * m as f64 * n as f64 * (n as f64 + 64.0);
+        let tiny = (m == n && n <= tiny::MOST_ORDER && pivoting == Pivoting::Partial).then(|| tiny::factor_for::<T>(n));
         let factor = |index: usize, factors: &mut ViewsMut<T>, swaps: &mut ViewsMut<i64>| {
+            if let Some(factor) = tiny {
+                let source = source.map(|source| source.at(index).placed());
+                return Ok(Some(factor(source, factors.at_mut(0).placed(), dense_mut(swaps.at_mut(0).placed()))));
+            }
             source.inspect(|source| self.copy(source.at(index).placed(), factors.at_mut(0).placed(), Stores::Cached));
-            self.factor(factors.at_mut(0).placed(), dense_mut(swaps.at_mut(0).placed()), pivoting)
+            self.factor(factors.at_mut(0).placed(), dense_mut(swaps.at_mut(0).placed()), pivoting).map(|()| None)
         };
         let Some((summaries, source)) = summaries.zip(source).filter(|_| n <= SMALL_ORDER) else {
-            self.deal_out((factors, swaps), flops, &|index, (mut factors, mut swaps)| factor(index, &mut factors, &mut swaps))?;
+            self.deal_out((factors, swaps), flops, &|index, (mut factors, mut swaps)| {
+                factor(index, &mut factors, &mut swaps).map(drop)
+            })?;
             return Ok(Rows::Exchanged);
         };
         with_verdict(summaries, |each, note| {
             self.deal_out(((factors, swaps), each), flops, &|index, ((mut factors, mut swaps), summary)| {
-                factor(index, &mut factors, &mut swaps)?;
+                let found = factor(index, &mut factors, &mut swaps)?.unwrap_or_else(|| {
                 let (mut norms, factors) = ([0.0; 2 * SMALL_ORDER], factors.into_first().placed::<Host>());
                 let (sums, tops) = norms[..2 * n].split_at_mut(n);
                 self.measure(source.at(index).placed(), 0, Norm::Sum, sums);
                 self.measure(factors.view(), 0, Norm::LargestUpper, tops);
-                let found = summarise(factors.view(), swaps.view().at(0).placed(), sums, tops);
+                summarise(factors.view(), swaps.view().at(0).placed(), sums, tops)
+});
                 write(summary.into_first())[0] = found;
                 note(found.flags);
                 Ok(())
@@ -112,6 +121,10 @@ impl Cpu {
         self.deal_out(x, flops, &|index, x| {
             let (factors, swaps) = (factors.at(index).placed(), dense(swaps.at(index).placed()));
             let mut x = x.into_first().placed::<Host>();
+            if n <= tiny::MOST_ORDER && sides <= tiny::MOST_ORDER {
+                tiny::solve_one((factors, swaps), is_transposed, (b, index), x);
+                return Ok(());
+            }
             let b = match b {
                 Sides::Given(b) => Some(b.at(index).placed()),
                 Sides::InPlace => None,

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::recursion::{self, Halves};
 use super::triangle::solve_strip;
-use crate::engine::cpu::simd::{CACHE_LINE, Cache, Kernels, spaced};
 use crate::core::layout::{Order, blocks};
 use crate::core::primitive::{Diagonal, Direction};
+use crate::engine::cpu::simd::{CACHE_LINE, Cache, Kernels, spaced};
 use crate::{Float, MatMut, Pivoting, Result};
 
 /// The part of the columns that an update works on at a time, so that it stays in L1.
@@ -61,17 +61,23 @@ impl<T: Float> Halves for Factoring<'_, '_, T> {
         let (left, rest) = self.panel.padded.view_mut().split_rows(cols.start).1.split_cols(cols.start);
         let ((leaf, right), pivots) = (rest.split_cols(cols.len()), &mut self.pivots[cols]);
         kernels.factor_leaf(leaf.split_rows(rows).0, pivots, self.pivoting);
-        [left, right].into_iter().filter(|side| side.cols() > 0).for_each(|side| kernels.swap_rows(side, pivots, Direction::Forward));
+        [left, right]
+            .into_iter()
+            .filter(|side| side.cols() > 0)
+            .for_each(|side| kernels.swap_rows(side, pivots, Direction::Forward));
     }
 
     fn update(&mut self, left: Range<usize>, end: usize) -> Result<()> {
-        let (kernels, half, below) = (self.panel.kernels, left.len(), self.panel.whole_vectors(self.panel.rows - left.end));
-        let (left, right) = self.panel.padded.view_mut().sub(left.start..left.end + below, left.start..end).split_cols(half);
+        let (kernels, half, below) =
+            (self.panel.kernels, left.len(), self.panel.whole_vectors(self.panel.rows - left.end));
+        let (left, right) =
+            self.panel.padded.view_mut().sub(left.start..left.end + below, left.start..end).split_cols(half);
         let ((l11, l21), (mut u12, mut a22)) = (left.split_rows(half), right.split_rows(half));
         solve_strip(kernels, l11.view(), Diagonal::Unit, u12.view_mut(), |_| {})?;
         // Vectors run down the columns, so this is the transposed product.
         for part in blocks(below, (UPDATE_BYTES / size_of::<T>() / half).next_multiple_of(kernels.tile_cols)) {
-            let multipliers = kernels.right_in_place(l21.view().sub(part.clone(), 0..half).t()).expect("contiguous columns");
+            let multipliers =
+                kernels.right_in_place(l21.view().sub(part.clone(), 0..half).t()).expect("contiguous columns");
             let target = a22.view_mut().sub(part, 0..u12.cols()).t();
             kernels.multiply((-T::one(), T::one()), u12.view().t(), multipliers, target, Cache::Warm);
         }

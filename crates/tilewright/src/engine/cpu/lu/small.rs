@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::recursion::{self, Halves};
-use crate::engine::cpu::memory::with_scratch;
-use crate::engine::cpu::simd::{Cache, Kernels, LEAF, transpose};
 use crate::core::layout::Order;
 use crate::core::primitive::{Diagonal, Direction};
+use crate::engine::cpu::memory::with_scratch;
+use crate::engine::cpu::simd::{Cache, Kernels, LEAF, transpose};
 use crate::{Float, MatMut, Pivoting, Result};
 
 struct Factoring<'a, T: Float> {

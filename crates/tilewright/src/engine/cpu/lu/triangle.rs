@@ -1,9 +1,9 @@
 //! Triangular solves that fit the cache.
 
 use super::exchange::swap_entries;
+use crate::core::primitive::{Diagonal, Direction};
 use crate::engine::cpu::memory::with_scratch;
 use crate::engine::cpu::simd::Kernels;
-use crate::core::primitive::{Diagonal, Direction};
 use crate::{Float, MatMut, MatRef, Order, Result};
 
 /// Overwrites `b` with the solution of `lower * x = b`, and lends `then` that solution as it was packed.

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use super::table::Kernels;
 use super::vector::Vector;
 use super::{CACHE_LINE, prefetch};
-use crate::engine::cpu::copy;
 use crate::core::layout::{Order, blocks};
+use crate::engine::cpu::copy;
 use crate::{Float, MatMut, MatRef};
 
 /// Rows that are copied side by side, so that both reads and writes come in long runs.

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use num_traits::AsPrimitive;
 
 use super::job::{FLOPS_PER_VALUE, Job};
+use crate::core::layout::{Order, blocks};
 use crate::engine::cpu::simd::with_isa;
 use crate::engine::cpu::update;
-use crate::core::layout::{Order, blocks};
 use crate::{Element, Error, MatMut, Result};
 
 /// The results that are made at a time, so that a second pass finds them in L1.

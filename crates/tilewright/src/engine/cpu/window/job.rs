@@ -5,10 +5,10 @@ use std::array::from_fn;
 use super::lanes::{Bundle, LANES};
 use super::reducers::{Count, Reducer};
 use super::scans::{self, Parts, SPAN};
-use crate::engine::cpu::simd::with_isa;
 use crate::core::alloc;
-use crate::engine::cpu::Cpu;
 use crate::core::primitive::Slide;
+use crate::engine::cpu::Cpu;
+use crate::engine::cpu::simd::with_isa;
 use crate::{Element, MatMut, MatRef, Result};
 
 /// About the results in a task: enough that two threads seldom touch one new huge page.
@@ -58,8 +58,7 @@ impl<R: Reducer> Buffers<R> {
     /// Turns the values into results.
     #[inline(always)]
     fn scan(&mut self, reducer: R, width: usize, middle: Parts<R>, prefetch: impl Fn(usize)) {
-        let (parts, results) =
-            ((&self.values[..], middle, &self.values[self.suffixes.len()..]), &mut self.results[..]);
+        let (parts, results) = ((&self.values[..], middle, &self.values[self.suffixes.len()..]), &mut self.results[..]);
         let count = Count::of(width as f64);
         scans::scan_segments::<R>(
             width,

@@ -3,8 +3,8 @@
 
 use std::array::from_fn;
 
-use crate::engine::cpu::simd::{prefetch, transposed, with_isa};
 use crate::core::layout::{Order, blocks};
+use crate::engine::cpu::simd::{prefetch, transposed, with_isa};
 use crate::{CpuIsa, Element, MatMut, MatRef};
 
 pub(super) const LANES: usize = 8;

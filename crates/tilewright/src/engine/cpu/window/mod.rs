@@ -12,11 +12,12 @@ use crate::core::erased::with_float;
 use crate::core::primitive::{Operation, Reduction, Windows};
 use crate::{DType, Float, Result};
 use job::Job;
-use reducers::{Extreme, Reducer, Skipping, Sum, SplitMean, WideMean};
+use reducers::{Extreme, Reducer, Skipping, SplitMean, Sum, WideMean};
 
 impl Cpu {
     pub(super) fn slide(&self, Windows { operation, slide, input, output }: Windows) -> Result<()> {
-        let (dtype, is_widened, is_vast) = (input.dtype(), output.dtype() != input.dtype(), slide.width > u32::MAX as usize);
+        let (dtype, is_widened, is_vast) =
+            (input.dtype(), output.dtype() != input.dtype(), slide.width > u32::MAX as usize);
         macro_rules! job {
             ($from:ty, $to:ty) => {
                 Job::<$from, $to> { cpu: self, slide, input: input.typed(), output: output.typed() }
@@ -30,8 +31,12 @@ impl Cpu {
             (DType::F32, Reduction::Mean) => of_floats(job!(f32, f32), WideMean),
             (DType::F64, Reduction::Mean) => of_floats(job!(f64, f64), SplitMean),
             (DType::F32 | DType::F64, Reduction::Sum) => with_float!(dtype, T => of_floats(job!(T, T), Sum::default())),
-            (DType::F32 | DType::F64, Reduction::Min) => with_float!(dtype, T => of_floats(job!(T, T), Extreme::<T, true>::default())),
-            (DType::F32 | DType::F64, Reduction::Max) => with_float!(dtype, T => of_floats(job!(T, T), Extreme::<T, false>::default())),
+            (DType::F32 | DType::F64, Reduction::Min) => {
+                with_float!(dtype, T => of_floats(job!(T, T), Extreme::<T, true>::default()))
+            }
+            (DType::F32 | DType::F64, Reduction::Max) => {
+                with_float!(dtype, T => of_floats(job!(T, T), Extreme::<T, false>::default()))
+            }
             (DType::I32, Reduction::Sum) if is_widened && is_vast => job!(i32, i64).sum_exactly::<i128>(),
             (DType::I32, Reduction::Sum) if is_widened => job!(i32, i64).sum_exactly::<i64>(),
             (DType::I32, Reduction::Sum) if is_vast => job!(i32, i32).sum_exactly::<i128>(),

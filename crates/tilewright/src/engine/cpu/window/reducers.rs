@@ -205,7 +205,14 @@ impl<T: Float, R: Reducer<Value = T>> Reducer for Skipping<R> {
     }
     #[inline(always)]
     fn finish(self, (whole, count): Self::Part, _: Count) -> T {
-        let (result, if_empty) = (self.reducer.finish(whole, Count::of(count)), if R::IS_ZERO_IF_EMPTY { T::zero() } else { T::nan() });
-        if count < self.least as f64 { T::nan() } else if count == 0.0 { if_empty } else { result }
+        let (result, if_empty) =
+            (self.reducer.finish(whole, Count::of(count)), if R::IS_ZERO_IF_EMPTY { T::zero() } else { T::nan() });
+        if count < self.least as f64 {
+            T::nan()
+        } else if count == 0.0 {
+            if_empty
+        } else {
+            result
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::array::from_fn;
 use super::job::Job;
 use super::lanes::LANES;
 use super::scans::SPAN;
-use crate::engine::cpu::simd::with_isa;
 use crate::core::layout::blocks;
+use crate::engine::cpu::simd::with_isa;
 use crate::{Float, MatRef, Result};
 
 /// Rows of sums that stay in registers, enough to hide the time that an addition takes.

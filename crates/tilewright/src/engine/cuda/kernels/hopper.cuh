@@ -43,10 +43,14 @@ struct Barrier {
     // For data that other blocks have sent with `send_to_block`, which releases it at the cluster's scope.
     bool has_received(u32 parity) {
         u32 finished;
-        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                     : "=r"(finished)
-                     : "r"(shared_address(this)), "r"(parity)
-                     : "memory");
+        // From CUDA 12.8 the acquire can be kept to shared memory. A whole one also empties L1.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define WAIT "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; fence.acquire.sync_restrict::shared::cluster.cluster;"
+#else
+#define WAIT "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;"
+#endif
+        asm volatile("{ .reg .pred p;" WAIT "selp.u32 %0, 1, 0, p; }" : "=r"(finished) : "r"(shared_address(this)), "r"(parity) : "memory");
+#undef WAIT
         return finished;
     }
 

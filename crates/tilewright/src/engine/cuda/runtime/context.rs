@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::sys;
 use super::clock::Clock;
 use super::driver::{Driver, check, query};
-use super::staging::StagingPool;
 use super::managed::Managed;
+use super::staging::StagingPool;
 use super::stream::Event;
-use crate::{Error, Result};
+use super::sys;
 use crate::core::view::Location;
+use crate::{Error, Result};
 
 /// It lasts as long as the process.
 pub(super) struct Context {

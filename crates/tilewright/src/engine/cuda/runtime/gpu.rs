@@ -5,7 +5,6 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::sys;
 use super::compile::{Architecture, Compiler, precompiled_for};
 use super::context::{Context, Current};
 use super::driver::{Driver, check, query};
@@ -13,6 +12,7 @@ use super::launch::KernelTable;
 use super::memory::Pool;
 use super::queue::Finally;
 use super::stream::Stream;
+use super::sys;
 use crate::core::trace;
 use crate::core::view::Location;
 use crate::{CudaTier, Error, Result};
@@ -153,15 +153,7 @@ impl Gpu {
         let alarm = new_host_flag(context)?;
         let pool = Pool::new(context, properties.memory_bytes)?;
         let kernels = Box::leak(Box::new(KernelTable::new(architecture)));
-        Ok(Self {
-            properties,
-            context,
-            stream,
-            alarm,
-            pool,
-            kernels,
-            side: OnceLock::new(),
-        })
+        Ok(Self { properties, context, stream, alarm, pool, kernels, side: OnceLock::new() })
     }
 
     /// The same card, with another stream that gives way to this one. It is never freed.
@@ -169,13 +161,7 @@ impl Gpu {
         let _current = self.enter()?;
         let (properties, stream) = (self.properties.clone(), Stream::new(self.context, "compute beside", false)?);
         let pool = Pool::new(self.context, properties.memory_bytes)?;
-        Ok(Box::leak(Box::new(Self {
-            properties,
-            stream,
-            pool,
-            side: OnceLock::new(),
-            ..*self
-        })))
+        Ok(Box::leak(Box::new(Self { properties, stream, pool, side: OnceLock::new(), ..*self })))
     }
 
     fn side(&self) -> Result<&'static Self> {

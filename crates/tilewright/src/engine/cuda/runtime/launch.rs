@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::sync::{OnceLock, PoisonError, RwLock};
 
-use super::sys;
 use super::Gpu;
 use super::compile::{self, Architecture, Variant};
 use super::driver::{check, query};
-use crate::core::{View, ViewMut, Views, ViewsMut};
+use super::sys;
 use crate::core::layout::Layout;
 use crate::core::trace::{self, Label};
+use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::{CudaTier, Element, Error, Result};
 
 const MOST_ARGUMENTS: usize = 16;
@@ -90,7 +90,8 @@ impl Launch {
     }
 
     fn configuration(self, stream: sys::CUstream, attributes: &[sys::CUlaunchAttribute]) -> sys::CUlaunchConfig {
-        let ([grid, block], count) = ([self.grid, self.block].map(|shape| shape.map(|n| n as u32)), attributes.len() as u32);
+        let ([grid, block], count) =
+            ([self.grid, self.block].map(|shape| shape.map(|n| n as u32)), attributes.len() as u32);
         let (shared_bytes, attributes) = (self.shared_bytes as u32, attributes.as_ptr());
         sys::CUlaunchConfig { grid, block, shared_bytes, stream, attributes, count }
     }
@@ -181,7 +182,9 @@ impl Gpu {
             let mut handle = std::ptr::null_mut();
             // SAFETY: the image is the compiler's own output: part of this program, or checked against its hash.
             match unsafe { sys::cuModuleLoadData(&mut handle, image.as_ptr().cast()) } {
-                sys::CUDA_ERROR_NO_BINARY_FOR_GPU | sys::CUDA_ERROR_INVALID_IMAGE | sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => Ok(None),
+                sys::CUDA_ERROR_NO_BINARY_FOR_GPU
+                | sys::CUDA_ERROR_INVALID_IMAGE
+                | sys::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => Ok(None),
                 status => check("cuModuleLoadData", status).map(|()| Some(handle)),
             }
         };

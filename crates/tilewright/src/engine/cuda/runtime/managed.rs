@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::sys;
 use super::Gpu;
 use super::driver::check;
 use super::gpu::attribute;
 use super::stream::Stream;
-use crate::core::{View, ViewMut};
+use super::sys;
 use crate::core::trace::{Label, SpanKind, memory_span};
 use crate::core::view::Location;
+use crate::core::{View, ViewMut};
 use crate::{Element, Error, MatMut, MatRef, Result};
 
 /// `CU_DEVICE_CPU` of cuda.h.
@@ -202,9 +202,9 @@ impl<'a> ClosedToCard<'a> {
 
     fn attach(&self, to: u32) -> Result<()> {
         // SAFETY: the address starts a managed allocation, and a length of zero means all of it.
-        self.0.stream.call("cuStreamAttachMemAsync", |stream| unsafe {
-            sys::cuStreamAttachMemAsync(stream, self.1, 0, to)
-        })
+        self.0
+            .stream
+            .call("cuStreamAttachMemAsync", |stream| unsafe { sys::cuStreamAttachMemAsync(stream, self.1, 0, to) })
     }
 }
 

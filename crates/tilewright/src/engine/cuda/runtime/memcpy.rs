@@ -1,12 +1,12 @@
 //! Copies between the host and a card, of matrices whose rows or columns are contiguous on both sides.
 
-use super::sys;
 use super::Gpu;
 use super::driver::check;
 use super::stream::Stream;
-use crate::core::{View, ViewMut};
+use super::sys;
 use crate::core::layout::Order;
 use crate::core::trace::{Label, SpanKind};
+use crate::core::{View, ViewMut};
 use crate::{Element, MatMut, MatRef, Result};
 
 /// The most that the driver takes between two lines.
@@ -74,8 +74,13 @@ impl Memcpy {
     }
 
     fn in_two_dimensions(self) -> sys::CUDA_MEMCPY2D {
-        let side = |Side { address, pitch }, memory_type| {
-            sys::CopySide { offsets: [0; 2], memory_type, host: address, device: address as u64, array: 0, pitch }
+        let side = |Side { address, pitch }, memory_type| sys::CopySide {
+            offsets: [0; 2],
+            memory_type,
+            host: address,
+            device: address as u64,
+            array: 0,
+            pitch,
         };
         let (host, device) = (side(self.host, sys::CU_MEMORYTYPE_HOST), side(self.device, sys::CU_MEMORYTYPE_DEVICE));
         let sides = if self.is_upload { [host, device] } else { [device, host] };

@@ -3,14 +3,15 @@
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
-use super::sys;
 use super::Gpu;
 use super::context::Context;
 use super::driver::{Driver, check, query};
 use super::gpu::attribute;
+use super::queue::beside_captures;
+use super::sys;
 use crate::core::layout::Layout;
-use crate::core::trace::{Label, SpanKind};
 use crate::core::matrix::DeviceMemory;
+use crate::core::trace::{Label, SpanKind};
 use crate::{DeviceMat, Element, Error, MatMut, Order, Resident, Result};
 
 /// Free memory that the pool keeps for the next call, unless that is over a quarter of the card. The rest goes back
@@ -28,8 +29,7 @@ pub(super) struct Pool {
 
 impl Pool {
     pub fn new(context: &Context, memory_bytes: usize) -> Result<Self> {
-        let is_supported =
-            attribute(context.device, sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        let is_supported = attribute(context.device, sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let handle = is_supported.then(|| create_pool(context.ordinal)).transpose()?;
         Ok(Self { handle, spare_bytes: MOST_SPARE_BYTES.min(memory_bytes / 4), used_bytes: Mutex::new(0) })
     }
@@ -38,7 +38,9 @@ impl Pool {
     fn count(&self, name: u32) -> usize {
         let mut bytes = 0u64;
         // SAFETY: these attributes are 64-bit integers.
-        let _ = self.handle.map(|pool| unsafe { sys::cuMemPoolGetAttribute(pool, name, (&raw mut bytes).cast()) });
+        let _ = self
+            .handle
+            .map(|pool| beside_captures(|| unsafe { sys::cuMemPoolGetAttribute(pool, name, (&raw mut bytes).cast()) }));
         bytes as usize
     }
 
@@ -58,7 +60,7 @@ impl Pool {
             let name = sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
             let mut threshold = (after + self.spare_bytes) as u64;
             // SAFETY: this attribute is a 64-bit integer. Failing to set it only costs time.
-            let _ = unsafe { sys::cuMemPoolSetAttribute(pool, name, (&raw mut threshold).cast()) };
+            let _ = beside_captures(|| unsafe { sys::cuMemPoolSetAttribute(pool, name, (&raw mut threshold).cast()) });
         }
     }
 }
@@ -76,7 +78,8 @@ fn create_pool(ordinal: usize) -> Result<sys::CUmemoryPool> {
         let pool = query("cuMemPoolCreate", |out| sys::cuMemPoolCreate(out, &properties))?;
         // The driver would otherwise make one caller's stream wait for another's, to reuse the memory that it frees.
         let (name, mut is_allowed) = (sys::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, 0i32);
-        check("cuMemPoolSetAttribute", sys::cuMemPoolSetAttribute(pool, name, (&raw mut is_allowed).cast())).map(|()| pool)
+        check("cuMemPoolSetAttribute", sys::cuMemPoolSetAttribute(pool, name, (&raw mut is_allowed).cast()))
+            .map(|()| pool)
     }
 }
 
@@ -183,7 +186,7 @@ impl Gpu {
             bytes => self.allocate_bytes(bytes as usize)?,
         };
         let scope_id = self.stream.queue.scope_id();
- Ok(DeviceBuffer { gpu: self, address, len: rows * cols, is_managed, scope_id, element: PhantomData })
+        Ok(DeviceBuffer { gpu: self, address, len: rows * cols, is_managed, scope_id, element: PhantomData })
     }
 
     fn allocate_bytes(&self, bytes: usize) -> Result<sys::CUdeviceptr> {

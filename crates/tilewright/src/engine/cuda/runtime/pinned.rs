@@ -4,10 +4,10 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::sys;
 use super::Gpu;
 use super::context::Context;
 use super::driver::check;
+use super::sys;
 use crate::core::trace::{SpanKind, memory_span};
 use crate::{Element, Error, Result};
 

@@ -42,6 +42,17 @@ impl<F: FnMut()> Drop for Finally<F> {
     }
 }
 
+/// Runs calls on memory that no capture uses. The driver would otherwise take them for a threat to any capture in the
+/// process, and end that.
+pub(super) fn beside_captures<R>(work: impl FnOnce() -> R) -> R {
+    let mut mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
+    // SAFETY: the call reads and writes one integer.
+    let mut exchange = || _ = unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+    exchange();
+    let _restore = Finally(exchange);
+    work()
+}
+
 pub(super) struct Queue {
     context: &'static Context,
     pub own: CUstream,
@@ -108,15 +119,9 @@ impl Queue {
         if scope_id > 0 && scope_id == self.scope_id() {
             return free();
         }
-        // Unless it is relaxed, the driver takes a free for a threat to any capture in the process, and ends that.
-        let mut mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the call reads and writes one integer.
-        let mut exchange = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
-        exchange();
         IS_FREEING.set(true);
-        self.on_own_stream(free);
+        beside_captures(|| self.on_own_stream(free));
         IS_FREEING.set(false);
-        exchange();
     }
 
     /// Sends this thread's work to `stream` during `work`.
@@ -129,7 +134,8 @@ impl Queue {
         let is_capturing = unsafe { query("cuStreamIsCapturing", |out| sys::cuStreamIsCapturing(stream, out)) }? != 0;
         let (is_per_thread, mut shared) = (stream.addr() == PER_THREAD_STREAM && !is_capturing, self.shared());
         shared.scopes += 1;
-        let scope = Scope { own: self.own, stream, id: shared.scopes, followed: if is_capturing { u64::MAX } else { 0 } };
+        let scope =
+            Scope { own: self.own, stream, id: shared.scopes, followed: if is_capturing { u64::MAX } else { 0 } };
         if is_per_thread {
             self.link(&mut shared, stream, self.own)?;
         } else if !is_capturing {

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::sys::{self, CUresult};
 use super::context::Context;
 use super::driver::{check, query};
 use super::queue::Queue;
+use super::sys::{self, CUresult};
 use crate::Result;
 use crate::core::trace::{self, Label};
 

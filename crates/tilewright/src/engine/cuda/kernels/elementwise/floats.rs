@@ -1,11 +1,11 @@
 //! The passes over a matrix of floats that go with LU and refinement.
 
 use super::THREADS;
+use crate::core::layout::Order;
+use crate::core::primitive::Norm;
 use crate::core::{ViewMut, Views};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Gpu, Launch, WARP};
-use crate::core::layout::Order;
-use crate::core::primitive::Norm;
 use crate::{DType, Float, Result, cuda_source};
 
 static SOURCE: Source = cuda_source!("floats.cu");
@@ -26,7 +26,12 @@ impl Gpu {
         unsafe { self.kernel(variant(T::DTYPE), c"transpose")?.launch(launch, &[&self.output(&mut a)]) }
     }
 
-    pub(crate) fn column_norms<T: Float>(&'static self, a: Views<T>, norm: Norm, mut norms: ViewMut<f64>) -> Result<()> {
+    pub(crate) fn column_norms<T: Float>(
+        &'static self,
+        a: Views<T>,
+        norm: Norm,
+        mut norms: ViewMut<f64>,
+    ) -> Result<()> {
         let ((rows, cols), count) = (a.shape(), a.len() * a.shape().1);
         assert!(norms.layout().is_dense(Order::RowMajor) && norms.shape() == (a.len(), cols));
         // The split depends on the height alone, so that a matrix has the same norms in any batch.

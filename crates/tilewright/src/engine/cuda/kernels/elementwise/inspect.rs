@@ -25,20 +25,28 @@ pub(super) fn variant(dtype: DType) -> Variant {
 
 impl Gpu {
     /// Clears the verdict, and gives the address of the summaries.
-    pub(in crate::engine::cuda::kernels) fn open_verdict(&'static self, mut summaries: ViewMut<f64>) -> Result<*mut f64> {
+    pub(in crate::engine::cuda::kernels) fn open_verdict(
+        &'static self,
+        mut summaries: ViewMut<f64>,
+    ) -> Result<*mut f64> {
         let len = summaries.rows() - 1;
         self.fill(summaries.view_mut().sub(len..len + 1, 0..Summary::WORDS), 0.0).map(|()| summaries.as_mut_ptr())
     }
 
     pub(crate) fn inspect<T: Float>(&'static self, pass: Inspection<T>) -> Result<()> {
-        let launch = |entry: &'static CStr, (len, lanes): (usize, usize), summaries: *const f64, rest: &[&dyn Argument]| {
-            let launch = Launch::new((len * lanes).div_ceil(THREADS), THREADS).overlapping();
-            // SAFETY: each arm passes what its kernel takes, and there is a summary for each matrix.
-            unsafe { self.kernel(variant(T::DTYPE), entry)?.launch(launch, &[&[&len as &dyn Argument, &summaries], rest].concat()) }
-        };
+        let launch =
+            |entry: &'static CStr, (len, lanes): (usize, usize), summaries: *const f64, rest: &[&dyn Argument]| {
+                let launch = Launch::new((len * lanes).div_ceil(THREADS), THREADS).overlapping();
+                // SAFETY: each arm passes what its kernel takes, and there is a summary for each matrix.
+                unsafe {
+                    self.kernel(variant(T::DTYPE), entry)?
+                        .launch(launch, &[&[&len as &dyn Argument, &summaries], rest].concat())
+                }
+            };
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, into } => {
-                let rest: [&dyn Argument; 4] = [&self.inputs(factors), &self.inputs(swaps), &sums.as_ptr(), &tops.as_ptr()];
+                let rest: [&dyn Argument; 4] =
+                    [&self.inputs(factors), &self.inputs(swaps), &sums.as_ptr(), &tops.as_ptr()];
                 launch(c"summarise", (factors.len(), WARP), self.open_verdict(into)?, &rest)
             }
             Inspection::Screen { norms, most, mut summaries } => {

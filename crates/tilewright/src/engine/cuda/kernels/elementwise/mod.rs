@@ -25,7 +25,9 @@ const BLOCKS_PER_MULTIPROCESSOR: usize = 64;
 
 pub(super) fn variants() -> Vec<Variant> {
     let all = [DType::F32, DType::F64, DType::I32, DType::I64].map(|dtype| Variant::new(&SOURCE, dtype));
-    all.into_iter().chain([DType::F32, DType::F64].into_iter().flat_map(|dtype| [floats::variant(dtype), inspect::variant(dtype)])).collect()
+    all.into_iter()
+        .chain([DType::F32, DType::F64].into_iter().flat_map(|dtype| [floats::variant(dtype), inspect::variant(dtype)]))
+        .collect()
 }
 
 /// `Scaled` of `elementwise.cu`.

@@ -9,9 +9,9 @@ mod tiled;
 mod tiles;
 
 use super::Cuda;
-use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::core::layout::blocks;
 use crate::core::primitive::{BatchedGemm, Divisible, Gemm};
+use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
 use memo::Memo;
 use plan::{BatchMethod, Method, Plan, Request};
@@ -108,9 +108,6 @@ impl Cuda {
             }
         };
         // SAFETY: the three batches are borrowed whole, and these are their strides.
-        unsafe {
-            Tiled { tile, split_depth: first.sizes().1, batch: (count, strides) }
-                .launch(self.gpu, first)
-        }
+        unsafe { Tiled { tile, split_depth: first.sizes().1, batch: (count, strides) }.launch(self.gpu, first) }
     }
 }

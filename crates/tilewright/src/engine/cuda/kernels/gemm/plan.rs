@@ -4,20 +4,20 @@ use std::fmt;
 
 use super::parts;
 use super::tiles::{Tile, tiles};
-use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::core::primitive::Sizes;
+use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::{CudaTier, DType};
 
 /// The kernels count steps of k, and tiles, in 32 bits.
 const LONGEST_SLAB: usize = 1 << 30;
 /// A split of k shorter than this spends its time starting and finishing.
 const LEAST_SPLIT_DEPTH: usize = 32;
-/// The halves' own error is up to about 52 u, which the bound of (k + 16) u must cover with room to spare.
+/// The halves' own error is up to about 56 u, which the bound of (k + 16) u must cover with room to spare.
 const LEAST_PARTS_DEPTH: usize = 128;
-/// A line's loss is counted in 32 bits, and the sum of scaled thirds must not overflow.
-const MOST_PARTS_DEPTH: usize = 1 << 27;
-/// The survey takes a few microseconds, which a shorter product than this would notice.
-const MICROSECONDS_FOR_SURVEY: f64 = 200.0;
+/// A line's 1-norm is counted in 32 bits.
+const MOST_PARTS_DEPTH: usize = 1 << 23;
+/// The survey takes some microseconds, which a shorter product than this would notice.
+const MICROSECONDS_FOR_SURVEY: f64 = 300.0;
 /// Slabs are cut at multiples of this, which keeps their tiles whole.
 const SLAB_UNIT: usize = 128;
 
@@ -119,7 +119,9 @@ impl BatchMethod {
             Method::Vector | Method::Tiled(_) => single.best_tiled(sizes, request.workspace_limit).0,
         };
         let (time, tile) = request.best_unsplit(sizes);
-        let fits = !request.copies_factors && k <= LONGEST_SLAB && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
+        let fits = !request.copies_factors
+            && k <= LONGEST_SLAB
+            && tile.count(m, n).saturating_mul(request.count) <= LONGEST_SLAB;
         let run = request.workspace_limit / parts::workspace_bytes(sizes, 1);
         let parts = (request.allows_parts(sizes) && run > 1).then(|| {
             let runs = request.count.div_ceil(run);
@@ -274,31 +276,34 @@ mod tests {
         assert!(matches!(BatchMethod::choose(&batch(10_000, (16, 16, 16))), BatchMethod::Tiled(_)));
         assert_eq!(BatchMethod::choose(&batch(64, (1024, 1024, 1024))), BatchMethod::Parts { run: 64 });
         assert_eq!(BatchMethod::choose(&batch(2, (8192, 8192, 8192))), BatchMethod::OneByOne);
-        assert_eq!(BatchMethod::choose(&Request { copies_factors: true, ..batch(10_000, (16, 16, 16)) }), BatchMethod::OneByOne);
+        assert_eq!(
+            BatchMethod::choose(&Request { copies_factors: true, ..batch(10_000, (16, 16, 16)) }),
+            BatchMethod::OneByOne
+        );
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+            #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
-        #[test]
-        fn the_workspace_stays_within_its_limit(
-            logs in [0.0..20f64, 0.0..33.0, 1.0..20.0], limit_log in 22..32u32, is_double: bool, copies_factors: bool,
-        ) {
-            let [m, k, n] = logs.map(|log| log.exp2() as usize);
-            let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
-            let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
-            let Plan { slab, method } = Plan::choose(&request);
-            let Tiling { whole_rows, split_depth, .. } = match method {
-                Method::Vector => return Ok(()),
-                Method::Parts { .. } => {
- prop_assert!(parts::workspace_bytes(slab, 1) <= request.workspace_limit, "{:?}", slab);
- return Ok(());
-}
-                Method::Tiled(tiling) => tiling,
-            };
-            prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
-            let own = slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
-            prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
-        }
+            #[test]
+            fn the_workspace_stays_within_its_limit(
+                logs in [0.0..20f64, 0.0..33.0, 1.0..20.0], limit_log in 22..32u32, is_double: bool, copies_factors: bool,
+            ) {
+                let [m, k, n] = logs.map(|log| log.exp2() as usize);
+                let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
+                let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
+                let Plan { slab, method } = Plan::choose(&request);
+                let Tiling { whole_rows, split_depth, .. } = match method {
+                    Method::Vector => return Ok(()),
+                    Method::Parts { .. } => {
+     prop_assert!(parts::workspace_bytes(slab, 1) <= request.workspace_limit, "{:?}", slab);
+     return Ok(());
     }
+                    Method::Tiled(tiling) => tiling,
+                };
+                prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
+                let own = slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
+                prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
+            }
+        }
 }

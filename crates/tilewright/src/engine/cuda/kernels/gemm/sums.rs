@@ -2,10 +2,10 @@
 
 use super::tiled::{is_aligned, lines_of};
 use crate::core::ViewMut;
+use crate::core::primitive::Gemm;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawMatrix;
 use crate::engine::cuda::runtime::{DeviceBuffer, Gpu, Launch, PACK_BYTES};
-use crate::core::primitive::Gemm;
 use crate::{DType, Float, Order, Resident, Result, cuda_source};
 
 static SOURCE: Source = cuda_source!("sums.cu");
@@ -124,9 +124,6 @@ pub(super) fn reduce<T: Float>(
     let launch = Launch::new(threads.blocks(len / pack), THREADS).overlapping();
     // SAFETY: the assertion above.
     unsafe {
-        kernel.launch(
-            launch,
-            &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c],
-        )
+        kernel.launch(launch, &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c])
     }
 }

@@ -3,9 +3,9 @@
 use super::sums;
 use super::tiles::{Access, Tile};
 use crate::core::View;
+use crate::core::primitive::Gemm;
 use crate::engine::cuda::runtime::launch::RawMatrix;
 use crate::engine::cuda::runtime::{DeviceBuffer, Gpu, Launch, PACK_BYTES};
-use crate::core::primitive::Gemm;
 use crate::{Float, Resident, Result};
 
 /// `Factor` of `problem.cuh`.
@@ -105,17 +105,8 @@ impl Tiled {
             .shared_bytes(tile.shared_bytes(T::DTYPE, access))
             .overlapping();
         let (c, alpha, beta) = (gpu.output(&mut product.c), product.alpha, product.beta);
-        let problem = Problem {
-            a: a.raw,
-            b: b.raw,
-            c,
-            depth: k,
-            split_depth,
-            split_stride: 0,
-            batch_strides,
-            alpha,
-            beta,
-        };
+        let problem =
+            Problem { a: a.raw, b: b.raw, c, depth: k, split_depth, split_stride: 0, batch_strides, alpha, beta };
         if splits == 1 {
             // SAFETY: the caller's contract. The shapes agree, and the grid covers each C once.
             return unsafe { kernel.launch(launch, &[&problem]) };

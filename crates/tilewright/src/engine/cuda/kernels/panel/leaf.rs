@@ -1,15 +1,15 @@
 //! Launches the kernels that factor a panel.
 
 use super::plan::{
-    self, Limits, Schedule, RegisterTile, LEAST_THREADS, Leaf, MOST_BLOCKS, SMALL_ORDERS, SQUARE_ORDER, TALL_LEAF,
+    self, LEAST_THREADS, Leaf, Limits, MOST_BLOCKS, RegisterTile, SMALL_ORDERS, SQUARE_ORDER, Schedule, TALL_LEAF,
 };
 use super::{PANEL, SMALL, SQUARE, STRIPS, TALL, THREADS, swap_variant};
 use crate::core::ViewMut;
-use crate::engine::cuda::runtime::compile::Variant;
+use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::kernels::elementwise::with_summaries;
 use crate::engine::cuda::runtime::Launch;
-use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
+use crate::engine::cuda::runtime::compile::Variant;
 use crate::{CudaTier, DType, Float, Pivoting, Result};
 
 const SMALL_THREADS: usize = 128;
@@ -43,8 +43,9 @@ fn tall_variant(dtype: DType) -> Variant {
 }
 
 pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
-    let schedules =
-        [Schedule::OneBlock, Schedule::ManyPerSm].into_iter().chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster));
+    let schedules = [Schedule::OneBlock, Schedule::ManyPerSm]
+        .into_iter()
+        .chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster));
     let panels = schedules
         .flat_map(move |schedule| plan::register_tiles(dtype, schedule))
         .map(move |tile| panel_variant(dtype, tile));
@@ -85,8 +86,7 @@ impl Cuda {
         Ok(self.leaf(dtype, rows, len, pivoting)?.widest())
     }
 
-    pub fn factor_leaf<T: Float>(
-&self, panel: LuPanel<T>) -> Result<Rows> {
+    pub fn factor_leaf<T: Float>(&self, panel: LuPanel<T>) -> Result<Rows> {
         let LuPanel { source, factors: mut panels, swaps: mut pivots, pivoting, summaries } = panel;
         let (gpu, (rows, cols), len) = (self.gpu, panels.shape(), panels.len());
         let leaf = self.leaf(T::DTYPE, rows, len, pivoting)?;
@@ -135,7 +135,9 @@ impl Cuda {
 
     pub fn solve_small<T: Float>(&self, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<bool> {
         let (gpu, (n, sides), len) = (self.gpu, x.shape(), x.len());
-        let Some(order) = SMALL_ORDERS.into_iter().find(|&order| n <= order && sides <= MOST_SMALL_SIDES) else { return Ok(false) };
+        let Some(order) = SMALL_ORDERS.into_iter().find(|&order| n <= order && sides <= MOST_SMALL_SIDES) else {
+            return Ok(false);
+        };
         let to = gpu.outputs(&mut x);
         let from = match b {
             Sides::Given(b) => gpu.inputs(b),
@@ -145,7 +147,8 @@ impl Cuda {
         let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
         let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"substitute")?;
         // SAFETY: the shapes agree, and the swaps stay inside their matrices.
-        unsafe { kernel.launch(launch, &[&gpu.inputs(factors), &gpu.inputs(swaps), &from, &to, &len, &is_transposed]) }.map(|()| true)
+        unsafe { kernel.launch(launch, &[&gpu.inputs(factors), &gpu.inputs(swaps), &from, &to, &len, &is_transposed]) }
+            .map(|()| true)
     }
 
     fn factor_tall<T: Float>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>) -> Result<()> {

@@ -107,8 +107,7 @@ impl Leaf {
             let each = rows.div_ceil(blocks);
             // With several rows a thread reads less shared memory, which only pays once there are warps to spare.
             let most_with_one_row = if schedule == Schedule::ManyPerSm { LEAST_THREADS + WARP } else { LEAST_THREADS };
-            let most_rows =
-                |tile: &RegisterTile| if tile.rows == 1 { most_with_one_row } else { tile.rows * THREADS };
+            let most_rows = |tile: &RegisterTile| if tile.rows == 1 { most_with_one_row } else { tile.rows * THREADS };
             let tile = register_tiles(dtype, schedule).find(|tile| most_rows(tile) >= each)?;
             let threads =
                 each.div_ceil(tile.rows).next_multiple_of(WARP).max(if blocks > 1 { LEAST_THREADS } else { 0 });

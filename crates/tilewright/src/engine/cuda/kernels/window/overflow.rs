@@ -31,10 +31,16 @@ struct Watch {
 
 impl Gpu {
     /// Calls `launch`, waits, and returns the first index that a kernel reported.
-    pub(super) fn watch_for_overflow(&'static self, launch: impl FnOnce(Overflow) -> Result<()>) -> Result<Option<usize>> {
+    pub(super) fn watch_for_overflow(
+        &'static self,
+        launch: impl FnOnce(Overflow) -> Result<()>,
+    ) -> Result<Option<usize>> {
         let (idle, ordinal) = (|| IDLE.lock().unwrap_or_else(PoisonError::into_inner), self.ordinal());
         let found = idle().extract_if(.., |watch| watch.ordinal == ordinal).next();
-        let mut watch = found.map_or_else(|| self.new_host_flag().map(|has_happened| Watch { ordinal, has_happened, first: None }), Ok)?;
+        let mut watch = found.map_or_else(
+            || self.new_host_flag().map(|has_happened| Watch { ordinal, has_happened, first: None }),
+            Ok,
+        )?;
         let outcome = self.watch(&mut watch, launch);
         idle().push(watch);
         outcome
@@ -44,7 +50,8 @@ impl Gpu {
         let new = || self.allocate(1, 1).and_then(|mut first| self.fill(first.matrix(1, 1, 1), -1).map(|()| first));
         let mut first = watch.first.take().map_or_else(new, Ok)?;
         watch.has_happened.store(0, Ordering::Relaxed);
-        launch(Overflow { first: first.as_ptr(), has_happened: watch.has_happened.as_ptr() }).and(self.synchronize())?;
+        launch(Overflow { first: first.as_ptr(), has_happened: watch.has_happened.as_ptr() })
+            .and(self.synchronize())?;
         if watch.has_happened.load(Ordering::Relaxed) == 0 {
             watch.first = Some(first);
             return Ok(None);

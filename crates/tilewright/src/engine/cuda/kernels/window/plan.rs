@@ -1,7 +1,7 @@
 //! Chooses how windows are computed. It is a pure function of the layout and the card, so results repeat.
 
-use crate::engine::cuda::runtime::WARP;
 use crate::core::layout::{Layout, Order};
+use crate::engine::cuda::runtime::WARP;
 
 /// The results that a thread makes.
 pub(super) const CHUNK: usize = 15;

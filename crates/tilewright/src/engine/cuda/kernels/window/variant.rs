@@ -1,9 +1,9 @@
 //! The forms in which the window kernels are compiled.
 
 use super::plan::{CHUNK, MOST_THREADS, WIDEST_IN_REGISTERS};
+use crate::core::primitive::{Reduction, Slide};
 use crate::engine::cuda::kernels::DIVIDE;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
-use crate::core::primitive::{Reduction, Slide};
 use crate::{Align, DType, cuda_source};
 
 static TILE: Source = cuda_source!("tile.cuh");
@@ -15,8 +15,16 @@ macro_rules! reducer {
         Source { name: $name, text: include_str!(concat!("reducers/", $name)), headers: &[] }
     };
 }
-static REDUCING: [&Source; 8] =
-    [&REDUCTION, &reducer!("reducer.cuh"), &reducer!("exact_sum.cuh"), &reducer!("extreme.cuh"), &reducer!("mean.cuh"), &reducer!("sum.cuh"), &TILE, &DIVIDE];
+static REDUCING: [&Source; 8] = [
+    &REDUCTION,
+    &reducer!("reducer.cuh"),
+    &reducer!("exact_sum.cuh"),
+    &reducer!("extreme.cuh"),
+    &reducer!("mean.cuh"),
+    &reducer!("sum.cuh"),
+    &TILE,
+    &DIVIDE,
+];
 static SCANS: Source = Source { headers: &REDUCING, ..cuda_source!("scans.cu") };
 static MIDDLES: Source = Source { headers: &REDUCING, ..cuda_source!("middles.cu") };
 static REGISTERS: Source = Source { headers: &REDUCING, ..cuda_source!("shuffles.cu") };
@@ -80,6 +88,9 @@ impl Reducer {
 
     /// Fewer where each needs more registers, so that two blocks still fit a multiprocessor.
     pub fn most_threads(self) -> usize {
+        if let Ok(t) = std::env::var("TW_T") {
+            return t.parse().unwrap();
+        } //TMP
         if self.has_short_ends || self.plain().1 == 16 { MOST_THREADS * 3 / 4 } else { MOST_THREADS }
     }
 
@@ -105,6 +116,7 @@ impl Reducer {
             _ if self.result.size() == 4 && (self.part_bytes() == 4 || self.dtype.is_integer()) => 3,
             _ => 2,
         };
+        let resident = std::env::var("TW_R").map_or(resident, |r| r.parse().unwrap()); //TMP
         self.variant(&SCANS)
             .number("MOST_THREADS", self.most_threads())
             .number("RESIDENT_BLOCKS", resident)
@@ -113,7 +125,7 @@ impl Reducer {
 
     pub fn middles(self) -> Variant {
         // It makes no outputs, so their type does not matter.
- Self { has_short_ends: false, result: self.dtype, ..self }.variant(&MIDDLES).number("THREADS", THREADS)
+        Self { has_short_ends: false, result: self.dtype, ..self }.variant(&MIDDLES).number("THREADS", THREADS)
     }
 
     pub fn registers(self) -> Variant {
@@ -130,7 +142,7 @@ pub(super) fn weighted(dtype: DType, skips_nan: bool, is_contiguous: bool) -> Va
     tiled(&WEIGHTED, dtype, dtype, skips_nan).number("MOST_THREADS", THREADS).number("IS_CONTIGUOUS", is_contiguous)
 }
 
-pub(in crate::engine::cuda) fn variants() -> Vec<Variant> {
+pub fn variants() -> Vec<Variant> {
     let mut all = Vec::new();
     let slides = [2, usize::MAX].map(|width| [(width, None, Align::Full), (width, Some(1), Align::Trailing)]).concat();
     for dtype in [DType::F32, DType::F64, DType::I32, DType::I64] {

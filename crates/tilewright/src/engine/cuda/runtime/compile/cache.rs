@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -47,20 +47,20 @@ impl Cache {
 
     /// A missing or damaged entry is built again. A cache that cannot be written only costs time.
     pub fn get_or_build(&self, key: u128, build: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        static WARNED: Once = Once::new();
+        static HAS_WARNED: AtomicBool = AtomicBool::new(false);
         let Some(directory) = &self.directory else { return build() };
         let path = directory.join(format!("{key:032x}.kernel"));
         if let Some(image) = read(&path, key) {
             return Ok(image);
         }
         let image = build()?;
-        if let Err(cause) = publish(directory, &path, key, &image) {
-            WARNED.call_once(|| {
-                log::warn!(
-                    "cannot cache kernels in {}: {cause}; set TILEWRIGHT_CACHE to a writable folder",
-                    directory.display()
-                );
-            });
+        if let Err(cause) = publish(directory, &path, key, &image)
+            && !HAS_WARNED.swap(true, Ordering::Relaxed)
+        {
+            log::warn!(
+                "cannot cache kernels in {}: {cause}; set TILEWRIGHT_CACHE to a writable folder",
+                directory.display()
+            );
         }
         Ok(image)
     }

@@ -34,8 +34,11 @@ pub(crate) fn precompiled_for(card: Architecture) -> Option<Target> {
 pub(super) fn load<M>(variant: &Variant, card: Architecture, accept: impl Fn(&[u8]) -> Result<Option<M>>) -> Result<M> {
     let compiled = || Compiler::get().and_then(|compiler| compiler.cached_image(variant, compiler.target_for(card)));
     let packed = PACK.targets_for(card).into_iter().filter_map(|target| PACK.image(variant, target));
-    let loaded = packed.chain(std::iter::once_with(compiled)).find_map(|image| image.and_then(|image| accept(&image)).transpose());
-    loaded.unwrap_or_else(|| Err(Error::CudaUnavailable(format!("the driver cannot load {variant}; update the driver"))))
+    let loaded = packed
+        .chain(std::iter::once_with(compiled))
+        .find_map(|image| image.and_then(|image| accept(&image)).transpose());
+    loaded
+        .unwrap_or_else(|| Err(Error::CudaUnavailable(format!("the driver cannot load {variant}; update the driver"))))
 }
 
 /// What one compilation gave.
@@ -63,12 +66,16 @@ impl Compiler {
         let mut rejected = String::new();
         for path in search::NVRTC.candidates() {
             match Nvrtc::load(&path) {
-                Ok(nvrtc) if nvrtc.version >= OLDEST_NVRTC && driver_major.is_none_or(|major| nvrtc.version.0 <= major) => {
+                Ok(nvrtc)
+                    if nvrtc.version >= OLDEST_NVRTC && driver_major.is_none_or(|major| nvrtc.version.0 <= major) =>
+                {
                     return Ok(Self { nvrtc });
                 }
                 Ok(Nvrtc { version: (major, minor), .. }) => {
-                    rejected =
-                        format!(" ({} is version {major}.{minor}, which is older than 12.1 or newer than the driver)", path.display());
+                    rejected = format!(
+                        " ({} is version {major}.{minor}, which is older than 12.1 or newer than the driver)",
+                        path.display()
+                    );
                 }
                 Err(cause) if path.parent() != Some(Path::new("")) => rejected = format!(" ({cause})"),
                 Err(_) => {}

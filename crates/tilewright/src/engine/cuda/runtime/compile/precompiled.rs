@@ -47,7 +47,8 @@ impl<'a> Pack<'a> {
 
     /// The code that the card should be able to run, the closest first.
     pub fn targets_for(self, card: Architecture) -> Vec<Target> {
-        let mut targets: Vec<_> = self.groups().map(|group| group.target).filter(|target| target.runs_on(card)).collect();
+        let mut targets: Vec<_> =
+            self.groups().map(|group| group.target).filter(|target| target.runs_on(card)).collect();
         targets.sort_by_key(|target| (target.is_ptx, std::cmp::Reverse(target.architecture.0)));
         targets.dedup();
         targets
@@ -106,12 +107,13 @@ fn compress(images: &[u8]) -> io::Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::Source;
     use super::*;
     use crate::DType;
-    use super::super::Source;
 
     fn variants() -> Vec<Variant> {
-        static SOURCES: [Source; 2] = [Source { name: "a.cu", text: "a", headers: &[] }, Source { name: "b.cu", text: "b", headers: &[] }];
+        static SOURCES: [Source; 2] =
+            [Source { name: "a.cu", text: "a", headers: &[] }, Source { name: "b.cu", text: "b", headers: &[] }];
         (0..9usize).map(|size| Variant::new(&SOURCES[size % 2], DType::F32).number("SIZE", size)).collect()
     }
 
@@ -138,10 +140,14 @@ mod tests {
     fn a_card_gets_a_cubin_of_its_own_generation_or_else_ptx() {
         let variants = &variants()[..1];
         let bytes = packed(variants, &["sm_75", "sm_80", "sm_90a", "sm_100", "sm_120", "compute_100"]);
-        let chosen = [70, 75, 86, 89, 90, 103, 110, 121, 130]
-            .map(|card| Pack(&bytes).targets_for(Architecture(card)).first().map_or("none".into(), |target| target.to_string()));
+        let chosen = [70, 75, 86, 89, 90, 103, 110, 121, 130].map(|card| {
+            Pack(&bytes).targets_for(Architecture(card)).first().map_or("none".into(), |target| target.to_string())
+        });
         assert_eq!(chosen.join(" "), "none sm_75 sm_80 sm_80 sm_90a sm_100 compute_100 sm_120 compute_100");
-        assert_eq!(Pack(&bytes).targets_for(Architecture(103)), ["sm_100", "compute_100"].map(|name| name.parse().unwrap()));
+        assert_eq!(
+            Pack(&bytes).targets_for(Architecture(103)),
+            ["sm_100", "compute_100"].map(|name| name.parse().unwrap())
+        );
         assert!(Pack(&[]).targets_for(Architecture(90)).first().is_none());
         assert!(Pack(&packed(variants, &["compute_80"])).targets_for(Architecture(90)).first().is_none());
     }

@@ -48,7 +48,7 @@ const CHUNK: usize = 8;
 /// The lines of each factor that the survey reads.
 const SAMPLES: usize = 32;
 const VERDICT_WORDS: usize = 4 + (4 + SAMPLES) * SAMPLES;
-const LINES_WORDS: usize = 5 * PANEL + 2;
+const LINES_WORDS: usize = 8 * PANEL + 2;
 
 impl Format {
     fn variant(self, source: &'static Source) -> Variant {
@@ -157,8 +157,14 @@ pub(super) fn workspace_bytes((m, k, n): Sizes, count: usize) -> usize {
 }
 
 /// Queues the whole method. Which of its kernels have work to do is decided on the GPU.
-pub(super) fn multiply(gpu: &'static Gpu, mut batch: BatchedGemm<f32, Resident>, surveys: bool, shares_gpu: bool) -> Result<()> {
-    let (products, (m, k, n), multiprocessors) = (batch.c.len(), batch.product(0).sizes(), gpu.properties().multiprocessors);
+pub(super) fn multiply(
+    gpu: &'static Gpu,
+    mut batch: BatchedGemm<f32, Resident>,
+    surveys: bool,
+    shares_gpu: bool,
+) -> Result<()> {
+    let (products, (m, k, n), multiprocessors) =
+        (batch.c.len(), batch.product(0).sizes(), gpu.properties().multiprocessors);
     let k = k.next_multiple_of(HALVES.stage_depth);
     let factors = [batch.a, batch.b.t()];
     let panels = [m, n].map(|lines| lines.div_ceil(PANEL));
@@ -207,7 +213,8 @@ pub(super) fn multiply(gpu: &'static Gpu, mut batch: BatchedGemm<f32, Resident>,
     let (c, c_stride) = (batch.c.view().at(0), batch.c.view().stride());
     let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
     let tiled = |format: Format| {
-        Launch::new(blocks, MULTIPLY_THREADS).shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })
+        Launch::new(blocks, MULTIPLY_THREADS)
+            .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })
     };
     let (is_single_pass, all_patches) = (k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
     let steps = [

@@ -62,27 +62,39 @@ inline void produce(const Job& job, Pipeline& pipeline) {
 // The lines that meet in a warp's strip of a tile.
 struct Crossing {
     const Lines &rows, &cols;
-    int first_row;
+
+    Crossing(const Job& job, const Tile& tile) : rows(job.sides[0].lines[tile.panel(job, 0)]), cols(job.sides[1].lines[tile.panel(job, 1)]) {}
 
     Spot spot(int bit) const {
         const Spot spot = spot_in_strip(threadIdx.x % WARP, bit);
-        return {first_row + spot.row, spot.col};
+        return {int(threadIdx.x / WARP) * STRIP_ROWS + spot.row, spot.col};
     }
 
     // The square root of the two lines' scales. It goes in twice, so that nothing overflows or underflows unless the
     // result does.
-    f32 root(Spot spot) const {
-        const auto of = [](const u32& top) { return power_of_two(line_exponent(__ldg(&top)) / 2); };
-        return of(rows.tops[spot.row]) * of(cols.tops[spot.col]);
+    f32 root(int bit) const {
+        const Spot first = spot(bit & ~1);
+        const float2 pair = __ldg(reinterpret_cast<const float2*>(&cols.roots[PARTS - 2][first.col]));
+        return __ldg(&rows.roots[PARTS - 2][first.row]) * (bit % 2 ? pair.y : pair.x);
     }
 
-    // Whether anything in the tile can be in doubt. Products of thirds can underflow even if no third does.
-    bool has_loss() const { return !IS_HALVES || (__ldg(rows.has_loss) | __ldg(cols.has_loss)); }
+    // Whether anything in the tile can be in doubt. Products of thirds can underflow even if no third does. It also
+    // calls the roots into L1, so that the epilogue does not wait for them.
+    bool look_ahead() const {
+        const f32* roots = (threadIdx.x % 2 ? rows : cols).roots[PARTS - 2];
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(roots + threadIdx.x % WARP / 2 * (PANEL / 16)));
+        return !IS_HALVES || (__ldg(rows.has_loss) | __ldg(cols.has_loss));
+    }
 
     // A bound on what underflow has taken from a scaled sum.
     f32 loss(Spot spot, f32 floor) const {
-        const auto of = [](const u32& units) { return __ldg(&units) == TOTAL_LOSS ? infinity() : __ldg(&units) * LOSS_UNIT; };
-        return of(rows.losses[PARTS - 2][spot.row]) + of(cols.losses[PARTS - 2][spot.col]) + floor;
+        const auto of = [](const u32& own_units, const u32& other_mass) {
+            const u32 units = __ldg(&own_units);
+            const f32 most = IS_HALVES ? __ldg(&other_mass) * (MASS_UNIT * LOSS_PER_MASS) : infinity();
+            return units == TOTAL_LOSS ? infinity() : fminf(units * LOSS_UNIT, most);
+        };
+        return of(rows.losses[PARTS - 2][spot.row], cols.masses[spot.col]) +
+               of(cols.losses[PARTS - 2][spot.col], rows.masses[spot.row]) + floor;
     }
 
     bool has_terms(Spot spot) const {
@@ -99,7 +111,7 @@ struct Crossing {
         for (int bit = 0; bit < 64; ++bit) doubts |= u64(loss(spot(bit), floor) * 0x1p22f > fabsf(sums[bit])) << bit;
         for (u64 left = doubts; left != 0; left &= left - 1) {
             const int bit = __ffsll(left) - 1;
-            const f32 lost = loss(spot(bit), floor), both = root(spot(bit));
+            const f32 lost = loss(spot(bit), floor), both = root(bit);
             if (lost != infinity() && (!has_terms(spot(bit)) || lost * both * both == 0)) doubts ^= 1ull << bit;
         }
         return doubts;
@@ -117,12 +129,12 @@ inline u64 inside(u64 mask, const Crossing& crossing, const Matrix<f32>& c) {
 }
 
 // Judges a thread's sums, takes the lines' scales out, and updates C with those that are beyond doubt.
-inline void finish_tile(const Job& job, const Tile& tile, f32 (&sums)[64], WarpStrip* strips) {
+inline void finish_tile(const Job& job, const Tile& tile, bool has_loss, f32 (&sums)[64], WarpStrip* strips) {
     const int strip = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-    const Crossing crossing{job.sides[0].lines[tile.panel(job, 0)], job.sides[1].lines[tile.panel(job, 1)], strip * STRIP_ROWS};
+    const Crossing crossing(job, tile);
     const bool is_second = follows_halves(job);
     if (is_second && !(job.doubtful_strips[tile.index] >> strip & 1)) return;
-    if (crossing.has_loss()) {
+    if (has_loss) {
         u64& saved = job.doubts[u64(tile.index) * STRIPS + strip][lane];
         const u64 wanted = is_second ? saved : ~0ull;
         const u64 doubts = inside(wanted & crossing.doubts(job, sums), crossing, tile.c(job));
@@ -142,7 +154,7 @@ inline void finish_tile(const Job& job, const Tile& tile, f32 (&sums)[64], WarpS
     Pack<f32, 2> results[2][16];
 #pragma unroll
     for (int bit = 0; bit < 64; ++bit) {
-        const f32 both = crossing.root(crossing.spot(bit));
+        const f32 both = crossing.root(bit);
         results[bit / 2 % 2][bit / 4].at[bit % 2] = sums[bit] * both * both;
     }
     const Spot first = crossing.spot(0);
@@ -159,6 +171,8 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
     Watchdog watchdog(job.alarm);
     Cursor cursor;
     for_my_tiles(job, [&](u32 index) {
+        const Tile tile(job, index);
+        const bool has_loss = Crossing(job, tile).look_ahead();
         f32 main[64] = {}, cross[64] = {}, partial[64] = {};
         for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
             const Stage& stage = pipeline.stages[cursor.stage];
@@ -192,7 +206,7 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
         }
 #pragma unroll
         for (int i = 0; i < 64; ++i) main[i] = fma(cross[i], 1 / LOW_SCALE, main[i]);
-        finish_tile(job, Tile(job, opaque(index)), main, reinterpret_cast<WarpStrip*>(&pipeline + 1));
+        finish_tile(job, tile, has_loss, main, reinterpret_cast<WarpStrip*>(&pipeline + 1));
     });
 }
 

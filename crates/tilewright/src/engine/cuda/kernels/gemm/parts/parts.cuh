@@ -16,6 +16,8 @@ constexpr f32 LOW_SCALE = IS_HALVES ? 0x1p11f : 1;  // lifts the low half into f
 constexpr f32 SMALLEST_HELD = IS_HALVES ? 0x1p-13f : 0x1p-100f, NEGLIGIBLE = IS_HALVES ? 0x1p-38f : 0;
 constexpr f32 LOSS_UNIT = IS_HALVES ? 0x1p-22f : 0x1p-86f;
 constexpr u32 HELD_LOSS = 8, TOTAL_LOSS = ~0u;
+// However many tiny halves a line has, they take at most LOSS_PER_MASS of the other line's 1-norm.
+constexpr f32 MASS_UNIT = 0x1p7f, LOSS_PER_MASS = 0x1p-34f;
 
 // A line's top is the largest exponent in it, after balancing, plus TOP_BIAS. A line of zeros has top 0.
 constexpr int MOST_SHIFT = 60, TOP_BIAS = 127 + MOST_SHIFT + 1;
@@ -44,7 +46,9 @@ struct Chunk {
 struct Lines {
     u32 tops[PANEL];
     u32 reaches[PANEL], ends[PANEL];  // nonzeros lie from step ~reach up to `end`
-    u32 losses[2][PANEL];             // in halves, and in thirds
+    u32 masses[PANEL];                // 1-norms of the halves, in units of MASS_UNIT, rounded up
+    f32 roots[2][PANEL];              // square roots of the scales, in halves and in thirds
+    u32 losses[2][PANEL];             // likewise
     u32 has_loss[2];
 };
 

@@ -60,6 +60,8 @@ struct Patch {
 
     u32 joined_max(u32 value) const { return joined(value, [](u32 a, u32 b) { return max(a, b); }); }
 
+    u32 joined_sum(u32 value) const { return joined(value, [](u32 a, u32 b) { return a + b; }); }
+
     bool speaks_for_line() const { return !k_major || threadIdx.x % CHUNK_LANES == 0; }
 
     // Magnitudes are ordered as their bits are, with Inf and NaN on top.
@@ -126,6 +128,7 @@ inline f32 scaled(f32 value, int exponent) {
 inline void split_patch(const Job& job, const Patch& patch, u32 top) {
     const int exponent = -line_exponent(top);
     u32 nonzeros = 0, loss = 0;
+    f32 mass = 0;
 #pragma unroll
     for (int first = 0; first < COUNT; first += CHUNK) {
         f32 values[CHUNK], least = infinity();
@@ -140,7 +143,7 @@ inline void split_patch(const Job& job, const Patch& patch, u32 top) {
             for (int v = 0; v < CHUNK; ++v) values[v] = scaled(patch.values[first + v], exponent);
         }
 #pragma unroll
-        for (int v = 0; v < CHUNK; ++v) least = fminf(least, fabsf(values[v]));
+        for (int v = 0; v < CHUNK; ++v) least = fminf(least, fabsf(values[v])), mass += fabsf(values[v]);
         if (top == INFINITE_TOP) {
 #pragma unroll
             for (int v = 0; v < CHUNK; ++v) values[v] = 0;
@@ -163,11 +166,14 @@ inline void split_patch(const Job& job, const Patch& patch, u32 top) {
         }
     }
 
-    loss = patch.joined(loss, [](u32 a, u32 b) { return a + b; });
+    loss = patch.joined_sum(loss);
+    const u32 mass_units = patch.joined_sum(__float2uint_ru(mass / MASS_UNIT));
     const u32 reach = patch.joined_max(nonzeros == 0 ? 0 : ~patch.step(__ffs(nonzeros) - 1));
     const u32 end = patch.joined_max(nonzeros == 0 ? 0 : patch.step(31 - __clz(nonzeros)) + 1);
     if (!patch.speaks_for_line()) return;
     Lines& lines = patch.lines(job);
+    if (patch.first_chunk == 0) lines.roots[PARTS - 2][patch.line] = power_of_two(-exponent / 2);
+    if (IS_HALVES) atomicAdd(&lines.masses[patch.line], mass_units);
     atomicMax(&lines.reaches[patch.line], reach);
     atomicMax(&lines.ends[patch.line], end);
     if (top == INFINITE_TOP) lines.losses[PARTS - 2][patch.line] = TOTAL_LOSS;
@@ -205,11 +211,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const
 #endif
 
 // Backwards, because what `measure` read last is still in L2.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) split(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) split(const __grid_constant__ Job job) {
     overlap_with_neighbours();
     if (!job.is_due()) return;
     for (int index = patches_in(job, 0) + patches_in(job, 1) - 1 - blockIdx.x; index >= 0; index -= gridDim.x) {
         const Patch patch(job, index, false);
         split_patch(job, patch, patch.lines(job).tops[patch.line]);
+        // Halves get a block for each patch. Thirds seldom have work, so their grid is small.
+        if (IS_HALVES) return;
     }
 }

@@ -7,24 +7,24 @@ static_assert(THREADS == 2 * PATCH_DEPTH && SAMPLES == WARP, "a thread for each 
 // Exponents are tops, and ABSENT stands for a zero, an Inf or a NaN.
 constexpr int ABSENT = -1000, DEEPEST = 1000;
 
-// One line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat itself.
-inline void read_samples(const Matrix<const f32>& factor, i64 step, int (&exponents)[SAMPLES]) {
-#pragma unroll
+// Starts to copy one line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat.
+inline void fetch_samples(const Matrix<const f32>& factor, i64 step, int* samples) {
+#pragma unroll 4
     for (int i = 0; i < SAMPLES; ++i) {
         const i64 line = (i * SAMPLES + i * i * 7 % SAMPLES) * factor.rows / (SAMPLES * SAMPLES);
-        exponents[i] = step < factor.cols ? magnitude_bits(__ldg(&factor(line, step))) : 0;
+        fetch(reinterpret_cast<f32&>(samples[i]), &factor(line, min(step, factor.cols - 1)), step < factor.cols);
     }
-#pragma unroll
-    for (int i = 0; i < SAMPLES; ++i) {
- const u32 bits = exponents[i];
- exponents[i] = bits == 0 || bits >= INFINITY_BITS ? ABSENT : int(top_of(bits, 0));
-}
 }
 
-inline int largest(const int (&exponents)[SAMPLES]) {
+// Replaces the values with their exponents, and gives the largest.
+inline int take_exponents(int* samples) {
     int most = ABSENT;
-#pragma unroll
-    for (int i = 0; i < SAMPLES; ++i) most = max(most, exponents[i]);
+#pragma unroll 4
+    for (int i = 0; i < SAMPLES; ++i) {
+        const u32 bits = samples[i] & 0x7fffffff;
+        samples[i] = bits == 0 || bits >= INFINITY_BITS ? ABSENT : int(bits >> 23) - 127 + TOP_BIAS;
+        most = max(most, samples[i]);
+    }
     return most;
 }
 
@@ -36,18 +36,18 @@ inline int balancing_shift(int above_in_a, int above_in_b) {
 
 // An entry's largest term stands in for its value. Doubt must be spread over rows and columns to be worth skipping the
 // halves, since a few doubtful lines cost only their own tiles.
-inline void foresee(volatile Verdict& verdict) {
+inline void foresee(Verdict& verdict) {
     constexpr int HELD_BITS = 27, SAFE_BITS = 18;
-    const int col = threadIdx.x, col_top = verdict.sample_tops[1][col];
+    const int col = threadIdx.x, col_top = __ldcg(&verdict.sample_tops[1][col]);
     const auto has_tiny = [&](int side, int line) {
-        return int(verdict.sample_tops[side][line] + verdict.sample_depths[side][line]) - DEEPEST > HELD_BITS;
+        return int(__ldcg(&verdict.sample_tops[side][line]) + __ldcg(&verdict.sample_depths[side][line])) - DEEPEST > HELD_BITS;
     };
-    const int own_row_top = verdict.sample_tops[0][col];
+    const int own_row_top = __ldcg(&verdict.sample_tops[0][col]);
     const u32 tiny_rows = __ballot_sync(ALL_LANES, has_tiny(0, col));
     const bool is_tiny_col = has_tiny(1, col);
     int terms[SAMPLES];
 #pragma unroll
-    for (int row = 0; row < SAMPLES; ++row) terms[row] = verdict.sample_terms[row][col];
+    for (int row = 0; row < SAMPLES; ++row) terms[row] = __ldcg(&verdict.sample_terms[row][col]);
     u32 rows = 0;
 #pragma unroll
     for (int row = 0; row < SAMPLES; ++row) {
@@ -59,19 +59,18 @@ inline void foresee(volatile Verdict& verdict) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_constant__ Job job) {
-    __shared__ int samples[2][PATCH_DEPTH][SAMPLES + 1], levels[2][PATCH_DEPTH], usual[2];
+    __shared__ int samples[2][PATCH_DEPTH][SAMPLES + 1], others[2][WARP][SAMPLES + 1], levels[2][PATCH_DEPTH], usual[2];
     __shared__ bool is_last;
     overlap_with_neighbours();
     const int side = threadIdx.x / PATCH_DEPTH, step = threadIdx.x % PATCH_DEPTH, lane = threadIdx.x % WARP;
     const Matrix<const f32>& factor = job.sides[side].values.first;
-    int exponents[SAMPLES];
-    read_samples(factor, i64(blockIdx.x) * PATCH_DEPTH + step, exponents);
-    levels[side][step] = largest(exponents);
+    fetch_samples(factor, i64(blockIdx.x) * PATCH_DEPTH + step, samples[side][step]);
     // Every block finds the same usual level, from the same steps.
+    if (step < WARP) fetch_samples(factor, (2 * step + 1) * factor.cols / (2 * WARP), others[side][step]);
+    await_fetches();
+    levels[side][step] = take_exponents(samples[side][step]);
     if (step < WARP) {
-        int others[SAMPLES];
-        read_samples(factor, (2 * step + 1) * factor.cols / (2 * WARP), others);
-        const int level = largest(others), count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
+        const int level = take_exponents(others[side][step]), count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
         const int sum = __reduce_add_sync(ALL_LANES, max(level, 0));
         if (lane == 0) usual[side] = count > 0 ? sum / count : ABSENT;
     }
@@ -81,8 +80,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_consta
     const int shift = is_known ? balancing_shift(levels[0][step] - usual[0], levels[1][step] - usual[1]) : 0;
     if (side == 0) job.shifts[i64(blockIdx.x) * PATCH_DEPTH + step] = shift;
     if (shift != 0) job.is_shifted[blockIdx.x] = 1;
-#pragma unroll
-    for (int i = 0; i < SAMPLES; ++i) samples[side][step][i] = exponents[i] + (side == 0 ? shift : -shift);
+#pragma unroll 4
+    for (int i = 0; i < SAMPLES && shift != 0; ++i) samples[side][step][i] += side == 0 ? shift : -shift;
     __syncthreads();
 
     constexpr int ROWS_EACH = SAMPLES * WARP / THREADS;
