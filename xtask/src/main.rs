@@ -67,7 +67,10 @@ fn compile_kernels() -> Result<()> {
     };
     let children = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"].map(start);
     let statuses: Vec<_> = children.into_iter().map(|child| child?.wait()).collect();
-    statuses.into_iter().try_for_each(|status| Ok(ensure!(status?.success(), "a kernel does not compile cleanly")))
+    for status in statuses {
+        ensure!(status?.success(), "a kernel does not compile cleanly");
+    }
+    Ok(())
 }
 
 fn lint() -> Result<()> {

@@ -28,7 +28,7 @@ pub enum Source {
     NarrowKernelSquared,
     /// The Cholesky factor of a narrow kernel plus 0.01·I.
     KernelFactor,
-    /// The covariance 0.9^|i − j|.
+    /// The covariance 0.9^|i − j|, with its rows spread over all of k.
     Autoregression,
     /// sin(2πij / k).
     SineTransform,
@@ -58,7 +58,7 @@ impl Source {
             Self::WideKernel => kernel((m, k), 0.5),
             Self::NarrowKernel | Self::NarrowKernelSquared => kernel((m, k), 0.1),
             Self::KernelFactor => cholesky_factor(kernel((m.max(k), m.max(k)), 0.1)?, (m, k)),
-            Self::Autoregression => tabulate((m, k), &|i, j| 0.9f64.powf(i.abs_diff(j) as f64)),
+            Self::Autoregression => tabulate((m, k), &|i, j| 0.9f64.powf((i * k / m).abs_diff(j) as f64)),
             Self::SineTransform => tabulate((m, k), &|i, j| (TAU * (i * j) as f64 / k as f64).sin()),
             Self::Features | Self::FeaturesAndWeights => tabulate((m, k), &|i, j| left[(i, j)] * scale(j)),
         }?;

@@ -66,7 +66,9 @@ def main(device: str) -> None:
         for name, operands in (("solve", (a, b)), ("inv", (a,)), ("det", (a,)), ("lu_factor", (a,))):
             functions = (getattr(tw, name), lu_factor if name == "lu_factor" else getattr(xp.linalg, name))
             ours, peer = medians([partial(function, *operands) for function in functions], wait)
-            print(f"{name:10}{(*batch, n)!s:14}{1e6 * ours:11.1f} us{1e6 * peer:11.1f} us{peer / ours:7.2f}", flush=True)
+            print(
+                f"{name:10}{(*batch, n)!s:14}{1e6 * ours:11.1f} us{1e6 * peer:11.1f} us{peer / ours:7.2f}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,9 @@ pub(super) fn read(cell: &str) -> (Kind, u64) {
     let is_numeral = |c: char| is_digit(c) || !c.is_ascii() || "+-.,eE$() '".contains(c);
     let has_digit = cell.contains(char::is_numeric);
     // A date is the commonest label.
-    if cell.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && b"-/:".contains(&pair[1])) && !is_spreadsheet_error(cell) {
+    if cell.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && b"-/:".contains(&pair[1]))
+        && !is_spreadsheet_error(cell)
+    {
         return (Kind::Text, 0);
     }
     if has_digit
@@ -166,7 +168,7 @@ fn dressed(cell: &str) -> Option<(Kind, u64)> {
             &format!("{sign}{}{}", groups.concat(), fraction.map_or(String::new(), |digits| format!(".{digits}"))),
             false,
         )? {
-                (Kind::Integer(_), bits) => (Kind::Integer(mark), bits),
+            (Kind::Integer(_), bits) => (Kind::Integer(mark), bits),
             (Kind::Real(_), bits) => (Kind::Real(mark), bits),
             other => other,
         },

@@ -177,8 +177,10 @@ fn check_commas(
         let flag = "--separator comma, or quote the numbers (for one column, pass --separator semicolon)";
         return Err(unsure(rows[0], "a comma here separates columns, or else thousands", flag));
     }
-    let is_whole =
-        |cell: Cell| !cell.is_quoted && cell.text.rsplit(' ').next().is_some_and(|word| word.parse::<f64>().is_ok() && !word.contains('.'));
+    let is_whole = |cell: Cell| {
+        !cell.is_quoted
+            && cell.text.rsplit(' ').next().is_some_and(|word| word.parse::<f64>().is_ok() && !word.contains('.'))
+    };
     let is_fraction = |cell: Cell| cell.starts_with_digit() && !cell.text.contains('.');
     let may_be_one = |row: &&Row| is_whole(row.at(0)) && (row.len == 1 || (row.len == 2 && is_fraction(row.at(1))));
     if options.decimal.is_some() || !rows.iter().all(may_be_one) || rows.iter().all(|row| row.len == 1) {
@@ -201,7 +203,12 @@ impl Layout {
         for (index, &row) in rows.iter().enumerate() {
             let (values, below) = (body.values(row), &rows[index + 1..]);
             // At the top of one column, `1..5` is a damaged number, and no name.
-            if values.iter().any(|cell| cell.kind == Kind::Text && !cell.text.contains(char::is_alphabetic) && cell.text.contains(['.', '．']) && body.len == 1) {
+            if values.iter().any(|cell| {
+                cell.kind == Kind::Text
+                    && !cell.text.contains(char::is_alphabetic)
+                    && cell.text.contains(['.', '．'])
+                    && body.len == 1
+            }) {
                 break;
             }
             let (has_shape, has_name) = (body.is_shape_of(row), values.iter().any(|cell| cell.kind.is_text()));
@@ -214,7 +221,7 @@ impl Layout {
                     && below.iter().take_while(|row| !(body.is_shape_of(row) && row.has_number())).any(heads)
             };
             let is_title = if row.record.may_be_comment() {
-                !(has_shape && body.len > 1 && separator != Separator::Space)
+                !(has_shape && (2..=body.filled).contains(&row.filled) && separator != Separator::Space)
                     || is_above_header()
                     || !below.first().is_some_and(|next| next.has_number())
                     || (row.at(0).text.contains("# ") && row.has_number())

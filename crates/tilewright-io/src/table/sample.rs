@@ -65,8 +65,8 @@ pub(super) fn separator(records: &[Record], options: &ReadOptions) -> Separator 
         let rows: Vec<Row> = typical.iter().map(|record| Row::new(record, separator)).collect();
         let is_uncut = |cell: &Cell| {
             let pieces = || cell.text.split([' ', '\t', ',', ';']).filter(|piece| !piece.is_empty());
-            let may_be_grouped =
-                cell.kind.is_number() && (separator == Separator::Semicolon || !(cell.text.contains(' ') || cell.text.ends_with(',')));
+            let may_be_grouped = cell.kind.is_number()
+                && (separator == Separator::Semicolon || !(cell.text.contains(' ') || cell.text.ends_with(',')));
             !cell.is_quoted
                 && !may_be_grouped
                 && cell.text.contains([' ', '\t', ',', ';'])

@@ -31,7 +31,9 @@ pub fn prefetches(control: &Control) {
     assert_eq!(control.take_calls(), expected);
 
     check_product(&device.with_memory(Memory::Managed), (3, 4, 5));
-    let on_demand = expected.into_iter().filter(|call| !call.contains("prefetch") && !call.starts_with("wait") && !call.starts_with("record"));
+    let on_demand = expected
+        .into_iter()
+        .filter(|call| !call.contains("prefetch") && !call.starts_with("wait") && !call.starts_with("record"));
     assert_eq!(control.take_calls(), on_demand.collect::<Vec<_>>());
 }
 

@@ -71,7 +71,8 @@ impl Cpu {
             // Every matrix gets the same ones.
             Inspection::Probe { kind: Probe::Random, x, .. } if x.len() > 1 => {
                 let ((rows, cols), mut x) = (x.shape(), x.placed::<Host>());
-                let entries = crate::Mat::from_fn(rows, cols, |row, col| T::narrow(uniform((row * cols + col) as u64)))?;
+                let entries =
+                    crate::Mat::from_fn(rows, cols, |row, col| T::narrow(uniform((row * cols + col) as u64)))?;
                 for index in 0..x.len() {
                     let mut x = x.at_mut(index);
                     for (row, entries) in entries.as_slice().chunks(cols).enumerate() {

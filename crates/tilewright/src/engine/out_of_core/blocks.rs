@@ -64,7 +64,7 @@ impl OutOfCore {
     pub fn update_batch<T: Scalar>(
         &self,
         mut x: ViewsMut<T>,
-        work: &dyn Fn(Range<usize>, ViewsMut<T>) -> Result<()>,
+        work: &impl Fn(Range<usize>, ViewsMut<T>) -> Result<()>,
     ) -> Result<()> {
         let fitting = self.room_for::<T>() / (x.shape().0 * x.shape().1).max(1);
         blocks(x.len(), fitting.max(1)).try_for_each(|run| {

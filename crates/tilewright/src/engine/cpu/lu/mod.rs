@@ -79,12 +79,12 @@ impl Cpu {
         with_verdict(summaries, |each, note| {
             self.deal_out(((factors, swaps), each), flops, &|index, ((mut factors, mut swaps), summary)| {
                 let found = factor(index, &mut factors, &mut swaps)?.unwrap_or_else(|| {
-                let (mut norms, factors) = ([0.0; 2 * SMALL_ORDER], factors.into_first().placed::<Host>());
-                let (sums, tops) = norms[..2 * n].split_at_mut(n);
-                self.measure(source.at(index).placed(), 0, Norm::Sum, sums);
-                self.measure(factors.view(), 0, Norm::LargestUpper, tops);
-                summarise(factors.view(), swaps.view().at(0).placed(), sums, tops)
-});
+                    let (mut norms, factors) = ([0.0; 2 * SMALL_ORDER], factors.into_first().placed::<Host>());
+                    let (sums, tops) = norms[..2 * n].split_at_mut(n);
+                    self.measure(source.at(index).placed(), 0, Norm::Sum, sums);
+                    self.measure(factors.view(), 0, Norm::LargestUpper, tops);
+                    summarise(factors.view(), swaps.view().at(0).placed(), sums, tops)
+                });
                 write(summary.into_first())[0] = found;
                 note(found.flags);
                 Ok(())

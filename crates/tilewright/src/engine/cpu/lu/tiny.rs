@@ -11,7 +11,14 @@ pub(super) const MOST_ORDER: usize = 6;
 /// Calls the function for the order `$n`.
 macro_rules! for_order {
     ($n:expr, $function:ident) => {
-        [$function::<T, 1>, $function::<T, 2>, $function::<T, 3>, $function::<T, 4>, $function::<T, 5>, $function::<T, 6>][$n - 1]
+        [
+            $function::<T, 1>,
+            $function::<T, 2>,
+            $function::<T, 3>,
+            $function::<T, 4>,
+            $function::<T, 5>,
+            $function::<T, 6>,
+        ][$n - 1]
     };
 }
 
@@ -24,7 +31,12 @@ pub(super) fn factor_for<T: Float>(n: usize) -> Factor<T> {
 }
 
 /// Solves for matrix `index` of `b`.
-pub(super) fn solve_one<T: Float>(factors: (MatRef<T>, &[i64]), is_transposed: bool, (b, index): (Sides<T>, usize), x: MatMut<T>) {
+pub(super) fn solve_one<T: Float>(
+    factors: (MatRef<T>, &[i64]),
+    is_transposed: bool,
+    (b, index): (Sides<T>, usize),
+    x: MatMut<T>,
+) {
     let solve: Solve<T> = for_order!(x.rows(), solve);
     let given = if let Sides::Given(b) = b { Some(b.at(index).placed()) } else { None };
     solve(factors, is_transposed, given, matches!(b, Sides::Identity), x);

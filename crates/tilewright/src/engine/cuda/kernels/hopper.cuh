@@ -45,11 +45,16 @@ struct Barrier {
         u32 finished;
         // From CUDA 12.8 the acquire can be kept to shared memory. A whole one also empties L1.
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
-#define WAIT "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; fence.acquire.sync_restrict::shared::cluster.cluster;"
+#define WAIT                                                                 \
+    "mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; " \
+    "fence.acquire.sync_restrict::shared::cluster.cluster;"
 #else
 #define WAIT "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;"
 #endif
-        asm volatile("{ .reg .pred p;" WAIT "selp.u32 %0, 1, 0, p; }" : "=r"(finished) : "r"(shared_address(this)), "r"(parity) : "memory");
+        asm volatile("{ .reg .pred p;" WAIT "selp.u32 %0, 1, 0, p; }"
+                     : "=r"(finished)
+                     : "r"(shared_address(this)), "r"(parity)
+                     : "memory");
 #undef WAIT
         return finished;
     }
@@ -143,18 +148,19 @@ void wgmma_wait(f32 (&sums)[64]) {
 // lane / 4 + 8 * i of the warp's 16, and column 8 * j + lane % 4 * 2 + v.
 template <bool IS_F16>
 void wgmma_64x128x16(f32 (&sums)[64], u64 a, u64 b, bool accumulate) {
-#define EIGHT(i) \
+#define EIGHT(i)                                                                                                  \
     "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), "+f"(sums[i + 4]), "+f"(sums[i + 5]), \
         "+f"(sums[i + 6]), "+f"(sums[i + 7])
-#define WGMMA(types) \
-    asm volatile( \
-        "{ .reg .pred p; setp.ne.u32 p, %66, 0;" \
-        "wgmma.mma_async.sync.aligned.m64n128k16.f32." types " {" \
-        "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
-        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31," \
-        "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
-        "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63" \
-        "}, %64, %65, p, 1, 1, 0, 0; }" \
+#define WGMMA(types)                                                                           \
+    asm volatile(                                                                              \
+        "{ .reg .pred p; setp.ne.u32 p, %66, 0;"                                               \
+        "wgmma.mma_async.sync.aligned.m64n128k16.f32." types                                   \
+        " {"                                                                                   \
+        "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"                               \
+        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"                     \
+        "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"                     \
+        "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"                      \
+        "}, %64, %65, p, 1, 1, 0, 0; }"                                                        \
         : EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24), EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56) \
         : "l"(a), "l"(b), "r"(u32(accumulate)))
     if constexpr (IS_F16) {

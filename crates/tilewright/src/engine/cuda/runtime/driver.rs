@@ -60,9 +60,8 @@ impl Driver {
         let unavailable = |cause: String| Err(Error::CudaUnavailable(cause));
         let mut number = 0;
         // SAFETY: the call writes one integer.
-        if let sys::CUDA_ERROR_NOT_FOUND | sys::CUDA_ERROR_STUB_LIBRARY =
-            unsafe { sys::cuDriverGetVersion(&mut number) }
-        {
+        let status = unsafe { sys::cuDriverGetVersion(&mut number) };
+        if let sys::CUDA_ERROR_NOT_FOUND | sys::CUDA_ERROR_STUB_LIBRARY = status {
             return unavailable("no NVIDIA driver was found; install version 525 or later".into());
         }
         let version = (number as u32 / 1000, number as u32 % 1000 / 10);

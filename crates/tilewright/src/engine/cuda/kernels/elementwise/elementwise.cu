@@ -55,13 +55,13 @@ extern "C" __global__ void pivot_rows(Matrix<T> target, int tile_cols_log2, Matr
                    [&](i64 row, i64 col) { target(row, col) = T(col + __ldg(&distances(row, col))); });
 }
 
-#define RESCALE_KERNEL(NAME, S) \
-    extern "C" __global__ void NAME(Matrix<T> target, int tile_cols_log2, Scaled<S> source) { \
-        for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) { \
+#define RESCALE_KERNEL(NAME, S)                                                                                       \
+    extern "C" __global__ void NAME(Matrix<T> target, int tile_cols_log2, Scaled<S> source) {                         \
+        for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) {                              \
             const f64 value = __ldg(&source.values(row, col)), scale = __ldg(&source.scales(row / source.rows, col)); \
-            if (!source.accumulates) target(row, col) = scale == 0 ? 0 : value / scale; \
-            if (source.accumulates && scale != 0) target(row, col) += value * scale; \
-        }); \
+            if (!source.accumulates) target(row, col) = scale == 0 ? 0 : value / scale;                               \
+            if (source.accumulates && scale != 0) target(row, col) += value * scale;                                  \
+        });                                                                                                           \
     }
 
 RESCALE_KERNEL(rescale_f32, f32)

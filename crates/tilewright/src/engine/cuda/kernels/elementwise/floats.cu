@@ -56,13 +56,18 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     norms[column] = norm;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARP) column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
+extern "C" __global__ void __launch_bounds__(WARP* WARP)
+    column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
     __shared__ f64 partial[2 * WARP * WARP];
     overlap_with_neighbours();
     switch (norm) {
-        case Norm::SUM: return find_norms<Norm::SUM>(batch, count, split, partial, norms);
-        case Norm::LARGEST: return find_norms<Norm::LARGEST>(batch, count, split, partial, norms);
-        case Norm::LARGEST_UPPER: return find_norms<Norm::LARGEST_UPPER>(batch, count, split, partial, norms);
-        case Norm::LEAST: return find_norms<Norm::LEAST>(batch, count, split, partial, norms);
+        case Norm::SUM:
+            return find_norms<Norm::SUM>(batch, count, split, partial, norms);
+        case Norm::LARGEST:
+            return find_norms<Norm::LARGEST>(batch, count, split, partial, norms);
+        case Norm::LARGEST_UPPER:
+            return find_norms<Norm::LARGEST_UPPER>(batch, count, split, partial, norms);
+        case Norm::LEAST:
+            return find_norms<Norm::LEAST>(batch, count, split, partial, norms);
     }
 }

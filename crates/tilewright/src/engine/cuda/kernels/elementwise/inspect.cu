@@ -6,19 +6,22 @@ inline i64 my_matrix() { return grid_thread() / WARP; }
 inline int my_lane() { return threadIdx.x % WARP; }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums, const f64* tops) {
+    summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums,
+              const f64* tops) {
     overlap_with_neighbours();
     const i64 index = my_matrix(), n = swaps.first.rows;
     if (index >= len) return;
     Tally tally;
 #pragma unroll 4
     for (i64 j = my_lane(); j < n; j += WARP) {
-        tally.add(j, __ldg(&factors[index](j, j)), __ldg(&swaps[index](j, 0)) != 0, __ldg(sums + index * n + j), __ldg(tops + index * n + j));
+        tally.add(j, __ldg(&factors[index](j, j)), __ldg(&swaps[index](j, 0)) != 0, __ldg(sums + index * n + j),
+                  __ldg(tops + index * n + j));
     }
     tally.write<WARP>(summaries, index, len);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) screen(i64 len, Summary* summaries, Matrix<const f64> norms, f64 most) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    screen(i64 len, Summary* summaries, Matrix<const f64> norms, f64 most) {
     overlap_with_neighbours();
     const i64 index = my_matrix();
     if (index >= len) return;
@@ -26,7 +29,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) screen(i64 len, Summary* s
 #pragma unroll 4
     for (i64 j = my_lane(); j < norms.cols; j += WARP) largest = larger(largest, norms(index, j));
 #pragma unroll
-    for (int distance = WARP / 2; distance > 0; distance /= 2) largest = larger(largest, shuffle(largest, my_lane() ^ distance));
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        largest = larger(largest, shuffle(largest, my_lane() ^ distance));
     if (my_lane() != 0) return;
     const f64 condition = summaries[index].norm * largest;
     summaries[index].condition = condition;
@@ -61,7 +65,8 @@ inline i64 largest_row(Matrix<T> x) {
     return best.row;
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) probe(i64 len, const Summary* summaries, Probe kind, Batch<T> vectors) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    probe(i64 len, const Summary* summaries, Probe kind, Batch<T> vectors) {
     overlap_with_neighbours();
     if (my_matrix() >= len) return;
     const Matrix<T> x = vectors[my_matrix()];
@@ -71,10 +76,18 @@ extern "C" __global__ void __launch_bounds__(THREADS) probe(i64 len, const Summa
         for (i64 col = 0; col < x.cols; ++col) {
             T& entry = x(row, col);
             switch (kind) {
-                case Probe::RANDOM: entry = uniform(row * x.cols + col); break;
-                case Probe::START: entry = scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5)); break;
-                case Probe::SIGNS: entry = copysign(scale, f64(entry)); break;
-                case Probe::CORNER: entry = row == corner ? scale : 0; break;
+                case Probe::RANDOM:
+                    entry = uniform(row * x.cols + col);
+                    break;
+                case Probe::START:
+                    entry = scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5));
+                    break;
+                case Probe::SIGNS:
+                    entry = copysign(scale, f64(entry));
+                    break;
+                case Probe::CORNER:
+                    entry = row == corner ? scale : 0;
+                    break;
             }
         }
     }
@@ -88,14 +101,19 @@ extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const 
 }
 
 // `logs` has no rows if plain values are wanted.
-extern "C" __global__ void __launch_bounds__(THREADS) determinants(i64 len, const Summary* summaries, Matrix<T> values, Matrix<T> logs) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+    determinants(i64 len, const Summary* summaries, Matrix<T> values, Matrix<T> logs) {
     overlap_with_neighbours();
     const i64 index = grid_thread();
     if (index >= len) return;
     const f64 mantissa = summaries[index].mantissa;
     const int exponent = summaries[index].exponent, kept = max(-2, min(exponent, 2));
     // Adding zero turns -0 into 0.
-    values(index, 0) = T(logs.rows == 0 ? ldexp(mantissa, exponent) : mantissa > 0 ? 1 : mantissa < 0 ? -1 : mantissa) + T(0);
+    values(index, 0) = T(logs.rows == 0 ? ldexp(mantissa, exponent)
+                         : mantissa > 0 ? 1
+                         : mantissa < 0 ? -1
+                                        : mantissa) +
+                       T(0);
     // Near 1, the logarithms of the mantissa and of the power of two would cancel.
     if (logs.rows > 0) logs(index, 0) = log(fabs(ldexp(mantissa, kept))) + (exponent - kept) * 0.693147180559945309;
 }

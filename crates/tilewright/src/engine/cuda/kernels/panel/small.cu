@@ -1,5 +1,5 @@
-// Factors, and solves with, many matrices of at most ORDER rows and columns. A lane holds a row in registers, so a warp takes
-// WARP / ORDER matrices. Rows only note their position until they are written out.
+// Factors, and solves with, many matrices of at most ORDER rows and columns. A lane holds a row in registers, so a warp
+// takes WARP / ORDER matrices. Rows only note their position until they are written out.
 #include "pivot.cuh"
 #include "summary.cuh"
 
@@ -121,7 +121,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3)
         const int cols = exists ? solutions.first.cols - left : 0;
         T x[SIDES];
 #pragma unroll
-        for (int i = 0; i < SIDES; ++i) x[i] = i >= cols ? 0 : sides.first.origin ? sides[index](from, left + i) : from == left + i;
+        for (int i = 0; i < SIDES; ++i)
+            x[i] = i >= cols ? 0 : sides.first.origin ? sides[index](from, left + i) : from == left + i;
         // U comes first in the transposed system, and it is the triangle that has the pivots.
         const auto sweep = [&](int start, int direction, auto solve) {
 #pragma unroll 2

@@ -4,7 +4,7 @@
 #include "pivot.cuh"
 
 constexpr int WARPS = THREADS / WARP;
-constexpr int PITCH = LEAF + 1;  // odd, so that threads on different rows use different banks
+constexpr int PITCH = LEAF + 1;       // odd, so that threads on different rows use different banks
 constexpr u32 MOST_POLLS = 1u << 24;  // several seconds
 constexpr u32 GAVE_UP = 1u << 31;
 static_assert(LEAF <= WARP, "one warp moves a row");

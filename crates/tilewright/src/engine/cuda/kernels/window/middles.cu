@@ -1,5 +1,5 @@
-// For windows that reach beyond the next tile, finds the middle, which lies between each tile and the values ahead of it: some whole
-// tiles, and the head of one more. Both arrays have a row for each tile and a column for each series.
+// For windows that reach beyond the next tile, finds the middle, which lies between each tile and the values ahead of
+// it: some whole tiles, and the head of one more. Both arrays have a row for each tile and a column for each series.
 #include "reduction.cuh"
 
 // For such windows, a block has a power of two of series.

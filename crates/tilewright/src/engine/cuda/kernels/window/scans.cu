@@ -26,19 +26,30 @@ struct Values {
     }
 };
 
-// Calls emit(i, whole window) for the LEN windows that start at `own` and end at `ahead`.
-template <int LEN, class Emit>
-void scan(Values own, Part middle, Values ahead, Emit emit) {
-    Part suffixes[LEN];
+// The joins of the last LEN, LEN - 1, ... of a thread's own values.
+template <int LEN>
+struct Suffixes {
+    Part at[LEN];
+
+    explicit Suffixes(Values own) {
 #pragma unroll
-    for (int i = LEN - 1; i >= 0; --i) suffixes[i] = i == LEN - 1 ? own[i] : own[i] + suffixes[i + 1];
-    Part prefix;
-#pragma unroll
-    for (int i = 0; i < LEN; ++i) {
-        prefix = i == 0 ? ahead[i] : prefix + ahead[i];
-        emit(i, (suffixes[i] + prefix) + middle);
+        for (int i = LEN - 1; i >= 0; --i) at[i] = i == LEN - 1 ? own[i] : own[i] + at[i + 1];
     }
-}
+
+    // Calls emit(i, whole window) for the LEN windows that end at `ahead`.
+    template <class Emit>
+    void scan(Part middle, Values ahead, Emit emit) const {
+        Part prefix;
+#pragma unroll
+        for (int i = 0; i < LEN; ++i) {
+            prefix = i == 0 ? ahead[i] : prefix + ahead[i];
+            emit(i, (at[i] + prefix) + middle);
+        }
+    }
+};
+
+// An f32 that is widened on each reading is worth reading once, and its wide sums may be joined in any order.
+constexpr bool KEEPS_SUFFIXES = IS_SAME<Plain, Mean<f32>> && !SKIPS_NAN;
 
 // Exact sums may subtract, and then need no registers for the suffixes. `window` lacks only the first value ahead.
 template <class P, class Emit>
@@ -62,8 +73,9 @@ void scan_narrow(Values own, int width, Emit emit) {
         for (int i = 0; i < (LEN == 1 ? SUBCHUNK : CHUNK) - 1 - LEN; ++i) {
             if (i < width - 1 - LEN) all = all + middle[i];
         }
-        scan<LEN>(own.from(first), all, own.from(first + width - 1),
-                  [&](int i, Part window) { emit(first + i, window); });
+        Suffixes<LEN>(own.from(first)).scan(all, own.from(first + width - 1), [&](int i, Part window) {
+            emit(first + i, window);
+        });
     }
 }
 
@@ -114,27 +126,41 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     await_fetches();
     __syncthreads();
 
+    Output results[CHUNK];
+    Finisher finisher(slide, overflow);
+    const i64 first = tile.first + tile.chunk * CHUNK;
+    const auto emit = [&](int i, Part window) { results[i] = finisher(window, first, i); };
+    const auto finish = [&] {
+        finisher.report(tile.series, first);
+        tile.store(reinterpret_cast<Output*>(memory), results);
+    };
+    const auto middle_from_totals = [&](Part own_total) {
+        const int whole = (width - 1) / CHUNK - 1, rest = (width - 1) % CHUNK;
+        totals[threadIdx.x] = own_total;
+        if (tile.chunk < whole) totals[blockDim.x + threadIdx.x] = own.from(tile.span).join_chunk();
+        return join_following(totals, blockDim.x + whole * pitch, whole, pitch) + ahead.from(-rest).join(rest);
+    };
+
     if (middles) {
         totals[threadIdx.x] = own.join_chunk();
         totals[blockDim.x + threadIdx.x] = tile.chunk == 0 ? middle : ahead.from(-CHUNK).join_chunk();
         middle = join_following(totals, 2 * blockDim.x, tile.chunks, pitch);
     } else if (width - 1 - CHUNK > MOST_DIRECT) {
-        const int whole = (width - 1) / CHUNK - 1, rest = (width - 1) % CHUNK;
-        totals[threadIdx.x] = own.join_chunk();
-        if (tile.chunk < whole) totals[blockDim.x + threadIdx.x] = own.from(tile.span).join_chunk();
-        middle = join_following(totals, blockDim.x + whole * pitch, whole, pitch) + ahead.from(-rest).join(rest);
+        if constexpr (KEEPS_SUFFIXES) {
+            const Suffixes<CHUNK> suffixes(own);
+            suffixes.scan(middle_from_totals(suffixes.at[0]), ahead, emit);
+            return finish();
+        } else {
+            middle = middle_from_totals(own.join_chunk());
+        }
     } else {
         middle = own.from(CHUNK).join(width - 1 - CHUNK);
     }
 
-    Output results[CHUNK];
-    Finisher finisher(slide, overflow);
-    const i64 first = tile.first + tile.chunk * CHUNK;
-    const auto emit = [&](int i, Part window) { results[i] = finisher(window, first, i); };
     if constexpr (Plain::CAN_SUBTRACT) {
         run_total(own, middles || width > CHUNK ? own.join_chunk() + middle : own.join(width - 1), ahead, emit);
     } else if (middles || width > CHUNK) {
-        scan<CHUNK>(own, middle, ahead, emit);
+        Suffixes<CHUNK>(own).scan(middle, ahead, emit);
     } else if (width > SUBCHUNK) {
         scan_narrow<SUBCHUNK>(own, width, emit);
     } else if (width > 1) {
@@ -143,6 +169,5 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
 #pragma unroll
         for (int i = 0; i < CHUNK; ++i) emit(i, own[i]);
     }
-    finisher.report(tile.series, first);
-    tile.store(reinterpret_cast<Output*>(memory), results);
+    finish();
 }

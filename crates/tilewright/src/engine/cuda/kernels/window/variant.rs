@@ -86,12 +86,13 @@ impl Reducer {
         }
     }
 
-    /// Fewer where each needs more registers, so that two blocks still fit a multiprocessor.
+    /// Fewer where each needs more registers, so that as many blocks still fit a multiprocessor.
     pub fn most_threads(self) -> usize {
-        if let Ok(t) = std::env::var("TW_T") {
-            return t.parse().unwrap();
-        } //TMP
-        if self.has_short_ends || self.plain().1 == 16 { MOST_THREADS * 3 / 4 } else { MOST_THREADS }
+        if self.has_short_ends || self.plain().1 == 16 || self.plain().0 == "Mean" {
+            MOST_THREADS * 3 / 4
+        } else {
+            MOST_THREADS
+        }
     }
 
     pub fn has_register_kernel(self) -> bool {
@@ -113,10 +114,10 @@ impl Reducer {
         let resident: usize = match self.part_bytes() {
             _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
             16 if !is_contiguous && !self.dtype.is_integer() => 1,
+            8 if is_contiguous && self.plain().0 == "Mean" => 3,
             _ if self.result.size() == 4 && (self.part_bytes() == 4 || self.dtype.is_integer()) => 3,
             _ => 2,
         };
-        let resident = std::env::var("TW_R").map_or(resident, |r| r.parse().unwrap()); //TMP
         self.variant(&SCANS)
             .number("MOST_THREADS", self.most_threads())
             .number("RESIDENT_BLOCKS", resident)

@@ -148,7 +148,7 @@ mod tests {
             Pack(&bytes).targets_for(Architecture(103)),
             ["sm_100", "compute_100"].map(|name| name.parse().unwrap())
         );
-        assert!(Pack(&[]).targets_for(Architecture(90)).first().is_none());
-        assert!(Pack(&packed(variants, &["compute_80"])).targets_for(Architecture(90)).first().is_none());
+        assert!(Pack(&[]).targets_for(Architecture(90)).is_empty());
+        assert!(Pack(&packed(variants, &["compute_80"])).targets_for(Architecture(90)).is_empty());
     }
 }

@@ -44,8 +44,10 @@ void load_slice(f64 (&slice)[SLICE_DEPTH][LINES + 2], const Matrix<const f32>& f
 #pragma unroll 8
     for (int i = 0; i < EACH; ++i) {
         const int index = i * THREADS + threadIdx.x;
-        const int line = runs_down ? index % LINES : index / SLICE_DEPTH, step = runs_down ? index / LINES : index % SLICE_DEPTH;
-        slice[step][line] = line < factor.rows && first_step + step < factor.cols ? __ldg(&factor(line, first_step + step)) : 0.f;
+        const int line = runs_down ? index % LINES : index / SLICE_DEPTH,
+                  step = runs_down ? index / LINES : index % SLICE_DEPTH;
+        slice[step][line] =
+            line < factor.rows && first_step + step < factor.cols ? __ldg(&factor(line, first_step + step)) : 0.f;
     }
 }
 
@@ -90,7 +92,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) mend(const __grid_constant
             lines.origin = &lines(line, 0), lines.rows -= line;
             return lines;
         };
-        const Strip strip{from_line(0, corner.row), from_line(1, corner.col), from_corner(job.c[tile.product], corner), job.alpha};
+        const Strip strip{from_line(0, corner.row), from_line(1, corner.col), from_corner(job.c[tile.product], corner),
+                          job.alpha};
         const u64 doubts = job.doubts[u64(index) * STRIPS + place][threadIdx.x % WARP];
         if (__reduce_add_sync(ALL_LANES, __popcll(doubts)) > MOST_DOTS) {
             mend_strip(strip, doubts);

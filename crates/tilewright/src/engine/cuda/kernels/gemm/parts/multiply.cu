@@ -63,7 +63,8 @@ inline void produce(const Job& job, Pipeline& pipeline) {
 struct Crossing {
     const Lines &rows, &cols;
 
-    Crossing(const Job& job, const Tile& tile) : rows(job.sides[0].lines[tile.panel(job, 0)]), cols(job.sides[1].lines[tile.panel(job, 1)]) {}
+    Crossing(const Job& job, const Tile& tile)
+        : rows(job.sides[0].lines[tile.panel(job, 0)]), cols(job.sides[1].lines[tile.panel(job, 1)]) {}
 
     Spot spot(int bit) const {
         const Spot spot = spot_in_strip(threadIdx.x % WARP, bit);
@@ -193,7 +194,8 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
                 for (int pair = 1; pair < PARTS * PARTS; ++pair) {
                     const int i = pair / PARTS, j = pair % PARTS;
                     if (i + j >= PARTS) continue;
-                    wgmma_64x128x16<IS_HALVES>(cross, a + step * TO_NEXT + i * TO_PART, b + step * TO_NEXT + j * TO_PART, true);
+                    wgmma_64x128x16<IS_HALVES>(cross, a + step * TO_NEXT + i * TO_PART,
+                                               b + step * TO_NEXT + j * TO_PART, true);
                 }
             }
             wgmma_commit();

@@ -68,7 +68,9 @@ struct Spot {
     int row, col;
 };
 
-inline Spot spot_in_strip(int lane, int bit) { return {lane / 4 + bit / 2 % 2 * 8, bit / 4 * 8 + lane % 4 * 2 + bit % 2}; }
+inline Spot spot_in_strip(int lane, int bit) {
+    return {lane / 4 + bit / 2 % 2 * 8, bit / 4 * 8 + lane % 4 * 2 + bit % 2};
+}
 
 // A strip with more doubtful entries than this is mended whole, and not by dot products.
 constexpr u32 MOST_DOTS = 32;
@@ -86,11 +88,11 @@ struct Job {
     Side sides[2];  // A, then B
     Batch<f32> c;
     Verdict* verdict;
-    u32* is_shifted;        // for each PATCH_DEPTH steps, whether `shifts` holds anything but zeros; starts as zeros
-    signed char* shifts;    // balancing multiplies column k of A by 2^shifts[k], and divides row k of B by it
-    u32* doubtful_strips;   // a mask for each tile; starts as zeros
-    u32* doubtful_tiles;    // a list
-    u64 (*doubts)[WARP];    // for each doubtful strip, its lanes' masks. C lacks the sums of those entries.
+    u32* is_shifted;       // for each PATCH_DEPTH steps, whether `shifts` holds anything but zeros; starts as zeros
+    signed char* shifts;   // balancing multiplies column k of A by 2^shifts[k], and divides row k of B by it
+    u32* doubtful_strips;  // a mask for each tile; starts as zeros
+    u32* doubtful_tiles;   // a list
+    u64 (*doubts)[WARP];   // for each doubtful strip, its lanes' masks. C lacks the sums of those entries.
     u32* alarm;
     f32 alpha, beta;
     u32 products, chunks_per_panel;

@@ -38,13 +38,16 @@ struct Patch {
         first_chunk = depth * (PATCH_DEPTH / CHUNK) + (k_major ? thread % CHUNK_LANES : thread / PATCH_LINES);
         panel = source.panel(member, row), line = row % PANEL;
         load(source.values[member], row);
+        // The factors were complete before the workspace was cleared, so they load while the survey is running.
+        overlap_with_neighbours();
         is_shifted = job.is_shifted[depth];
     }
 
     u32 step(int i) const { return (first_chunk + i / CHUNK * CHUNK_LANES) * CHUNK + i % CHUNK; }
 
     int shift(const Job& job, int i) const {
-        const int shift = static_cast<signed char>(__ldg(reinterpret_cast<const u64*>(job.shifts) + step(i) / CHUNK) >> i % CHUNK * 8);
+        const int shift = static_cast<signed char>(__ldg(reinterpret_cast<const u64*>(job.shifts) + step(i) / CHUNK) >>
+                                                   i % CHUNK * 8);
         return side == 0 ? shift : -shift;
     }
 
@@ -58,9 +61,13 @@ struct Patch {
         return join(value, __shfl_xor_sync(ALL_LANES, value, 2));
     }
 
-    u32 joined_max(u32 value) const { return joined(value, [](u32 a, u32 b) { return max(a, b); }); }
+    u32 joined_max(u32 value) const {
+        return joined(value, [](u32 a, u32 b) { return max(a, b); });
+    }
 
-    u32 joined_sum(u32 value) const { return joined(value, [](u32 a, u32 b) { return a + b; }); }
+    u32 joined_sum(u32 value) const {
+        return joined(value, [](u32 a, u32 b) { return a + b; });
+    }
 
     bool speaks_for_line() const { return !k_major || threadIdx.x % CHUNK_LANES == 0; }
 
@@ -88,7 +95,8 @@ struct Patch {
 #pragma unroll
             for (int i = 0; i < 2 * PER_THREAD; ++i) {
                 const float4 four = __ldg(reinterpret_cast<const float4*>(first + i / 2 * STRIDE) + i % 2);
-                values[4 * i] = four.x, values[4 * i + 1] = four.y, values[4 * i + 2] = four.z, values[4 * i + 3] = four.w;
+                values[4 * i] = four.x, values[4 * i + 1] = four.y, values[4 * i + 2] = four.z,
+                           values[4 * i + 3] = four.w;
             }
             return;
         }
@@ -124,7 +132,8 @@ inline f32 scaled(f32 value, int exponent) {
 }
 
 // Writes the parts, and notes where the line's nonzeros lie and what its tiny values lose. A NaN goes through the
-// tensor cores to just the results that it belongs in. An Inf would not, so its line is zeros that have lost everything.
+// tensor cores to just the results that it belongs in. An Inf would not, so its line is zeros that have lost
+// everything.
 inline void split_patch(const Job& job, const Patch& patch, u32 top) {
     const int exponent = -line_exponent(top);
     u32 nonzeros = 0, loss = 0;
@@ -137,7 +146,8 @@ inline void split_patch(const Job& job, const Patch& patch, u32 top) {
         nonzeros = opaque(nonzeros);
         if (patch.is_shifted) {
 #pragma unroll
-            for (int v = 0; v < CHUNK; ++v) values[v] = scaled(patch.values[first + v], exponent + patch.shift(job, first + v));
+            for (int v = 0; v < CHUNK; ++v)
+                values[v] = scaled(patch.values[first + v], exponent + patch.shift(job, first + v));
         } else {
 #pragma unroll
             for (int v = 0; v < CHUNK; ++v) values[v] = scaled(patch.values[first + v], exponent);
@@ -183,7 +193,6 @@ inline void split_patch(const Job& job, const Patch& patch, u32 top) {
 
 #if PARTS == 2
 extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_constant__ Job job) {
-    overlap_with_neighbours();
     const Patch patch(job, blockIdx.x, false);
     const u32 top = patch.top(job);
     if (patch.speaks_for_line()) atomicMax(&patch.lines(job).tops[patch.line], top);
@@ -192,7 +201,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_const
 // Where one cluster holds all of k in its registers, the factors are read only once.
 extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const __grid_constant__ Job job) {
     __shared__ u32 own[PATCH_LINES], tops[MOST_PATCHES_DEEP][PATCH_LINES];
-    overlap_with_neighbours();
     const Patch patch(job, blockIdx.x, true);
     if (threadIdx.x < PATCH_LINES) own[threadIdx.x] = 0;
     sync_cluster();

@@ -40,7 +40,8 @@ inline void foresee(Verdict& verdict) {
     constexpr int HELD_BITS = 27, SAFE_BITS = 18;
     const int col = threadIdx.x, col_top = __ldcg(&verdict.sample_tops[1][col]);
     const auto has_tiny = [&](int side, int line) {
-        return int(__ldcg(&verdict.sample_tops[side][line]) + __ldcg(&verdict.sample_depths[side][line])) - DEEPEST > HELD_BITS;
+        return int(__ldcg(&verdict.sample_tops[side][line]) + __ldcg(&verdict.sample_depths[side][line])) - DEEPEST >
+               HELD_BITS;
     };
     const int own_row_top = __ldcg(&verdict.sample_tops[0][col]);
     const u32 tiny_rows = __ballot_sync(ALL_LANES, has_tiny(0, col));
@@ -91,7 +92,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_consta
 #pragma unroll 8
     for (int at = 0; at < PATCH_DEPTH; ++at) {
 #pragma unroll
-        for (int i = 0; i < ROWS_EACH; ++i) terms[i] = max(terms[i], samples[0][at][first_row + i] + samples[1][at][lane]);
+        for (int i = 0; i < ROWS_EACH; ++i)
+            terms[i] = max(terms[i], samples[0][at][first_row + i] + samples[1][at][lane]);
     }
     for (int at = step / WARP; at < PATCH_DEPTH; at += PATCH_DEPTH / WARP) {
         const int exponent = samples[side][at][lane];

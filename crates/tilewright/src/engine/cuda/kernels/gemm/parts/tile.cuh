@@ -11,7 +11,9 @@ struct Tile {
         corner = TileOrder<PANEL, PANEL>(job.c.first.rows, job.c.first.cols)[index - product * job.tiles_per_product()];
     }
 
-    u32 panel(const Job& job, int side) const { return job.sides[side].panel(product, side == 0 ? corner.row : corner.col); }
+    u32 panel(const Job& job, int side) const {
+        return job.sides[side].panel(product, side == 0 ? corner.row : corner.col);
+    }
 
     Matrix<f32> c(const Job& job) const { return from_corner(job.c[product], corner); }
 };
