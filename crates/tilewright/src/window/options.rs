@@ -3,7 +3,7 @@
 use crate::Align;
 use crate::core::primitive::Slide;
 
-/// Settings for [`Device::window_sum_with`] and its like.
+/// Settings for [`Device::window_sum_with`](crate::Device::window_sum_with) and its like.
 ///
 /// ```
 /// use tilewright::{Align, Device, WindowOptions};

@@ -89,7 +89,7 @@ pub(super) fn attribute(device: sys::CUdevice, attribute: u32) -> Result<usize> 
 
 /// A GPU that is ready for work. There is one for each card, and it lasts as long as the process.
 ///
-/// A call's work and its allocations go to one stream: ours, or the one that its caller has [lent](super::queue).
+/// A call's work and its allocations go to one stream: ours, or the one that its caller has lent.
 pub struct Gpu {
     properties: Properties,
     pub(super) context: &'static Context,

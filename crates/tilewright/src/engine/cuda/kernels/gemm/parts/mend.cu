@@ -19,12 +19,12 @@ inline void mend_entry(const Strip& strip, Spot spot) {
         f32 a[UNROLL], b[UNROLL];
 #pragma unroll
         for (int i = 0; i < UNROLL; ++i) {
-            const i64 step = first + i * THREADS;
-            a[i] = step < strip.a.cols ? __ldg(&strip.a(spot.row, step)) : 0.f;
-            b[i] = step < strip.a.cols ? __ldg(&strip.b(spot.col, step)) : 0.f;
+            // Unconditional loads are all in flight at once.
+            const i64 step = min(first + i * THREADS, strip.a.cols - 1);
+            a[i] = __ldg(&strip.a(spot.row, step)), b[i] = __ldg(&strip.b(spot.col, step));
         }
 #pragma unroll
-        for (int i = 0; i < UNROLL; ++i) sum = fma(f64(a[i]), f64(b[i]), sum);
+        for (int i = 0; i < UNROLL; ++i) sum += first + i * THREADS < strip.a.cols ? f64(a[i]) * f64(b[i]) : 0;
     }
     for (int distance = WARP / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
     __syncthreads();
@@ -38,7 +38,7 @@ inline void mend_entry(const Strip& strip, Spot spot) {
 constexpr int SLICE_DEPTH = 32;
 
 template <int LINES>
-void load_slice(f64 (&slice)[SLICE_DEPTH][LINES + 2], const Matrix<const f32>& factor, i64 first_step) {
+void fetch_slice(f32 (&slice)[SLICE_DEPTH][LINES + 2], const Matrix<const f32>& factor, i64 first_step) {
     constexpr int EACH = LINES * SLICE_DEPTH / THREADS;
     const bool runs_down = factor.runs_down();
 #pragma unroll 8
@@ -46,15 +46,15 @@ void load_slice(f64 (&slice)[SLICE_DEPTH][LINES + 2], const Matrix<const f32>& f
         const int index = i * THREADS + threadIdx.x;
         const int line = runs_down ? index % LINES : index / SLICE_DEPTH,
                   step = runs_down ? index / LINES : index % SLICE_DEPTH;
-        slice[step][line] =
-            line < factor.rows && first_step + step < factor.cols ? __ldg(&factor(line, first_step + step)) : 0.f;
+        const bool exists = line < factor.rows && first_step + step < factor.cols;
+        fetch(slice[step][line], exists ? &factor(line, first_step + step) : factor.origin, exists);
     }
 }
 
 // Each warp takes eight bits of its lanes' masks.
 inline void mend_strip(const Strip& strip, u64 doubts) {
     constexpr int BITS = 64 * WARP / THREADS;
-    __shared__ f64 a[SLICE_DEPTH][STRIP_ROWS + 2], b[SLICE_DEPTH][PANEL + 2];
+    __shared__ f32 a[SLICE_DEPTH][STRIP_ROWS + 2], b[SLICE_DEPTH][PANEL + 2];
     const int first_bit = threadIdx.x / WARP * BITS;
     const auto spot = [&](int i) {
         const Spot first = spot_in_strip(threadIdx.x % WARP, first_bit), offset = spot_in_strip(0, i);
@@ -63,13 +63,14 @@ inline void mend_strip(const Strip& strip, u64 doubts) {
     f64 sums[BITS] = {};
     for (i64 first_step = 0; first_step < strip.a.cols; first_step += SLICE_DEPTH) {
         __syncthreads();
-        load_slice<STRIP_ROWS>(a, strip.a, first_step);
-        load_slice<PANEL>(b, strip.b, first_step);
+        fetch_slice<STRIP_ROWS>(a, strip.a, first_step);
+        fetch_slice<PANEL>(b, strip.b, first_step);
+        await_fetches();
         __syncthreads();
 #pragma unroll 4
         for (int step = 0; step < SLICE_DEPTH; ++step) {
 #pragma unroll
-            for (int i = 0; i < BITS; ++i) sums[i] = fma(a[step][spot(i).row], b[step][spot(i).col], sums[i]);
+            for (int i = 0; i < BITS; ++i) sums[i] = fma(f64(a[step][spot(i).row]), f64(b[step][spot(i).col]), sums[i]);
         }
     }
 #pragma unroll

@@ -47,7 +47,7 @@ const THREADS: usize = 256;
 const CHUNK: usize = 8;
 /// The lines of each factor that the survey reads.
 const SAMPLES: usize = 32;
-const VERDICT_WORDS: usize = 4 + (4 + SAMPLES) * SAMPLES;
+const VERDICT_WORDS: usize = 5 + (4 + SAMPLES) * SAMPLES;
 const LINES_WORDS: usize = 8 * PANEL + 2;
 
 impl Format {

@@ -147,6 +147,7 @@ inline void finish_tile(const Job& job, const Tile& tile, bool has_loss, f32 (&s
         }
         if (!is_second && count > 0 && lane == 0) {
             atomicAdd(&job.verdict->dots, min(count, MOST_DOTS));
+            if (count > MOST_DOTS) job.verdict->has_dense_doubt = 1;
             if (atomicOr(&job.doubtful_strips[tile.index], 1 << strip) == 0) {
                 job.doubtful_tiles[atomicAdd(&job.verdict->doubtful_tiles, 1)] = tile.index;
             }

@@ -72,13 +72,13 @@ inline Spot spot_in_strip(int lane, int bit) {
     return {lane / 4 + bit / 2 % 2 * 8, bit / 4 * 8 + lane % 4 * 2 + bit % 2};
 }
 
-// A strip with more doubtful entries than this is mended whole, and not by dot products.
-constexpr u32 MOST_DOTS = 32;
+// A strip with more doubtful entries than this calls for thirds, and what they leave is mended whole.
+constexpr u32 MOST_DOTS = 64;
 
 // Starts as zeros.
 struct Verdict {
     u32 skips_halves;  // the survey expects too much doubt
-    u32 doubtful_tiles, dots;
+    u32 doubtful_tiles, dots, has_dense_doubt;
     u32 surveyed_blocks;
     u32 sample_tops[2][SAMPLES], sample_depths[2][SAMPLES], sample_terms[SAMPLES][SAMPLES];
 };
@@ -103,7 +103,8 @@ struct Job {
     // Thirds take a split and whole waves of tiles; mending takes a dot product for each entry.
     bool needs_thirds() const {
         const u64 waves = ceil_div(verdict->doubtful_tiles, tiles_per_wave);
-        return verdict->skips_halves || verdict->dots > dots_per_split + waves * tiles_per_wave * 26;
+        return verdict->skips_halves || verdict->has_dense_doubt ||
+               verdict->dots > dots_per_split + waves * tiles_per_wave * 26;
     }
 
     bool is_due() const { return IS_HALVES ? !verdict->skips_halves : needs_thirds(); }

@@ -26,9 +26,9 @@ struct Mean<f64> : Reducer {
     static f64 nothing() { return -0.0; }
 
     static Mean of(f64 entry) {
-        // A NaN may have all its payload in the low bits, as R's NA has.
-        const int upper = __double2hiint(entry), lower = __double2loint(entry);
-        const f64 high = __hiloint2double(upper, isnan(entry) ? lower : lower & -(1 << 27)) * (1 / SPLIT);
+        // The product comes first, since it quiets a NaN whose whole payload is in the low bits, as that of R's NA is.
+        const f64 scaled = entry * (1 / SPLIT);
+        const f64 high = __hiloint2double(__double2hiint(scaled), __double2loint(scaled) & -(1 << 27));
         return {{}, high, fma(high, -SPLIT, entry)};
     }
 
