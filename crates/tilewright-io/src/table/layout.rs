@@ -260,7 +260,7 @@ impl Layout {
         let title = above.last().copied().filter(|row| headers.is_empty() && !row.record.may_be_comment());
         if separator == Separator::Comma
             && options.separator.is_none()
-            && headers.is_empty()
+            && headers.iter().all(|row| row.record.may_be_comment())
             && below.iter().any(|row| row.has_number())
         {
             layout.notices.extend(check_commas(&body, below, title, options)?);
