@@ -56,6 +56,8 @@ impl Kind {
     }
 }
 
+/// More than the largest f64 takes. A whole line is one cell while other separators are tried.
+const MOST_DRESSED_BYTES: usize = 1000;
 const CURRENCIES: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺'];
 const GAP_WORDS: [&str; 9] = ["na", "n/a", "n.a.", "n.a", "<na>", "null", "none", "nil", "\\n"];
 
@@ -78,6 +80,7 @@ pub(super) fn read(cell: &str) -> (Kind, u64) {
         return (Kind::Text, 0);
     }
     if has_digit
+        && cell.len() <= MOST_DRESSED_BYTES
         && cell.chars().all(is_numeral)
         && let Some(number) = dressed(cell)
     {

@@ -140,6 +140,9 @@ impl<'o> Grid<'o> {
         }
         self.push_empty_rows()?;
         match self.push_row(row, cells())? {
+            2 if width == 1 && separator == Separator::Comma => Err(problem!(
+                "row {row} has 2 values, but the other rows have 1; if its comma is a decimal mark, pass --decimal comma"
+            )),
             len if len > width => Err(problem!("row {row} has {len} values, but the other rows have {width}")),
             _ => Ok(()),
         }

@@ -88,6 +88,9 @@ impl Body {
             self.dates.filter(|&col| row.at(col).starts_with_digit() || row.at(col).kind == Kind::Word)
         {
             return Ok(row.at(col).kind == Kind::Word && (is_first || !has_number));
+        } else if !is_first && !has_number && self.labels.contains(&0) && row.at(0).kind == Kind::Empty {
+            // A row of missing values would still have its label, so these are units.
+            return Ok(true);
         }
         // A word that comes again in its column marks a missing value.
         let is_name = |&col: &usize| {

@@ -167,6 +167,8 @@ inline bool gather_teams(Values (&sums)[PACKS_DOWN * N][PACKS_ACROSS], Values* r
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
     await_previous_kernel();
+    // No launch is empty. The branch ends a basic block, without which the largest tile spills registers.
+    if (opaque(problem.depth) == 0) return;
     const Share<TILE_ROWS, TILE_COLS> share(problem);
     Carrier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
     Carrier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);
