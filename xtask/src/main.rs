@@ -13,7 +13,8 @@ use anyhow::{Context, Result, bail, ensure};
 const USAGE: &str = "\
 usage: cargo xtask <task>
 
-  test [ARGS]   run every test, and compile every kernel for every architecture; with ARGS, only `cargo test ARGS`
+  test [ARGS]   run every test, and compile every kernel of both tiers; with ARGS, only `cargo test ARGS`
+  kernels       compile every kernel for every architecture
   pytest [ARGS] run the Python package's tests
   lint          check formatting, clippy, the documentation, ruff and mypy
   format        format the Rust code, the kernels and the Python code
@@ -21,6 +22,8 @@ usage: cargo xtask <task>
   bundle        put stripped binaries and a script in target/bundle, for a GPU host that has no cargo";
 
 const INTEROP: [&str; 2] = ["--features", "tilewright/faer,tilewright/nalgebra,tilewright/ndarray"];
+const ARCHITECTURES: [&str; 5] = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"];
+const ONE_OF_EACH_TIER: [&str; 2] = ["sm_75", "sm_90"];
 
 fn main() -> Result<()> {
     std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
@@ -28,7 +31,10 @@ fn main() -> Result<()> {
     match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", rest)) => test(rest),
         Some(("pytest", rest)) => build_tests().and_then(|()| python::test(rest)),
-        Some(("package", [])) => package::build(),
+        Some(("kernels", [])) => build_tests().and_then(|()| compile_kernels(&ARCHITECTURES)),
+        Some(("package", [])) => {
+            build_tests().and_then(|()| compile_kernels(&ARCHITECTURES)).and_then(|()| package::build())
+        }
         Some(("lint", [])) => lint(),
         Some(("format", [])) => run(&mut cargo("fmt --all")).and(run(clang_format()?.arg("-i"))).and(python::format()),
         Some(("bundle", [])) => bundle::build(),
@@ -55,17 +61,22 @@ fn test(arguments: &[String]) -> Result<()> {
         return run(command.args(INTEROP).args(arguments));
     }
     run(command.args(INTEROP).args(["--", "--skip", "sm_"]))?;
-    compile_kernels().and_then(|()| python::test(&[]))
+    // pytest keeps only one core busy.
+    std::thread::scope(|scope| {
+        tools::nvrtc_for_packages()?;
+        let python = scope.spawn(|| python::test(&[]));
+        compile_kernels(&ONE_OF_EACH_TIER).and(python.join().expect("pytest's thread does not panic"))
+    })
 }
 
 /// With the NVRTC whose output the packages ship. It compiles one kernel at a time, so each architecture gets a process.
-fn compile_kernels() -> Result<()> {
+fn compile_kernels(architectures: &[&str]) -> Result<()> {
     let nvrtc = tools::nvrtc_for_packages()?;
-    let start = |architecture: &str| {
+    let start = |architecture: &&str| {
         let mut command = cargo("test --quiet --workspace --test kernels");
         command.args(INTEROP).args(["--", "--test-threads", "1", architecture]).env("TILEWRIGHT_NVRTC", &nvrtc).spawn()
     };
-    let children = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"].map(start);
+    let children: Vec<_> = architectures.iter().map(start).collect();
     let statuses: Vec<_> = children.into_iter().map(|child| child?.wait()).collect();
     for status in statuses {
         ensure!(status?.success(), "a kernel does not compile cleanly");

@@ -11,7 +11,7 @@ use crate::{cargo, run, tools};
 
 /// Cubins for the common cards, and PTX for those that come later.
 const TARGETS: [&str; 6] = ["sm_75", "sm_80", "sm_90a", "sm_100", "sm_120", "compute_100"];
-const PACK: &str = "crates/tilewright/src/cuda/compile/precompiled.pack";
+const PACK: &str = "crates/tilewright/src/engine/cuda/runtime/compile/precompiled.pack";
 const CRATES: [&str; 6] =
     ["tilewright", "tilewright-io", "tilewright-conformance", "tilewright-bench", "tilewright-cli", "tilewright-blas"];
 /// Cargo cannot tell the copy from the checkout, so in a shared folder each would pass for a fresh build of the other.

@@ -2,7 +2,7 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
-use std::path::absolute;
+use std::path::{Path, absolute};
 use std::process::Command;
 
 use anyhow::Result;
@@ -14,18 +14,25 @@ const SOURCE: &str = "crates/tilewright-py/python/tilewright";
 const ASSEMBLED: &str = "target/python";
 
 fn module(words: &str) -> Result<Command> {
-    let mut command = Command::new("python3");
+    let mut command = tools::python();
     command.arg("-m").args(words.split(' ')).env("PYTHONPATH", tools::python_tools()?);
     Ok(command)
+}
+
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (path, copy) = (entry.path(), to.join(entry.file_name()));
+        if path.is_dir() { copy_folder(&path, &copy)? } else { _ = fs::copy(path, copy)? }
+    }
+    Ok(())
 }
 
 pub fn test(arguments: &[String]) -> Result<()> {
     let package = absolute(ASSEMBLED)?.join("tilewright");
     let _ = fs::remove_dir_all(&package);
-    fs::create_dir_all(&package)?;
-    for file in fs::read_dir(SOURCE)?.flatten().filter(|entry| entry.path().is_file()) {
-        fs::copy(file.path(), package.join(file.file_name()))?;
-    }
+    copy_folder(Path::new(SOURCE), &package)?;
     let built = |name| absolute(format!("target/debug/{DLL_PREFIX}tilewright_{name}{DLL_SUFFIX}"));
     fs::copy(built("py")?, package.join(if cfg!(windows) { "_native.pyd" } else { "_native.abi3.so" }))?;
 

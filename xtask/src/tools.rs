@@ -12,16 +12,22 @@ const CLANG_FORMAT: &str = "clang-format==23.1.5";
 /// More drivers load what this version makes.
 const NVRTC_FOR_PACKAGES: &str = "nvidia-cuda-nvrtc-cu12==12.9.86";
 const MATURIN: &str = "maturin==1.17.0";
-const PYTHON_TOOLS: [&str; 8] = [
+const PYTHON_TOOLS: [&str; 10] = [
     "dask[array]==2026.11.0",
     "distributed==2026.11.0",
+    "expecttest==0.3.0",
     "mypy==2.5.0",
     "numpy==2.4.6",
     "pandas==3.1.2",
+    "polars==2.2.0",
     "pytest==9.2.0",
     "ruff==0.17.8",
     "scipy==1.17.1",
 ];
+
+pub fn python() -> Command {
+    Command::new(std::env::var_os("TILEWRIGHT_PYTHON").unwrap_or("python3".into()))
+}
 
 /// Installs one pinned wheel, and gives the folder that holds its files.
 fn wheel(requirement: &str) -> Result<PathBuf> {
@@ -35,8 +41,10 @@ fn install(name: &str, arguments: &[&str]) -> Result<PathBuf> {
         // An interrupted install must not look like a finished one.
         let unfinished = folder.with_file_name("unfinished");
         let _ = std::fs::remove_dir_all(&unfinished);
-        let mut pip = Command::new("python3");
-        pip.args(["-m", "pip", "install", "--quiet", "--only-binary=:all:"]).args(arguments).arg("--target");
+        let mut pip = python();
+        pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"])
+            .args(arguments)
+            .arg("--target");
         crate::run(pip.arg(&unfinished).env("PIP_ROOT_USER_ACTION", "ignore"))
             .context("this needs Python 3.11 or later, with pip")?;
         std::fs::rename(unfinished, &folder)?;

@@ -6,6 +6,7 @@ pub mod auto;
 mod ceiling;
 pub mod classic;
 mod copy;
+pub mod factors;
 pub mod gemm;
 mod host;
 pub mod lu;

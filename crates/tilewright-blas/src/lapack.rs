@@ -84,7 +84,7 @@ unsafe fn substitute<T: Float>(
 }
 
 /// For a matrix that is not empty. It is factored in a copy, so that a solution which element growth has spoiled can be
-/// refined. If that fails, `info` is n + 1, as in LAPACK's expert drivers.
+/// mended.
 unsafe fn solve<T: Float>(step: &Step, a: Matrix<T>, pivots: *mut c_int, [b, x]: [Matrix<T>; 2]) -> Result<c_int> {
     let (n, sides) = b.shape;
     // SAFETY: the caller's contract.
@@ -92,9 +92,7 @@ unsafe fn solve<T: Float>(step: &Step, a: Matrix<T>, pivots: *mut c_int, [b, x]:
         let solution = step.run((n as f64).powi(2) * (n + sides) as f64, |device| {
             let lu = device.lu(a.view()?)?;
             let solution = match lu.solve(b.view()?) {
-                Err(cause)
-                    if !matches!(cause, Error::Singular { .. } | Error::NotFinite | Error::ElementGrowth { .. }) =>
-                {
+                Err(cause) if !matches!(cause, Error::Singular { .. } | Error::NotFinite) => {
                     return Err(cause);
                 }
                 solution => solution,
@@ -105,7 +103,6 @@ unsafe fn solve<T: Float>(step: &Step, a: Matrix<T>, pivots: *mut c_int, [b, x]:
         })?;
         match (first_zero(a)?, solution) {
             (0, Ok(solution)) => step.copy(solution.view(), x.view_mut()?).map(|()| 0),
-            (0, Err(Error::ElementGrowth { .. })) => Ok(n as c_int + 1),
             // The reference lets Inf and NaN spread.
             (0, Err(_)) => {
                 step.copy(b.view()?.to_mat(Order::ColMajor)?.view(), x.view_mut()?)?;

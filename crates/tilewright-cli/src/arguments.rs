@@ -12,7 +12,7 @@ use tilewright_bench::one_of;
 
 use crate::{bench, linear, selftest, window};
 
-/// Dense matrix products, LU solves and sliding windows, on NVIDIA GPUs and CPUs.
+/// Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and CPUs.
 ///
 /// Files are .npy, .npz (as file.npz:member), Matrix Market (.mtx) or tables of text, and - is standard input.
 #[derive(Parser)]
@@ -34,12 +34,18 @@ pub enum Command {
     Matmul(linear::Matmul),
     /// Solve A·X = B
     Solve(linear::Solve),
+    /// Find the X of least norm that makes ‖A·X − B‖ least
+    Lstsq(linear::LeastSquares),
     /// Invert A
     Inv(linear::Inverse),
     /// Print the determinant of A, with its sign and logarithm
     Det(linear::Determinant),
     /// Factor A, and save `lu` and `piv` as SciPy's lu_factor gives them
-    Lu(linear::Factor),
+    Lu(linear::Lu),
+    /// Find the L of A = L·Lᵀ; an .npz gets `c` and `lower` as SciPy's cho_factor gives them
+    Cholesky(linear::Cholesky),
+    /// Factor A, and save `q` and `r` as NumPy's qr gives them
+    Qr(linear::Qr),
     /// The sum, mean, least or greatest value of each window along a series
     Window(window::Window),
     /// A weighted sum over each window along a series

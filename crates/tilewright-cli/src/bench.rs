@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use tilewright::DType;
 use tilewright_bench::one_of;
 use tilewright_bench::report::Report;
-use tilewright_bench::{Effort, Runner, auto, classic, gemm, lu, transfer, window};
+use tilewright_bench::{Effort, Runner, auto, classic, factors, gemm, lu, transfer, window};
 
 use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS};
 use crate::output::check_report;
@@ -37,6 +37,10 @@ enum Workload {
     Gemm(gemm::Options),
     /// LU factorisation, beside cuSOLVER or OpenBLAS
     Lu(lu::Options),
+    /// Cholesky factorisation, beside cuSOLVER or OpenBLAS
+    Cholesky(factors::Options),
+    /// QR factorisation, beside cuSOLVER or OpenBLAS
+    Qr(factors::Options),
     /// Windows and stencils, beside a copy of as many bytes
     Window(window::Options),
     /// Products from host memory and back, in each memory mode, beside plain copies and cuBLASXt
@@ -58,6 +62,8 @@ pub fn run(command: &Bench) -> Result<()> {
     match &command.workload {
         Workload::Gemm(options) => gemm::run(&mut runner, options, dtypes)?,
         Workload::Lu(options) => lu::run(&mut runner, options, dtypes)?,
+        Workload::Cholesky(options) => factors::run(&mut runner, factors::Kind::Cholesky, options, dtypes)?,
+        Workload::Qr(options) => factors::run(&mut runner, factors::Kind::Qr, options, dtypes)?,
         Workload::Window(options) => window::run(&mut runner, options, dtypes)?,
         Workload::Transfer(options) => transfer::run(&mut runner, options, dtypes)?,
         Workload::Auto(options) => auto::run(&mut runner, options, dtypes)?,

@@ -10,6 +10,7 @@ pub mod families;
 pub mod harness;
 pub mod realistic;
 pub mod reference;
+mod spectra;
 mod target;
 
 use tilewright::Device;

@@ -44,11 +44,7 @@ impl Source {
         let mut random = Random::new(1);
         let (left, right) = (random.normal::<f64>(m, k)?, random.normal::<f64>(k, n)?);
         let points = random.matrix(m.max(k).max(n), 3, fastrand::Rng::f64)?;
-        let kernel = |shape, length: f64| {
-            let squared_distance =
-                |i, j| (0..3).map(|axis| (points[(i, axis)] - points[(j, axis)]).powi(2)).sum::<f64>();
-            tabulate(shape, &|i, j| (-squared_distance(i, j) / (2.0 * length * length)).exp())
-        };
+        let kernel = |shape, length: f64| tabulate(shape, &|i, j| radial(&points, (i, j), length));
         let scale = |step: usize| 10f64.powf(7.0 * step as f64 / k as f64 - 2.0);
         let a = match self {
             Self::Activations => activations(&left),
@@ -69,12 +65,24 @@ impl Source {
             Self::FeaturesAndWeights => tabulate((k, n), &|i, j| right[(i, j)] / scale(i))?,
             _ => right,
         };
-        let narrowed = |wide: Mat<f64>| {
-            let values = wide.as_slice().par_iter().map(|&value| T::narrow(value)).collect();
-            Mat::from_vec(values, wide.rows(), wide.cols(), Order::RowMajor)
-        };
         Ok((narrowed(a)?, narrowed(b)?))
     }
+}
+
+/// A narrow RBF kernel plus 0.01·I, as a Gaussian process factors it.
+pub fn kernel_matrix<T: Float>(n: usize) -> Result<Mat<T>> {
+    let points = Random::new(1).matrix(n, 3, fastrand::Rng::f64)?;
+    narrowed(tabulate((n, n), &|i, j| radial(&points, (i, j), 0.1) + if i == j { 0.01 } else { 0.0 })?)
+}
+
+fn radial(points: &Mat<f64>, (i, j): (usize, usize), length: f64) -> f64 {
+    let squared_distance = (0..3).map(|axis| (points[(i, axis)] - points[(j, axis)]).powi(2)).sum::<f64>();
+    (-squared_distance / (2.0 * length * length)).exp()
+}
+
+fn narrowed<T: Float>(wide: Mat<f64>) -> Result<Mat<T>> {
+    let values = wide.as_slice().par_iter().map(|&value| T::narrow(value)).collect();
+    Mat::from_vec(values, wide.rows(), wide.cols(), Order::RowMajor)
 }
 
 fn tabulate((rows, cols): (usize, usize), entry: &(dyn Fn(usize, usize) -> f64 + Sync)) -> Result<Mat<f64>> {

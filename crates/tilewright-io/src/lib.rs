@@ -34,5 +34,6 @@ pub use output::{write, write_csv, write_npz};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::input::file_of;
+    pub use crate::npz::members_of;
     pub use crate::output::{check_folder, check_output, discard_unfinished, keeps_names, write_atomically};
 }

@@ -1,6 +1,8 @@
 //! NumPy's .npz format: a zip archive of .npy files.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::path::Path;
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -8,9 +10,18 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use crate::error::{Problem, problem, quoted};
 use crate::{Array, memory, npy};
 
+fn stem(name: &str) -> String {
+    name.strip_suffix(".npy").unwrap_or(name).to_owned()
+}
+
+/// The names in an archive, unless it is not a plain file that can be read as one.
+pub fn members_of(path: &Path) -> Option<Vec<String>> {
+    let archive = ZipArchive::new(path.is_file().then(|| File::open(path))?.ok()?).ok()?;
+    archive.file_names().map(|name| Some(stem(&name.ok()?))).collect()
+}
+
 pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Array, Problem> {
     let mut archive = ZipArchive::new(reader).map_err(|cause| problem!("this is not a readable .npz: {cause}"))?;
-    let stem = |name: &str| name.strip_suffix(".npy").unwrap_or(name).to_owned();
     let names: Vec<String> = archive.file_names().map(|name| Ok(stem(&name?))).collect::<Result<_, Problem>>()?;
     if !archive.file_names().any(|name| name.is_ok_and(|name| name.ends_with(".npy"))) && names.len() > 1 {
         return Err(problem!("this zip archive holds no .npy file; if it is a spreadsheet, save it as CSV"));

@@ -108,6 +108,12 @@ impl Array {
         self
     }
 
+    /// With its last two axes exchanged.
+    pub fn transposed(self) -> Self {
+        let last = self.ndim() - 1;
+        self.with_axis_moved(last, last - 1)
+    }
+
     /// Broadcasts all but the last `kept` axes.
     pub fn with_batch_shape(mut self, shape: &[usize], kept: usize) -> Self {
         let missing = shape.len() + kept - self.ndim();

@@ -7,16 +7,16 @@ use numpy::PyUntypedArray;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use tilewright::{DType, Device, Host, Precision, Resident, internal};
+use tilewright::{DType, Device, Element, Host, Precision, Resident, internal};
 
 use crate::array::Array;
-use crate::axes::Axis;
+use crate::axes::{self, Axis};
 use crate::cuda::{self, Tensor};
 use crate::dtype::Number;
 use crate::failure::{Result, bad_value};
 use crate::host::{self, NumPyArray};
 use crate::torch;
-use crate::workplace::with_type;
+use crate::workplace::{Residence, Workplace, with_type};
 
 pub type Object<'py> = Bound<'py, PyAny>;
 
@@ -26,6 +26,8 @@ pub struct Call<'py> {
     tensors: Vec<Tensor<'py>>,
     arrays: Vec<NumPyArray<'py>>,
     device: Device,
+    /// Whether workspace may come from the operands' library.
+    borrows_memory: bool,
 }
 
 /// One of a call's operands, as it was given.
@@ -78,15 +80,16 @@ pub fn open_device(name: Option<&Object>, ordinal: Option<usize>) -> Result<Devi
 
 impl<'py> Call<'py> {
     pub fn new(py: Python<'py>) -> Self {
-        Self { py, tensors: Vec::new(), arrays: Vec::new(), device: Device::auto() }
+        Self { py, tensors: Vec::new(), arrays: Vec::new(), device: Device::auto(), borrows_memory: true }
+    }
+
+    /// For work whose memory outlives the call, or may be on another GPU.
+    pub fn with_own_memory(self) -> Self {
+        Self { borrows_memory: false, ..self }
     }
 
     pub fn operand(&mut self, object: &Object<'py>) -> Result<Operand> {
-        let is_numpy = object.is_instance_of::<PyUntypedArray>();
-        if !is_numpy && torch::is_tensor(object)? {
-            torch::check_nothing_is_lost(object)?;
-        }
-        let tensor = if is_numpy { None } else { Tensor::import(object)? };
+        let tensor = if object.is_instance_of::<PyUntypedArray>() { None } else { Tensor::import(object)? };
         let Some(tensor) = tensor else {
             let (array, source) = (host::as_numpy(object)?, Source::Host(self.arrays.len()));
             let number = host::number_of(&array)?;
@@ -119,9 +122,6 @@ impl<'py> Call<'py> {
             }
         };
         match operand.number {
-            Number::Float(4 | 8) if is_writable && torch::is_tensor(object)? => {
-                torch::note_write(object).map(|()| operand)
-            }
             Number::Float(4 | 8) if is_writable => Ok(operand),
             Number::Float(4 | 8) => bad_value("the output is read-only".into()),
             other => refuse(format!("float32 or float64, not {other}")),
@@ -187,10 +187,19 @@ impl<'py> Call<'py> {
     pub fn run<R: Send>(&self, work: impl FnOnce(&Device) -> Result<R> + Send) -> Result<R> {
         let (device, mut streams) = (&self.device, self.tensors.iter().map(|tensor| tensor.stream).collect::<Vec<_>>());
         streams.dedup();
+        let first = self.tensors.first().filter(|_| self.borrows_memory);
+        let torch_gpu =
+            first.filter(|first| torch::is_tensor(&first.object).unwrap_or(false)).map(|first| first.ordinal);
         self.py.detach(move || match streams[..] {
             [] => work(device),
-            // SAFETY: this is a library's current stream on the device.
-            [Some(stream)] => unsafe { device.in_stream(stream as *mut c_void, || work(device)) }?,
+            // SAFETY: this is a library's current stream on the device. PyTorch allocates its results before the work,
+            // so nothing that the work allocates outlives it.
+            [Some(stream)] => unsafe {
+                device.in_stream(stream as *mut c_void, || match torch_gpu {
+                    Some(ordinal) => internal::with_allocator(torch::allocator(ordinal), || work(device)),
+                    None => work(device),
+                })
+            }?,
             _ => {
                 for stream in streams.into_iter().flatten() {
                     // SAFETY: as above.
@@ -210,6 +219,21 @@ impl<'py> Call<'py> {
             (None, Some(like)) => cuda::export(array, &self.device, like),
             (None, None) => host::export(self.py, array),
         }
+    }
+
+    /// The same for values that the host has computed.
+    pub fn export_values<S: Element>(&self, values: Vec<S>, dtype: DType, shape: &[usize]) -> Result<Object<'py>> {
+        let made = self.allocate(dtype, axes::dense(shape))?;
+        let (target, is_on_gpu) = (&made.array, self.is_on_gpu());
+        fn write<S: Element, P: Residence>(place: Workplace<P>, values: Vec<S>, target: &Array) -> Result<()> {
+            // SAFETY: the target is new.
+            unsafe { place.assign(&place.receive(values, &target.shape())?, target) }
+        }
+        self.run(|device| match is_on_gpu {
+            true => write::<S, Resident>(Workplace::new(device), values, target),
+            false => write::<S, Host>(Workplace::new(device), values, target),
+        })?;
+        self.export(made)
     }
 
     /// The NumPy type of a host operand, in this machine's byte order.

@@ -5,7 +5,6 @@ use pyo3::prelude::*;
 use tilewright::Error;
 
 pyo3::import_exception!(numpy.linalg, LinAlgError);
-pyo3::import_exception!(tilewright._types, LinAlgWarning);
 
 /// An exception, which can be made without the GIL.
 pub struct Failure(PyErr);
@@ -20,7 +19,9 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let message = error.to_string();
         Self(match error {
-            Error::Singular { .. } | Error::NotFinite | Error::ElementGrowth { .. } => LinAlgError::new_err(message),
+            Error::Singular { .. } | Error::NotFinite | Error::NotPositiveDefinite { .. } => {
+                LinAlgError::new_err(message)
+            }
             Error::InvalidView(_) | Error::Shape(_) | Error::InvalidArgument(_) | Error::WrongDevice(_) => {
                 PyValueError::new_err(message)
             }

@@ -23,9 +23,17 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::linear::{det, inv, lu_factor, lu_solve, slogdet, solve};
+    use crate::linear::{
+        cholesky::{cho_factor, cho_solve, cholesky},
+        kept::{factor, kept_inv, kept_rcond, kept_slogdet, kept_solve},
+        lu::{det, inv, lu_factor, lu_solve, slogdet},
+        qr::{lstsq, qr},
+        solve::{solve, solve_triangular},
+    };
     #[pymodule_export]
     use crate::products::{gemm, matmul};
+    #[pymodule_export]
+    use crate::torch::product_gain;
     #[pymodule_export]
     use crate::windows::{stencil, window_max, window_mean, window_min, window_sum};
 

@@ -22,7 +22,7 @@ use crate::{dtype, operands};
 ///     precision: "auto" for the fastest method that keeps the bound, or "native" for plain multiply-adds.
 ///
 /// Returns:
-///     `out`, or else a new array: of the operands' library if any is a CUDA array, and otherwise of NumPy.
+///     `out`, or else a new array: of the operands' library if any is a CUDA array or a tensor, and otherwise of NumPy.
 #[pyfunction]
 #[pyo3(signature = (a, b, out=None, *, device=None, precision="auto"))]
 pub fn matmul<'py>(
@@ -39,7 +39,7 @@ pub fn matmul<'py>(
     call.choose_device(device, precision)?;
     let product = Product::new(call.read(a, dtype)?, call.read(b, dtype)?)?;
     if !a.number.is_float() && !b.number.is_float() {
-        let (a, b) = (&product.a, &product.b.clone().with_axis_moved(product.b.ndim() - 2, product.b.ndim() - 1));
+        let (a, b) = (&product.a, &product.b.clone().transposed());
         compute!(call, dtype, T: Float, |place| place.check_exact(a, b))?;
     }
     if let Some((out, target)) = out.zip(target) {

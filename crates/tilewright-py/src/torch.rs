@@ -1,9 +1,11 @@
-//! What PyTorch must be asked or told, since DLPack does not carry it. This holds for its CPU tensors too.
+//! PyTorch's allocator, and what its switch asks of the planner.
 
-use pyo3::exceptions::PyBufferError;
+use std::rc::Rc;
+
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
+use tilewright::Device;
+use tilewright::internal::{Allocation, Allocator};
 
 use crate::call::Object;
 use crate::failure::Result;
@@ -12,27 +14,32 @@ pub fn is_tensor(object: &Object) -> PyResult<bool> {
     object.hasattr(intern!(object.py(), "new_empty_strided"))
 }
 
-/// Refuses a tensor that is more than its values.
-pub fn check_nothing_is_lost(tensor: &Object) -> Result<()> {
-    static UNPACK_DUAL: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let (py, refuse) = (tensor.py(), |why: &'static str| Err(PyBufferError::new_err(why).into()));
-    if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()? {
-        return refuse("tilewright has no gradients; pass `tensor.detach()` if none is wanted");
+/// Memory from PyTorch's cache, by its address.
+struct Cached(usize);
+
+impl Drop for Cached {
+    fn drop(&mut self) {
+        Python::attach(|py| {
+            let freed =
+                py.import("torch.cuda").and_then(|cuda| cuda.call_method1("caching_allocator_delete", (self.0,)));
+            freed.map_or_else(|error| error.write_unraisable(py, None), drop);
+        });
     }
-    if tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()? {
-        return refuse("the tensor is negated lazily; pass `tensor.resolve_neg()`");
-    }
-    if !UNPACK_DUAL.import(py, "torch.autograd.forward_ad", "unpack_dual")?.call1((tensor,))?.get_item(1)?.is_none() {
-        return refuse("tilewright cannot carry a tangent; pass `tensor.detach()` if none is wanted");
-    }
-    Ok(())
 }
 
-/// Tells autograd of a write, so that a backward pass which saved the old values fails.
-pub fn note_write(tensor: &Object) -> Result<()> {
-    static INCREMENT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    if !tensor.call_method0(intern!(tensor.py(), "is_inference"))?.is_truthy()? {
-        INCREMENT.import(tensor.py(), "torch.autograd.graph", "increment_version")?.call1((tensor,))?;
-    }
-    Ok(())
+/// Memory in PyTorch's cache stays free for its tensors between our calls.
+pub fn allocator(ordinal: usize) -> Rc<Allocator> {
+    Rc::new(move |bytes, stream| {
+        let allocate = |py: Python| {
+            py.import("torch.cuda")?.call_method1("caching_allocator_alloc", (bytes, ordinal, stream))?.extract()
+        };
+        let address: PyResult<usize> = Python::attach(allocate);
+        address.ok().map(|address| Allocation { address, owner: Box::new(Cached(address)) })
+    })
+}
+
+/// How many times faster than plain multiply-adds so many float32 products are expected to be on this GPU.
+#[pyfunction]
+pub fn product_gain(ordinal: usize, count: usize, m: usize, k: usize, n: usize) -> Result<f64> {
+    Ok(tilewright::internal::product_gain(&Device::cuda(ordinal)?, (m, k, n), count)?)
 }

@@ -175,7 +175,7 @@ impl<'d, P: Residence> Workplace<'d, P> {
         with_type!(dtype, T: Element, Ok(Array::owning(P::zeros::<T>(self.device, axes::volume(shape))?, shape, &[])))
     }
 
-    fn receive<T: Element>(&self, values: Vec<T>, shape: &[usize]) -> Result<Array> {
+    pub fn receive<T: Element>(&self, values: Vec<T>, shape: &[usize]) -> Result<Array> {
         let column = Mat::from_vec(values, axes::volume(shape), 1, Order::RowMajor)?;
         Ok(Array::owning(P::receive(self.device, column)?, shape, &[]))
     }
@@ -231,6 +231,11 @@ impl<'d, P: Residence> Workplace<'d, P> {
     pub fn flattened(&self, array: &Array) -> Result<Array> {
         let rows = array.ndim() - 2;
         self.grouped(array, &[0..rows, rows..rows + 1, rows + 1..rows + 2])
+    }
+
+    /// The matrices here, in this type and with one batch axis.
+    pub fn matrices(&self, array: &Array, dtype: DType) -> Result<Array> {
+        self.flattened(&self.stage(array, dtype)?)
     }
 
     /// Copies between arrays of one shape.

@@ -50,6 +50,19 @@ def need_gpu(module):
     return pytest.importorskip(module)
 
 
+def need_torch():
+    """PyTorch, with or without a GPU. CI sets TILEWRIGHT_REQUIRE_TORCH."""
+    if os.environ.get("TILEWRIGHT_REQUIRE_TORCH") or os.environ.get("TILEWRIGHT_REQUIRE_GPU"):
+        return importlib.import_module("torch")
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def tensor_device(request):
+    need_torch() if request.param == "cpu" else need_gpu("torch")
+    return request.param
+
+
 def library(name):
     if name == "cpu":
         return Library(name, name, np.array, np.asarray)

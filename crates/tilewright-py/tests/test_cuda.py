@@ -147,7 +147,6 @@ def test_libraries_mix(torch, cuda_lib, random):
 
 def test_host_tensors(torch):
     out = torch.zeros(2, 2)
-    assert_array_equal(tw.det(2 * torch.eye(2)), np.float32(4), strict=True)
     assert tw.matmul(torch.ones(2, 3), torch.ones(3, 2), out, device=torch.device("cuda")).tolist() == [[3, 3]] * 2
 
 
@@ -156,10 +155,6 @@ def test_what_cannot_be_lent_is_named(torch):
     for name in ("float16", "bfloat16", "complex64", "int8", "uint8", "bool"):
         with pytest.raises(TypeError, match=f" {name} "):
             tw.matmul(ones.to(getattr(torch, name)), ones)
-    with pytest.raises(BufferError, match="detach"):
-        tw.det(ones.clone().requires_grad_())
-    with pytest.raises(BufferError, match="resolve_neg"):
-        tw.det((1j * ones).conj().imag)
 
 
 def test_memory_goes_back(torch):

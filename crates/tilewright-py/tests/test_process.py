@@ -93,6 +93,11 @@ def test_the_stubs_match_the_module(tmp_path):
     run("-m", "mypy.stubtest", "tilewright", "--allowlist", tmp_path / "allowed", MYPY_CACHE_DIR=str(tmp_path))
 
 
+def test_importing_the_package_imports_no_other_library():
+    script = "import sys, tilewright as tw; tw.det([[1.0]]); print({'torch', 'scipy', 'pandas'} & set(sys.modules))"
+    assert run("-c", script).strip() == "set()"
+
+
 def test_docstrings():
     assert [name for name in tw.__all__ if not getattr(tw, name).__doc__] == []
     assert doctest.testmod(tw) == (0, 3)

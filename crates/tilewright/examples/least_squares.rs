@@ -1,23 +1,17 @@
-//! Fits a linear model through its normal equations, with every step on the device.
+//! Fits a polynomial of degree 10. The normal equations would square its condition number, and lose most digits.
 
 use tilewright::{Device, Mat, Result};
 
 fn main() -> Result<()> {
-    let (samples, features) = (4000, 8);
-    let design = Mat::from_fn(samples, features, |i, j| (i as f64 * j as f64 / 300.0).cos())?;
-    let weights: Vec<f64> = (1..=features).map(|weight| weight as f64).collect();
+    let (samples, terms) = (4000, 11);
+    let design = Mat::from_fn(samples, terms, |i, j| (i as f64 / samples as f64).powi(j as i32))?;
+    let coefficients: Vec<f64> = (1..=terms).map(|value| value as f64).collect();
 
     let dev = Device::auto();
-    let x = dev.upload(&design)?;
-    let y = dev.matmul(&x, dev.upload(&weights)?)?;
+    let values = dev.matmul(&design, &coefficients)?;
+    let fit = dev.lstsq(&design, &values)?;
 
-    // On a GPU these calls only queue work. `lu` and `download` wait for it.
-    let gram = dev.matmul(x.t(), &x)?;
-    let moments = dev.matmul(x.t(), &y)?;
-    let lu = dev.lu(gram)?;
-    let fitted = lu.solve(&moments)?.download()?;
-
-    println!("fitted weights: {:.6?}", fitted.as_slice());
-    println!("condition number: about {:.1}", 1.0 / lu.rcond()?);
+    println!("coefficients: {:.6?}", fit.solution.as_slice());
+    println!("rank: {}", fit.ranks[0]);
     Ok(())
 }

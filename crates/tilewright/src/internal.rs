@@ -10,11 +10,21 @@ pub use crate::engine::cuda::kernels::variants;
 pub use crate::engine::cuda::runtime::compile::{
     Architecture, Compiled, Compiler, Source, Target, Variant, precompile, search,
 };
-pub use crate::engine::cuda::runtime::{Argument, Gpu, Kernel, Launch, Properties, check, query, sys as driver};
-pub use crate::linalg::exact::{as_f64, check_integer_product, check_integers};
-pub use crate::linalg::lu::gesv::{
-    Report, determinants_into, inverse_into, lu_into, lu_solve_into, solve_into, solve_refined_into,
+pub use crate::engine::cuda::runtime::{
+    Allocation, Allocator, Argument, Gpu, Kernel, Launch, Properties, check, query, sys as driver, with_allocator,
 };
+pub use crate::linalg::cholesky::posv::{
+    cholesky_into, cholesky_solve_into, solve_positive_into, solve_positive_refined_into,
+};
+pub use crate::linalg::exact::{as_f64, check_integer_product, check_integers};
+pub use crate::linalg::kept::{Kept, Method};
+pub use crate::linalg::lu::gesv::{
+    determinants_into, inverse_into, lu_into, lu_solve_into, solve_into, solve_refined_into,
+};
+pub use crate::linalg::qr::lstsq::{Fit, lstsq_into};
+pub use crate::linalg::qr::public::{QrOutputs, qr_into};
+pub use crate::linalg::triangular::solve_triangular_into;
+pub use crate::linalg::verdict::Report;
 pub use crate::window::series::{Series, results_for};
 use crate::{Device, Element, Mat, Order, Place, Result};
 
@@ -31,6 +41,12 @@ pub fn allocate<T: Element, P: Place>(device: &Device, len: usize) -> Result<Mat
 /// The GPU that `device` uploads to, or `None` if that is the CPU.
 pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
     device.upload_location().gpu()
+}
+
+/// How many times faster than plain multiply-adds `count` f32 products of these sizes, none of them zero, are expected
+/// to be.
+pub fn product_gain(device: &Device, sizes: (usize, usize, usize), count: usize) -> Result<f64> {
+    gpu_of(device)?.map_or(Ok(1.0), |gpu| Ok(device.cuda_engine(gpu)?.product_gain(sizes, count)))
 }
 
 /// The threads that CPU work has unless it is told otherwise. A bad setting is left for that work to report.

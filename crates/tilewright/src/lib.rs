@@ -1,4 +1,4 @@
-//! Dense matrix products, LU solves and sliding windows, on NVIDIA GPUs and on CPUs, with nothing to link.
+//! Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and on CPUs, with nothing to link.
 //!
 //! Every operation is a method of a [`Device`]. Operands in host memory give a result in host memory:
 //!
@@ -18,8 +18,8 @@
 //! # use tilewright::{Device, MatRef};
 //! # let dev = Device::cpu();
 //! let a = dev.upload(MatRef::row_major(&[2.0, 0.0, 0.0, 4.0], 2, 2)?)?;
-//! let gram = dev.matmul(a.t(), &a)?;
-//! let lu = dev.lu(gram)?;
+//! let squared = dev.matmul(&a, &a)?;
+//! let lu = dev.lu(squared)?;
 //! let x = lu.solve(&dev.upload(&[4.0, 32.0])?)?.download()?;
 //! assert_eq!(x.as_slice(), [1.0, 2.0]);
 //! # Ok::<(), tilewright::Error>(())
@@ -28,16 +28,17 @@
 //! # Other libraries' matrices
 //!
 //! With the feature `ndarray`, `nalgebra` or `faer`, [`MatRef::from`] and [`MatMut::from`] borrow that library's matrices
-//! and views with no copy, and a [`Mat`] converts back. [`MatRef::from_raw_parts`] views any other host memory, and
+//! and views with no copy, and a [`Mat`] converts back. ndarray's arrays are operands as they are.
+//! [`MatRef::from_raw_parts`] views any other host memory, and
 //! [`Device::in_stream`] shows how to run on a device pointer and a stream of your own.
 //!
 //! ```
 //! # #[cfg(feature = "ndarray")] {
 //! use ndarray::{Array2, array};
-//! use tilewright::{Device, MatRef};
+//! use tilewright::Device;
 //!
 //! let a = array![[1.0, 2.0], [3.0, 4.0]];
-//! let gram = Device::cpu().matmul(MatRef::from(a.t()), MatRef::from(&a))?;
+//! let gram = Device::cpu().matmul(a.t(), &a)?;
 //! assert_eq!(Array2::try_from(gram)?, array![[10.0, 14.0], [14.0, 20.0]]);
 //! # }
 //! # Ok::<(), tilewright::Error>(())
@@ -64,11 +65,14 @@ pub use self::core::view::{Host, MatMut, MatRef, Place, Resident};
 pub use self::exec::buffers::{ManagedMat, PinnedMat};
 pub use self::exec::device::Device;
 pub use self::exec::info::{CompilerInfo, GpuInfo, SystemInfo};
+pub use self::linalg::cholesky::public::{Cholesky, CholeskyBatch};
 pub use self::linalg::lu::batch::LuBatch;
 pub use self::linalg::lu::borrowed::Factors;
 pub use self::linalg::lu::getrf::LuOptions;
-pub use self::linalg::lu::mixed::{Fallback, Refined};
 pub use self::linalg::lu::single::Lu;
 pub use self::linalg::lu::status::LuStatus;
+pub use self::linalg::mixed::{Fallback, Refined};
+pub use self::linalg::qr::lstsq::LeastSquares;
+pub use self::linalg::qr::public::Qr;
 pub use self::linalg::triangular::Triangle;
 pub use self::window::options::WindowOptions;

@@ -31,6 +31,28 @@ fn ndarray_views_of_any_strides() {
 }
 
 #[test]
+fn ndarray_vectors_and_batches() {
+    use ndarray::{Array1, Array2, Array3, ArrayRef2, Axis, array, s};
+    let (device, a, v) =
+        (Device::cpu(), Array2::from_shape_fn((2, 3), |(i, j)| entry(i, j)), array![1.0, 9.0, 2.0, 9.0, 3.0]);
+    let borrowed: &ArrayRef2<f64> = &a;
+    assert_eq!(Array1::try_from(device.matmul(borrowed, v.slice(s![..;2])).unwrap()).unwrap(), array![8.0, 68.0]);
+    let mut y = array![1.0, 1.0];
+    device.gemm(1.0, &a, v.slice(s![..;-2]), 1.0, (&mut y).into()).unwrap();
+    assert_eq!(y, array![5.0, 65.0]);
+    assert!(Array1::try_from(device.matmul(a.t(), &a).unwrap()).is_err());
+
+    let cube = Array3::<f64>::from_shape_fn((4, 2, 3), |(index, i, j)| entry(i, j) + index as f64);
+    let (left, right): (ndarray::ArrayView3<f64>, _) =
+        (cube.slice(s![..;-1, .., ..]), cube.view().permuted_axes([0, 2, 1]));
+    let (products, mut written) = (device.matmul_batched(left.into(), right.into()).unwrap(), Array3::zeros((4, 2, 2)));
+    device.gemm_batched(1.0, left.into(), right.into(), 0.0, (&mut written).into()).unwrap();
+    assert_eq!(written.slice(s![1, .., ..]), left.index_axis(Axis(0), 1).dot(&right.index_axis(Axis(0), 1)));
+    assert_eq!(products.view().to_mat(Order::ColMajor).unwrap().into_array3(4).unwrap(), written);
+    assert_eq!(products.into_array3(4).unwrap(), written);
+}
+
+#[test]
 fn nalgebra_matrices_and_views() {
     use nalgebra::{DMatrix, Matrix2};
     let (a, small) = (DMatrix::from_fn(5, 6, entry), Matrix2::new(1.0, 2.0, 3.0, 4.0));

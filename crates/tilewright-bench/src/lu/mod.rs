@@ -43,12 +43,7 @@ pub struct Options {
 
 /// Runs the benchmark for each of `dtypes`.
 pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<()> {
-    let defaults: &[usize] = match (runner.effort.quick, runner.gpu) {
-        _ if options.batch.is_some() => &[4, 8, 16, 32, 64],
-        (true, _) => &[128, 512],
-        (false, Some(_)) => &[1024, 2048, 4096, 8192],
-        (false, None) => &[256, 512, 1024, 2048],
-    };
+    let defaults = if options.batch.is_some() { &[4, 8, 16, 32, 64] } else { usual_orders(runner) };
     for &dtype in if options.refine { &[DType::F64] } else { dtypes } {
         for &n in if options.sizes.is_empty() { defaults } else { &options.sizes } {
             match dtype {
@@ -60,6 +55,14 @@ pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<(
         }
     }
     Ok(())
+}
+
+pub(crate) fn usual_orders(runner: &Runner) -> &'static [usize] {
+    match (runner.effort.quick, runner.gpu) {
+        (true, _) => &[128, 512],
+        (false, Some(_)) => &[1024, 2048, 4096, 8192],
+        (false, None) => &[256, 512, 1024, 2048],
+    }
 }
 
 fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {

@@ -1,4 +1,4 @@
-//! cuSOLVER's dense LU.
+//! cuSOLVER's dense factorisations.
 
 use std::ffi::c_int;
 
@@ -9,6 +9,7 @@ use tilewright::{DeviceMat, Float, Order};
 
 use super::cublas::{Handle, create_handle};
 use super::{Loaded, Routine, succeeded};
+use crate::factors::Kind;
 
 const WANTED: Wanted = Wanted {
     variable: "TILEWRIGHT_CUSOLVER",
@@ -23,6 +24,12 @@ type Getrs<T> = unsafe extern "C" fn(
     Handle, c_int, c_int, c_int, *const T, c_int, *const c_int, *mut T, c_int, *mut c_int,
 ) -> c_int;
 
+type PotrfSize<T> = GetrfSize<T>;
+type Potrf<T> = unsafe extern "C" fn(Handle, c_int, c_int, *mut T, c_int, *mut T, c_int, *mut c_int) -> c_int;
+type Geqrf<T> = unsafe extern "C" fn(Handle, c_int, c_int, *mut T, c_int, *mut T, *mut T, c_int, *mut c_int) -> c_int;
+
+const LOWER: c_int = 0;
+
 pub(crate) struct Cusolver {
     pub version: String,
     gpu: &'static Gpu,
@@ -30,6 +37,10 @@ pub(crate) struct Cusolver {
     getrf_size: Routine,
     getrf: Routine,
     getrs: Routine,
+    potrf_size: Routine,
+    potrf: Routine,
+    geqrf_size: Routine,
+    geqrf: Routine,
 }
 
 impl Cusolver {
@@ -42,7 +53,49 @@ impl Cusolver {
             getrf_size: Routine::load(&library, "cusolverDn?getrf_bufferSize", ["S", "D"])?,
             getrf: Routine::load(&library, "cusolverDn?getrf", ["S", "D"])?,
             getrs: Routine::load(&library, "cusolverDn?getrs", ["S", "D"])?,
+            potrf_size: Routine::load(&library, "cusolverDn?potrf_bufferSize", ["S", "D"])?,
+            potrf: Routine::load(&library, "cusolverDn?potrf", ["S", "D"])?,
+            geqrf_size: Routine::load(&library, "cusolverDn?geqrf_bufferSize", ["S", "D"])?,
+            geqrf: Routine::load(&library, "cusolverDn?geqrf", ["S", "D"])?,
         })
+    }
+
+    /// The number of values of workspace that [`Self::factor`] needs for a square `a`.
+    pub fn workspace<T: Float>(&self, kind: Kind, a: &DeviceMat<T>) -> Result<usize> {
+        let (_current, n, mut len) = (self.gpu.enter()?, a.rows().try_into()?, 0);
+        // SAFETY: the signatures are from cusolverDn.h, and the calls only write `len`.
+        let status = unsafe {
+            match kind {
+                Kind::Cholesky => {
+                    self.potrf_size.get::<T, PotrfSize<T>>()(self.handle, LOWER, n, a.as_ptr(), n, &mut len)
+                }
+                Kind::Qr => self.geqrf_size.get::<T, GetrfSize<T>>()(self.handle, n, n, a.as_ptr(), n, &mut len),
+            }
+        };
+        succeeded("cuSOLVER's size of workspace", status)?;
+        Ok(len.try_into()?)
+    }
+
+    /// Factors a square column-major `a`.
+    ///
+    /// # Safety
+    /// `tau` must have a value for each row, `workspace` the size that [`Self::workspace`] gives, and all be on this GPU.
+    pub unsafe fn factor<T: Float>(
+        &self,
+        kind: Kind,
+        [a, tau, workspace]: [&mut DeviceMat<T>; 3],
+        info: &mut DeviceMat<i32>,
+    ) -> Result<()> {
+        let (_current, n, len) = (self.gpu.enter()?, a.rows().try_into()?, workspace.rows().try_into()?);
+        let ([a, tau, workspace], info) = ([a, tau, workspace].map(DeviceMat::as_mut_ptr), info.as_mut_ptr());
+        // SAFETY: the caller's contract, with the signatures from cusolverDn.h.
+        let status = unsafe {
+            match kind {
+                Kind::Cholesky => self.potrf.get::<T, Potrf<T>>()(self.handle, LOWER, n, a, n, workspace, len, info),
+                Kind::Qr => self.geqrf.get::<T, Geqrf<T>>()(self.handle, n, n, a, n, tau, workspace, len, info),
+            }
+        };
+        succeeded("cuSOLVER's factorisation", status)
     }
 
     /// The number of values of workspace that factoring `a` needs.

@@ -63,7 +63,7 @@ impl Peers {
     }
 
     /// The same for its LAPACK.
-    fn lapack(&self, on_gpu: bool) -> (&'static str, Result<Lapack<'_>, &String>) {
+    pub fn lapack(&self, on_gpu: bool) -> (&'static str, Result<Lapack<'_>, &String>) {
         if on_gpu {
             ("cuSOLVER", self.cusolver().map(Lapack::Gpu))
         } else {

@@ -7,6 +7,7 @@ use tilewright::internal::search::Wanted;
 use tilewright::{DeviceMat, Float};
 
 use super::{GemmCall, Loaded, Routine};
+use crate::factors::Kind;
 
 const WANTED: Wanted = Wanted {
     variable: "TILEWRIGHT_OPENBLAS",
@@ -28,6 +29,8 @@ type Getrf<T> = unsafe extern "C" fn(&c_int, &c_int, *mut T, &c_int, *mut c_int,
 type Getrs<T> = unsafe extern "C" fn(
     &u8, &c_int, &c_int, *const T, &c_int, *const c_int, *mut T, &c_int, &mut c_int, usize,
 );
+type Potrf<T> = unsafe extern "C" fn(&u8, &c_int, *mut T, &c_int, &mut c_int, usize);
+type Geqrf<T> = unsafe extern "C" fn(&c_int, &c_int, *mut T, &c_int, *mut T, *mut T, &c_int, &mut c_int);
 
 pub(crate) struct OpenBlas {
     pub version: String,
@@ -36,6 +39,8 @@ pub(crate) struct OpenBlas {
     getri: Routine,
     getrf: Routine,
     getrs: Routine,
+    potrf: Routine,
+    geqrf: Routine,
 }
 
 impl OpenBlas {
@@ -62,7 +67,27 @@ impl OpenBlas {
             getri: Routine::load(&library, &format!("{prefix}?getri_"), ["s", "d"])?,
             getrf: Routine::load(&library, &format!("{prefix}?getrf_"), ["s", "d"])?,
             getrs: Routine::load(&library, &format!("{prefix}?getrs_"), ["s", "d"])?,
+            potrf: Routine::load(&library, &format!("{prefix}?potrf_"), ["s", "d"])?,
+            geqrf: Routine::load(&library, &format!("{prefix}?geqrf_"), ["s", "d"])?,
         })
+    }
+
+    /// Factors a square column-major `a`.
+    ///
+    /// # Safety
+    /// `tau` must have a value for each row, and all be on the CPU.
+    pub unsafe fn factor<T: Float>(&self, kind: Kind, [a, tau, workspace]: [&mut DeviceMat<T>; 3]) -> Result<()> {
+        let (n, len, mut info) = (a.rows().try_into()?, workspace.rows().try_into()?, 0);
+        let [a, tau, workspace] = [a, tau, workspace].map(DeviceMat::as_mut_ptr);
+        // SAFETY: the caller's contract, with LAPACK's signatures and the length of the one string.
+        unsafe {
+            match kind {
+                Kind::Cholesky => self.potrf.get::<T, Potrf<T>>()(&b'L', &n, a, &n, &mut info, 1),
+                Kind::Qr => self.geqrf.get::<T, Geqrf<T>>()(&n, &n, a, &n, tau, workspace, &len, &mut info),
+            }
+        }
+        ensure!(info == 0, "OpenBLAS's factorisation gave the status {info}");
+        Ok(())
     }
 
     /// # Safety

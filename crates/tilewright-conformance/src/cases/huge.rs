@@ -58,8 +58,8 @@ fn free_host_bytes() -> Option<usize> {
 }
 
 pub fn product(device: &Device) -> Result<()> {
-    let ones = device.upload(constant::<f32>(ORDER, 1, 1.0)?)?;
-    check_all(device, 1.0, || device.matmul(&ones, ones.t()))
+    let (column, row) = (device.upload(constant::<f32>(ORDER, 1, 1.0)?)?, device.filled(1, ORDER, 1.0)?);
+    check_all(device, 1.0, || device.matmul(&column, &row))
 }
 
 pub fn window(device: &Device) -> Result<()> {

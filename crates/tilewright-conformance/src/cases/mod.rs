@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod batch;
+mod cholesky;
 mod device;
 mod doubt;
 mod gemm;
@@ -11,6 +12,7 @@ mod lu;
 mod lu_batch;
 mod means;
 mod panels;
+mod qr;
 mod refine;
 mod solve;
 mod spoiled;
@@ -105,13 +107,27 @@ pub fn cases() -> Vec<Case> {
         solve::empty<f32, f64>,
         solve::borrowed_factors<f32, f64>,
         spoiled::growth<f32, f64>,
-        spoiled::hopeless_growth,
+        spoiled::hopeless_growth<f32, f64>,
         spoiled::refinement,
         spoiled::reports<f32, f64>,
         spoiled::failing_member,
         spoiled::determinants<f32, f64>,
         spoiled::alpha_comes_first,
         spoiled::nan_is_no_pivot<f32, f64>,
+        cholesky::symmetric_products<f32, f64>,
+        cholesky::families<f32, f64>,
+        cholesky::kernel_matrices<f32, f64>,
+        cholesky::batches<f32, f64>,
+        cholesky::indefinite<f32, f64>,
+        cholesky::refinement,
+        qr::families<f32, f64>,
+        qr::tall_panels<f32, f64>,
+        qr::kernel_matrices<f32, f64>,
+        qr::batches<f32, f64>,
+        qr::least_squares<f32, f64>,
+        qr::ranks<f32, f64>,
+        qr::least_squares_in_batches<f32, f64>,
+        qr::special_systems,
         triangular::forms<f32, f64>,
         triangular::special_values,
         window::small_examples,

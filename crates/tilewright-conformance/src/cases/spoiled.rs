@@ -5,6 +5,7 @@ use tilewright::internal::{determinants_into, inverse_into, solve_into, solve_re
 use tilewright::{BatchMut, BatchRef, Device, Error, Factors, Float, Mat, MatMut, Triangle};
 
 use crate::data::{Random, identity, literal, mapped};
+use crate::reference::lu::{check_inverse, check_solution};
 use crate::reference::product::{largest_difference, plain};
 
 /// Partial pivoting doubles the last column at each step, though the condition number is only about the order.
@@ -70,12 +71,18 @@ pub fn growth<T: Float>(device: &Device) -> Result<()> {
     check_near(&found, &x, 4000.0).context("a whole job")
 }
 
-/// Growth of 2^400 on entries that round is beyond refinement.
-pub fn hopeless_growth(device: &Device) -> Result<()> {
-    let a = mapped(&wilkinson::<f64>(400)?, |i, j, x| if j == 399 { 1.0 + (i as f64).sin() / 3.0 } else { x })?;
-    let outcome = device.lu(&a)?.solve(Random::new(84).uniform::<f64>(400, 1)?);
-    ensure!(matches!(outcome, Err(Error::ElementGrowth { member: None, .. })), "{outcome:?}");
-    Ok(())
+/// Growth of 2^400 on entries that round is beyond refinement, and in f32 it overflows. QR then solves.
+pub fn hopeless_growth<T: Float>(device: &Device) -> Result<()> {
+    let a = mapped(&wilkinson::<T>(400)?, |i, j, x| if j == 399 { 1.0 + (i as f64).sin() / 3.0 } else { x })?;
+    let (b, lu) = (Random::new(84).uniform::<T>(400, 1)?, device.lu(&a)?);
+    check_solution(a.view(), &lu.solve(&b)?, &b)?;
+    check_solution(a.t(), &lu.solve_transposed(&b)?, &b)?;
+    check_inverse(&a, &lu.inverse()?)?;
+    let (stack, sides, mut x) = (among_others(&a)?, BatchRef::repeated(b.view(), 5), Mat::zeros(2000, 1)?);
+    let report =
+        solve_into(device, [BatchRef::stacked(stack.view(), 5)?, sides], BatchMut::stacked(x.view_mut(), 5)?, true)?;
+    ensure!(report.irregular.is_none() && report.ill_conditioned.is_none(), "{report:?}");
+    check_solution(a.view(), &x.view().block(1200..1600, 0..1)?.to_mat(tilewright::Order::RowMajor)?, &b).map(drop)
 }
 
 pub fn refinement(device: &Device) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Slow and plain arithmetic that results are judged against. Each check fails on NaN.
 
+pub mod factors;
 pub mod lu;
 pub mod product;
 pub mod window;

@@ -1,4 +1,4 @@
-"""Dense matrix products, LU solves and sliding windows, on NVIDIA GPUs and CPUs.
+"""Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and CPUs.
 
 NumPy arrays give NumPy arrays, and large problems go to a GPU by themselves. CUDA arrays from PyTorch, CuPy or JAX are
 read where they are, in the order of their stream, and give an array of the same library.
@@ -10,41 +10,67 @@ array([1., 2.])
 array([3, 5, 7])
 """
 
+import importlib
+from types import ModuleType
+
 from numpy.linalg import LinAlgError
 
-from ._native import VERSION as _VERSION
-from ._native import (
-    det,
-    gemm,
-    inv,
-    lu_factor,
-    lu_solve,
-    matmul,
-    release_memory,
-    slogdet,
-    solve,
-    stencil,
-    window_max,
-    window_mean,
-    window_min,
-    window_sum,
-)
+from . import _native
+from ._factors import LU, QR, Cholesky
+from ._native import release_memory
+from ._tensors import accepting_tensors
 from ._types import LinAlgWarning
 
-__version__: str = _VERSION
+__version__: str = _native.VERSION
+
+cho_factor = accepting_tensors(_native.cho_factor)
+cho_solve = accepting_tensors(_native.cho_solve)
+cholesky = accepting_tensors(_native.cholesky)
+det = accepting_tensors(_native.det)
+gemm = accepting_tensors(_native.gemm)
+inv = accepting_tensors(_native.inv)
+lstsq = accepting_tensors(_native.lstsq)
+lu_factor = accepting_tensors(_native.lu_factor)
+lu_solve = accepting_tensors(_native.lu_solve)
+matmul = accepting_tensors(_native.matmul)
+qr = accepting_tensors(_native.qr)
+slogdet = accepting_tensors(_native.slogdet)
+solve = accepting_tensors(_native.solve)
+solve_triangular = accepting_tensors(_native.solve_triangular)
+stencil = accepting_tensors(_native.stencil)
+window_max = accepting_tensors(_native.window_max)
+window_mean = accepting_tensors(_native.window_mean)
+window_min = accepting_tensors(_native.window_min)
+window_sum = accepting_tensors(_native.window_sum)
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "torch":
+        return importlib.import_module(".torch", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
+    "LU",
+    "QR",
+    "Cholesky",
     "LinAlgError",
     "LinAlgWarning",
+    "cho_factor",
+    "cho_solve",
+    "cholesky",
     "det",
     "gemm",
     "inv",
+    "lstsq",
     "lu_factor",
     "lu_solve",
     "matmul",
+    "qr",
     "release_memory",
     "slogdet",
     "solve",
+    "solve_triangular",
     "stencil",
     "window_max",
     "window_mean",

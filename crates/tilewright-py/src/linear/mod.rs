@@ -1,29 +1,42 @@
-//! The functions that rest on LU.
+//! Factorisations, and the functions that rest on them.
 
+pub mod cholesky;
+pub mod kept;
+pub mod lu;
+pub mod qr;
 mod report;
+pub mod solve;
 mod system;
 
 use pyo3::prelude::*;
 use tilewright::DType;
-use tilewright::internal::{determinants_into, inverse_into, lu_into};
 
 use crate::array::Array;
-use crate::axes::{self, describe};
-use crate::call::{Call, Made, Object, compute};
-use crate::dtype::{self, Number};
-use crate::failure::{LinAlgError, Result, bad_value};
-use crate::operands;
-use report::Members;
-use system::System;
+use crate::axes::describe;
+use crate::call::{Call, Object};
+use crate::dtype;
+use crate::failure::{Failure, LinAlgError, Result, bad_value};
+
+fn not_square(wanted: &str, shape: &[usize]) -> Failure {
+    let advice = if shape.len() >= 2 { "; `lstsq` solves a system of any shape" } else { "" };
+    LinAlgError::new_err(format!("the last two axes must make {wanted}, but the shape is {}{advice}", describe(shape)))
+        .into()
+}
 
 fn check_matrices(a: &Array, must_be_square: bool) -> Result<()> {
-    if a.ndim() < 2 || (must_be_square && a.matrix_shape().0 != a.matrix_shape().1) {
-        let (wanted, shape) = (if must_be_square { "a square matrix" } else { "a matrix" }, describe(&a.shape()));
-        return Err(
-            LinAlgError::new_err(format!("the last two axes must make {wanted}, but the shape is {shape}")).into()
-        );
+    match a.ndim() < 2 || (must_be_square && a.matrix_shape().0 != a.matrix_shape().1) {
+        true => Err(not_square(if must_be_square { "a square matrix" } else { "a matrix" }, &a.shape())),
+        false => Ok(()),
     }
-    Ok(())
+}
+
+/// SciPy's `trans`.
+fn is_transposed(trans: &Object) -> Result<bool> {
+    match &*trans.extract::<isize>().map_or_else(|_| trans.to_string(), |number| number.to_string()) {
+        "0" | "N" => Ok(false),
+        "1" | "2" | "T" | "C" => Ok(true),
+        other => bad_value(format!("`trans` is {other}, but must be 0, 1 or 2")),
+    }
 }
 
 /// Starts a call on one operand.
@@ -39,167 +52,4 @@ fn with_matrices<'py>(
     call.choose_device(device, precision)?;
     let a = call.read(a, dtype)?;
     check_matrices(&a, must_be_square).map(|()| (call, a, dtype))
-}
-
-/// Factors `a` with partial pivoting, as `scipy.linalg.lu_factor` does.
-///
-/// Args:
-///     a: A matrix of any shape, or matrices behind leading batch axes. It is not changed.
-///     check: Whether to warn of a pivot that is exactly zero, or of element growth. That waits for a GPU.
-///     device, precision: As in `matmul`.
-///
-/// Returns:
-///     `lu`, with U on and above its diagonal and L below it, and the int32 pivots `piv`: row `i` was exchanged with
-///     row `piv[i]`. Both this package's `lu_solve` and SciPy's take them.
-#[pyfunction]
-#[pyo3(signature = (a, *, check=true, device=None, precision="auto"))]
-pub fn lu_factor<'py>(
-    a: &Object<'py>,
-    check: bool,
-    device: Option<&Object>,
-    precision: &str,
-) -> Result<(Object<'py>, Object<'py>)> {
-    let (call, a, dtype) = with_matrices(a, false, device, precision)?;
-    let ((m, n), batch) = (a.matrix_shape(), a.batch_shape());
-    let lu = call.allocate(dtype, axes::dense(&a.shape()))?;
-    let pivots = call.allocate(DType::I32, axes::dense(&[&batch[..], &[m.min(n)]].concat()))?;
-    let (factors, rows) = (&lu.array, &pivots.array);
-    let report = compute!(call, dtype, T: Float, |place| {
-        let (a, factors) = (place.flattened(&place.stage(&a, dtype)?)?, place.flattened(factors)?);
-        // SAFETY: the results are new.
-        let (factors, rows) = unsafe { (place.batch_mut::<T>(&factors)?, place.matrix_mut(rows, batch.len())?) };
-        Ok(lu_into(place.device, place.batch(&a)?, factors, rows, check)?)
-    })?;
-    Members(batch).after_factoring(call.py, report)?;
-    Ok((call.export(lu)?, call.export(pivots)?))
-}
-
-/// Solves `a @ x = b` from the factors of `a`, as `scipy.linalg.lu_solve` does.
-///
-/// Args:
-///     lu_and_piv: What `lu_factor` gave, here or in SciPy.
-///     b: As in `solve`.
-///     trans: 0 for `a`, and 1 or 2 for its transpose.
-///     device, precision: As in `matmul`.
-///
-/// Raises:
-///     LinAlgError: If a pivot is zero or not finite. The factors do not tell if `a` is nearly singular.
-#[pyfunction]
-#[pyo3(signature = (lu_and_piv, b, trans=0, *, device=None, precision="auto"))]
-pub fn lu_solve<'py>(
-    lu_and_piv: [Object<'py>; 2],
-    b: &Object<'py>,
-    trans: isize,
-    device: Option<&Object>,
-    precision: &str,
-) -> Result<Object<'py>> {
-    let mut call = Call::new(b.py());
-    let (lu, pivots, b) = (call.operand(&lu_and_piv[0])?, call.operand(&lu_and_piv[1])?, call.operand(b)?);
-    if !(0..=2).contains(&trans) {
-        return bad_value(format!("`trans` is {trans}, but must be 0, 1 or 2"));
-    }
-    if !matches!(pivots.number, Number::Signed(_) | Number::Unsigned(_)) {
-        return bad_value(format!("the pivots must be integers, not {}", pivots.number));
-    }
-    let dtype = dtype::for_solving(&[lu.number, b.number])?;
-    call.choose_device(device, precision)?;
-    let (system, pivots) = (System::new(call.read(lu, dtype)?, call.read(b, dtype)?)?, call.read(pivots, DType::I64)?);
-    let made = call.allocate(dtype, system.solution_axes())?;
-    let x = &made.array;
-    let report = compute!(call, dtype, T: Float, |place| system.substitute::<T, _>(place, &pivots, x, trans > 0))?;
-    system.members().after_solving(call.py, Ok(report), true).and_then(|()| call.export(made))
-}
-
-/// Solves `a @ x = b`, with the shapes, broadcasting and types of `numpy.linalg.solve`.
-///
-/// A float32 system is solved in float32, as in SciPy. NumPy would solve it in float64 and round.
-///
-/// Args:
-///     a: A square matrix, or such matrices behind leading batch axes.
-///     b: A vector if it has one axis, and otherwise matrices with a right side in each column.
-///     refine: Whether to factor in float32 and refine to the accuracy of float64, which the result then has. That is
-///         faster for a large matrix. If it does not converge, the matrix is factored in float64.
-///     check: Whether to check the condition, which as a rule costs three more right sides. Without it there is no
-///         warning, and a batch gives NaN for each matrix that cannot be solved with.
-///     device, precision: As in `matmul`.
-///
-/// Raises:
-///     LinAlgError: If a matrix is singular or not finite, or if element growth has spoiled its factors and
-///         refinement does not help.
-///
-/// Warns:
-///     LinAlgWarning: If a matrix is singular but for rounding.
-#[pyfunction]
-#[pyo3(signature = (a, b, refine=false, *, check=true, device=None, precision="auto"))]
-pub fn solve<'py>(
-    a: &Object<'py>,
-    b: &Object<'py>,
-    refine: bool,
-    check: bool,
-    device: Option<&Object>,
-    precision: &str,
-) -> Result<Object<'py>> {
-    operands::check_labels(a, 0, b)?;
-    let mut call = Call::new(a.py());
-    let (a, b) = (call.operand(a)?, call.operand(b)?);
-    let dtype = dtype::for_solving(&[a.number, b.number, Number::Float(if refine { 8 } else { 4 })])?;
-    call.choose_device(device, precision)?;
-    let system = System::new(call.read(a, dtype)?, call.read(b, dtype)?)?.without_repeats()?;
-    let made = call.allocate(dtype, system.solution_axes())?;
-    let x = &made.array;
-    let outcome = compute!(call, dtype, T: Float, |place| system.solve::<T, _>(place, x, refine, check))?;
-    system.members().after_solving(call.py, outcome, check).and_then(|()| call.export(made))
-}
-
-/// The inverse of each square matrix of `a`, as `numpy.linalg.inv` gives it.
-///
-/// The other arguments, the errors and the warning are those of `solve`, which is the better way to solve a system.
-#[pyfunction]
-#[pyo3(signature = (a, *, check=true, device=None, precision="auto"))]
-pub fn inv<'py>(a: &Object<'py>, check: bool, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
-    let (call, a, dtype) = with_matrices(a, true, device, precision)?;
-    let made = call.allocate(dtype, axes::dense(&a.shape()))?;
-    let x = &made.array;
-    let outcome = compute!(call, dtype, T: Float, |place| {
-        let (a, x) = (place.flattened(&place.stage(&a, dtype)?)?, place.flattened(x)?);
-        // SAFETY: the result is new.
-        Ok(inverse_into::<T, _>(place.device, place.batch(&a)?, unsafe { place.batch_mut(&x) }?, check))
-    })?;
-    Members(a.batch_shape()).after_solving(call.py, outcome, check).and_then(|()| call.export(made))
-}
-
-/// Writes determinants to `values`, or their signs if there are `logs`.
-fn determinants(call: &Call, a: &Array, values: &Made, logs: Option<&Made>) -> Result<()> {
-    let (values, logs) = (&values.array, logs.map(|logs| &logs.array));
-    compute!(call, values.dtype(), T: Float, |place| {
-        let a = place.flattened(&place.stage(a, values.dtype())?)?;
-        // SAFETY: the results are new.
-        let column = |array| unsafe { place.matrix_mut::<T>(array, values.ndim()) };
-        Ok(determinants_into(place.device, place.batch(&a)?, column(values)?, logs.map(column).transpose()?)?)
-    })
-}
-
-/// The determinant of each square matrix of `a`, as `numpy.linalg.det` gives it.
-///
-/// It is infinite or zero only if the true value is out of range; then use `slogdet`. `device` and `precision` are as in
-/// `matmul`.
-#[pyfunction]
-#[pyo3(signature = (a, *, device=None, precision="auto"))]
-pub fn det<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
-    let (call, a, dtype) = with_matrices(a, true, device, precision)?;
-    let values = call.allocate(dtype, axes::dense(&a.batch_shape()))?;
-    determinants(&call, &a, &values, None).and_then(|()| call.export(values))
-}
-
-/// The named tuple `(sign, logabsdet)` of each determinant, as `numpy.linalg.slogdet` gives it.
-///
-/// A singular matrix gives `(0, -inf)`. `device` and `precision` are as in `matmul`.
-#[pyfunction]
-#[pyo3(signature = (a, *, device=None, precision="auto"))]
-pub fn slogdet<'py>(a: &Object<'py>, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
-    let (call, a, dtype) = with_matrices(a, true, device, precision)?;
-    let new = || call.allocate(dtype, axes::dense(&a.batch_shape()));
-    let (signs, logs) = (new()?, new()?);
-    determinants(&call, &a, &signs, Some(&logs))?;
-    Ok(call.py.import("tilewright._types")?.call_method1("SlogdetResult", (call.export(signs)?, call.export(logs)?))?)
 }

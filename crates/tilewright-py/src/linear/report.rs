@@ -1,6 +1,5 @@
 //! Turns what the library found in a batch into an exception or a warning.
 
-use std::ffi::CString;
 use std::fmt::Display;
 
 use pyo3::prelude::*;
@@ -8,7 +7,7 @@ use tilewright::Error;
 use tilewright::internal::Report;
 
 use crate::axes::describe;
-use crate::failure::{LinAlgError, LinAlgWarning, Result};
+use crate::failure::{LinAlgError, Result};
 
 /// The batch axes of a call's matrices.
 pub struct Members(pub Vec<usize>);
@@ -28,20 +27,25 @@ impl Members {
     }
 
     fn warn(&self, py: Python, index: usize, message: impl Display) -> Result<()> {
-        let message = CString::new(self.about(index, message)).map_err(PyErr::from)?;
-        Ok(PyErr::warn(py, &py.get_type::<LinAlgWarning>(), &message, 1)?)
+        py.import("tilewright._types")?.call_method1("warn", (self.about(index, message),))?;
+        Ok(())
+    }
+
+    /// Has an error name its matrix by the batch's own axes.
+    pub fn naming<R>(&self, outcome: tilewright::Result<R>) -> Result<R> {
+        outcome.map_err(|error| match error {
+            Error::NotPositiveDefinite { minor, member, .. } => {
+                let cause = "the matrix is not positive definite, or not finite";
+                let message = format!("{cause}: its leading minor of order {minor} is not positive");
+                LinAlgError::new_err(self.about(member.unwrap_or(0), message)).into()
+            }
+            error => error.into(),
+        })
     }
 
     /// Unless the call is to `check`, a batch keeps the NaN of a matrix that cannot be solved with.
     pub fn after_solving(&self, py: Python, outcome: tilewright::Result<Report>, check: bool) -> Result<()> {
-        let report = match outcome {
-            Err(Error::ElementGrowth { member, .. }) => {
-                let cause =
-                    "element growth has spoiled the matrix's factors, and refinement did not help; reorder its columns";
-                return Err(LinAlgError::new_err(self.about(member.unwrap_or(0), cause)).into());
-            }
-            outcome => outcome?,
-        };
+        let report = self.naming(outcome)?;
         if let Some((index, status)) = report.irregular.filter(|_| check || self.0.is_empty()) {
             status.into_result().map_err(|error| LinAlgError::new_err(self.about(index, error)))?;
         }
@@ -62,7 +66,7 @@ impl Members {
                 self.warn(py, index, format!("pivot {pivot} (counting from 0) is exactly zero"))
             }
             (None, Some(index)) => {
-                self.warn(py, index, "element growth has spoiled the factors; use `solve`, which refines")
+                self.warn(py, index, "element growth has spoiled the factors; use `solve`, which mends that")
             }
             (None, None) => Ok(()),
         }

@@ -5,7 +5,7 @@ use crate::{Element, Error, Result};
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
-fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
+pub(crate) fn out_of_memory<T>(rows: usize, cols: usize) -> Error {
     let bytes = (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128);
     Error::OutOfMemory { bytes, device: Location::Host.to_string() }
 }

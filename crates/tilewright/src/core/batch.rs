@@ -219,6 +219,13 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
         Self::unique(self.batch.t())
     }
 
+    /// # Safety
+    /// The entries of `batch` must be distinct, and come from a mutable borrow that is given up for `'a`.
+    #[cfg(feature = "ndarray")]
+    pub(crate) unsafe fn from_view(batch: BatchRef<'a, T, P>) -> Self {
+        Self::unique(batch)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.batch.len
     }

@@ -35,11 +35,12 @@ pub enum Error {
         member: Option<usize>,
     },
 
-    /// Elimination made the entries of U so large that the solution is lost in their rounding errors, and refinement
-    /// did not recover it.
-    #[error("element growth has spoiled the factors of {}, and refinement did not help; reorder its columns", Member(*member))]
+    /// A matrix has no Cholesky factor.
+    #[error("{} is not positive definite, or not finite: its leading minor of order {minor} is not positive", Member(*member))]
     #[non_exhaustive]
-    ElementGrowth {
+    NotPositiveDefinite {
+        /// The order of the first leading square that is not positive definite, as LAPACK's `info` gives it.
+        minor: usize,
         /// Which matrix, if there is a batch of them.
         member: Option<usize>,
     },

@@ -195,6 +195,79 @@ pub(crate) struct LuPanel<'a, T: Scalar> {
     pub summaries: Option<ViewMut<'a, f64>>,
 }
 
+/// What a copy of a lower triangle has above its diagonal. Kernels get it as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub(crate) enum Above {
+    /// The same as its source, so this is a plain copy.
+    Copied,
+    Zero,
+    /// Zeros, and ones on the diagonal.
+    Unit,
+    /// The mirror image of the lower triangle of a square.
+    Mirrored,
+}
+
+/// The block sizes that suit an engine, for a matrix with a given shorter side.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Blocking {
+    pub cholesky: Widths,
+    pub qr: Widths,
+    /// The rows of a tall matrix that are best factored by themselves.
+    pub tall_block: usize,
+    /// The order up to which one triangle of a product takes about as long as all of it.
+    pub whole_square: usize,
+}
+
+/// The columns in a block step, and the most that a panel primitive takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Widths {
+    pub block: usize,
+    pub leaf: usize,
+}
+
+/// The product of some Householder reflections, as `I - V * G⁻ᵀ * Vᵀ`. G is the inverse of LAPACK's Tᵀ.
+pub(crate) struct BlockReflector<'a, T: Scalar> {
+    /// V, with its ones and zeros.
+    pub vectors: ViewsMut<'a, T>,
+    /// G: the lower triangle of `Vᵀ * V`, with each `1 / tau` on its diagonal.
+    pub gram: ViewsMut<'a, T>,
+}
+
+/// Two to this power stands for `1 / tau` where tau is zero. What the reflection then changes is lost in rounding.
+pub(crate) const IDENTITY_EXPONENT: usize = 100;
+
+impl<T: Scalar> BlockReflector<'_, T> {
+    /// These of the reflections, from the first one's row down.
+    pub fn part(&mut self, columns: Range<usize>) -> BlockReflector<'_, T> {
+        let rows = columns.start..self.vectors.shape().0;
+        let vectors = self.vectors.view_mut().block(rows, columns.clone());
+        BlockReflector { vectors, gram: self.gram.view_mut().block(columns.clone(), columns) }
+    }
+}
+
+impl<T: Scalar> Divisible for Option<BlockReflector<'_, T>> {
+    fn len(&self) -> usize {
+        self.as_ref().map_or(0, |block| block.gram.len())
+    }
+
+    fn split_at(self, index: usize) -> (Self, Self) {
+        let Some(BlockReflector { vectors, gram }) = self else { return (None, None) };
+        let (before, after) = (vectors, gram).split_at(index);
+        [before, after].map(|(vectors, gram)| Some(BlockReflector { vectors, gram })).into()
+    }
+}
+
+/// Panels for QR, no wider than they are tall. The factors and the column of scalars are stored as LAPACK stores them.
+pub(crate) struct QrPanel<'a, T: Scalar> {
+    /// Where their values are, unless they are in `factors` already.
+    pub source: Option<Views<'a, T>>,
+    pub factors: ViewsMut<'a, T>,
+    pub taus: ViewsMut<'a, T>,
+    /// Written too, if the reflections are to be applied to other columns.
+    pub block: Option<BlockReflector<'a, T>>,
+}
+
 /// The solution of `A * X = B`, or of `Aᵀ * X = B`, from the LU factors of each A.
 pub(crate) struct Getrs<'a, T: Scalar> {
     pub factors: Views<'a, T>,
@@ -215,13 +288,13 @@ pub(crate) enum Sides<'a, T: Scalar> {
 
 /// A pass that visits each matrix of a batch with its [summary](super::summary::Summary).
 pub(crate) enum Inspection<'a, T: Scalar> {
-    /// Writes the summaries and the verdict. `sums` and `tops` have a row for each matrix, with the 1-norms of A's
-    /// columns and the largest magnitudes in U's.
+    /// Writes the summaries and the verdict, from the diagonals of square factors. `sums` and `tops` have a row for each
+    /// matrix, with the 1-norms of A's columns and the largest magnitudes in U's. What is missing counts as zeros.
     Summarise {
         factors: Views<'a, T>,
-        swaps: Views<'a, i64>,
-        sums: View<'a, f64>,
-        tops: View<'a, f64>,
+        swaps: Option<Views<'a, i64>>,
+        sums: Option<View<'a, f64>>,
+        tops: Option<View<'a, f64>>,
         into: ViewMut<'a, f64>,
     },
     /// Sets each condition to the norm times the largest in that row of `norms`, and flags those above `most`.
@@ -367,6 +440,8 @@ pub(crate) enum Norm {
     LargestUpper,
     /// The least magnitude that is not zero, or infinity.
     Least,
+    /// The sum of its squares.
+    Squares,
 }
 
 /// The larger of two magnitudes, or NaN if either is, which `f64::max` would drop.

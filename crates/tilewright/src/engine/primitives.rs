@@ -4,7 +4,9 @@
 
 use std::mem::transmute;
 
-use crate::core::primitive::{BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Rescale, Rows, Trsm, Windows};
+use crate::core::primitive::{
+    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
+};
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::{DType, Pivoting, Resident, Result, Scalar};
@@ -21,6 +23,9 @@ pub(crate) trait Engine: Primitives<f32> + Primitives<f64> + Send + Sync {
     /// The columns of the identity that an inverse of order `n` solves for at a time. Fewer save arithmetic, but take
     /// more steps.
     fn inverse_step(&self, n: usize) -> usize;
+
+    /// The block sizes for matrices with this shorter side.
+    fn blocking(&self, dtype: DType, side: usize) -> Blocking;
 
     /// The row that each swap names. Each matrix has a row of both.
     fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()>;
@@ -42,6 +47,9 @@ pub(crate) trait Primitives<T: Scalar> {
     /// Transposes a square matrix in place.
     fn transpose(&self, a: ViewMut<T>) -> Result<()>;
 
+    /// Copies the diagonal and what lies below it from `source`, or leaves them, and overwrites the rest.
+    fn copy_lower(&self, source: Option<Views<T>>, target: ViewsMut<T>, above: Above) -> Result<()>;
+
     /// Writes a row of the dense `norms` for each matrix. A NaN is never lost, except by [`Norm::Least`].
     fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()>;
 
@@ -62,6 +70,12 @@ pub(crate) trait Primitives<T: Scalar> {
     fn widest_lu_panel(&self, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize>;
 
     fn lu_panel(&self, panel: LuPanel<T>, blocked: BlockedLu<T>) -> Result<Rows>;
+
+    /// Writes the factors of the lower triangles of `source`, or else of `a`, with zeros above. A pivot that is not
+    /// positive and finite leaves a zero on the diagonal.
+    fn cholesky_panel(&self, source: Option<Views<T>>, a: ViewsMut<T>) -> Result<()>;
+
+    fn qr_panel(&self, panel: QrPanel<T>) -> Result<()>;
 
     /// Exchanges each row `j` of `a` with row `j + swaps[j]`.
     #[doc(alias = "laswp")]

@@ -89,6 +89,26 @@ impl Work {
         }
     }
 
+    /// A product of a matrix with its own transpose, which is staged only once.
+    pub fn symmetric_product<T: Float>(n: usize, k: usize) -> Self {
+        let (whole, bytes) = (Self::product::<T>((n, k, n), false), n as f64 * (n + k) as f64 * size_of::<T>() as f64);
+        Self { flops: whole.flops / 2.0, held_bytes: bytes, moved_bytes: bytes, streams: Streams::ForSize, ..whole }
+    }
+
+    /// Cholesky's method, and a solve with so many right sides.
+    pub fn cholesky<T: Float>(n: usize, sides: usize) -> Self {
+        let lu = Self::solving::<T>(n, sides);
+        Self { flops: lu.flops - (n as f64).powi(3) / 3.0, ..lu }
+    }
+
+    /// Householder's method, with `sides` more columns that it is applied to, and `held_rows` on the device at a time.
+    pub fn householder<T: Float>((m, n): (usize, usize), sides: usize, held_rows: usize) -> Self {
+        let (lu, row_bytes) = (Self::factoring::<T>((m, n)), (n as f64 + sides as f64) * size_of::<T>() as f64);
+        let flops = 2.0 * lu.flops + 4.0 * m as f64 * n as f64 * sides as f64;
+        // The reflectors of two panels are kept beside the matrix.
+        Self { flops, held_bytes: 2.5 * held_rows as f64 * row_bytes, moved_bytes: m as f64 * row_bytes, ..lu }
+    }
+
     /// Solving with one triangle of a matrix of order `n`, or with two.
     pub fn substitution<T: Float>(n: usize, sides: usize, triangles: usize) -> Self {
         let (n, sides, size) = (n as f64, sides as f64, size_of::<T>() as f64);

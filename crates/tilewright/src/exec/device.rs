@@ -273,7 +273,7 @@ impl Device {
         Ok(Cpu::new(self.isa.or(environment.highest_isa), threads))
     }
 
-    fn cuda_engine(&self, gpu: &'static Gpu) -> Result<Cuda> {
+    pub(crate) fn cuda_engine(&self, gpu: &'static Gpu) -> Result<Cuda> {
         LAST_GPU.set(Some(gpu.ordinal()));
         let tier = gpu.properties().tier_under(self.highest_tier(Environment::get()?));
         Ok(Cuda { gpu, tier, precision: self.precision, workspace_limit: self.workspace_limit, shares_gpu: false })

@@ -4,9 +4,10 @@ pub(crate) use crate::engine::transfer::written::overwriting;
 use std::ops::Range;
 
 use super::budget::{Placement, Streams};
-use crate::core::primitive::{Norm, Sides};
+use crate::core::primitive::{Above, Divisible, Norm, Sides};
 use crate::core::view::Location;
 use crate::core::{Views, ViewsMut};
+use crate::engine::cuda::runtime::check_not_capturing;
 use crate::engine::out_of_core::LEAST_STRIP;
 use crate::engine::primitives::Engine;
 use crate::engine::transfer::{Mover, Staged};
@@ -35,6 +36,16 @@ impl Exec {
         self.engine().location()
     }
 
+    /// Where results live for matrices that lived at `P`.
+    pub fn location_for<P: Place>(&self) -> Location {
+        if P::IS_HOST { Location::Host } else { self.location() }
+    }
+
+    /// Refuses a job that will wait for the device before any of it is captured in a graph.
+    pub fn check_may_wait(&self) -> Result<()> {
+        if self.location() == Location::Host { Ok(()) } else { check_not_capturing() }
+    }
+
     pub fn on_cpu(&self) -> Self {
         Self { mover: self.mover.clone(), placement: Placement::Cpu }
     }
@@ -49,6 +60,43 @@ impl Exec {
         let is_one_on_cpu = len == 1 && matches!(self.placement, Placement::Cpu);
         let cpu = is_one_on_cpu.then(|| self.mover.cpu.for_factoring::<T>(shape)).flatten();
         cpu.map_or_else(|| self.clone(), |cpu| Self { mover: Mover { cpu, ..self.mover }, placement: Placement::Cpu })
+    }
+
+    /// Has `work` do a batch that takes `flops`, and tells it where its part starts. The CPU takes one matrix at a
+    /// time, which then stays in one core's cache through all of the steps.
+    pub fn in_parts<B: Divisible>(
+        &self,
+        batch: B,
+        flops: f64,
+        work: &(dyn Fn(usize, B) -> Result<()> + Sync),
+    ) -> Result<()> {
+        if matches!(self.placement, Placement::Cpu) {
+            self.mover.cpu.deal_out(batch, flops, work)
+        } else {
+            work(0, batch)
+        }
+    }
+
+    /// Copies the lower triangles of matrices that live anywhere.
+    pub fn copy_lower<T: Scalar>(&self, source: Views<T>, mut target: ViewsMut<T>, above: Above) -> Result<()> {
+        let locations = [source.location(), target.view().location()];
+        if target.has_no_entries() {
+            return Ok(());
+        }
+        if locations[0] == locations[1] {
+            return self.near(locations[0]).engine().of().copy_lower(Some(source), target, above);
+        }
+        self.mover.copy_batch(source, target.view_mut())?;
+        if above == Above::Copied {
+            Ok(())
+        } else {
+            self.near(locations[1]).engine().of().copy_lower(None, target, above)
+        }
+    }
+
+    /// Copies matrices that live anywhere.
+    pub fn copy<T: Scalar>(&self, source: Views<T>, target: ViewsMut<T>) -> Result<()> {
+        self.copy_lower(source, target, Above::Copied)
     }
 
     /// A row-major matrix in the engine's memory, whose entries are yet to be written.

@@ -11,7 +11,7 @@ impl Device {
     ///
     /// The work also comes after earlier calls that were made outside this function, and before later ones. It is not
     /// ordered against calls in your other streams. If the stream is capturing a graph, it is ordered against nothing,
-    /// and calls that do not wait are captured.
+    /// and calls that do not wait are captured. The others give an error, and the capture goes on.
     ///
     /// With [cudarc](https://docs.rs/cudarc), whose contexts are the primary ones:
     ///

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::core::{Views, ViewsMut};
 use crate::engine::primitives::Engine;
-use crate::{Result, Scalar};
+use crate::{Error, Result, Scalar};
 
 /// The steps of a factorisation. Each gets its columns from the panel's first row down.
 pub(super) trait Steps<T: Scalar> {
-    /// The width of the next panel, when `len` matrices of this shape are left.
+    /// The width of the next panel, when `len` matrices of this shape are left. Zero ends the factorisation.
     fn panel_width(&self, engine: &dyn Engine, left: (usize, usize), len: usize) -> Result<usize>;
 
     fn factor_panel(&mut self, engine: &dyn Engine, columns: Range<usize>, panel: ViewsMut<T>) -> Result<()>;
@@ -17,16 +17,31 @@ pub(super) trait Steps<T: Scalar> {
     /// left to [`Self::update_left`], which nothing waits for if the driver `looks_ahead`.
     fn prepare(
         &self,
+        _engine: &dyn Engine,
+        _columns: Range<usize>,
+        _rows: ViewsMut<T>,
+        _looks_ahead: bool,
+    ) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Applies the factored `panel` of these `columns` to the columns that start `skipped` further on.
+    fn update(
+        &mut self,
         engine: &dyn Engine,
         columns: Range<usize>,
-        rows: ViewsMut<T>,
-        looks_ahead: bool,
-    ) -> Result<usize>;
+        panel: Views<T>,
+        skipped: usize,
+        right: ViewsMut<T>,
+    ) -> Result<()>;
 
-    /// Applies a factored panel to some columns on its right.
-    fn update(&self, engine: &dyn Engine, panel: Views<T>, right: ViewsMut<T>) -> Result<()>;
+    fn update_left(&self, _engine: &dyn Engine, _columns: Range<usize>, _left: ViewsMut<T>) -> Result<()> {
+        Ok(())
+    }
+}
 
-    fn update_left(&self, engine: &dyn Engine, columns: Range<usize>, left: ViewsMut<T>) -> Result<()>;
+pub(super) fn check_block(columns: usize) -> Result<usize> {
+    if columns > 0 { Ok(columns) } else { Err(Error::InvalidArgument("the block size must be at least 1".into())) }
 }
 
 /// Factors each `a` in place. A panel, which is itself being factored ahead, must not look ahead.
@@ -50,7 +65,8 @@ pub(super) fn factor<T: Scalar>(
         let (left, rest) = rows.split_cols(columns.start);
         let (mut left, (panel, right)) = (left.split_cols(stale).0, rest.split_cols(columns.len()));
         let (mut near, mut far) = right.split_cols(if looks_ahead { next.len() } else { n - columns.end });
-        steps.update(engine, panel.view(), near.view_mut())?;
+        steps.update(engine, columns.clone(), panel.view(), 0, near.view_mut())?;
+        let skipped = near.shape().1;
 
         let mut next_panel = near.block(columns.len()..m - columns.start, 0..next.len());
         let mut finish = |beside: &dyn Engine| {
@@ -58,7 +74,7 @@ pub(super) fn factor<T: Scalar>(
                 steps.factor_panel(engine, next.clone(), next_panel.view_mut())?;
             }
             steps.update_left(beside, columns.clone(), left.view_mut())?;
-            steps.update(beside, panel.view(), far.view_mut())
+            steps.update(beside, columns.clone(), panel.view(), skipped, far.view_mut())
         };
         if looks_ahead { engine.fork(&mut finish) } else { finish(engine) }?;
         columns = next;

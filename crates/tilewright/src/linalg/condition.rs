@@ -1,6 +1,7 @@
 //! Condition numbers, from any factors that can solve: a screen that costs a few more right sides, and the estimate of
 //! Hager and Higham for the matrices that it does not clear.
 
+use super::verdict::{Report, read_summaries};
 use crate::core::primitive::{Inspection, Norm, Probe, Sides};
 use crate::core::summary::Summary;
 use crate::core::{View, ViewMut, Views, ViewsMut};
@@ -11,15 +12,54 @@ use crate::{DType, DeviceMat, Float, Order, Result};
 const ASCENTS: usize = 2;
 /// The random right sides that a screen solves for.
 pub(super) const PROBES: usize = 3;
+/// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
+const MOST_SIDES_BESIDE_PROBES: usize = 32;
 
 /// The factors of a batch of square matrices.
 pub(super) trait Solver<T: Float> {
     fn exec(&self) -> &Exec;
     /// The number of matrices, and their order.
     fn size(&self) -> (usize, usize);
-    fn summaries(&self) -> View<'_, f64>;
+    fn summaries(&self) -> &DeviceMat<f64>;
+    fn summaries_mut(&mut self) -> &mut DeviceMat<f64>;
     /// `b` and `x` may live anywhere.
     fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()>;
+
+    /// Each condition estimate.
+    fn rconds(&self) -> Result<Vec<T>> {
+        reciprocals(self)
+    }
+}
+
+/// Solves, and if it `screens`, flags the matrices whose condition is in doubt. It does not wait.
+pub(super) fn solve_and_screen<T: Float>(
+    factors: &mut dyn Solver<T>,
+    b: Views<T>,
+    mut x: ViewsMut<T>,
+    screens: bool,
+) -> Result<()> {
+    let ((n, sides), len, exec) = (b.shape(), b.len(), &factors.exec().clone());
+    let screens = screens && n > 0 && len > 0;
+    let beside = if screens && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
+    if beside < sides {
+        factors.solve(false, Sides::Given(b), x.view_mut())?;
+    }
+    if !screens {
+        return Ok(());
+    }
+    let mut both = with_probes(exec, factors.summaries().view(), b.block(0..n, 0..beside))?;
+    factors.solve(false, Sides::InPlace, both.members_mut(len))?;
+    screen(exec, both.members(len).block(0..n, beside..beside + PROBES), factors.summaries_mut().view_mut())?;
+    exec.mover.copy_batch(both.members(len).block(0..n, 0..beside), x.block(0..n, 0..beside))
+}
+
+/// The report on screened factors, whose summaries are `flagged` if any has a flag.
+pub(super) fn report<T: Float>(factors: &dyn Solver<T>, flagged: &[Summary]) -> Result<Report> {
+    let report = Report::of(flagged);
+    if !flagged.iter().any(|it| it.is_regular() && it.has(Summary::SUSPECT)) {
+        return Ok(report);
+    }
+    Ok(report.with_conditions::<T>(flagged, factors.rconds()?.into_iter().map(T::widen)))
 }
 
 /// The right sides `b` of type `T`, with random ones after them, in the engine's memory.
@@ -52,12 +92,17 @@ pub(super) fn flag_above<T: Float>(exec: &Exec, x: Views<T>, most: f64, summarie
 
 /// Estimates of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, by gradient ascent over the corners of the unit ball.
 #[doc(alias = "gecon")]
-pub(super) fn reciprocals<T: Float>(factors: &dyn Solver<T>, summaries: &[Summary]) -> Result<Vec<T>> {
+pub(super) fn reciprocals<T: Float>(factors: &(impl Solver<T> + ?Sized)) -> Result<Vec<T>> {
+    let summaries = read_summaries(factors.exec(), factors.summaries().view())?;
     let ((len, n), exec, mut found) = (factors.size(), factors.exec(), Vec::new());
     if n > 0 && summaries.iter().any(Summary::is_regular) {
         let mut x: DeviceMat<T> = exec.allocate_at(exec.location(), (len * n, 2), Order::ColMajor)?;
         let step = |kind, mut x: ViewsMut<T>| {
-            exec.engine().of().inspect(Inspection::Probe { kind, summaries: factors.summaries(), x: x.view_mut() })?;
+            exec.engine().of().inspect(Inspection::Probe {
+                kind,
+                summaries: factors.summaries().view(),
+                x: x.view_mut(),
+            })?;
             factors.solve(kind == Probe::Signs, Sides::InPlace, x.view_mut())?;
             (kind != Probe::Signs).then(|| exec.column_norms(x.view(), Norm::Sum)).transpose()
         };

@@ -1,5 +1,6 @@
 //! Matrix products, one or a batch.
 
+use super::symmetric;
 use crate::core::primitive::{BatchedGemm, Gemm};
 use crate::core::view::Location;
 use crate::core::{Views, trace};
@@ -12,6 +13,7 @@ impl Device {
     /// The product `a * b`, which lives where the operands do. On a GPU the call does not wait for it.
     ///
     /// Barring overflow and underflow, each entry is within `(k + 16) * u * (|a| * |b|)` of the true one.
+    /// If `b` is `a.t()`, only one triangle is computed, and the result is exactly symmetric.
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
@@ -132,7 +134,10 @@ impl Device {
         let ((m, k), n, len) = (a.shape(), b.shape().1, a.len());
         let times = || if len == 1 { String::new() } else { format!(", {len} times") };
         let _span = trace::host_span(|| format!("product {} {m}×{k}×{n}{}", T::DTYPE, times()));
-        self.run(Work::product::<T>((m, k, n), reads_c).times(len), &[a.location(), b.location(), c], call)
+        let is_symmetric = !reads_c && symmetric::is_mirrored(a, b);
+        let work =
+            if is_symmetric { Work::symmetric_product::<T>(m, k) } else { Work::product::<T>((m, k, n), reads_c) };
+        self.run(work.times(len), &[a.location(), b.location(), c], call)
     }
 }
 
@@ -151,6 +156,9 @@ fn product_shape<T: Float>(a: Views<T>, b: Views<T>) -> Result<(usize, usize)> {
 fn multiply<T: Float>(exec: &Exec, BatchedGemm { alpha, a, b, beta, c }: BatchedGemm<T, Resident>) -> Result<()> {
     if c.has_no_entries() {
         return Ok(());
+    }
+    if beta.is_zero() && symmetric::is_mirrored(a, b) {
+        return symmetric::multiply(exec, alpha, a, beta, c);
     }
     let (a, b, order) = (exec.read(a)?, exec.read(b)?, c.view().nearest_order());
     exec.write(c, (!beta.is_zero(), order), |c| {

@@ -2,9 +2,15 @@
 //! over that engine's primitives.
 
 mod blocked;
+pub(crate) mod cholesky;
 mod condition;
 pub(crate) mod exact;
 mod gemm;
+pub(crate) mod kept;
 pub(crate) mod lu;
+pub(crate) mod mixed;
+pub(crate) mod qr;
 mod refine;
+mod symmetric;
 pub(crate) mod triangular;
+pub(crate) mod verdict;

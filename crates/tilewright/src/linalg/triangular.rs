@@ -1,11 +1,15 @@
 //! Triangular solves by recursive halving, so that nearly all the arithmetic is in products.
 
-use crate::core::primitive::{Diagonal, Trsm, Uplo};
-use crate::core::trace;
+use super::verdict::{Report, empty_summaries, read_flagged, span};
+use crate::core::primitive::{Diagonal, Inspection, Sides, Trsm, Uplo};
+use crate::core::summary::Summary;
+use crate::core::{Views, ViewsMut, trace};
 use crate::engine::primitives::Engine;
 use crate::exec::cost::Work;
-use crate::exec::stage::overwriting;
-use crate::{BatchMut, BatchRef, Device, Error, Float, MatMut, Operand, Order, Place, Resident, Result, Scalar};
+use crate::exec::stage::{Exec, overwriting};
+use crate::{
+    BatchMut, BatchRef, Device, DeviceMat, Error, Float, MatMut, Operand, Order, Place, Resident, Result, Scalar,
+};
 
 /// Which part of a square matrix [`Device::solve_triangular`] reads, and on which side of the unknowns it stands.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +39,12 @@ impl Triangle {
     pub fn on_the_right(self) -> Self {
         Self { is_on_the_right: true, ..self }
     }
+
+    /// What is read once a system on the right has been transposed.
+    fn on_the_left(self) -> (Uplo, Diagonal) {
+        let uplo = if self.is_upper != self.is_on_the_right { Uplo::Upper } else { Uplo::Lower };
+        (uplo, if self.is_unit { Diagonal::Unit } else { Diagonal::Stored })
+    }
 }
 
 impl Device {
@@ -61,18 +71,16 @@ impl Device {
         triangle: Triangle,
         b: MatMut<'_, T, P>,
     ) -> Result<()> {
-        let Triangle { is_upper, is_unit, is_on_the_right } = triangle;
         let (a, b) = (a.as_view(), b.placed::<Resident>());
         let shapes = (a.shape(), b.shape());
-        let (a, is_upper, mut b) = if is_on_the_right { (a.t(), !is_upper, b.t()) } else { (a, is_upper, b) };
+        let (a, mut b) = if triangle.is_on_the_right { (a.t(), b.t()) } else { (a, b) };
         let (n, sides) = b.shape();
         if a.shape() != (n, n) {
             let ((m, k), (rows, cols)) = shapes;
             return Err(Error::Shape(format!("a {rows}×{cols} right side needs a {n}×{n} triangle, not {m}×{k}")));
         }
         let _span = trace::host_span(|| format!("triangular solve {} {n}×{sides}", T::DTYPE));
-        let (uplo, diagonal) =
-            (if is_upper { Uplo::Upper } else { Uplo::Lower }, if is_unit { Diagonal::Unit } else { Diagonal::Stored });
+        let (uplo, diagonal) = triangle.on_the_left();
         self.run(Work::substitution::<T>(n, sides, 1), &[a.location(), b.view().location()], |exec| {
             if alpha.is_zero() || b.view().is_empty() {
                 return b.fill(T::zero());
@@ -87,6 +95,71 @@ impl Device {
             })
         })
     }
+}
+
+/// Solves with each triangle, which stands on the left, into `x`. The report has the first zero on a diagonal.
+pub fn solve_triangular_into<T: Float, P: Place>(
+    device: &Device,
+    [a, b]: [BatchRef<T, P>; 2],
+    triangle: Triangle,
+    x: BatchMut<T, P>,
+) -> Result<Report> {
+    let (a, (uplo, diagonal)) = (a.placed(), triangle.on_the_left());
+    solve_in_turn(device, [a, b.placed()], diagonal, &[(false, uplo)], x.placed())
+}
+
+/// Solves with one triangle after the other. Each is of `a`, or of its transpose if it says so.
+pub(super) fn solve_in_turn<T: Float>(
+    device: &Device,
+    [a, b]: [Views<T>; 2],
+    diagonal: Diagonal,
+    triangles: &[(bool, Uplo)],
+    mut x: ViewsMut<T>,
+) -> Result<Report> {
+    let (_span, work) =
+        (span("triangular solve", a), Work::substitution::<T>(a.shape().0, b.shape().1, triangles.len()));
+    device.run(work.times(a.len()), &[a.location(), b.location()], |exec| {
+        let (a, checks) = (exec.read(a)?, diagonal == Diagonal::Stored);
+        let summaries = checks.then(|| summarise(exec, a.view(), None)).transpose()?;
+        substitute(exec, a.view(), diagonal, triangles, Sides::Given(b), x.view_mut())?;
+        summaries.map_or(Ok(Report::default()), |summaries| Ok(Report::of(&read_flagged(exec, summaries.view())?)))
+    })
+}
+
+/// The same for triangles in the engine's memory. `b` and `x` may live anywhere.
+pub(super) fn substitute<T: Scalar>(
+    exec: &Exec,
+    a: Views<T>,
+    diagonal: Diagonal,
+    triangles: &[(bool, Uplo)],
+    b: Sides<T>,
+    x: ViewsMut<T>,
+) -> Result<()> {
+    if x.has_no_entries() {
+        return Ok(());
+    }
+    exec.transform(a.len() * a.shape().0.pow(2) * size_of::<T>(), b, x, &|engine, members, b, mut x| {
+        let a = a.sub(members);
+        exec.load(b, x.view_mut())?;
+        triangles.iter().try_for_each(|&(is_transposed, uplo)| {
+            solve(engine, Trsm { a: if is_transposed { a.t() } else { a }, uplo, diagonal, b: x.view_mut() })
+        })
+    })
+}
+
+/// The summaries of triangles in the engine's memory. `sums` has the 1-norms of the columns of what they are factors of.
+pub(super) fn summarise<T: Float>(
+    exec: &Exec,
+    factors: Views<T>,
+    sums: Option<&DeviceMat<f64>>,
+) -> Result<DeviceMat<f64>> {
+    exec.check_may_wait()?;
+    if factors.is_empty() || factors.shape().0 == 0 {
+        return empty_summaries::<T>(exec, factors.len());
+    }
+    let (mut summaries, sums) = (exec.allocate(factors.len() + 1, Summary::WORDS)?, sums.map(DeviceMat::view));
+    let pass = Inspection::Summarise { factors, swaps: None, sums, tops: None, into: summaries.view_mut() };
+    exec.engine().of().inspect(pass).map(|()| summaries)
 }
 
 pub(super) fn solve<T: Scalar>(engine: &dyn Engine, system: Trsm<T>) -> Result<()> {

@@ -93,6 +93,7 @@ impl Cpu {
             #[inline(always)]
             |_| match norm {
                 Norm::Sum => fold_columns(a, norms, |sum, value| sum + value),
+                Norm::Squares => fold_columns(a, norms, |sum, value| sum + value * value),
                 Norm::Largest => fold_columns(a, norms, larger),
                 Norm::Least => fold_columns(a, norms, least),
                 // A NaN in U reaches the diagonal too, so the plain maximum will do.

@@ -1,12 +1,14 @@
 //! The CPU's primitives.
 
-use super::{Cpu, combine, lu};
+use super::{Cpu, combine, lu, panels};
 use crate::core::erased::with_float;
-use crate::core::primitive::{BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Rescale, Rows, Trsm, Windows};
+use crate::core::primitive::{
+    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
+};
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
-use crate::{Float, MatMut, MatRef, Pivoting, Resident, Result};
+use crate::{DType, Float, MatMut, MatRef, Pivoting, Resident, Result};
 
 impl Engine for Cpu {
     fn location(&self) -> Location {
@@ -23,6 +25,10 @@ impl Engine for Cpu {
 
     fn inverse_step(&self, n: usize) -> usize {
         (n / 10).max(1).next_multiple_of(if n < 384 { 48 } else { 96 })
+    }
+
+    fn blocking(&self, _: DType, side: usize) -> Blocking {
+        panels::blocking(side)
     }
 
     fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()> {
@@ -72,6 +78,10 @@ impl<T: Float> Primitives<T> for Cpu {
         Ok(())
     }
 
+    fn copy_lower(&self, source: Option<Views<T>>, target: ViewsMut<T>, above: Above) -> Result<()> {
+        self.copy_triangles(source, target, above)
+    }
+
     fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()> {
         self.measure_columns(a.placed(), norm, norms.placed())
     }
@@ -110,6 +120,14 @@ impl<T: Float> Primitives<T> for Cpu {
 
     fn lu_panel(&self, panel: LuPanel<T>, _: BlockedLu<T>) -> Result<Rows> {
         self.factor_each(panel)
+    }
+
+    fn cholesky_panel(&self, source: Option<Views<T>>, a: ViewsMut<T>) -> Result<()> {
+        self.factor_cholesky(source, a)
+    }
+
+    fn qr_panel(&self, panel: QrPanel<T>) -> Result<()> {
+        self.factor_householder(panel)
     }
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {

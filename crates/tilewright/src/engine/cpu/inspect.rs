@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::{Cpu, update};
+use crate::core::alloc::zeroed;
 use crate::core::primitive::{Inspection, Probe, larger};
 use crate::core::summary::Summary;
 use crate::core::{View, ViewMut, ViewsMut};
@@ -47,13 +48,12 @@ impl Cpu {
         let flops = |len: usize, rows: usize| FLOPS_PER_VISIT * len as f64 * (rows + 1) as f64;
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, into } => with_verdict(into, |each, note| {
-                self.deal_out(each, flops(sums.rows(), sums.cols()), &|index, into| {
-                    let found = summarise(
-                        factors.at(index).placed(),
-                        swaps.at(index).placed(),
-                        row(sums, index),
-                        row(tops, index),
-                    );
+                let (n, zeros) = (factors.shape().0, zeroed::<f64>(factors.shape().0, 1)?);
+                let unswapped = MatRef::column(cast_slice(&zeros));
+                self.deal_out(each, flops(factors.len(), n), &|index, into| {
+                    let [sums, tops] = [sums, tops].map(|norms| norms.map_or(&zeros[..], |norms| row(norms, index)));
+                    let swaps = swaps.map_or(unswapped, |swaps| swaps.at(index).placed());
+                    let found = summarise(factors.at(index).placed(), swaps, sums, tops);
                     write(into.into_first())[0] = found;
                     note(found.flags);
                     Ok(())

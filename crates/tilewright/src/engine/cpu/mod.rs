@@ -9,6 +9,7 @@ mod gemm;
 mod inspect;
 mod lu;
 mod memory;
+mod panels;
 mod pool;
 mod share;
 #[allow(unsafe_code)]
@@ -68,7 +69,7 @@ impl Cpu {
     }
 
     /// Calls `work` with each matrix of a batch and its index, on as many threads as `flops` can keep busy.
-    fn deal_out<B: Divisible>(
+    pub fn deal_out<B: Divisible>(
         &self,
         batch: B,
         flops: f64,

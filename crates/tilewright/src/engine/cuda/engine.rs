@@ -1,11 +1,13 @@
 //! The GPU's primitives.
 
 use super::kernels::{Cuda, panel};
-use crate::core::primitive::{BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Rescale, Rows, Trsm, Windows};
+use crate::core::primitive::{
+    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
+};
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
-use crate::{Float, Pivoting, Resident, Result};
+use crate::{DType, Float, Pivoting, Resident, Result};
 
 impl Engine for Cuda {
     fn location(&self) -> Location {
@@ -23,6 +25,10 @@ impl Engine for Cuda {
     fn inverse_step(&self, n: usize) -> usize {
         // In a smaller matrix, the further launches cost what the skipped zeros save.
         n.div_ceil((n / 3000).clamp(1, 6)).next_multiple_of(128)
+    }
+
+    fn blocking(&self, dtype: DType, side: usize) -> Blocking {
+        self.block_sizes(dtype, side)
     }
 
     fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()> {
@@ -49,6 +55,10 @@ impl<T: Float> Primitives<T> for Cuda {
 
     fn transpose(&self, a: ViewMut<T>) -> Result<()> {
         self.gpu.transpose(a)
+    }
+
+    fn copy_lower(&self, source: Option<Views<T>>, target: ViewsMut<T>, above: Above) -> Result<()> {
+        self.gpu.copy_lower(source, target, above)
     }
 
     fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()> {
@@ -81,6 +91,14 @@ impl<T: Float> Primitives<T> for Cuda {
 
     fn lu_panel(&self, panel: LuPanel<T>, _: BlockedLu<T>) -> Result<Rows> {
         self.factor_leaf(panel)
+    }
+
+    fn cholesky_panel(&self, source: Option<Views<T>>, a: ViewsMut<T>) -> Result<()> {
+        self.factor_cholesky(source, a)
+    }
+
+    fn qr_panel(&self, panel: QrPanel<T>) -> Result<()> {
+        self.factor_householder(panel)
     }
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {

@@ -3,13 +3,14 @@
 use super::OutOfCore;
 use crate::core::erased::with_windows_types;
 use crate::core::primitive::{
-    BatchedGemm, Direction, Getrs, Inspection, LuPanel, Norm, Operation, Rescale, Rows, Trsm, Windows,
+    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, Operation, QrPanel, Rescale, Rows, Trsm,
+    Widths, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
 use crate::engine::transfer::written;
-use crate::{BatchRef, Element, Float, Pivoting, Resident, Result};
+use crate::{BatchRef, DType, Element, Float, Pivoting, Resident, Result};
 
 impl OutOfCore {
     fn host<T: Float>(&self) -> &dyn Primitives<T> {
@@ -56,6 +57,14 @@ impl Engine for OutOfCore {
         n
     }
 
+    /// Leaves are a vanishing share of a matrix this large, so the host factors them. Each block step sends the rest of
+    /// the matrix there and back, so there are few.
+    fn blocking(&self, dtype: DType, side: usize) -> Blocking {
+        let (host, block) = (self.mover.cpu.blocking(dtype, side), (side / 8).next_multiple_of(128).max(128));
+        let (cholesky, qr) = (Widths { block, ..host.cholesky }, Widths { block: block.min(2048), ..host.qr });
+        Blocking { cholesky, qr, tall_block: usize::MAX, whole_square: 2 * block }
+    }
+
     fn pivot_rows(&self, swaps: View<i64>, pivots: ViewMut<i32>) -> Result<()> {
         self.mover.cpu.pivot_rows(swaps, pivots)
     }
@@ -80,6 +89,10 @@ impl<T: Float> Primitives<T> for OutOfCore {
 
     fn transpose(&self, a: ViewMut<T>) -> Result<()> {
         self.host().transpose(a)
+    }
+
+    fn copy_lower(&self, source: Option<Views<T>>, target: ViewsMut<T>, above: Above) -> Result<()> {
+        self.host_writing().copy_lower(source, target, above)
     }
 
     fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()> {
@@ -116,6 +129,14 @@ impl<T: Float> Primitives<T> for OutOfCore {
 
     fn lu_panel(&self, panel: LuPanel<T>, blocked: BlockedLu<T>) -> Result<Rows> {
         self.factor_panels(panel, blocked).map(|()| Rows::Exchanged)
+    }
+
+    fn cholesky_panel(&self, source: Option<Views<T>>, a: ViewsMut<T>) -> Result<()> {
+        self.host_writing().cholesky_panel(source, a)
+    }
+
+    fn qr_panel(&self, panel: QrPanel<T>) -> Result<()> {
+        self.host_writing().qr_panel(panel)
     }
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {

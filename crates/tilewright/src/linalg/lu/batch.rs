@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::factored::{Factored, read_pivots, read_summaries};
+use super::factored::{Factored, read_pivots};
 use super::getrf::LuOptions;
 use super::status::LuStatus;
 use crate::core::alloc::collected;
@@ -11,7 +11,7 @@ use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
 use crate::core::trace;
 use crate::exec::cost::Work;
-use crate::linalg::condition;
+use crate::linalg::condition::Solver;
 use crate::{BatchRef, Device, Error, Float, Host, Mat, Order, Place, Result};
 
 /// The factors `P * A = L * U` of each matrix of a batch. They stay on the device that computed them; `P` is where the
@@ -70,7 +70,7 @@ impl<T: Float, P: Place> LuBatch<T, P> {
 
     /// A copy of the factors, one matrix below the other, each packed as [`Lu::factors`](crate::Lu::factors) is.
     pub fn factors(&self) -> Result<Mat<T, P>> {
-        self.lu.exec.mover.copy_of(self.lu.factors.view(), self.lu.location_for::<P>(), Order::RowMajor)
+        self.lu.exec.mover.copy_of(self.lu.factors.view(), self.lu.exec.location_for::<P>(), Order::RowMajor)
     }
 
     /// The [pivots](crate::Lu::pivots) of each matrix in turn.
@@ -90,7 +90,7 @@ impl<T: Float, P: Place> LuBatch<T, P> {
         if a.len() != len || (len > 0 && a.shape() != (n, n)) {
             return Err(Error::Shape(format!("the batch that was factored has {len} matrices of {n}×{n}")));
         }
-        condition::reciprocals(&self.lu, &read_summaries(&self.lu.exec, self.lu.summaries.view())?)
+        self.lu.rconds()
     }
 
     /// Whether each matrix can be solved with.
@@ -120,7 +120,7 @@ impl<T: Float, P: Place> LuBatch<T, P> {
 
     /// The inverses, one below the other.
     pub fn inverse(&self) -> Result<Mat<T, P>> {
-        self.lu.solution(false, Sides::Identity, self.lu.location_for::<P>())
+        self.lu.solution(false, Sides::Identity, self.lu.exec.location_for::<P>())
     }
 
     fn solve_system<Q: Place>(&self, is_transposed: bool, b: BatchRef<T, Q>) -> Result<Mat<T, Q>> {

@@ -1,13 +1,14 @@
 //! Determinants. Those of matrices whose elimination may have left the range of their type are found again, from
 //! equilibrated copies.
 
-use super::factored::{Factored, overwritten, read_summaries};
+use super::factored::{Factored, overwritten};
 use super::getrf::LuOptions;
 use crate::core::Views;
 use crate::core::alloc::filled;
 use crate::core::primitive::Norm;
 use crate::core::summary::{Summary, frexp, ldexp};
 use crate::exec::stage::Exec;
+use crate::linalg::verdict::read_summaries;
 use crate::{BatchRef, Float, Mat, MatRef, Result};
 
 /// Magnitudes between this and its reciprocal leave room for any product of three.

@@ -8,13 +8,15 @@ use crate::core::alloc::collected;
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
 use crate::core::view::Location;
-use crate::core::{View, Views, ViewsMut};
+use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
-use crate::linalg::condition::Solver;
+use crate::linalg::condition::{Solver, reciprocals};
+use crate::linalg::qr::reflectors::Householder;
 use crate::linalg::refine::{AIMED_ERROR, Refinement, infinity_norms};
+use crate::linalg::verdict::{Report, read_flagged};
 use crate::{BatchMut, BatchRef, DeviceMat, Error, Float, Mat, MatMut, Order, Place, Resident, Result};
 
-pub(super) struct Factored<T: Float> {
+pub(in crate::linalg) struct Factored<T: Float> {
     pub exec: Exec,
     /// One matrix below the other.
     pub factors: DeviceMat<T>,
@@ -26,20 +28,6 @@ pub(super) struct Factored<T: Float> {
     pub flagged: Vec<Summary>,
     /// After it, a host copy of the matrices if their factors alone could give a wrong result.
     pub original: Option<Mat<T>>,
-}
-
-/// Waits for the summaries, and gives them without the verdict.
-pub(super) fn read_summaries(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
-    let rows = exec.mover.on_host(summaries.sub(0..summaries.rows() - 1, 0..Summary::WORDS))?;
-    collected(rows.rows(), bytemuck::cast_slice(rows.as_slice()).iter().copied())
-}
-
-/// The same if any has a flag. Otherwise it reads only the verdict.
-pub(super) fn read_flagged(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
-    let mut verdict = [0.0; Summary::WORDS];
-    let last = summaries.sub(summaries.rows() - 1..summaries.rows(), 0..Summary::WORDS);
-    exec.mover.copy(last.t(), MatMut::column(&mut verdict))?;
-    if bytemuck::cast::<_, Summary>(verdict).flags == 0 { Ok(Vec::new()) } else { read_summaries(exec, summaries) }
 }
 
 /// The row that each swap names, for matrices with `side` of them.
@@ -83,7 +71,8 @@ impl<T: Float> Factored<T> {
     pub fn review(mut self, a: Option<Views<T>>) -> Result<Self> {
         self.flagged = read_flagged(&self.exec, self.summaries.view())?;
         if let Some(a) = a.filter(|a| a.shape().0 == a.shape().1 && !self.flagged.is_empty())
-            && (self.flagged.iter().any(has_grown) || !determinant::doubtful(&self.exec, a, &self.flagged)?.is_empty())
+            && (self.flagged.iter().any(|it| it.has(Summary::GROWN) && it.norm.is_finite())
+                || !determinant::doubtful(&self.exec, a, &self.flagged)?.is_empty())
         {
             self.original = Some(self.exec.mover.stack_of(a, Location::Host)?);
         }
@@ -94,15 +83,10 @@ impl<T: Float> Factored<T> {
         self.flagged.get(index).map_or(LuStatus::Regular, LuStatus::of)
     }
 
-    /// Where results live for matrices that lived at `P`.
-    pub fn location_for<P: Place>(&self) -> Location {
-        if P::IS_HOST { Location::Host } else { self.exec.location() }
-    }
-
     /// The factors, and a row of pivots for each matrix.
     pub fn into_parts<P: Place>(self) -> Result<(Mat<T, P>, Mat<i32, P>)> {
         let (location, side) =
-            (self.location_for::<P>(), self.swaps.rows().checked_div(self.len).unwrap_or(self.factors.cols()));
+            (self.exec.location_for::<P>(), self.swaps.rows().checked_div(self.len).unwrap_or(self.factors.cols()));
         let mut pivots = self.exec.allocate_at(location, (self.len, side), Order::RowMajor)?;
         write_pivots(&self.exec, &self.swaps, pivots.view_mut().placed())?;
         Ok((self.exec.mover.moved_to(self.factors, location)?, pivots))
@@ -116,7 +100,7 @@ impl<T: Float> Factored<T> {
         self.repair(is_transposed, b, x.members_mut(self.len)).map(|()| x)
     }
 
-    /// After a solve, gives NaN for each matrix that is not regular, and refines where growth has spoiled the factors.
+    /// After a solve, gives NaN for each matrix that is not regular, and mends each solution that growth has spoiled.
     pub fn repair(&self, is_transposed: bool, b: Sides<T>, mut x: ViewsMut<T>) -> Result<()> {
         if x.has_no_entries() {
             return Ok(());
@@ -128,15 +112,38 @@ impl<T: Float> Factored<T> {
                 near.engine().of().inspect(Inspection::Invalidate { summaries: summaries.view().at(0), x })
             })?;
         }
-        let failed = match &self.original {
-            _ if !self.flagged.iter().any(has_grown) => None,
-            Some(original) => self.refine(original.members(self.len), is_transposed, b, x)?,
-            None if self.flagged[0].has(Summary::SEVERELY_GROWN) => {
-                return Err(overwritten("element growth has spoiled its factors"));
-            }
-            None => None,
+        let Some(original) = &self.original else {
+            let is_spoiled = self.flagged.iter().any(|it| has_grown(it) && it.has(Summary::SEVERELY_GROWN));
+            return if is_spoiled { Err(overwritten("element growth has spoiled its factors")) } else { Ok(()) };
         };
-        failed.map_or(Ok(()), |index| Err(Error::ElementGrowth { member: (self.len > 1).then_some(index) }))
+        let a = original.members(self.len);
+        let is_refined =
+            !self.flagged.iter().any(has_grown) || self.refine(a, is_transposed, b, x.view_mut())?.is_none();
+        for index in
+            (0..self.len).filter(|&it| self.has_overflowed(it) || (!is_refined && has_grown(&self.flagged[it])))
+        {
+            let b = if let Sides::Given(b) = b { Sides::Given(b.sub(index..index + 1)) } else { b };
+            let qr = Householder::of(&self.exec, a.sub(index..index + 1), None)?;
+            qr.solve(is_transposed, b, x.view_mut().sub(index..index + 1))?;
+        }
+        Ok(())
+    }
+
+    /// Whether a matrix is finite, and only its elimination is not. Its solutions then come from QR.
+    fn has_overflowed(&self, index: usize) -> bool {
+        let summary = self.flagged.get(index).filter(|_| self.original.is_some());
+        summary.is_some_and(|it| it.has(Summary::NOT_FINITE) && it.has(Summary::GROWN) && it.norm.is_finite())
+    }
+
+    /// The error that solving with one matrix gives.
+    pub fn check_solvable(&self) -> Result<()> {
+        if self.has_overflowed(0) { Ok(()) } else { self.status(0).into_result() }
+    }
+
+    /// A report after [`Self::repair`], for which a matrix that QR has solved with is regular.
+    pub fn without_repaired(&self, report: Report) -> Report {
+        let is_lost = |&index: &usize| !self.flagged[index].is_regular() && !self.has_overflowed(index);
+        Report { irregular: (0..self.flagged.len()).find(is_lost).map(|index| (index, self.status(index))), ..report }
     }
 
     /// Gives the first system that does not converge. The residuals are found on the host, where the matrices are.
@@ -174,8 +181,25 @@ impl<T: Float> Solver<T> for Factored<T> {
         (self.len, self.factors.cols())
     }
 
-    fn summaries(&self) -> View<'_, f64> {
-        self.summaries.view()
+    fn summaries(&self) -> &DeviceMat<f64> {
+        &self.summaries
+    }
+
+    fn summaries_mut(&mut self) -> &mut DeviceMat<f64> {
+        &mut self.summaries
+    }
+
+    /// Factors that growth has spoiled would make any matrix look singular, so those come from QR.
+    fn rconds(&self) -> Result<Vec<T>> {
+        let mut rconds = reciprocals(self)?;
+        let Some(original) = &self.original else { return Ok(rconds) };
+        for (index, summary) in self.flagged.iter().enumerate() {
+            if self.has_overflowed(index) || (has_grown(summary) && summary.has(Summary::SEVERELY_GROWN)) {
+                let a = original.members(self.len).sub(index..index + 1);
+                rconds[index] = Householder::of(&self.exec, a, None)?.rconds()?[0];
+            }
+        }
+        Ok(rconds)
     }
 
     fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {

@@ -1,54 +1,18 @@
 //! Whole jobs on batches, for front ends that allocate their own results. Each waits once, for one verdict.
 
 use super::borrowed::Factors;
-use super::factored::{Factored, read_flagged, write_pivots};
+use super::factored::{Factored, write_pivots};
 use super::getrf::{LuOptions, getrf};
-use super::mixed::solve_mixed;
-use super::status::LuStatus;
+use super::mixed::factor_narrow;
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
-use crate::core::{View, Views, ViewsMut, trace};
+use crate::core::{View, Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::linalg::condition::{self, PROBES, Solver};
+use crate::linalg::mixed::solve_mixed;
+use crate::linalg::verdict::{Report, read_flagged, span};
 use crate::{BatchMut, BatchRef, Device, Float, MatMut, MatRef, Order, Place, Resident, Result};
-
-/// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
-const MOST_SIDES_BESIDE_PROBES: usize = 32;
-
-/// The first matrix of a batch with each kind of trouble.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Report {
-    /// It cannot be solved with, and its result is NaN.
-    pub irregular: Option<(usize, LuStatus)>,
-    /// It has this zero pivot.
-    pub zero_pivot: Option<(usize, usize)>,
-    /// Its reciprocal condition number is this, which is under the unit roundoff.
-    pub ill_conditioned: Option<(usize, f64)>,
-    /// Element growth has spoiled its factors.
-    pub grown: Option<usize>,
-}
-
-impl Report {
-    fn of(flagged: &[Summary]) -> Self {
-        let first = |has: fn(&Summary) -> bool| flagged.iter().position(has);
-        Self {
-            irregular: first(|it| !it.is_regular()).map(|index| (index, LuStatus::of(&flagged[index]))),
-            zero_pivot: first(|it| it.has(Summary::SINGULAR)).map(|index| (index, flagged[index].first_zero as usize)),
-            ill_conditioned: None,
-            grown: first(|it| it.is_regular() && it.has(Summary::SEVERELY_GROWN)),
-        }
-    }
-
-    fn with_conditions<T: Float>(self, flagged: &[Summary], reciprocals: impl Iterator<Item = f64>) -> Self {
-        let is_ill = |&(index, rcond): &(usize, f64)| flagged[index].is_regular() && rcond < T::UNIT_ROUNDOFF;
-        Self { ill_conditioned: reciprocals.enumerate().find(is_ill), ..self }
-    }
-}
-
-fn span<T: Float>(name: &str, a: Views<T>) -> Option<trace::HostSpan> {
-    trace::host_span(|| format!("{name} {} {}×{}, {} times", T::DTYPE, a.shape().0, a.shape().1, a.len()))
-}
 
 /// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
 /// first matrix that is singular but for rounding.
@@ -74,7 +38,7 @@ pub fn solve_refined_into<P: Place>(
     let (_span, work) = (span("refined solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES).times(a.len()));
     device.run(work, &[a.location(), b.location()], |exec| {
         let a = exec.read(a)?;
-        match solve_mixed(exec, a.view(), b, x.view_mut())?.1 {
+        match solve_mixed(exec, a.view(), b, x.view_mut(), factor_narrow)?.1 {
             Ok(_) => Ok(Report::default()),
             Err(_) => solve(exec, [a.view(), b], x.view_mut(), estimates),
         }
@@ -82,25 +46,11 @@ pub fn solve_refined_into<P: Place>(
 }
 
 fn solve<T: Float>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
-    let ((n, sides), len, mut lu) = (b.shape(), b.len(), Factored::of(exec, a, LuOptions::new())?);
-    let estimates = estimates && n > 0 && len > 0;
-    let beside = if estimates && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
-    if beside < sides {
-        lu.solve(false, Sides::Given(b), x.view_mut())?;
-    }
-    if estimates {
-        let mut both = condition::with_probes(exec, lu.summaries.view(), b.block(0..n, 0..beside))?;
-        lu.solve(false, Sides::InPlace, both.members_mut(len))?;
-        condition::screen(exec, both.members(len).block(0..n, beside..beside + PROBES), lu.summaries.view_mut())?;
-        exec.mover.copy_batch(both.members(len).block(0..n, 0..beside), x.view_mut().block(0..n, 0..beside))?;
-    }
+    let mut lu = Factored::of(exec, a, LuOptions::new())?;
+    condition::solve_and_screen(&mut lu, b, x.view_mut(), estimates)?;
     let lu = lu.review(Some(a))?;
     lu.repair(false, Sides::Given(b), x)?;
-    let report = Report::of(&lu.flagged);
-    if !lu.flagged.iter().any(|it| it.is_regular() && it.has(Summary::SUSPECT)) {
-        return Ok(report);
-    }
-    Ok(report.with_conditions::<T>(&lu.flagged, condition::reciprocals(&lu, &lu.flagged)?.into_iter().map(T::widen)))
+    condition::report(&lu, &lu.flagged).map(|report| lu.without_repaired(report))
 }
 
 /// As [`solve_into`], for the inverses. Their norms give the condition numbers.
@@ -123,10 +73,15 @@ pub fn inverse_into<T: Float, P: Place>(
         })?;
         let lu = lu.review(Some(a))?;
         lu.repair(false, Sides::Identity, x.view_mut())?;
+        if lu.flagged.iter().any(|it| it.has(Summary::SEVERELY_GROWN)) {
+            return condition::report(&lu, &lu.flagged).map(|report| lu.without_repaired(report));
+        }
         // An overflow inside a solve can come out as NaN, which `max` drops.
         let reciprocal =
             |it: &Summary| if it.has(Summary::SUSPECT) { f64::from(it.condition).recip().max(0.0) } else { 1.0 };
-        Ok(Report::of(&lu.flagged).with_conditions::<T>(&lu.flagged, lu.flagged.iter().map(reciprocal)))
+        Ok(lu.without_repaired(
+            Report::of(&lu.flagged).with_conditions::<T>(&lu.flagged, lu.flagged.iter().map(reciprocal)),
+        ))
     })
 }
 

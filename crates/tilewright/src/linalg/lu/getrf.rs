@@ -9,7 +9,8 @@ use crate::engine::primitives::Engine;
 use crate::exec::stage::Exec;
 use crate::linalg::blocked::{self, Steps};
 use crate::linalg::triangular::{halve, solve_together};
-use crate::{DeviceMat, Float, Mat, Order, Pivoting, Result, Scalar};
+use crate::linalg::verdict::empty_summaries;
+use crate::{DeviceMat, Float, Order, Pivoting, Result, Scalar};
 
 /// Settings for [`Device::lu_with`](crate::Device::lu_with).
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,15 +45,14 @@ pub(super) fn getrf<T: Float>(
     options: LuOptions,
     summarises: bool,
 ) -> Result<(DeviceMat<i64>, DeviceMat<f64>)> {
+    if summarises {
+        exec.check_may_wait()?;
+    }
     let (engine, (m, n), len) = (exec.engine(), factors.shape(), factors.len());
     let (side, pivoting) = (m.min(n), options.pivoting);
     let mut swaps = exec.allocate(side.saturating_mul(len), 1)?;
     if factors.has_no_entries() {
-        let empty = bytemuck::cast::<_, [f64; Summary::WORDS]>(Summary::of::<T>(std::iter::empty()));
-        return Ok((
-            swaps,
-            exec.mover.moved_to(Mat::from_fn(len + 1, empty.len(), |_, j| empty[j])?, exec.location())?,
-        ));
+        return Ok((swaps, empty_summaries::<T>(exec, len)?));
     }
     let mut summaries = exec.allocate(if summarises { len + 1 } else { 0 }, Summary::WORDS)?;
     let sums_of = |a: Views<T>| summarises.then(|| exec.column_norms(a.block(0..side, 0..side), Norm::Sum)).transpose();
@@ -91,7 +91,13 @@ pub(super) fn getrf<T: Float>(
         let factors = factors.view().block(0..side, 0..side);
         let (tops, swaps, into) =
             (exec.column_norms(factors, Norm::LargestUpper)?, swaps.members(len), summaries.view_mut());
-        engine.of().inspect(Inspection::Summarise { factors, swaps, sums: sums.view(), tops: tops.view(), into })?;
+        engine.of().inspect(Inspection::Summarise {
+            factors,
+            swaps: Some(swaps),
+            sums: Some(sums.view()),
+            tops: Some(tops.view()),
+            into,
+        })?;
     }
     Ok((swaps, summaries))
 }
@@ -180,7 +186,14 @@ impl<T: Scalar> Steps<T> for Elimination<'_> {
         Ok(first_exchanged.min(columns.start))
     }
 
-    fn update(&self, engine: &dyn Engine, panel: Views<T>, right: ViewsMut<T>) -> Result<()> {
+    fn update(
+        &mut self,
+        engine: &dyn Engine,
+        _: Range<usize>,
+        panel: Views<T>,
+        _: usize,
+        right: ViewsMut<T>,
+    ) -> Result<()> {
         let (rows, width) = panel.shape();
         let (u12, a22) = right.split_rows(width);
         engine.subtract_products(panel.block(width..rows, 0..width), u12.view(), a22)

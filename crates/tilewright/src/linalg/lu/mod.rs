@@ -3,7 +3,7 @@
 pub(crate) mod batch;
 pub(crate) mod borrowed;
 mod determinant;
-mod factored;
+pub(super) mod factored;
 pub(crate) mod gesv;
 pub(crate) mod getrf;
 mod getrs;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::factored::{Factored, read_pivots, read_summaries};
+use super::factored::{Factored, read_pivots};
 use super::getrf::{LuOptions, getrf, is_worth_transposing};
 use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
@@ -11,7 +11,8 @@ use crate::core::{Views, ViewsMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::exec::stage::overwriting;
-use crate::linalg::condition;
+use crate::linalg::blocked::check_block;
+use crate::linalg::condition::Solver;
 use crate::{
     BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatMut, MatRef, Operand, Order, Pivoting, Place,
     Resident, Result,
@@ -56,9 +57,7 @@ impl Device {
         a: impl Operand<Elem = T, Place = P>,
         options: LuOptions,
     ) -> Result<Lu<T, P>> {
-        if options.block == Some(0) {
-            return Err(Error::InvalidArgument("the block size must be at least 1".into()));
-        }
+        options.block.map(check_block).transpose()?;
         let ((m, n), location, mut a) = (a.as_view().shape(), a.as_view().location(), a.try_into_owned());
         let _span = trace::host_span(|| format!("lu {} {m}×{n}", T::DTYPE));
         let is_large = m * n * size_of::<T>() > LEAST_BYTES_IN_PLACE;
@@ -120,7 +119,12 @@ fn factor_in_place<T: Float>(
     if keeps_layout || found.is_err() { transpose(&mut a).and(found) } else { found }
 }
 
-pub(super) fn check_right_side(n: usize, rows: usize) -> Result<()> {
+pub(in crate::linalg) fn not_square(wanted: &str, (m, n): (usize, usize)) -> Error {
+    let advice = if wanted == "solving" { "; `lstsq` takes any shape" } else { "" };
+    Error::Shape(format!("{wanted} needs a square matrix, not {m}×{n}{advice}"))
+}
+
+pub(in crate::linalg) fn check_right_side(n: usize, rows: usize) -> Result<()> {
     if rows != n {
         return Err(Error::Shape(format!("the matrix is {n}×{n}, but the right side has {rows} rows")));
     }
@@ -154,7 +158,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// A copy of both factors in one matrix, as LAPACK packs them: U on and above the diagonal, and L, without its
     /// diagonal of ones, below.
     pub fn factors(&self) -> Result<Mat<T, P>> {
-        self.lu.exec.mover.copy_of(self.lu.factors.view(), self.lu.location_for::<P>(), self.order)
+        self.lu.exec.mover.copy_of(self.lu.factors.view(), self.lu.exec.location_for::<P>(), self.order)
     }
 
     /// The same factors, where they are kept.
@@ -197,7 +201,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     ///
     /// A zero pivot gives [`Error::Singular`]. A matrix that is singular but for rounding does not:
     /// compare [`rcond`](Self::rcond) with [`Float::UNIT_ROUNDOFF`] to find out. If element growth has spoiled the
-    /// factors, the solution is refined, and [`Error::ElementGrowth`] says that this did not help.
+    /// factors, the solution is refined, or else found by QR.
     #[doc(alias = "getrs")]
     pub fn solve<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
         self.solve_system(false, b.as_view())
@@ -213,8 +217,8 @@ impl<T: Float, P: Place> Lu<T, P> {
     pub fn inverse(&self) -> Result<Mat<T, P>> {
         let n = self.order("an inverse")?;
         let _span = trace::host_span(|| format!("inverse {} {n}×{n}", T::DTYPE));
-        self.lu.status(0).into_result()?;
-        self.lu.solution(false, Sides::Identity, self.lu.location_for::<P>())
+        self.lu.check_solvable()?;
+        self.lu.solution(false, Sides::Identity, self.lu.exec.location_for::<P>())
     }
 
     /// An estimate of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, from a few solves. Below [`Float::UNIT_ROUNDOFF`], a solution may have no
@@ -222,7 +226,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     #[doc(alias = "gecon")]
     pub fn rcond(&self) -> Result<T> {
         self.order("a condition number")?;
-        Ok(condition::reciprocals(&self.lu, &read_summaries(&self.lu.exec, self.lu.summaries.view())?)?[0])
+        Ok(self.lu.rconds()?[0])
     }
 
     /// The determinant. It is infinite or zero only if the true value is out of range; then use
@@ -242,7 +246,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     fn solve_system<Q: Place>(&self, is_transposed: bool, b: MatRef<T, Q>) -> Result<Mat<T, Q>> {
         check_right_side(self.order("solving")?, b.rows())?;
         let _span = trace::host_span(|| format!("solve {} {}×{}", T::DTYPE, b.rows(), b.cols()));
-        self.lu.status(0).into_result()?;
+        self.lu.check_solvable()?;
         self.lu.solution(is_transposed, Sides::Given(BatchRef::single(b.placed())), b.location())
     }
 
@@ -268,7 +272,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     fn order(&self, wanted: &str) -> Result<usize> {
         match self.shape() {
             (m, n) if m == n => Ok(n),
-            (m, n) => Err(Error::Shape(format!("{wanted} needs a square matrix, not {m}×{n}"))),
+            (m, n) => Err(not_square(wanted, (m, n))),
         }
     }
 }

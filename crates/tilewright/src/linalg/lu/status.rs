@@ -21,7 +21,7 @@ pub enum LuStatus {
 
 impl LuStatus {
     /// In a square matrix, elimination carries any Inf or NaN to the diagonal.
-    pub(super) fn of(summary: &Summary) -> Self {
+    pub(in crate::linalg) fn of(summary: &Summary) -> Self {
         match summary.is_regular() {
             true => Self::Regular,
             false if summary.has(Summary::NOT_FINITE) => Self::NotFinite,

@@ -10,7 +10,7 @@ use super::context::{Context, Current};
 use super::driver::{Driver, check, query};
 use super::launch::KernelTable;
 use super::memory::Pool;
-use super::queue::Finally;
+use super::queue::{Finally, beside_captures};
 use super::stream::Stream;
 use super::sys;
 use crate::core::trace;
@@ -118,7 +118,7 @@ impl Gpu {
         if let Some(gpu) = open.iter().find(|gpu| gpu.context.ordinal == ordinal) {
             return Ok(gpu);
         }
-        let gpu = Box::leak(Box::new(Self::start(ordinal)?));
+        let gpu = Box::leak(Box::new(beside_captures(|| Self::start(ordinal))?));
         open.push(gpu);
         Ok(gpu)
     }

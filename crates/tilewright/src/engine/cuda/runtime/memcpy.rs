@@ -2,6 +2,7 @@
 
 use super::Gpu;
 use super::driver::check;
+use super::queue::check_not_capturing;
 use super::stream::Stream;
 use super::sys;
 use crate::core::layout::Order;
@@ -53,6 +54,7 @@ impl Memcpy {
     /// # Safety
     /// Both matrices must stay borrowed as they were until the stream has done the copy.
     pub unsafe fn queue(self, stream: &Stream) -> Result<()> {
+        check_not_capturing()?;
         let Self { is_upload, host, device, line, lines } = self;
         if lines > 1 && host.pitch.max(device.pitch) > MOST_PITCH {
             let at = |side: Side, index: usize| Side { address: side.address + index * side.pitch, ..side };

@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
 use super::Gpu;
+use super::allocator::{self, Allocation};
 use super::context::Context;
 use super::driver::{Driver, check, query};
 use super::gpu::attribute;
-use super::queue::beside_captures;
+use super::queue::{beside_captures, is_capturing};
 use super::sys;
 use crate::core::layout::Layout;
 use crate::core::matrix::DeviceMemory;
@@ -19,6 +20,9 @@ use crate::{DeviceMat, Element, Error, MatMut, Order, Resident, Result};
 const MOST_SPARE_BYTES: usize = 4608 << 20;
 /// The pool is told of changes in use this large.
 const THRESHOLD_STEP: usize = 64 << 20;
+
+/// Less than this stays in our pool, since a caller's allocator takes longer to ask.
+const LEAST_BORROWED_BYTES: usize = 1 << 20;
 
 pub(super) struct Pool {
     /// `None` on the few systems that have no stream-ordered allocator.
@@ -88,10 +92,17 @@ pub(crate) struct DeviceBuffer<T> {
     gpu: &'static Gpu,
     address: sys::CUdeviceptr,
     len: usize,
-    is_managed: bool,
-    /// The scope of a lent stream that it was allocated in.
-    scope_id: u64,
+    origin: Origin,
     element: PhantomData<fn() -> T>,
+}
+
+enum Origin {
+    /// With the scope of a lent stream that it was allocated in.
+    Pool(u64),
+    Managed,
+    Borrowed {
+        _allocation: Allocation,
+    },
 }
 
 impl<T> DeviceBuffer<T> {
@@ -141,10 +152,12 @@ impl<T> Drop for DeviceBuffer<T> {
         if bytes == 0 || Driver::check_not_forked().is_err() {
             return;
         }
-        if self.is_managed {
+        let scope_id = match self.origin {
+            Origin::Pool(scope_id) => scope_id,
             // SAFETY: the address came from the matching allocator.
-            return unsafe { gpu.free_managed(self.address) };
-        }
+            Origin::Managed => return unsafe { gpu.free_managed(self.address) },
+            Origin::Borrowed { .. } => return,
+        };
         gpu.pool.account(-(bytes as isize));
         // SAFETY: the address came from the matching allocator, and all work on it is in this stream or is done. A
         // failure means that the context is lost, and the memory with it.
@@ -158,7 +171,7 @@ impl<T> Drop for DeviceBuffer<T> {
             }
         };
         let label = Label::of_bytes("release", SpanKind::Release, bytes);
-        gpu.stream.queue.freeing(self.scope_id, || _ = gpu.stream.enqueue(label, free));
+        gpu.stream.queue.freeing(scope_id, || _ = gpu.stream.enqueue(label, free));
     }
 }
 
@@ -172,21 +185,41 @@ impl Gpu {
         self.allocate_buffer(rows, cols, false)
     }
 
+    /// Memory that outlives the call, and so never comes from the caller's allocator.
+    pub(crate) fn allocate_to_keep<T>(&'static self, len: usize) -> Result<DeviceBuffer<T>> {
+        let address = self.allocate_bytes(len * size_of::<T>())?;
+        Ok(DeviceBuffer { gpu: self, address, len, origin: Origin::Pool(0), element: PhantomData })
+    }
+
     pub(crate) fn allocate_buffer<T>(
         &'static self,
         rows: usize,
         cols: usize,
         is_managed: bool,
     ) -> Result<DeviceBuffer<T>> {
-        let address = match (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128) {
-            0 => 0,
+        let (address, origin) = match (rows as u128 * cols as u128).saturating_mul(size_of::<T>() as u128) {
+            0 => (0, Origin::Pool(0)),
             // A pool would take all that is free before it gave up.
             bytes if bytes > self.properties().memory_bytes as u128 => return Err(self.out_of_memory(bytes)),
-            bytes if is_managed => self.allocate_managed_bytes(bytes as usize)?,
-            bytes => self.allocate_bytes(bytes as usize)?,
+            bytes if is_managed => (self.allocate_managed_bytes(bytes as usize)?, Origin::Managed),
+            bytes => self.borrow_or_allocate(bytes as usize)?,
         };
-        let scope_id = self.stream.queue.scope_id();
-        Ok(DeviceBuffer { gpu: self, address, len: rows * cols, is_managed, scope_id, element: PhantomData })
+        Ok(DeviceBuffer { gpu: self, address, len: rows * cols, origin, element: PhantomData })
+    }
+
+    fn borrow_or_allocate(&self, bytes: usize) -> Result<(sys::CUdeviceptr, Origin)> {
+        let own = || Ok((self.allocate_bytes(bytes)?, Origin::Pool(self.stream.queue.scope_id())));
+        let Some(allocator) = allocator::lent() else { return own() };
+        let borrow = || {
+            let stream = self.stream.queue.with_stream(|stream| stream.addr())?;
+            let allocation = allocator(bytes, stream).ok_or_else(|| self.out_of_memory(bytes as u128))?;
+            Ok((allocation.address as sys::CUdeviceptr, Origin::Borrowed { _allocation: allocation }))
+        };
+        if bytes >= LEAST_BORROWED_BYTES || is_capturing() {
+            return borrow();
+        }
+        // The caller's cache may hold all of the card.
+        own().or_else(|error| if matches!(error, Error::OutOfMemory { .. }) { borrow() } else { Err(error) })
     }
 
     fn allocate_bytes(&self, bytes: usize) -> Result<sys::CUdeviceptr> {

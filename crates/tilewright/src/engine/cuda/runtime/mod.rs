@@ -1,5 +1,6 @@
 //! The driver, contexts, streams, memory, and the compiler with its cache. Nothing here knows a kernel.
 
+mod allocator;
 mod clock;
 pub(crate) mod compile;
 mod context;
@@ -15,6 +16,7 @@ pub(crate) mod staging;
 mod stream;
 pub mod sys;
 
+pub use allocator::{Allocation, Allocator, with_allocator};
 pub(crate) use driver::{Driver, hardware_is_present};
 pub use driver::{check, query};
 pub use gpu::{Gpu, Properties};
@@ -22,6 +24,7 @@ pub use launch::{Argument, Kernel, Launch};
 pub(crate) use memcpy::Memcpy;
 pub(crate) use memory::DeviceBuffer;
 pub(crate) use pinned::PinnedBuffer;
+pub(crate) use queue::check_not_capturing;
 
 pub(crate) const WARP: usize = 32;
 /// The size of the widest load.

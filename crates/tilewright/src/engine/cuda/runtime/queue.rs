@@ -12,7 +12,7 @@ use super::context::Context;
 use super::driver::{check, query};
 use super::stream::Event;
 use super::sys::{self, CUstream};
-use crate::Result;
+use crate::{Error, Result};
 
 /// This handle means another stream on each thread, so no other thread could wait for it.
 const PER_THREAD_STREAM: usize = 2;
@@ -26,6 +26,7 @@ struct Scope {
     id: u64,
     /// The count of work on our own stream that `stream` is known to come after.
     followed: u64,
+    is_capturing: bool,
 }
 
 thread_local! {
@@ -42,7 +43,7 @@ impl<F: FnMut()> Drop for Finally<F> {
     }
 }
 
-/// Runs calls on memory that no capture uses. The driver would otherwise take them for a threat to any capture in the
+/// Runs calls that disturb no capture, such as loading a kernel, or freeing memory that no graph uses. The driver would otherwise take them for a threat to any capture in the
 /// process, and end that.
 pub(super) fn beside_captures<R>(work: impl FnOnce() -> R) -> R {
     let mut mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -51,6 +52,21 @@ pub(super) fn beside_captures<R>(work: impl FnOnce() -> R) -> R {
     exchange();
     let _restore = Finally(exchange);
     work()
+}
+
+/// Whether this thread's work is being captured in a graph.
+pub(super) fn is_capturing() -> bool {
+    SCOPE.get().is_some_and(|scope| scope.is_capturing)
+}
+
+/// Comes before a wait for the device or a copy from or to the host, either of which would end a capture.
+pub(crate) fn check_not_capturing() -> Result<()> {
+    match is_capturing() {
+        false => Ok(()),
+        true => Err(Error::InvalidArgument(
+            "this call waits for the GPU, so it cannot be captured in a CUDA graph; make it outside the capture".into(),
+        )),
+    }
 }
 
 pub(super) struct Queue {
@@ -134,8 +150,8 @@ impl Queue {
         let is_capturing = unsafe { query("cuStreamIsCapturing", |out| sys::cuStreamIsCapturing(stream, out)) }? != 0;
         let (is_per_thread, mut shared) = (stream.addr() == PER_THREAD_STREAM && !is_capturing, self.shared());
         shared.scopes += 1;
-        let scope =
-            Scope { own: self.own, stream, id: shared.scopes, followed: if is_capturing { u64::MAX } else { 0 } };
+        let followed = if is_capturing { u64::MAX } else { 0 };
+        let scope = Scope { own: self.own, stream, id: shared.scopes, followed, is_capturing };
         if is_per_thread {
             self.link(&mut shared, stream, self.own)?;
         } else if !is_capturing {
@@ -156,7 +172,7 @@ impl Queue {
         });
         self.scope().map_or(Ok(()), |scope| self.follow_own(scope))?;
         drop(current);
-        Ok(work())
+        Ok(if is_capturing { beside_captures(work) } else { work() })
     }
 
     /// Makes a caller's stream wait for the work on our own, but not for the waits that have been put behind it.

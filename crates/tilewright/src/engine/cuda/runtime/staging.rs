@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Gpu;
 use super::context::Context;
 use super::pinned::PinnedBuffer;
+use super::queue::check_not_capturing;
 use super::stream::{Event, Stream};
 use crate::{Element, Result};
 
@@ -61,6 +62,7 @@ impl Channel {
 impl Gpu {
     /// Each call has a staging to itself, so none waits for another's.
     pub(crate) fn take_staging(&self) -> Result<Staging> {
+        check_not_capturing()?;
         let (context, staging_pool) = (self.context, &self.context.staging_pool);
         if let Some(staging) = staging_pool.idle.lock().unwrap_or_else(PoisonError::into_inner).pop() {
             return Ok(staging);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::context::Context;
 use super::driver::{check, query};
-use super::queue::Queue;
+use super::queue::{Queue, check_not_capturing};
 use super::sys::{self, CUresult};
 use crate::Result;
 use crate::core::trace::{self, Label};
@@ -97,6 +97,7 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        check_not_capturing()?;
         let stream = self.queue.with_stream(|stream| stream)?;
         // SAFETY: the handle is our own, or the one that this thread has lent.
         self.context.call("cuStreamSynchronize", || unsafe { sys::cuStreamSynchronize(stream) })

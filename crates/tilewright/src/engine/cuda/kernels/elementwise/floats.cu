@@ -1,4 +1,4 @@
-// The passes over a matrix of floats that go with LU and refinement.
+// The passes over a matrix of floats that go with factorisations and refinement.
 #include "common.cuh"
 
 constexpr int PASSES = WARP * WARP / THREADS;
@@ -26,14 +26,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) transpose(Matrix<T> a) {
 }
 
 // `Norm` in Rust.
-enum class Norm : u32 { SUM, LARGEST, LARGEST_UPPER, LEAST };
+enum class Norm : u32 { SUM, LARGEST, LARGEST_UPPER, LEAST, SQUARES };
 
 // Finds a norm of each of `count` columns, which are numbered through the whole batch. A block takes WARP neighbouring
 // columns for each `split` warps, and those warps share the rows.
 template <Norm NORM>
 void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* norms) {
     const auto join = [](f64 norm, f64 value) {
-        if constexpr (NORM == Norm::SUM) return norm + value;
+        if constexpr (NORM == Norm::SUM || NORM == Norm::SQUARES) return norm + value;
         if constexpr (NORM == Norm::LEAST) return value > 0 && value < norm ? value : norm;
         return value > norm || isnan(value) ? value : norm;
     };
@@ -47,7 +47,10 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
         const i64 col = column % batch.first.cols, rows = NORM == Norm::LARGEST_UPPER ? col + 1 : batch.first.rows;
         const T* top = &batch[column / batch.first.cols](0, col);
 #pragma unroll 16
-        for (i64 row = down; row < rows; row += split) norm = join(norm, fabs(f64(top[row * batch.first.row_stride])));
+        for (i64 row = down; row < rows; row += split) {
+            const f64 size = fabs(f64(top[row * batch.first.row_stride]));
+            norm = join(norm, NORM == Norm::SQUARES ? size * size : size);
+        }
     }
     partial[across * (split + 1) + down] = norm;
     __syncthreads();
@@ -56,7 +59,7 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     norms[column] = norm;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARP)
+extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
     column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
     __shared__ f64 partial[2 * WARP * WARP];
     overlap_with_neighbours();
@@ -69,5 +72,45 @@ extern "C" __global__ void __launch_bounds__(WARP* WARP)
             return find_norms<Norm::LARGEST_UPPER>(batch, count, split, partial, norms);
         case Norm::LEAST:
             return find_norms<Norm::LEAST>(batch, count, split, partial, norms);
+        case Norm::SQUARES:
+            return find_norms<Norm::SQUARES>(batch, count, split, partial, norms);
+    }
+}
+
+// `Above` in Rust.
+enum class Above : u32 { COPIED, ZERO, UNIT, MIRRORED };
+
+// A block's entries, as the logarithms of how many it takes along memory, across it, and through the batch.
+struct Brick {
+    u32 along, across, members;
+};
+
+// `sources` may be `targets`. Each thread takes ENTRIES entries, and loads them all before it stores one.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    copy_lower(Batch<const T> sources, Batch<T> targets, i64 len, Above above, Brick brick) {
+    overlap_with_neighbours();
+    const bool runs_down = targets.first.runs_down(), is_in_place = sources.first.origin == targets.first.origin;
+    const i64 line = runs_down ? targets.first.rows : targets.first.cols,
+              lines = runs_down ? targets.first.cols : targets.first.rows;
+    const u32 along = ((line - 1) >> brick.along) + 1, across = ((lines - 1) >> brick.across) + 1;
+    T values[ENTRIES], *places[ENTRIES];
+#pragma unroll
+    for (int i = 0; i < ENTRIES; ++i) {
+        const u32 own = i * THREADS + threadIdx.x;
+        const i64 fast = (i64(blockIdx.x % along) << brick.along) + (own & (1 << brick.along) - 1);
+        const i64 slow =
+            (i64(blockIdx.x / along % across) << brick.across) + (own >> brick.along & (1 << brick.across) - 1);
+        const i64 index = (i64(blockIdx.x / along / across) << brick.members) + (own >> (brick.along + brick.across));
+        const i64 row = runs_down ? fast : slow, col = runs_down ? slow : fast;
+        const bool is_copied = above == Above::COPIED || row > col || (row == col && above != Above::UNIT);
+        const bool is_due = fast < line && slow < lines && index < len && !(is_copied && is_in_place);
+        places[i] = is_due ? &targets[index](row, col) : nullptr;
+        values[i] = T(row == col);
+        if (is_due && (is_copied || above == Above::MIRRORED))
+            values[i] = is_copied ? sources[index](row, col) : sources[index](col, row);
+    }
+#pragma unroll
+    for (int i = 0; i < ENTRIES; ++i) {
+        if (places[i] != nullptr) *places[i] = values[i];
     }
 }

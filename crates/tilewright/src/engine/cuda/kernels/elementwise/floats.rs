@@ -1,9 +1,9 @@
-//! The passes over a matrix of floats that go with LU and refinement.
+//! The passes over a matrix of floats that go with factorisations and refinement.
 
 use super::THREADS;
 use crate::core::layout::Order;
-use crate::core::primitive::Norm;
-use crate::core::{ViewMut, Views};
+use crate::core::primitive::{Above, Norm};
+use crate::core::{ViewMut, Views, ViewsMut};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Gpu, Launch, WARP};
 use crate::{DType, Float, Result, cuda_source};
@@ -12,9 +12,11 @@ static SOURCE: Source = cuda_source!("floats.cu");
 
 /// The loads that a thread has in flight when it measures a column.
 const ROWS_PER_THREAD: usize = 32;
+/// The same when it copies a triangle.
+const ENTRIES: usize = 4;
 
 pub(super) fn variant(dtype: DType) -> Variant {
-    Variant::new(&SOURCE, dtype).number("THREADS", THREADS)
+    Variant::new(&SOURCE, dtype).number("THREADS", THREADS).number("ENTRIES", ENTRIES)
 }
 
 impl Gpu {
@@ -24,6 +26,32 @@ impl Gpu {
         let launch = Launch::shaped([tiles, tiles, 1], [THREADS, 1, 1]);
         // SAFETY: the kernel stays inside the square.
         unsafe { self.kernel(variant(T::DTYPE), c"transpose")?.launch(launch, &[&self.output(&mut a)]) }
+    }
+
+    pub(crate) fn copy_lower<T: Float>(
+        &'static self,
+        source: Option<Views<T>>,
+        mut target: ViewsMut<T>,
+        above: Above,
+    ) -> Result<()> {
+        let ((rows, cols), len, order) = (target.shape(), target.len(), target.view().nearest_order());
+        assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
+        assert!(above != Above::Mirrored || rows == cols);
+        // As `Matrix::runs_down`.
+        let (down, across) = target.view().at(0).strides();
+        let runs_down = rows > 1 && (cols == 1 || down.abs() < across.abs());
+        let (line, lines) = if runs_down { (rows, cols) } else { (cols, rows) };
+        // Short runs along the target leave a warp's loads across the source in few cache lines.
+        let is_turned = above == Above::Mirrored || source.is_some_and(|source| source.nearest_order() != order);
+        let along = line.min(if is_turned { WARP / 2 } else { THREADS }).next_power_of_two();
+        let across = lines.next_power_of_two().min(THREADS * ENTRIES / along);
+        let members = THREADS * ENTRIES / (along * across);
+        let launch = Launch::new(line.div_ceil(along) * lines.div_ceil(across) * len.div_ceil(members), THREADS);
+        let (to, brick) = (self.outputs(&mut target), [along, across, members].map(usize::ilog2));
+        let (from, kernel) =
+            (source.map_or(to, |source| self.inputs(source)), self.kernel(variant(T::DTYPE), c"copy_lower")?);
+        // SAFETY: the shapes agree, and the kernel stays inside them.
+        unsafe { kernel.launch(launch.overlapping(), &[&from, &to, &len, &above, &brick]) }
     }
 
     pub(crate) fn column_norms<T: Float>(

@@ -45,8 +45,9 @@ impl Gpu {
             };
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, into } => {
-                let rest: [&dyn Argument; 4] =
-                    [&self.inputs(factors), &self.inputs(swaps), &sums.as_ptr(), &tops.as_ptr()];
+                let [sums, tops] = [sums, tops].map(|norms| norms.map_or(std::ptr::null(), |norms| norms.as_ptr()));
+                let swaps = swaps.map_or(self.inputs(factors).without_origin(), |swaps| self.inputs(swaps));
+                let rest: [&dyn Argument; 4] = [&self.inputs(factors), &swaps, &sums, &tops];
                 launch(c"summarise", (factors.len(), WARP), self.open_verdict(into)?, &rest)
             }
             Inspection::Screen { norms, most, mut summaries } => {

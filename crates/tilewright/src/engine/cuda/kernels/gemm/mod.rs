@@ -10,7 +10,7 @@ mod tiles;
 
 use super::Cuda;
 use crate::core::layout::blocks;
-use crate::core::primitive::{BatchedGemm, Divisible, Gemm};
+use crate::core::primitive::{BatchedGemm, Divisible, Gemm, Sizes};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
 use memo::Memo;
@@ -36,23 +36,38 @@ pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
 }
 
 impl Cuda {
-    fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize) -> Request {
-        let factors = [product.a, product.b.t()];
+    fn dense_request(&self, sizes: Sizes, count: usize, dtype: DType) -> Request {
         Request {
-            sizes: product.sizes(),
+            sizes,
             count,
-            dtype: T::DTYPE,
+            dtype,
+            reads_c: false,
+            copies_factors: false,
+            is_aligned: true,
+            tier: self.tier,
+            may_split: self.precision == Precision::Auto,
+            multiprocessors: self.gpu.properties().multiprocessors,
+            workspace_limit: self.workspace_limit,
+        }
+    }
+
+    fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize) -> Request {
+        let (factors, dense) = ([product.a, product.b.t()], self.dense_request(product.sizes(), count, T::DTYPE));
+        Request {
             reads_c: !product.beta.is_zero(),
             copies_factors: factors.iter().any(|&factor| lines_of(factor).is_none()),
             is_aligned: factors.iter().all(|&factor| {
                 lines_of(factor).is_none_or(|(pitch, _)| pitch % 4 == 0 && is_aligned(factor.as_ptr(), pitch))
             }),
-            tier: self.tier,
             // A doubtful sum counts as zero at first, and zero times an infinite alpha would be NaN.
-            may_split: self.precision == Precision::Auto && product.alpha.is_finite(),
-            multiprocessors: self.gpu.properties().multiprocessors,
-            workspace_limit: self.workspace_limit,
+            may_split: dense.may_split && product.alpha.is_finite(),
+            ..dense
         }
+    }
+
+    /// What the planner expects dense f32 products to gain over plain multiply-adds. No size may be zero.
+    pub fn product_gain(&self, sizes: Sizes, count: usize) -> f64 {
+        self.dense_request(sizes, count, DType::F32).gain()
     }
 
     /// Needs all three sizes above zero.

@@ -134,6 +134,15 @@ impl BatchMethod {
 }
 
 impl Request {
+    /// How many times faster than the tiled kernels the product of parts is expected to be, where it is allowed.
+    pub(super) fn gain(&self) -> f64 {
+        let tiled = match self.count {
+            1 => self.best_tiled(self.sizes, self.workspace_limit).0,
+            _ => self.best_unsplit(self.sizes).0,
+        };
+        if self.allows_parts(self.sizes) { tiled / self.parts(self.sizes) } else { 1.0 }
+    }
+
     fn allows_parts(&self, (_, k, _): Sizes) -> bool {
         let is_in_range = (LEAST_PARTS_DEPTH..=MOST_PARTS_DEPTH).contains(&k);
         self.may_split && self.tier == CudaTier::Hopper && self.dtype == DType::F32 && is_in_range
@@ -261,6 +270,14 @@ mod tests {
         for sizes in [(256, 256, 256), (8192, 100, 8192), (1 << 20, 1024, 8), (128, 1 << 20, 128)] {
             assert!(!uses_halves(h100(sizes, DType::F32)), "{sizes:?}");
         }
+    }
+
+    #[test]
+    fn only_large_products_of_halves_are_expected_to_gain() {
+        let large = h100((8192, 2048, 8192), DType::F32);
+        assert!(large.gain() > 3.0);
+        assert_eq!(Request { tier: CudaTier::Portable, ..large }.gain(), 1.0);
+        assert!(h100((256, 256, 256), DType::F32).gain() < 1.0);
     }
 
     #[test]

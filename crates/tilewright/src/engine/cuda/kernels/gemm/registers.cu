@@ -38,6 +38,13 @@ void load_pack(const T* address, bool is_inside, Values& values) {
     values = pack.values;
 }
 
+// `threadIdx.x`, read anew each time.
+inline u32 own_thread() {
+    u32 thread;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    return thread;
+}
+
 // One slice of a factor, with k as the slow index. The padding spreads transposing stores over the banks.
 template <int EXTENT>
 struct Slice {
@@ -84,6 +91,8 @@ class Carrier {
     // What lies outside the factor, or beyond `steps`, becomes zero.
     void load(int steps) {
         if (is_idle() || (is_regular && steps >= TILE_DEPTH)) return load_regular<true>();
+        // Found again, so that the regular loop before this one holds no register for them.
+        const int line = own_thread() / (LINE / N), along = own_thread() % (LINE / N) * N;
         const int lines_left = (K_MAJOR ? extent : steps) - line, values_left = (K_MAJOR ? steps : extent) - along;
 #pragma unroll
         for (int i = 0; i < PASSES * N; ++i) {
@@ -167,8 +176,6 @@ inline bool gather_teams(Values (&sums)[PACKS_DOWN * N][PACKS_ACROSS], Values* r
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(Problem problem) {
     extern __shared__ Stage stages[];
     await_previous_kernel();
-    // No launch is empty. The branch ends a basic block, without which the largest tile spills registers.
-    if (opaque(problem.depth) == 0) return;
     const Share<TILE_ROWS, TILE_COLS> share(problem);
     Carrier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
     Carrier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);

@@ -1,9 +1,9 @@
-//! Launches the kernels that factor a panel.
+//! Launches the kernels that factor a panel for LU.
 
 use super::plan::{
     self, LEAST_THREADS, Leaf, Limits, MOST_BLOCKS, RegisterTile, SMALL_ORDERS, SQUARE_ORDER, Schedule, TALL_LEAF,
 };
-use super::{PANEL, SMALL, SQUARE, STRIPS, TALL, THREADS, swap_variant};
+use super::{PANEL, SMALL, SQUARE, TALL, THREADS};
 use crate::core::ViewMut;
 use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
 use crate::engine::cuda::kernels::Cuda;
@@ -68,16 +68,10 @@ impl Cuda {
             return Ok(Leaf::Square);
         }
         let properties = self.gpu.properties();
-        let largest_cluster = match self.tier {
-            CudaTier::Hopper => {
-                self.gpu.largest_cluster(|| self.gpu.kernel(swap_variant(dtype, STRIPS[0]), c"swap_rows"))?
-            }
-            CudaTier::Portable => 1,
-        };
         let limits = Limits {
             multiprocessors: properties.multiprocessors,
             shared_bytes: properties.shared_bytes,
-            largest_cluster: largest_cluster.min(MOST_BLOCKS),
+            largest_cluster: self.largest_cluster(dtype)?,
         };
         Ok(Leaf::choose(limits, dtype, rows, len))
     }

@@ -1,5 +1,8 @@
-//! The GPU's primitives for LU and for solving from the factors. Each takes a batch, which may have one matrix.
+//! The GPU's primitives for factoring panels and for solving from the factors. Each takes a batch, which may have one matrix.
 
+mod blocking;
+mod cholesky;
+mod householder;
 mod leaf;
 mod plan;
 
@@ -14,10 +17,11 @@ use crate::engine::cuda::runtime::{Launch, WARP};
 use crate::{CudaTier, DType, Float, Result, cuda_source};
 
 static PIVOT: Source = cuda_source!("pivot.cuh");
+static MEET: Source = cuda_source!("meet.cuh");
 static EXCHANGE: Source = cuda_source!("exchange.cuh");
 static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, HOPPER);
 static SMALL: Source = cuda_source!("small.cu", PIVOT, DIVIDE, SUMMARY);
-static TALL: Source = cuda_source!("tall.cu", PIVOT, DIVIDE);
+static TALL: Source = cuda_source!("tall.cu", MEET, PIVOT, DIVIDE);
 static SWAP: Source = cuda_source!("swap.cu");
 static SQUARE: Source = cuda_source!("square.cu", PIVOT, DIVIDE);
 static TRIANGLE: Source = cuda_source!("triangle.cu", PIVOT, DIVIDE);
@@ -49,7 +53,9 @@ pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
     for dtype in [DType::F32, DType::F64] {
         all.extend(STRIPS.map(|strip| swap_variant(dtype, strip)));
         all.extend(TRIANGLES.into_iter().flat_map(|order| SIDES.map(|sides| triangle_variant(dtype, order, sides))));
-        all.extend(leaf::variants(tier, dtype));
+        all.extend(
+            leaf::variants(tier, dtype).chain(cholesky::variants(dtype)).chain(householder::variants(tier, dtype)),
+        );
     }
     all
 }
@@ -69,6 +75,15 @@ struct RawSystem {
 }
 
 impl Cuda {
+    /// The most blocks that can share a panel through each other's shared memory.
+    fn largest_cluster(&self, dtype: DType) -> Result<usize> {
+        let any_kernel = || self.gpu.kernel(swap_variant(dtype, STRIPS[0]), c"swap_rows");
+        match self.tier {
+            CudaTier::Hopper => Ok(self.gpu.largest_cluster(any_kernel)?.min(plan::MOST_BLOCKS)),
+            CudaTier::Portable => Ok(1),
+        }
+    }
+
     pub fn exchange<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {
         let (gpu, (_, cols), len) = (self.gpu, a.shape(), a.len());
         let strip = STRIPS[usize::from(cols > STRIPS[0])];

@@ -1,12 +1,11 @@
 // Factors a panel of any height and at most LEAF columns. Each block owns a slab of rows, in shared memory if it fits.
 // For each column, every block offers its best row to all the others through global memory, so a column costs one
 // exchange.
+#include "meet.cuh"
 #include "pivot.cuh"
 
 constexpr int WARPS = THREADS / WARP;
-constexpr int PITCH = LEAF + 1;       // odd, so that threads on different rows use different banks
-constexpr u32 MOST_POLLS = 1u << 24;  // several seconds
-constexpr u32 GAVE_UP = 1u << 31;
+constexpr int PITCH = LEAF + 1;  // odd, so that threads on different rows use different banks
 static_assert(LEAF <= WARP, "one warp moves a row");
 
 using Entry = CandidateAt<i64>;
@@ -23,24 +22,6 @@ inline Entry best_in_warp(Entry mine) {
         if (other.beats(mine)) mine = other;
     }
     return mine;
-}
-
-// Called by one warp of each block. Returns false if some block never came, and makes sure that all the others
-// then return false too.
-inline bool meet(u32* arrivals, u32 expected) {
-    __threadfence();
-    __syncwarp();
-    u32 seen = 0;
-    if (threadIdx.x == 0) {
-        atomicAdd(arrivals, 1);
-        for (u32 polls = 0; seen < expected; ++polls) {
-            if (polls == MOST_POLLS) atomicOr(arrivals, GAVE_UP);
-            seen = *static_cast<volatile u32*>(arrivals);
-        }
-    }
-    seen = shuffle(seen, 0);
-    __threadfence();
-    return seen < GAVE_UP;
 }
 
 inline void copy_slab(Matrix<T> from, Matrix<T> to, bool runs_down) {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use crate::engine::cuda::runtime::{DeviceBuffer, Gpu};
+use crate::engine::cuda::runtime::{DeviceBuffer, Gpu, check_not_capturing};
 use crate::{MatMut, Order, Result};
 
 /// `Overflow` of `reduction.cuh`.
@@ -35,6 +35,7 @@ impl Gpu {
         &'static self,
         launch: impl FnOnce(Overflow) -> Result<()>,
     ) -> Result<Option<usize>> {
+        check_not_capturing()?;
         let (idle, ordinal) = (|| IDLE.lock().unwrap_or_else(PoisonError::into_inner), self.ordinal());
         let found = idle().extract_if(.., |watch| watch.ordinal == ordinal).next();
         let mut watch = found.map_or_else(
@@ -47,7 +48,8 @@ impl Gpu {
     }
 
     fn watch(&'static self, watch: &mut Watch, launch: impl FnOnce(Overflow) -> Result<()>) -> Result<Option<usize>> {
-        let new = || self.allocate(1, 1).and_then(|mut first| self.fill(first.matrix(1, 1, 1), -1).map(|()| first));
+        let new =
+            || self.allocate_to_keep(1).and_then(|mut first| self.fill(first.matrix(1, 1, 1), -1).map(|()| first));
         let mut first = watch.first.take().map_or_else(new, Ok)?;
         watch.has_happened.store(0, Ordering::Relaxed);
         launch(Overflow { first: first.as_ptr(), has_happened: watch.has_happened.as_ptr() })

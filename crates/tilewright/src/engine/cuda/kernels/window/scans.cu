@@ -115,7 +115,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     const i64 from = tile.first - slide.lead;
 
     const Values own{tile.load(room, from, tile.span + max(width - 1, 0), missing()) + tile.offset(), pitch};
-    Values ahead = own.from(width - 1);
+    Values ahead = own.from(int(opaque(u32(width))) - 1);  // Opaque, or a strided i64 minimum spills on Blackwell.
     Part middle = Part::none();
     if (middles) {
         T* const second = reinterpret_cast<T*>(memory + room_bytes / 32);

@@ -1,0 +1,229 @@
+//! QR factors, and least squares.
+
+use anyhow::{Context, Result, ensure};
+use tilewright::internal::{QrOutputs, qr_into};
+use tilewright::{BatchMut, BatchRef, Device, Error, Float, Host, Mat, Order, Resident};
+
+use crate::arena::{Arena, Arrangement, Residence};
+use crate::data::{Random, constant, identity, mapped};
+use crate::realistic::kernel_matrix;
+use crate::reference::factors::{check_qr, probe_qr};
+use crate::reference::product::{largest_difference, plain};
+use crate::reference::{check_same, max_norm, widened};
+use crate::spectra::{families as spectra, graded};
+
+fn check_near<T: Float>(found: &Mat<T>, wanted: &Mat<f64>, roundoffs: f64) -> Result<()> {
+    ensure!(found.shape() == wanted.shape(), "the shape is {:?}", found.shape());
+    let error = largest_difference(widened(found.view())?.view(), wanted.view());
+    ensure!(error <= roundoffs * T::UNIT_ROUNDOFF * max_norm(wanted.view()), "the error is {error:e}");
+    Ok(())
+}
+
+fn check_all<T: Float, P: Residence>(
+    device: &Device,
+    a: &Mat<T>,
+    block: Option<usize>,
+    random: &mut Random,
+) -> Result<()> {
+    let stored = Arena::<T, P>::new(device, a, random.pick(&Arrangement::ALL))?;
+    let qr = match block {
+        Some(block) => device.qr_in_blocks(stored.view()?, block)?,
+        None => device.qr(stored.view()?)?,
+    };
+    let (r, q) = (P::fetch(&qr.r()?)?, P::fetch(&qr.complete_q()?)?);
+    check_qr(a, &P::fetch(&qr.q()?)?, &r).and_then(|()| check_qr(a, &q, &r))?;
+    let b = random.uniform::<T>(a.rows(), 3)?;
+    check_near(&qr.apply_q(&b)?, &plain(q.view(), b.view())?, 100.0)?;
+    check_near(&qr.apply_q_transposed(&b)?, &plain(q.t(), b.view())?, 100.0)?;
+    stored.check_unchanged()
+}
+
+pub fn families<T: Float>(device: &Device) -> Result<()> {
+    let mut random = Random::new(100);
+    let shapes = [(0, 3), (3, 0), (1, 1), (1, 4), (5, 1), (9, 9), (33, 32), (40, 70), (130, 50), (100, 100)];
+    for (shape @ (m, n), block) in
+        shapes.into_iter().zip([None, None, None, Some(2), None, Some(1), None, Some(7), None, Some(80)])
+    {
+        let (g, tiny) = (random.normal::<T>(m, n)?, T::min_positive_value().widen());
+        let special = [
+            Mat::zeros(m, n)?,
+            constant(m, n, 1.0)?,
+            mapped(&g, |i, j, _| if j % 5 == 2 { 0.0 } else { g[(i, j % 3)].widen() })?,
+            mapped(&g, |i, j, x| f64::from(i == j) + x * T::UNIT_ROUNDOFF)?,
+            mapped(&g, |i, j, x| if i <= j { x } else { x * tiny.sqrt() / 1e3 })?,
+            mapped(&g, |_, j, x| x * tiny.powf(0.7 * (j % 3) as f64 - 0.7))?,
+        ];
+        let graded = spectra::<T>().map(|(condition, scale)| graded::<T>(shape, condition, scale, false));
+        for (family, a) in graded.into_iter().chain(special.map(Ok)).enumerate() {
+            let outcome = match random.index(..2) {
+                0 => check_all::<T, Host>(device, &a?, block, &mut random),
+                _ => check_all::<T, Resident>(device, &a?, block, &mut random),
+            };
+            outcome.with_context(|| format!("{m}×{n}, family {family}"))?;
+        }
+    }
+    let unchanged = device.qr(identity::<T>(70, 3.0)?)?;
+    check_same(&unchanged.q()?, &identity(70, 1.0)?).and_then(|()| check_same(&unchanged.tau()?, &Mat::zeros(70, 1)?))
+}
+
+fn probe<T: Float>(device: &Device, a: &Mat<T>) -> Result<()> {
+    let (mut packed, mut tau) = (Mat::zeros(a.rows(), a.cols())?, Mat::zeros(a.cols(), 1)?);
+    let outputs = [BatchMut::stacked(packed.view_mut(), 1)?, BatchMut::stacked(tau.view_mut(), 1)?];
+    qr_into(device, BatchRef::stacked(a.view(), 1)?, QrOutputs::Packed(outputs))?;
+    probe_qr(a, &packed.view().to_mat(Order::ColMajor)?, tau.as_slice()).map(drop)
+}
+
+/// Heights for one block, a cluster, a cooperative launch, and more than the card's registers hold.
+pub fn tall_panels<T: Float>(device: &Device) -> Result<()> {
+    let mut random = Random::new(101);
+    for (m, n) in [(512, 32), (513, 5), (3000, 40), (8192, 7), (9000, 33), (80_000, 9)] {
+        let a = mapped(&random.normal::<T>(m, n)?, |i, j, x| (x + 3.0) * if i == m - 1 && j == 1 { 1e3 } else { 1.0 })?;
+        probe(device, &a).with_context(|| format!("{m}×{n}"))?;
+        let qr = device.qr(&a)?;
+        check_qr(&a, &qr.q()?, &qr.r()?).with_context(|| format!("{m}×{n}"))?;
+    }
+    Ok(())
+}
+
+/// Large enough for look-ahead, whole and streamed.
+pub fn kernel_matrices<T: Float>(device: &Device) -> Result<()> {
+    let a = kernel_matrix::<T>(760)?;
+    let qr = device.qr_in_blocks(&a, 130)?;
+    probe_qr(&a, &qr.factors()?.view().to_mat(Order::ColMajor)?, qr.tau()?.as_slice())?;
+    probe(device, &a).and_then(|()| probe(&device.clone().with_memory_limit(2 << 20)?, &a))
+}
+
+pub fn batches<T: Float>(device: &Device) -> Result<()> {
+    let mut random = Random::new(102);
+    for (m, n, len) in [(8, 8, 40), (5, 20, 3), (70, 45, 4), (600, 34, 3)] {
+        let (stack, side) = (random.normal::<T>(len * m, n)?, m.min(n));
+        let given = device.upload(&stack)?;
+        let (a, kept) =
+            (BatchRef::stacked(given.view(), len)?, device.qr_batched(BatchRef::stacked(stack.view(), len)?)?);
+        let (mut q, mut r) = (device.filled(len * m, side, T::nan())?, device.filled(len * side, n, T::nan())?);
+        qr_into(
+            device,
+            a,
+            QrOutputs::Both([BatchMut::stacked(q.view_mut(), len)?, BatchMut::stacked(r.view_mut(), len)?]),
+        )?;
+        for (q, r) in [(q.download()?, r.download()?), (kept.q()?, kept.r()?)] {
+            for index in 0..len {
+                let [a, q, r] = [&stack, &q, &r].map(|of| member(of, index, len));
+                check_qr(&a?, &q?, &r?).with_context(|| format!("{m}×{n}, matrix {index}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn member<T: Float>(stack: &Mat<T>, index: usize, len: usize) -> Result<Mat<T>> {
+    Ok(BatchRef::stacked(stack.view(), len)?.get(index).context("a member")?.to_mat(Order::RowMajor)?)
+}
+
+/// A and B, the exact solution of least norm, and its sums of squares.
+type Known<T> = ([Mat<T>; 2], Mat<f64>, Vec<f64>);
+
+/// A system of whole numbers with this rank.
+///
+/// The solution is a combination of rows. Where there is room, rows come in equal pairs, and a residual that has opposite
+/// values in each pair is orthogonal to every column.
+fn known_system<T: Float>(random: &mut Random, (m, n): (usize, usize), rank: usize) -> Result<Known<T>> {
+    let dominant = |rows, random: &mut Random| {
+        mapped(&random.integers::<f64>(rows, rank, 1)?, |i, j, x| if i == j { 16.0 } else { x })
+    };
+    let (pairs, right) = ((m - rank).min(m / 2), dominant(n, random)?);
+    let distinct = plain(dominant(m - pairs, random)?.view(), right.t())?;
+    let a = Mat::from_fn(m, n, |i, j| distinct[(i % (m - pairs), j)])?;
+    let (x, noise) =
+        (plain(right.view(), random.integers::<f64>(rank, 2, 2)?.view())?, random.integers::<f64>(pairs, 2, 9)?);
+    let residual = |i: usize, j: usize| match i.checked_sub(m - pairs) {
+        Some(first) => -noise[(first, j)],
+        None => noise.view().get(i, j).unwrap_or(0.0),
+    };
+    let b = mapped(&plain(a.view(), x.view())?, |i, j, value| value + residual(i, j))?;
+    let narrowed = |wide: &Mat<f64>| Mat::from_fn(wide.rows(), wide.cols(), |i, j| T::narrow(wide[(i, j)]));
+    let squares = (0..2).map(|j| (0..m).map(|i| residual(i, j).powi(2)).sum()).collect();
+    Ok(([narrowed(&a)?, narrowed(&b)?], x, squares))
+}
+
+pub fn least_squares<T: Float>(device: &Device) -> Result<()> {
+    let (mut random, limited) = (Random::new(103), device.clone().with_memory_limit(2 << 20)?);
+    let full =
+        [(1, 1, 1), (9, 1, 1), (1, 6, 1), (30, 30, 30), (200, 40, 40), (40, 90, 40), (20_011, 9, 9), (9000, 40, 40)];
+    let deficient = [(2, 2, 1), (50, 20, 1), (60, 60, 41), (25, 70, 12), (12_345, 12, 7), (7, 4, 0)];
+    for (m, n, rank) in full.into_iter().chain(deficient) {
+        let ([a, b], x, squares) = known_system::<T>(&mut random, (m, n), rank)?;
+        let resident = device.lstsq(device.upload(&a)?, device.upload(&b)?)?;
+        let streamed = limited.lstsq(&a, &b)?;
+        let fits = [
+            (resident.solution.download()?, resident.residuals, resident.ranks),
+            (streamed.solution, streamed.residuals, streamed.ranks),
+        ];
+        for (solution, residuals, ranks) in fits {
+            ensure!(ranks == [rank], "{m}×{n} of rank {rank} gave {ranks:?}");
+            check_near(&solution, &x, 400.0).with_context(|| format!("{m}×{n} of rank {rank}"))?;
+            let slack = 100.0 * T::UNIT_ROUNDOFF * max_norm(b.view()) * (m as f64).sqrt();
+            let is_near = |(found, wanted): (&T, &f64)| (found.widen().sqrt() - wanted.sqrt()).abs() <= slack;
+            ensure!(residuals.iter().zip(&squares).all(is_near), "{m}×{n}: {residuals:?}, not {squares:?}");
+        }
+    }
+    Ok(())
+}
+
+/// The rank counts the singular values above `rcond` times the largest, at any scale.
+pub fn ranks<T: Float>(device: &Device) -> Result<()> {
+    for shape @ (m, _) in [(41, 41), (90, 41), (41, 60)] {
+        for (_, scale) in spectra::<T>().into_iter().skip(2) {
+            // Each value is 10^0.1 times the next.
+            let (a, b) = (graded::<T>(shape, 1e4, scale, false)?, constant(m, 1, scale)?);
+            for (rcond, rank) in
+                [(None, 41), (Some(0.0), 41), (Some(1.1e-4), 40), (Some(0.09), 11), (Some(0.9), 1), (Some(2.0), 0)]
+            {
+                let fit = device.lstsq_with(&a, &b, rcond)?;
+                ensure!(
+                    fit.ranks == [rank] && max_norm(fit.solution.view()) < 1e6,
+                    "{shape:?}, {scale:e}, {rcond:?}: {fit:?}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn least_squares_in_batches<T: Float>(device: &Device) -> Result<()> {
+    let mut random = Random::new(104);
+    for (m, n) in [(20, 6), (6, 20)] {
+        let systems = [6, 3, 6]
+            .map(|rank| known_system::<T>(&mut random, (m, n), rank))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        let stack =
+            |part: usize| Mat::from_fn(3 * m, systems[0].0[part].cols(), |i, j| systems[i / m].0[part][(i % m, j)]);
+        let (a, b) = (stack(0)?, stack(1)?);
+        let fit = device.lstsq_batched(BatchRef::stacked(a.view(), 3)?, BatchRef::stacked(b.view(), 3)?, None)?;
+        ensure!(fit.ranks == [6, 3, 6], "{fit:?}");
+        (0..3).try_for_each(|index| check_near(&member(&fit.solution, index, 3)?, &systems[index].1, 400.0))?;
+    }
+    Ok(())
+}
+
+pub fn special_systems(device: &Device) -> Result<()> {
+    let zeros = Mat::<f64>::zeros;
+    let fit = device.lstsq(zeros(3, 0)?, [1.0, 2.0, 2.0])?;
+    ensure!((fit.solution.shape(), &fit.residuals[..], &fit.ranks[..]) == ((0, 1), &[9.0], &[0]), "{fit:?}");
+    check_same(&device.lstsq(zeros(0, 3)?, zeros(0, 2)?)?.solution, &zeros(3, 2)?)?;
+    ensure!(device.lstsq(constant(5, 3, 1.0)?, zeros(5, 0)?)?.ranks == [1]);
+
+    let (a, b) = (graded::<f64>((60, 10), 10.0, 1.0, false)?, constant(60, 2, 1.0)?);
+    let spoiled = |of: &Mat<f64>, value| mapped(of, |i, j, x| if (i, j) == (59, 1) { value } else { x });
+    for value in [f64::NAN, f64::INFINITY] {
+        ensure!(matches!(device.lstsq(spoiled(&a, value)?, &b), Err(Error::NotFinite)));
+        ensure!(matches!(device.lstsq(spoiled(&a, value)?.t(), [1.0; 10]), Err(Error::NotFinite)));
+        let x = device.lstsq(&a, spoiled(&b, value)?)?.solution;
+        ensure!((0..10).all(|i| x[(i, 0)].is_finite() && !x[(i, 1)].is_finite()), "a right side spoiled another");
+    }
+    ensure!(matches!(device.lstsq(&a, [1.0; 10]), Err(Error::Shape(_))));
+    ensure!(matches!(device.lstsq_with(&a, &b, Some(f64::NAN)), Err(Error::InvalidArgument(_))));
+    ensure!(device.lu(&a)?.solve(&b).is_err_and(|error| error.to_string().contains("lstsq")));
+    Ok(())
+}

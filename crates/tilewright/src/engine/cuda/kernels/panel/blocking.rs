@@ -1,0 +1,32 @@
+//! The GPU's block sizes for Cholesky, QR and symmetric products.
+
+use super::plan::MOST_BLOCKS;
+use super::{WARP, cholesky, householder};
+use crate::core::primitive::{Blocking, Widths};
+use crate::engine::cuda::kernels::Cuda;
+use crate::{CudaTier, DType};
+
+impl Cuda {
+    /// A batch hides its panels' waits, and the products of f32 halves need more depth than those of f64.
+    pub fn block_sizes(&self, dtype: DType, side: usize) -> Blocking {
+        let is_single = match dtype {
+            DType::F32 => true,
+            DType::F64 | DType::I32 | DType::I64 => false,
+        };
+        let (cholesky, qr) = match side {
+            ..=512 => (128, 32),
+            513..=2048 => (128, 64),
+            2049..=4096 => (256, 128),
+            4097..=12288 => (512, 256),
+            _ if is_single => (1024, 512),
+            _ => (512, 256),
+        };
+        let team = if self.tier == CudaTier::Hopper { MOST_BLOCKS / 2 } else { 1 };
+        Blocking {
+            cholesky: Widths { block: cholesky, leaf: cholesky::LARGEST_ORDER },
+            qr: Widths { block: qr, leaf: WARP },
+            tall_block: (16 * side).next_power_of_two().clamp(householder::BLOCK_ROWS, team * householder::BLOCK_ROWS),
+            whole_square: if is_single { 2048 } else { 1024 },
+        }
+    }
+}

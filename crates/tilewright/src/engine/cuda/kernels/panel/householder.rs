@@ -1,0 +1,104 @@
+//! Launches the kernel that factors a panel by Householder reflections.
+
+use super::plan::MOST_BLOCKS;
+use super::{HOPPER, MEET};
+use crate::core::primitive::{BlockReflector, IDENTITY_EXPONENT, QrPanel};
+use crate::engine::cuda::kernels::Cuda;
+use crate::engine::cuda::runtime::compile::{Source, Variant};
+use crate::engine::cuda::runtime::{Launch, WARP};
+use crate::{CudaTier, DType, Float, Result, cuda_source};
+
+static SOURCE: Source = cuda_source!("householder.cu", MEET, HOPPER);
+
+/// The most threads in a block, and so the most rows, since a warp holds a square.
+pub(super) const BLOCK_ROWS: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Schedule {
+    OneBlock,
+    Cluster,
+    Cooperative,
+}
+
+/// `Team` of `householder.cu`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Team<T> {
+    blocks: u32,
+    inboxes: *mut T,
+    arrivals: *mut T,
+    alarm: *mut u32,
+}
+
+fn variant(dtype: DType, schedule: Schedule) -> Variant {
+    Variant::new(&SOURCE, dtype)
+        .number("ROWS", WARP / 4)
+        .number("MOST_THREADS", BLOCK_ROWS)
+        .number("MOST_BLOCKS", MOST_BLOCKS)
+        .number("IDENTITY_EXPONENT", IDENTITY_EXPONENT)
+        .number("CLUSTERED", schedule == Schedule::Cluster)
+        .number("COOPERATIVE", schedule == Schedule::Cooperative)
+}
+
+pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
+    let schedules = [Schedule::OneBlock, Schedule::Cooperative].into_iter();
+    schedules.chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster)).map(move |it| variant(dtype, it))
+}
+
+impl Cuda {
+    /// How each of `len` panels with these rows is shared, and by how many blocks.
+    fn schedule(&self, dtype: DType, rows: usize, len: usize) -> Result<(Schedule, usize)> {
+        let (needed, multiprocessors) = (rows.div_ceil(BLOCK_ROWS), self.gpu.properties().multiprocessors);
+        if needed == 1 {
+            return Ok((Schedule::OneBlock, 1));
+        }
+        Ok(match (needed.next_power_of_two(), self.largest_cluster(dtype)?) {
+            // Twice the blocks are done sooner, if the card has room for them.
+            (blocks, largest) if 2 * blocks <= largest && 2 * blocks * len <= multiprocessors => {
+                (Schedule::Cluster, 2 * blocks)
+            }
+            (blocks, largest) if blocks <= largest => (Schedule::Cluster, blocks),
+            _ => (Schedule::Cooperative, needed.min(multiprocessors)),
+        })
+    }
+
+    pub fn factor_householder<T: Float>(&self, panel: QrPanel<T>) -> Result<()> {
+        let QrPanel { source, mut factors, mut taus, mut block } = panel;
+        let (gpu, (rows, cols), len) = (self.gpu, factors.shape(), factors.len());
+        assert!(cols <= rows.min(WARP) && (taus.len(), taus.shape()) == (len, (cols, 1)));
+        assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
+        let (schedule, blocks) = self.schedule(T::DTYPE, rows, len)?;
+        let kernel = gpu.kernel(variant(T::DTYPE, schedule), c"factor")?;
+        let threads = rows.div_ceil(blocks).next_multiple_of(WARP).min(BLOCK_ROWS);
+        let mut launch = |members: std::ops::Range<usize>, launch: Launch, inboxes: *mut T| {
+            let to = gpu.outputs(&mut factors.view_mut().sub(members.clone()));
+            let from = source.map_or(to, |source| gpu.inputs(source.sub(members.clone())));
+            let [vectors, gram] =
+                block.as_mut().map_or([to.without_origin(); 2], |BlockReflector { vectors, gram }| {
+                    assert_eq!((vectors.shape(), gram.shape()), ((rows, cols), (cols, cols)));
+                    [
+                        gpu.outputs(&mut vectors.view_mut().sub(members.clone())),
+                        gpu.outputs(&mut gram.view_mut().sub(members.clone())),
+                    ]
+                });
+            let arrivals = inboxes.wrapping_add(2 * (blocks + 1) * WARP);
+            let team = Team { blocks: blocks as u32, inboxes, arrivals, alarm: gpu.alarm() };
+            let taus = gpu.outputs(&mut taus.view_mut().sub(members));
+            // SAFETY: the shapes agree, and the blocks cover the rows or, in a cooperative launch, pass over them.
+            unsafe { kernel.launch(launch, &[&from, &to, &taus, &vectors, &gram, &team]) }
+        };
+        if schedule != Schedule::Cooperative {
+            return launch(
+                0..len,
+                Launch::new(len * blocks, threads).in_clusters(blocks).overlapping(),
+                std::ptr::null_mut(),
+            );
+        }
+        // One more line at the end holds the count of arrivals.
+        let mut inboxes = gpu.allocate::<T>(2 * (blocks + 1) + 1, WARP)?;
+        (0..len).try_for_each(|index| {
+            inboxes.clear(inboxes.len())?;
+            launch(index..index + 1, Launch::new(blocks, threads).cooperative(), inboxes.as_ptr())
+        })
+    }
+}

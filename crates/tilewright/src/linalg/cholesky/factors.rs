@@ -1,0 +1,101 @@
+//! The Cholesky factors of a batch, as an engine holds them.
+
+use super::potrf::potrf;
+use crate::core::alloc::collected;
+use crate::core::primitive::{Above, Diagonal, Norm, Sides, Uplo};
+use crate::core::summary::Summary;
+use crate::core::{Views, ViewsMut};
+use crate::exec::stage::Exec;
+use crate::linalg::condition::Solver;
+use crate::linalg::symmetric;
+use crate::linalg::triangular::{substitute, summarise};
+use crate::linalg::verdict::{read_flagged, read_summaries};
+use crate::{DeviceMat, Error, Fallback, Float, Result};
+
+/// L, and then its transpose.
+pub(super) const BOTH_TRIANGLES: [(bool, Uplo); 2] = [(false, Uplo::Lower), (true, Uplo::Upper)];
+
+pub(in crate::linalg) struct Roots<T: Float> {
+    exec: Exec,
+    /// One matrix below the other, with zeros above each diagonal.
+    pub lower: DeviceMat<T>,
+    /// With the norms of the matrices, and the determinants of their factors.
+    summaries: DeviceMat<f64>,
+    len: usize,
+}
+
+/// The error for the first matrix that has no factor.
+pub(super) fn check_definite(flagged: &[Summary]) -> Result<()> {
+    flagged.iter().position(|summary| summary.has(Summary::SINGULAR)).map_or(Ok(()), |index| {
+        let (minor, member) = (flagged[index].first_zero as usize + 1, (flagged.len() > 1).then_some(index));
+        Err(Error::NotPositiveDefinite { minor, member })
+    })
+}
+
+/// The symmetric matrices with these lower triangles, one below the other in the engine's memory.
+pub(super) fn mirrored<T: Float>(exec: &Exec, a: Views<T>) -> Result<DeviceMat<T>> {
+    exec.check_may_wait()?;
+    let mut whole = exec.allocate(a.shape().0.saturating_mul(a.len()), a.shape().0)?;
+    exec.copy_lower(a, whole.members_mut(a.len()), Above::Mirrored).map(|()| whole)
+}
+
+impl<T: Float> Roots<T> {
+    /// Factors a copy of each lower triangle. It does not wait.
+    pub fn of(exec: &Exec, a: Views<T>, block: Option<usize>) -> Result<Self> {
+        Self::in_place(exec, mirrored(exec, a)?, a.len(), block)
+    }
+
+    fn in_place(exec: &Exec, mut lower: DeviceMat<T>, len: usize, block: Option<usize>) -> Result<Self> {
+        let sums = exec.column_norms(lower.members(len), Norm::Sum)?;
+        potrf(exec, None, lower.members_mut(len), block)?;
+        Ok(Self { exec: exec.clone(), summaries: summarise(exec, lower.members(len), Some(&sums))?, lower, len })
+    }
+
+    /// Waits for the verdict, and gives the summaries if any has a flag.
+    pub fn review(&self) -> Result<Vec<Summary>> {
+        let flagged = read_flagged(&self.exec, self.summaries.view())?;
+        check_definite(&flagged).map(|()| flagged)
+    }
+
+    pub fn log_determinants(&self) -> Result<Vec<T>> {
+        let summaries = read_summaries(&self.exec, self.summaries.view())?;
+        collected(self.len, summaries.iter().map(|summary| summary.slogdet::<T>().1 * T::narrow(2.0)))
+    }
+}
+
+pub(super) fn factor_narrow(exec: &Exec, a: DeviceMat<f32>, len: usize) -> Result<Result<Roots<f32>, Fallback>> {
+    let roots = Roots::in_place(exec, a, len, None)?;
+    match roots.review() {
+        Err(Error::NotPositiveDefinite { .. }) => Ok(Err(Fallback::Singular)),
+        outcome => outcome.map(|_| Ok(roots)),
+    }
+}
+
+impl<T: Float> Solver<T> for Roots<T> {
+    fn exec(&self) -> &Exec {
+        &self.exec
+    }
+
+    fn size(&self) -> (usize, usize) {
+        (self.len, self.lower.cols())
+    }
+
+    fn summaries(&self) -> &DeviceMat<f64> {
+        &self.summaries
+    }
+
+    fn summaries_mut(&mut self) -> &mut DeviceMat<f64> {
+        &mut self.summaries
+    }
+
+    fn solve(&self, _: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
+        let (exec, lower) = (&self.exec, self.lower.members(self.len));
+        if !matches!(b, Sides::Identity) {
+            return substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES, b, x);
+        }
+        // As L⁻ᵀ * L⁻¹, an inverse is exactly symmetric.
+        let mut inverses = exec.allocate(self.lower.rows(), self.lower.cols())?;
+        substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES[..1], b, inverses.members_mut(self.len))?;
+        symmetric::multiply(exec, T::one(), inverses.members(self.len).t(), T::zero(), x)
+    }
+}

@@ -1,0 +1,260 @@
+//! Least squares. QR reduces a system to a triangle, which is solved with if a bound shows that it has full rank. Any
+//! other goes to the singular value decomposition, in f64.
+
+use std::fmt;
+
+use super::reflectors::Householder;
+use super::svd;
+use super::tall::Tall;
+use crate::core::alloc::{collected, filled};
+use crate::core::primitive::{Above, Diagonal, Norm, Trsm, Uplo, larger};
+use crate::core::view::Location;
+use crate::core::{Views, ViewsMut};
+use crate::exec::cost::Work;
+use crate::exec::stage::Exec;
+use crate::linalg::triangular::solve;
+use crate::linalg::verdict::span;
+use crate::{
+    BatchMut, BatchRef, DType, Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Place, Resident, Result,
+};
+
+/// What a tall matrix holds on a GPU at a time, and what it holds on the CPU, where new memory is slow to touch.
+const SLAB_BYTES: [usize; 2] = [1 << 30, 16 << 20];
+/// The rounding errors of QR, in units of the type's epsilon, that a triangle's least singular value must stand above.
+const NOISE: f64 = 64.0;
+
+/// The result of [`Device::lstsq`]. For a batch, each field has its matrices' parts one after the other.
+#[non_exhaustive]
+pub struct LeastSquares<T: Float, P: Place = Host> {
+    /// One solution in each column.
+    pub solution: Mat<T, P>,
+    /// `‖A * x - b‖₂²` for each right side.
+    pub residuals: Vec<T>,
+    /// The rank of each matrix.
+    pub ranks: Vec<usize>,
+}
+
+impl<T: Float, P: Place> fmt::Debug for LeastSquares<T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LeastSquares({:?}, ranks {:?})", self.solution, self.ranks)
+    }
+}
+
+/// What [`lstsq_into`] finds beside the solutions.
+pub struct Fit {
+    /// As in [`LeastSquares`].
+    pub residuals: Vec<f64>,
+    /// As in [`LeastSquares`].
+    pub ranks: Vec<usize>,
+}
+
+impl Device {
+    /// For each column of `b`, the `x` of least norm among those that make `‖A * x - b‖₂` least. `a` may have any shape
+    /// and any rank. The call waits for the device, and a tall host matrix passes through it in slabs.
+    ///
+    /// As in NumPy, singular values up to `max(m, n) * f64::EPSILON` times the largest count as zero. An f32 matrix whose
+    /// rank is in doubt is solved in f64. One that is not finite gives [`Error::NotFinite`].
+    ///
+    /// ```
+    /// use tilewright::{Device, MatRef};
+    ///
+    /// let a = MatRef::row_major(&[1.0, 1.0, 1.0, 1.0], 2, 2)?;
+    /// let fit = Device::cpu().lstsq(a, &[1.0, 3.0])?;
+    /// assert!(fit.ranks == [1] && fit.solution.as_slice().iter().all(|x: &f64| (x - 1.0).abs() < 1e-15));
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    #[doc(alias = "gels", alias = "gelsd")]
+    pub fn lstsq<T: Float, P: Place>(
+        &self,
+        a: impl Operand<Elem = T, Place = P>,
+        b: impl Operand<Elem = T, Place = P>,
+    ) -> Result<LeastSquares<T, P>> {
+        self.lstsq_with(a, b, None)
+    }
+
+    /// The same, where singular values up to `rcond` times the largest count as zero.
+    pub fn lstsq_with<T: Float, P: Place>(
+        &self,
+        a: impl Operand<Elem = T, Place = P>,
+        b: impl Operand<Elem = T, Place = P>,
+        rcond: Option<f64>,
+    ) -> Result<LeastSquares<T, P>> {
+        self.lstsq_batched(BatchRef::single(a.as_view()), BatchRef::single(b.as_view()), rcond)
+    }
+
+    /// The same for each system of a batch.
+    pub fn lstsq_batched<T: Float, P: Place>(
+        &self,
+        a: BatchRef<'_, T, P>,
+        b: BatchRef<'_, T, P>,
+        rcond: Option<f64>,
+    ) -> Result<LeastSquares<T, P>> {
+        let ((m, n), (rows, sides), len) = (a.shape(), b.shape(), a.len());
+        if b.len() != len {
+            return Err(Error::Shape(format!("there are {len} matrices, but {} right sides", b.len())));
+        }
+        if rows != m {
+            return Err(Error::Shape(format!("the matrix is {m}×{n}, but the right side has {rows} rows")));
+        }
+        let mut solution: Mat<T, P> =
+            self.mover()?.allocate(a.location(), (n.saturating_mul(len), sides), Order::RowMajor)?;
+        let Fit { residuals, ranks } = lstsq_into(self, [a, b], solution.members_mut(len).placed(), rcond)?;
+        Ok(LeastSquares {
+            solution,
+            residuals: collected(residuals.len(), residuals.into_iter().map(T::narrow))?,
+            ranks,
+        })
+    }
+}
+
+/// As [`Device::lstsq_batched`], into `x`, for shapes that agree.
+pub fn lstsq_into<T: Float, P: Place>(
+    device: &Device,
+    [a, b]: [BatchRef<T, P>; 2],
+    x: BatchMut<T, P>,
+    rcond: Option<f64>,
+) -> Result<Fit> {
+    let (a, b, mut x, (m, n)) = (a.placed(), b.placed(), x.placed::<Resident>(), a.shape());
+    let rcond = rcond.unwrap_or(m.max(n) as f64 * f64::EPSILON);
+    if rcond.is_nan() || rcond < 0.0 {
+        return Err(Error::InvalidArgument(format!("rcond is {rcond}, but must be 0 or more")));
+    }
+    // The sizes allow for a second try in f64.
+    let row_bytes = (n + b.shape().1).max(1).saturating_mul(size_of::<f64>());
+    let slab = |bytes: usize| {
+        if a.len() > 1 {
+            m
+        } else {
+            (bytes.min(device.memory_limit().map_or(bytes, |limit| limit / 8)) / row_bytes).max(4 * n).min(m)
+        }
+    };
+    let work = Work::householder::<T>((m, n), b.shape().1, slab(SLAB_BYTES[0]) * size_of::<f64>() / size_of::<T>());
+    let _span = span("lstsq", a);
+    device.run(work.times(a.len()), &[a.location(), b.location()], |exec| {
+        exec.check_may_wait()?;
+        let slab = if exec.location() == Location::Host {
+            slab(SLAB_BYTES[1].max(16 * n * row_bytes))
+        } else {
+            slab(SLAB_BYTES[0])
+        };
+        let problem = Problem { exec, a, b, rcond, slab };
+        match problem.solve::<T>(x.view_mut())? {
+            Some(fit) => Ok(fit),
+            None => Ok(problem.solve::<f64>(x.view_mut())?.expect("f64 decides every rank")),
+        }
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Problem<'a, S: Float> {
+    exec: &'a Exec,
+    a: Views<'a, S>,
+    b: Views<'a, S>,
+    rcond: f64,
+    slab: usize,
+}
+
+/// Copies between matrices that live anywhere and may differ in type.
+fn convert<S: Float, T: Float>(exec: &Exec, source: Views<S>, target: ViewsMut<T>) -> Result<()> {
+    if S::DTYPE == T::DTYPE {
+        return exec.copy(source.known_as(), target);
+    }
+    let stack: DeviceMat<S> = exec.mover.stack_of(source, exec.location())?;
+    let mut converted = exec.allocate(stack.rows(), stack.cols())?;
+    exec.mover.convert(stack.view().erased(), converted.view_mut().erased())?;
+    exec.copy(converted.members(source.len()), target)
+}
+
+impl<S: Float> Problem<'_, S> {
+    /// Computes in `T`. Gives nothing if that is f32 and a rank is in doubt.
+    fn solve<T: Float>(&self, mut x: ViewsMut<S>) -> Result<Option<Fit>> {
+        let (Self { exec, a, b, rcond, slab }, (m, n), len, sides) =
+            (*self, self.a.shape(), self.a.len(), self.b.shape().1);
+        if len == 0 || m.min(n) == 0 {
+            exec.near(x.view().location()).engine().scale_by(x.view_mut(), S::zero())?;
+            let near = exec.near(b.location());
+            let residuals = if m == 0 {
+                filled(len, sides, 0.0)?
+            } else {
+                near.to_host(near.column_norms(b, Norm::Squares)?)?.into_vec()
+            };
+            return Ok(Some(Fit { residuals, ranks: filled(len, 1, 0)? }));
+        }
+        if m >= n {
+            let (mut room, residuals) =
+                Tall { len, rows: m, unknowns: n, sides, slab }.reduce::<T>(exec, &|rows, target| {
+                    let (left, right) = target.split_cols(n);
+                    convert(exec, a.block(rows.clone(), 0..n), left)
+                        .and_then(|()| convert(exec, b.block(rows, 0..sides), right))
+                })?;
+            let (r, mut y) = room.members_mut(len).block(0..n, 0..n + sides).split_cols(n);
+            let fit = solve_triangles(exec, (r.view(), Uplo::Upper), y.view_mut(), rcond, residuals)?;
+            return convert(exec, y.view(), x).map(|()| fit);
+        }
+        // A is Rᵀ * Qᵀ, so a solution of least norm is Q times one for Rᵀ.
+        let qr = if S::DTYPE == T::DTYPE {
+            Householder::<T>::of(exec, a.t().known_as(), None)
+        } else {
+            let mut widened = exec.allocate(len * n, m)?;
+            convert(exec, a.t(), widened.members_mut(len))
+                .and_then(|()| Householder::of(exec, widened.members(len), None))
+        }?;
+        let (mut lower, mut room) = (exec.allocate(len * m, m)?, exec.allocate(len * n, sides)?);
+        exec.copy_lower(qr.packed.members(len).block(0..m, 0..m).t(), lower.members_mut(len), Above::Zero)?;
+        let (mut y, zeros) = room.members_mut(len).split_rows(m);
+        convert(exec, b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
+        let fit = solve_triangles(exec, (lower.members(len), Uplo::Lower), y, rcond, filled(len, sides, 0.0)?)?;
+        qr.reflectors().apply(exec, false, room.members_mut(len))?;
+        convert(exec, room.members(len), x).map(|()| fit)
+    }
+}
+
+/// Overwrites `y` with the solutions for triangles that have zeros on their other side.
+fn solve_triangles<T: Float>(
+    exec: &Exec,
+    (a, uplo): (Views<T>, Uplo),
+    mut y: ViewsMut<T>,
+    rcond: f64,
+    mut residuals: Vec<f64>,
+) -> Result<Option<Fit>> {
+    let ((n, sides), len, diagonal) = (y.shape(), y.len(), Diagonal::Stored);
+    let mut inverses = exec.allocate(len * n, n)?;
+    exec.engine().set_identity(inverses.members_mut(len))?;
+    solve(exec.engine(), Trsm { a, uplo, diagonal, b: inverses.members_mut(len) })?;
+    // The square of a matrix's 2-norm is at most its 1-norm times its ∞-norm.
+    let mut sums = exec.allocate(4 * len, n)?;
+    for (part, of) in [a, a.t(), inverses.members(len), inverses.members(len).t()].into_iter().enumerate() {
+        exec.engine().of().column_norms(of, Norm::Sum, sums.members_mut(4).at_mut(part))?;
+    }
+    let sums = exec.to_host(sums)?;
+    let norm =
+        |part: usize, index: usize| sums.as_slice()[(part * len + index) * n..][..n].iter().copied().fold(0.0, larger);
+    let is_narrow = T::DTYPE != DType::F64;
+    let least = if is_narrow { rcond.max(NOISE * T::epsilon().widen()) } else { 2.0 * rcond };
+    let is_clear = |index| (0..4).map(|part| norm(part, index).sqrt()).product::<f64>() * least < 1.0;
+    let doubtful = collected(len, (0..len).filter(|&index| !is_clear(index)))?;
+    if is_narrow && !doubtful.is_empty() {
+        return Ok(None);
+    }
+
+    let (mut ranks, mut deficient) = (filled(len, 1, n)?, Vec::new());
+    for index in doubtful {
+        let on_host =
+            |of: Views<T>| exec.mover.stack_of::<f64, _, Host>(of.sub(index..index + 1).known_as(), Location::Host);
+        let (triangle, mut x) = (on_host(a)?, on_host(y.view())?);
+        if !triangle.as_slice().iter().all(|value| value.is_finite()) {
+            return Err(Error::NotFinite);
+        }
+        let is_regular = (0..n).all(|i| triangle[(i, i)] != 0.0);
+        ranks[index] = svd::solve(&exec.on_cpu(), triangle, &mut x, rcond, &mut residuals[index * sides..][..sides])?;
+        // At full rank, substitution is the more accurate.
+        if ranks[index] < n || !is_regular {
+            deficient.push((index, x));
+        }
+    }
+    solve(exec.engine(), Trsm { a, uplo, diagonal, b: y.view_mut() })?;
+    for (index, x) in deficient {
+        exec.copy(x.members(1).known_as(), y.view_mut().sub(index..index + 1))?;
+    }
+    Ok(Some(Fit { residuals, ranks }))
+}

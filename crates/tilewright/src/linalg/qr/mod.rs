@@ -1,0 +1,8 @@
+//! Householder QR, and least squares.
+
+mod geqrf;
+pub(crate) mod lstsq;
+pub(crate) mod public;
+pub(super) mod reflectors;
+mod svd;
+mod tall;
