@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/performance.md: figures.sh BINARY SECTION...
-# The sections are products, lu, windows, host, classic and dgesv on a GPU, and cpu-P for P threads.
+# The sections are products, lu, factorisations, windows, host, classic and dgesv on a GPU, and cpu-P for P threads.
 set -uo pipefail
 binary=$1
 status=0
@@ -61,12 +61,23 @@ lu() {
     TILEWRIGHT_CUDA_TIER=portable bench lu --device cuda --samples 3 --sample-time 30 <<<"--sizes 1024,8192"
 }
 
+factorisations() {
+    for kind in cholesky qr; do
+        bench $kind --device cuda --samples 3 --sample-time 10 <<-END
+			--sizes 512,1024,2048,4096,8192,16384
+			--sizes 8192 --kernel
+		END
+    done
+}
+
 windows() {
     bench window --device cuda --samples 3 --sample-time 10 <<-END
 		--dtype f32,f64,i32,i64 --operations sum,mean,min --widths 32,4095,1048576
 		--dtype f32,f64,i32,i64 --operations sum,mean,max --widths 256 --series 16384
 		--dtype f32,f64 --widths 256 --series 16385
 		--dtype f32 --operations weighted --widths 3,17
+		--operations var,corr --widths 20,256,4096 --len 67108864
+		--operations ewm --widths 20 --len 67108864
 		--dtype f32 --series 20 --widths 8,256
 		--dtype f32 --series 100 --widths 8
 	END
@@ -117,7 +128,7 @@ cpu() {
 
 for section in "${@:2}"; do
     case $section in
-    products | lu | windows | host | classic | dgesv) $section ;;
+    products | lu | factorisations | windows | host | classic | dgesv) $section ;;
     cpu-*) cpu "${section#cpu-}" ;;
     *)
         echo "unknown section: $section" >&2

@@ -23,6 +23,7 @@ race_checks=(
     hopper::gemm::{tile_edges,random_shapes}::f{32,64} portable::gemm::tile_edges::f64
     hopper::accuracy::more_and_more hopper::doubt::batches hopper::panels::zero_columns::f{32,64} portable::panels::ties::f64
     hopper::lu::without_pivoting::f64 hopper::lu_batch::irregular_members::f64 hopper::stencil::taps::f32
+    hopper::{cholesky,qr}::batches::f64 hopper::rolling::random_shapes::f32
 )
 
 step "$here/tilewright" info
@@ -55,7 +56,7 @@ for task in ${*:-test memcheck racecheck soak bench}; do
         TILEWRIGHT_SOAK_SECONDS=120 step "$here/soak" --nocapture
         ;;
     bench)
-        "$here/figures.sh" "$here/tilewright" products lu windows host classic || status=1
+        "$here/figures.sh" "$here/tilewright" products lu factorisations windows host classic || status=1
         ;;
     *)
         echo "unknown task: $task" >&2

@@ -1,8 +1,9 @@
 //! Windows and stencils, beside a copy that moves as many bytes.
 
 use anyhow::{Context, Result, bail, ensure};
-use tilewright::{DType, Device, DeviceMat, Element, Float, Mat, MatRef};
+use tilewright::{DType, Decay, Device, DeviceMat, Element, Float, Mat, MatRef, WindowOptions};
 use tilewright_conformance::data::Random;
+use tilewright_conformance::reference::moments::{Statistic, check_decayed, quantised};
 use tilewright_conformance::reference::window::{Exact, Operation, Windows};
 
 use crate::Runner;
@@ -19,6 +20,12 @@ enum Timed {
     Max,
     /// A stencil with as many weights as the width, for floats
     Weighted,
+    /// The variance, for floats
+    Var,
+    /// The correlation of two series, for floats
+    Corr,
+    /// The exponentially weighted mean whose span is the width, for floats
+    Ewm,
 }
 
 /// The flags of `bench window`.
@@ -41,8 +48,8 @@ pub struct Options {
 /// Runs the benchmark for each of `dtypes`.
 pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<()> {
     dtypes.iter().try_for_each(|dtype| match dtype {
-        DType::F32 => compare::<f32>(runner, options, Some(weighted)),
-        DType::F64 => compare::<f64>(runner, options, Some(weighted)),
+        DType::F32 => compare::<f32>(runner, options, Some(of_floats)),
+        DType::F64 => compare::<f64>(runner, options, Some(of_floats)),
         DType::I32 => compare::<i32>(runner, options, None),
         DType::I64 => compare::<i64>(runner, options, None),
         _ => bail!("there is no window benchmark for {dtype}"),
@@ -62,9 +69,9 @@ struct Series<T: Element> {
     resident: DeviceMat<T>,
 }
 
-type Weighted<T> = for<'a> fn(&'a Series<T>, usize) -> Result<Method<'a>>;
+type OfFloats<T> = for<'a> fn(&'a Series<T>, Timed, usize) -> Result<Method<'a>>;
 
-fn compare<T: Exact>(runner: &mut Runner, options: &Options, weighted: Option<Weighted<T>>) -> Result<()> {
+fn compare<T: Exact>(runner: &mut Runner, options: &Options, of_floats: Option<OfFloats<T>>) -> Result<()> {
     let default_len = match (runner.effort.quick, runner.gpu) {
         (true, _) => 1 << 20,
         (false, Some(_)) => 1 << 28,
@@ -73,7 +80,7 @@ fn compare<T: Exact>(runner: &mut Runner, options: &Options, weighted: Option<We
     let (len, count) = (options.len.unwrap_or(default_len) / options.series, options.series);
     let host = Random::new(1).matrix(len, count, T::draw)?;
     let series = Series { device: runner.device.clone(), resident: runner.device.upload(&host)?, host };
-    let most_bytes = len * count * (size_of::<T>() + size_of::<T::Mean>().max(size_of::<T>())) / 2;
+    let most_bytes = len * count * (size_of::<T>() + size_of::<T::Mean>().max(2 * size_of::<T>())) / 2;
     let copier = Copier::new(runner.gpu, &runner.device, most_bytes)?;
     for (&timed, &width) in
         options.operations.iter().flat_map(|timed| options.widths.iter().map(move |width| (timed, width)))
@@ -84,10 +91,14 @@ fn compare<T: Exact>(runner: &mut Runner, options: &Options, weighted: Option<We
             Timed::Mean => series.method(Operation::Mean, width, move |device, input| device.window_mean(input, width)),
             Timed::Min => series.method(Operation::Min, width, move |device, input| device.window_min(input, width)),
             Timed::Max => series.method(Operation::Max, width, move |device, input| device.window_max(input, width)),
-            Timed::Weighted => weighted.context("a weighted stencil needs f32 or f64")?(&series, width)?,
+            Timed::Weighted | Timed::Var | Timed::Corr | Timed::Ewm => {
+                of_floats.context("this operation needs f32 or f64")?(&series, timed, width)?
+            }
         };
         let result_bytes = if timed == Timed::Mean { size_of::<T::Mean>() } else { size_of::<T>() };
-        let bytes = count * (len * size_of::<T>() + (len + 1 - width) * result_bytes);
+        let (inputs, results) =
+            (1 + usize::from(timed == Timed::Corr), if timed == Timed::Ewm { len } else { len + 1 - width });
+        let bytes = count * (inputs * len * size_of::<T>() + results * result_bytes);
         let mut problem = Problem { work: Work::Bytes(bytes as f64), ..problem("window", T::DTYPE, len, width) };
         let name = format!("{timed:?}").to_lowercase();
         problem.variant =
@@ -126,6 +137,30 @@ impl<T: Exact> Series<T> {
         );
         Method::new("tilewright", Role::Ours, self.resident.cuda_stream().is_some(), job)
     }
+}
+
+fn of_floats<T: Float + Exact>(series: &Series<T>, timed: Timed, width: usize) -> Result<Method<'_>> {
+    let statistic = match timed {
+        Timed::Var => Statistic::Variance,
+        Timed::Corr => Statistic::Correlation,
+        Timed::Ewm => {
+            let check = move |results: MatRef<T>| check_decayed(2.0 / (width + 1) as f64, series.host.view(), results);
+            return Ok(series.timing(move |device, input| device.ewm_mean(input, Decay::Span(width as f64)), check));
+        }
+        _ => return weighted(series, width),
+    };
+    // The second series are the first, a row later.
+    let (rows, cols) = series.host.shape();
+    let host = Mat::from_fn(rows + 1, cols, |i, j| quantised::<T>(series.host[(i.min(rows - 1), j)].widen()))?;
+    let resident = series.device.upload(&host)?;
+    let slide = move |device: &Device, _: &DeviceMat<T>| {
+        let pair = [resident.view().block(0..rows, 0..cols)?, resident.view().block(1..rows + 1, 0..cols)?];
+        statistic.compute(device, pair, width, WindowOptions::new())
+    };
+    Ok(series.timing(slide, move |results| {
+        let pair = [host.view().block(0..rows, 0..cols)?, host.view().block(1..rows + 1, 0..cols)?];
+        statistic.check((Windows::full(width), 1), (pair, 0.0), results)
+    }))
 }
 
 fn weighted<T: Float + Exact>(series: &Series<T>, width: usize) -> Result<Method<'_>> {

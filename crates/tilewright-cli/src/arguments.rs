@@ -46,10 +46,12 @@ pub enum Command {
     Cholesky(linear::Cholesky),
     /// Factor A, and save `q` and `r` as NumPy's qr gives them
     Qr(linear::Qr),
-    /// The sum, mean, least or greatest value of each window along a series
+    /// A statistic of each window along a series, such as its mean or its standard deviation
     Window(window::Window),
     /// A weighted sum over each window along a series
     Stencil(window::Stencil),
+    /// An exponentially weighted mean along a series, as in pandas
+    Ewm(window::Ewm),
     /// Time tilewright beside cuBLAS, cuSOLVER or OpenBLAS
     Bench(bench::Bench),
     /// Run the conformance suite on this machine's devices

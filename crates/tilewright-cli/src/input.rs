@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tilewright::internal::{as_f64, check_integer_product, check_integers};
 use tilewright::{DType, Device, Mat, MatRef, Trace};
 use tilewright_bench::one_of;
-use tilewright_io::{Array, Decimal, ReadOptions, Scalar, Separator};
+use tilewright_io::{Array, Decimal, Labels, ReadOptions, Scalar, Separator};
 
 use crate::progress;
 
@@ -69,6 +69,9 @@ pub struct Operand<T: Scalar> {
     pub is_vector: bool,
     /// The header of a table of series.
     pub names: Option<Vec<String>>,
+    pub labels: Vec<Labels>,
+    /// The rows of each group, if there are any.
+    pub groups: Vec<Vec<usize>>,
     /// Whether these were integers, and the user has named no float type to round them to.
     pub must_be_exact: bool,
 }
@@ -102,8 +105,9 @@ impl Input {
 
     pub fn convert<T: Scalar>(self) -> Result<Operand<T>> {
         let (is_vector, names) = (self.array.is_vector(), self.array.names().map(<[_]>::to_vec));
+        let (labels, groups) = (self.array.labels().to_vec(), self.array.groups().to_vec());
         let matrix = self.array.into_mat().with_context(|| self.path.display().to_string())?;
-        Ok(Operand { path: self.path, matrix, is_vector, names, must_be_exact: false })
+        Ok(Operand { path: self.path, matrix, is_vector, names, labels, groups, must_be_exact: false })
     }
 
     /// Converts to floats. Unless it `may_round`, integers that they cannot hold are refused.
@@ -150,8 +154,8 @@ impl<T: Scalar> Operand<T> {
 
     /// Copies nothing if `T` is f64 already.
     pub fn into_f64(self) -> Result<Operand<f64>> {
-        let Self { path, matrix, is_vector, names, must_be_exact } = self;
-        Ok(Operand { path, matrix: Array::matrix(matrix).into_mat()?, is_vector, names, must_be_exact })
+        let Self { path, matrix, is_vector, names, labels, groups, must_be_exact } = self;
+        Ok(Operand { path, matrix: Array::matrix(matrix).into_mat()?, is_vector, names, labels, groups, must_be_exact })
     }
 
     pub fn name(&self) -> String {

@@ -73,6 +73,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Lstsq(command) => linear::run(&command),
         Command::Window(command) => command.run(),
         Command::Stencil(command) => command.run(),
+        Command::Ewm(command) => command.run(),
         Command::Bench(command) => bench::run(&command),
         Command::Selftest(command) => selftest::run(&command),
         Command::Info => info::run(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tilewright::{Mat, Trace};
 use tilewright_io::internal::{check_folder, check_output, file_of, keeps_names};
-use tilewright_io::{Array, Scalar};
+use tilewright_io::{Array, Labels, Scalar};
 
 use crate::input::is_standard;
 use crate::progress;
@@ -23,13 +23,24 @@ impl Output {
     }
 
     pub fn write<T: Scalar>(&self, result: Mat<T>, as_vector: bool) -> Result<()> {
-        self.write_named(result, as_vector, None)
+        self.write_named(result, as_vector, None, Vec::new())
+    }
+
+    /// Whether the format has a place for names and labels.
+    pub fn is_table(&self) -> bool {
+        self.path().is_none_or(keeps_names)
     }
 
     /// `names` head the columns, if there are as many and the format has a place for them.
-    pub fn write_named<T: Scalar>(&self, result: Mat<T>, as_vector: bool, names: Option<Vec<String>>) -> Result<()> {
+    pub fn write_named<T: Scalar>(
+        &self,
+        result: Mat<T>,
+        as_vector: bool,
+        names: Option<Vec<String>>,
+        labels: Vec<Labels>,
+    ) -> Result<()> {
         let array = if as_vector { Array::vector(result.into_vec()) } else { Array::matrix(result) };
-        let has_header = self.path().is_none_or(keeps_names);
+        let (array, has_header) = (array.with_labels(labels)?, self.is_table());
         let array = match names {
             Some(names) if has_header && names.len() == array.shape().1 => array.with_names(names)?,
             Some(_) => {

@@ -71,7 +71,7 @@ fn real_matrices(device: &str) -> Outcome {
 
 /// The flags of a benchmark, and how many of our own methods, tuned or textbook, must pass on the CPU and on a GPU.
 /// The classic sizes fit no tile, and each method there is checked on the original input and on a random one.
-const BENCHMARKS: [(&str, usize, usize); 24] = [
+const BENCHMARKS: [(&str, usize, usize); 25] = [
     ("gemm --sizes 65x130x33,1x9x1 --transpose nn,nt,tn,tt", 16, 16),
     ("gemm --sweep 3 --sweep-sides 2 90 --unaligned --update --dtype f32", 3, 3),
     ("gemm --sizes 5x6x7 --batch 50 --transpose nt,tn --unaligned", 4, 4),
@@ -84,6 +84,7 @@ const BENCHMARKS: [(&str, usize, usize); 24] = [
     ("qr --sizes 1,150", 4, 4),
     ("window --widths 1,5000 --dtype f32,f64,i32,i64", 8, 8),
     ("window --widths 3,70 --len 9000 --series 5 --operations mean,min,max,weighted", 16, 16),
+    ("window --widths 70 --len 9000 --series 5 --operations var,corr,ewm", 6, 6),
     ("classic", 11, 24),
     ("classic polybench-gemm filled-gemm pinned-gemm --sizes 67x45x1093 --iterations 3", 6, 13),
     ("classic polybench-gemm filled-gemm pinned-gemm --sizes 1100x33x5 --block-shape 48x5 --dtype f64 --random", 6, 13),

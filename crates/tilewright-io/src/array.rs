@@ -2,8 +2,8 @@
 
 use tilewright::{DType, Element, Mat, Order};
 
-use crate::memory;
 use crate::number::Number;
+use crate::{Labels, memory};
 
 /// What a file holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +11,8 @@ pub struct Array {
     pub(crate) values: Values,
     pub(crate) is_vector: bool,
     pub(crate) names: Option<Vec<String>>,
+    pub(crate) labels: Vec<Labels>,
+    pub(crate) groups: Vec<Vec<usize>>,
     pub(crate) notices: Vec<String>,
 }
 
@@ -79,7 +81,8 @@ scalar!(i64, I64, Integer, Number::to_i64, crate::number::print_integer);
 impl Array {
     /// A two-dimensional array.
     pub fn matrix<T: Scalar>(matrix: Mat<T>) -> Self {
-        Self { values: T::wrap(matrix), is_vector: false, names: None, notices: Vec::new() }
+        let (labels, groups, notices) = Default::default();
+        Self { values: T::wrap(matrix), is_vector: false, names: None, labels, groups, notices }
     }
 
     /// A one-dimensional array. Its shape is that of a column.
@@ -120,6 +123,24 @@ impl Array {
             }
             _ => Ok(Self { names: Some(names), ..self }),
         }
+    }
+
+    /// A table's columns of text, if they were [kept](crate::ReadOptions::keep_labels).
+    pub fn labels(&self) -> &[Labels] {
+        &self.labels
+    }
+
+    /// Gives the rows labels, which tables keep and the other formats do not. Each column must have one for each row.
+    pub fn with_labels(self, labels: Vec<Labels>) -> tilewright::Result<Self> {
+        match labels.iter().map(|column| column.iter().len()).find(|&len| len != self.shape().0) {
+            Some(len) => Err(tilewright::Error::Shape(format!("{len} labels for {} rows", self.shape().0))),
+            None => Ok(Self { labels, ..self }),
+        }
+    }
+
+    /// The rows that agree in the columns that it was read [by](crate::ReadOptions::by), in the order of the file.
+    pub fn groups(&self) -> &[Vec<usize>] {
+        &self.groups
     }
 
     /// What was left out of a table, or read as NaN, in words for the person who gave the file. The header is not

@@ -88,7 +88,11 @@ fn read_stream(
 }
 
 fn check_columns(options: &ReadOptions, array: Result<Array, Problem>) -> Result<Array, Problem> {
-    if options.columns.is_empty() { array } else { Err(problem!("--columns picks only from tables of text")) }
+    match (options.columns.is_empty(), options.by.is_empty()) {
+        (true, true) => array,
+        (false, _) => Err(problem!("--columns picks only from tables of text")),
+        (_, false) => Err(problem!("--by picks only from tables of text")),
+    }
 }
 
 /// An archive's index is at its end.

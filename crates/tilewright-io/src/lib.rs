@@ -14,6 +14,7 @@ mod array;
 mod error;
 mod format;
 mod input;
+mod labels;
 mod lines;
 mod matrix_market;
 mod memory;
@@ -27,6 +28,7 @@ mod table;
 pub use array::{Array, Scalar};
 pub use error::{Error, Result};
 pub use input::{read, read_from, read_with};
+pub use labels::Labels;
 pub use options::{Decimal, ReadOptions, Separator};
 pub use output::{write, write_csv, write_npz};
 

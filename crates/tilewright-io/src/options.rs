@@ -71,6 +71,8 @@ pub struct ReadOptions {
     pub(crate) row_labels: Option<bool>,
     pub(crate) skip_lines: usize,
     pub(crate) columns: Vec<String>,
+    pub(crate) keeps_labels: bool,
+    pub(crate) by: Vec<String>,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -117,6 +119,18 @@ impl ReadOptions {
         Self { columns: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
+    /// Gives a table's columns of text as [`Array::labels`](crate::Array::labels). Its whole text is then held while it
+    /// is read.
+    pub fn keep_labels(self, keeps_labels: bool) -> Self {
+        Self { keeps_labels, ..self }
+    }
+
+    /// Takes these columns for labels even if they hold numbers, and gives each row a [group](crate::Array::groups) by
+    /// them. They are named as in [`columns`](Self::columns).
+    pub fn by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { by: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+
     /// Limits the threads that read a file. Every reader takes one, which any limit allows.
     pub fn threads(self, _threads: impl Into<Option<usize>>) -> Self {
         self
@@ -138,6 +152,8 @@ impl fmt::Debug for ReadOptions {
             .field("row_labels", &self.row_labels)
             .field("skip_lines", &self.skip_lines)
             .field("columns", &self.columns)
+            .field("keeps_labels", &self.keeps_labels)
+            .field("by", &self.by)
             .finish_non_exhaustive()
     }
 }

@@ -35,7 +35,10 @@ mod _native {
     #[pymodule_export]
     use crate::torch::product_gain;
     #[pymodule_export]
-    use crate::windows::{stencil, window_max, window_mean, window_min, window_sum};
+    use crate::windows::{
+        ewm_mean, stencil, weighted_mean, window_corr, window_cov, window_max, window_mean, window_min, window_std,
+        window_sum, window_var,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -12,10 +12,6 @@ fn call<'py>(py: Python<'py>, name: &str, arguments: impl PyCallArgs<'py>) -> Py
     py.import("tilewright._operands")?.call_method1(name, arguments)?.is_truthy()
 }
 
-pub fn is_table(object: &Object) -> Result<bool> {
-    Ok(object.hasattr(intern!(object.py(), "to_numpy"))? && call(object.py(), "is_table", (object,))?)
-}
-
 pub fn has_mask(object: &Object) -> Result<bool> {
     Ok(call(object.py(), "has_mask", (object,))?)
 }

@@ -1,6 +1,5 @@
 """CUDA arrays: streams, lifetimes, and what each library can and cannot lend."""
 
-import numpy as np
 import pytest
 from conftest import need_gpu
 from numpy.testing import assert_array_equal

@@ -90,7 +90,11 @@ def test_the_command_line():
 def test_the_stubs_match_the_module(tmp_path):
     pytest.importorskip("mypy")
     (tmp_path / "allowed").write_text("tilewright._native.__all__")
-    run("-m", "mypy.stubtest", "tilewright", "--allowlist", tmp_path / "allowed", MYPY_CACHE_DIR=str(tmp_path))
+    (tmp_path / "mypy.ini").write_text(
+        "[mypy]\n[mypy-torch.*]\nfollow_imports = skip\nfollow_imports_for_stubs = True\nignore_missing_imports = True"
+    )
+    options = ("--allowlist", tmp_path / "allowed", "--mypy-config-file", tmp_path / "mypy.ini")
+    run("-m", "mypy.stubtest", "tilewright._native", *options, MYPY_CACHE_DIR=str(tmp_path))
 
 
 def test_importing_the_package_imports_no_other_library():
@@ -100,7 +104,10 @@ def test_importing_the_package_imports_no_other_library():
 
 def test_docstrings():
     assert [name for name in tw.__all__ if not getattr(tw, name).__doc__] == []
-    assert doctest.testmod(tw) == (0, 3)
+    text = "\n\n".join(
+        inspect.getdoc(each) for each in (tw, *(getattr(tw, name) for name in tw.__all__ if name != "LinAlgError"))
+    )
+    assert doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, dict(vars(tw)), "", "", 0)) == (0, 5)
 
 
 def test_the_names_are_those_of_the_snapshot():

@@ -75,4 +75,5 @@ pub use self::linalg::mixed::{Fallback, Refined};
 pub use self::linalg::qr::lstsq::LeastSquares;
 pub use self::linalg::qr::public::Qr;
 pub use self::linalg::triangular::Triangle;
+pub use self::window::decay::Decay;
 pub use self::window::options::WindowOptions;

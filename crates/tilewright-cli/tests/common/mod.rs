@@ -62,6 +62,13 @@ impl Folder {
         finished.stdout
     }
 
+    #[track_caller]
+    pub fn refuses_after_notices(&self, line: &str, part: &str) {
+        let Finished { code, stdout, stderr } = self.run(line);
+        let says_why = stderr.lines().last().is_some_and(|last| last.contains(part));
+        assert!(code == Some(1) && stdout.is_empty() && says_why, "{line}: {code:?}, {stdout}, {stderr}");
+    }
+
     /// Checks that a command exits with 1, and says why in one line that holds each of `parts`.
     #[track_caller]
     pub fn refuses(&self, line: &str, parts: &[&str]) {

@@ -2,15 +2,16 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{
-    Align, BatchRef, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat, Pivoting,
-    Resident,
+    Align, BatchRef, Decay, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat,
+    Pivoting, Resident,
 };
 
-use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, triangular, window};
+use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, rolling, triangular, window};
 use crate::arena::{Arena, Arrangement};
 use crate::data::{Random, mapped};
 use crate::reference::check_same;
 use crate::reference::lu::{THRESHOLD, backward_error, check_multipliers, check_solution, probe_factors};
+use crate::reference::moments::{Statistic, check_decayed};
 use crate::reference::product::Update;
 use crate::reference::window::{Exact, Fixed, Operation, Windows};
 
@@ -126,6 +127,17 @@ pub fn stencils(device: &Device) -> Result<()> {
                 windows.check_weighted(weights.as_slice(), series.view(), found.view(), 1 + windows.width / 8)
             },
         )
+    })
+}
+
+pub fn rolling_statistics(device: &Device) -> Result<()> {
+    in_each_setting(device, |device, random| {
+        for (turn, (series, windows)) in window_problems::<f32>(random)?.into_iter().enumerate() {
+            let (statistic, layouts) = (Statistic::ALL[3 - turn % 3], [(); 2].map(|()| random.pick(&Arrangement::ALL)));
+            rolling::check::<f32, Host>(device, random, (statistic, series.shape(), windows), layouts)?;
+            check_decayed(0.1, series.view(), device.ewm_mean(&series, Decay::Alpha(0.1))?.view())?;
+        }
+        Ok(())
     })
 }
 

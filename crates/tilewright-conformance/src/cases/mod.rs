@@ -14,6 +14,7 @@ mod means;
 mod panels;
 mod qr;
 mod refine;
+mod rolling;
 mod solve;
 mod spoiled;
 mod stencil;
@@ -143,6 +144,11 @@ pub fn cases() -> Vec<Case> {
         means::flat<f32, f64>,
         means::extremes<f32, f64>,
         means::short_series<f32, f64, i64>,
+        rolling::widths<f32, f64>,
+        rolling::random_shapes<f32, f64>,
+        rolling::no_trace<f32, f64>,
+        rolling::decay<f32, f64>,
+        rolling::weighted_means<f32, f64>,
         stencil::taps<f32, f64>,
         stencil::random_shapes<f32, f64>,
         stencil::no_trace<f32, f64>,
@@ -154,6 +160,7 @@ pub fn cases() -> Vec<Case> {
         host::batches,
         host::windows<f32, i64>,
         host::stencils,
+        host::rolling_statistics,
         host::overflow,
         host::factors<f32, f64>,
         host::batches_of_factors,

@@ -77,7 +77,7 @@ pub fn probe_cholesky<T: Float>(a: &Mat<T>, factor: &Mat<T>) -> Result<f64> {
 /// The same for LAPACK's packed QR factors, stored by columns, of a matrix that is not wide.
 pub fn probe_qr<T: Float>(a: &Mat<T>, packed: &Mat<T>, tau: &[T]) -> Result<f64> {
     ensure!(
-        packed.order() == tilewright::Order::ColMajor && tau.len() == a.cols(),
+        (packed.order() == tilewright::Order::ColMajor || a.cols() == 1) && tau.len() == a.cols(),
         "the factors have the wrong layout"
     );
     let columns = || packed.as_slice().chunks(a.rows()).enumerate();

@@ -2,6 +2,7 @@
 
 pub mod factors;
 pub mod lu;
+pub mod moments;
 pub mod product;
 pub mod window;
 

@@ -107,13 +107,13 @@ impl Windows {
         WindowOptions::new().axis(0).align(self.align).min_count(self.min_count)
     }
 
-    /// Checks the shape of `results`, and calls `check` on stretches of them in parallel, with the values from the
-    /// start of the stretch's first window on.
-    fn for_each_stretch<T: Element, U: Element>(
+    /// Checks the shape of `results`, and calls `check` on stretches of them in parallel, with a way to read a
+    /// series' values from the start of the stretch's first window on.
+    pub(super) fn for_each_stretch<T: Element, U: Element>(
         self,
         series: MatRef<T>,
         results: MatRef<U>,
-        check: impl Fn(&dyn Fn(usize) -> Option<T>, MatRef<U>) -> Result<()> + Sync,
+        check: impl Fn(&dyn Fn(MatRef<T>, usize) -> Option<T>, MatRef<U>) -> Result<()> + Sync,
     ) -> Result<()> {
         let (lead, len) = match self.align {
             Align::Trailing => (self.width - 1, series.rows()),
@@ -125,7 +125,7 @@ impl Windows {
         let stretches = len.div_ceil(stretch);
         (0..stretches * series.cols()).into_par_iter().try_for_each(|index| {
             let (first, col) = (index % stretches * stretch, index / stretches);
-            let value = |i: usize| series.get((first + i).checked_sub(lead)?, col);
+            let value = |of: MatRef<T>, i: usize| of.get((first + i).checked_sub(lead)?, col);
             let part = results.block(first..len.min(first + stretch), col..col + 1)?;
             check(&value, part).with_context(|| format!("series {col}, counting windows from {first}"))
         })
@@ -134,7 +134,7 @@ impl Windows {
     /// Checks every result against the promise. The values must not be infinite, and floats must be multiples of 2^-80.
     pub fn check<T: Exact, U: Fixed>(self, operation: Operation, series: MatRef<T>, results: MatRef<U>) -> Result<()> {
         self.for_each_stretch(series, results, |value, results| {
-            let (mut running, value) = (Running::default(), |i| value(i).and_then(T::fixed));
+            let (mut running, value) = (Running::default(), |i| value(series, i).and_then(T::fixed));
             let sign = if operation == Operation::Min { -1 } else { 1 };
             let is_extreme = matches!(operation, Operation::Min | Operation::Max);
             let enter =
@@ -174,7 +174,7 @@ impl Windows {
             for (i, result) in results.iter().enumerate().step_by(step) {
                 let (mut sum, mut lost, mut magnitude, mut count) = (0.0, 0.0, 0.0, 0);
                 for (weight, value) in
-                    weights.iter().zip(i..).filter_map(|(weight, j)| Some((weight.widen(), value(j)?.widen())))
+                    weights.iter().zip(i..).filter_map(|(weight, j)| Some((weight.widen(), value(series, j)?.widen())))
                 {
                     if !value.is_nan() {
                         let (term, before) = (weight * value, sum);

@@ -6,9 +6,11 @@ use tilewright::{Mat, Order};
 
 use super::cell::{self, Kind, Mark};
 use super::columns::columns_named;
+use super::labels;
 use super::layout::Layout;
 use super::record::Record;
 use crate::error::{Problem, problem, quoted};
+use crate::labels::Texts;
 use crate::number::Number;
 use crate::{Array, ReadOptions, Separator, memory};
 
@@ -21,6 +23,10 @@ pub(super) struct Grid<'o> {
     options: &'o ReadOptions,
     /// The columns that were asked for. If there are none, all are stored.
     picked: Vec<usize>,
+    /// The columns that group the rows.
+    by: Vec<usize>,
+    /// Each row's text, if labels or groups are wanted.
+    texts: Option<Texts>,
     kinds: Vec<Kind>,
     bits: Vec<u64>,
     /// The row and the text of the first cell of each kind, in each stored column.
@@ -40,11 +46,28 @@ fn plural(count: usize, noun: &str) -> String {
 impl<'o> Grid<'o> {
     pub fn new(layout: Layout, separator: Separator, options: &'o ReadOptions) -> Result<Self, Problem> {
         let names = layout.header.as_ref().map(|(_, names)| &names[..]);
-        let picked = options.columns.iter().map(|wanted| columns_named(wanted, names, layout.width));
-        let picked = picked.collect::<Result<Vec<_>, _>>()?.concat();
+        let [picked, by] = [&options.columns, &options.by].map(|wanted| {
+            wanted.iter().map(|wanted| columns_named(wanted, names, layout.width)).collect::<Result<Vec<_>, _>>()
+        });
+        let (picked, by) = (picked?.concat(), by?.concat());
+        let texts = (options.keeps_labels || !by.is_empty()).then(Texts::default);
         let firsts = vec![BTreeMap::new(); layout.width.max(picked.len()).min(MOST_QUOTED_COLUMNS)];
         let (kinds, bits, empty_rows, notes, comments, total) = Default::default();
-        Ok(Self { layout, separator, options, picked, kinds, bits, firsts, empty_rows, notes, comments, total })
+        Ok(Self {
+            layout,
+            separator,
+            options,
+            picked,
+            by,
+            texts,
+            kinds,
+            bits,
+            firsts,
+            empty_rows,
+            notes,
+            comments,
+            total,
+        })
     }
 
     fn cols(&self) -> usize {
@@ -87,8 +110,10 @@ impl<'o> Grid<'o> {
 
     fn push_empty_rows(&mut self) -> Result<(), Problem> {
         let (first, count) = std::mem::take(&mut self.empty_rows);
-        (first..first + count)
-            .try_for_each(|row| self.push_row(row, std::iter::repeat_n("", self.layout.width)).map(drop))
+        (first..first + count).try_for_each(|row| {
+            self.texts.as_mut().map_or(Ok(()), |texts| labels::keep(texts, ""))?;
+            self.push_row(row, std::iter::repeat_n("", self.layout.width)).map(drop)
+        })
     }
 
     pub fn add(&mut self, record: &Record) -> Result<(), Problem> {
@@ -139,6 +164,7 @@ impl<'o> Grid<'o> {
             return Err(problem!("row {row}: a stray quote joins several rows into one"));
         }
         self.push_empty_rows()?;
+        self.texts.as_mut().map_or(Ok(()), |texts| labels::keep(texts, &record.text))?;
         match self.push_row(row, cells())? {
             2 if width == 1 && separator == Separator::Comma => Err(problem!(
                 "row {row} has 2 values, but the other rows have 1; if its comma is a decimal mark, pass --decimal comma"
@@ -172,22 +198,24 @@ impl<'o> Grid<'o> {
     fn columns_of_numbers(&mut self) -> Vec<bool> {
         let cols = self.cols();
         if !self.picked.is_empty() {
-            return vec![true; cols];
+            return self.picked.iter().map(|col| !self.by.contains(col)).collect();
         }
         let (mut are_numbers, mut end) = (Vec::with_capacity(cols), 0);
         for col in 0..cols {
             let kinds = || self.kinds.iter().copied().skip(col).step_by(cols);
             let is_labels = match self.options.row_labels.filter(|_| col == 0) {
+                _ if self.by.contains(&col) => true,
                 Some(is_labels) => is_labels,
                 None => {
                     (col == 0 && self.layout.has_row_labels)
                         || kinds().map(|kind| i64::from(kind.is_text()) - i64::from(kind.is_number())).sum::<i64>() > 0
                 }
             };
-            if is_labels && self.layout.notices.len() < 20 {
+            if is_labels && !self.by.contains(&col) && self.layout.notices.len() < 20 {
                 let example =
                     kinds().find(|kind| kind.is_text()).or(kinds().next()).map_or("", |kind| self.first(col, kind).1);
-                let notice = format!("skipped column {} as labels, such as {}", col + 1, quoted(example));
+                let verb = if self.options.keeps_labels { "read" } else { "skipped" };
+                let notice = format!("{verb} column {} as labels, such as {}", col + 1, quoted(example));
                 self.layout.notices.push(notice);
             }
             let is_named = self.layout.header.as_ref().is_some_and(|(_, names)| !names[col].is_empty());
@@ -286,10 +314,17 @@ impl<'o> Grid<'o> {
             Array::matrix(Mat::<f64>::from_vec(bytemuck::cast_vec(bits), rows, cols, Order::RowMajor)?)
         };
 
-        let kept_names = |(_, names): &(String, Vec<String>)| {
-            (0..stored).filter(|&col| are_numbers[col]).map(|col| names[self.source(col)].clone()).collect()
+        let (texts, layout) = (self.texts.take().unwrap_or_default(), &self.layout);
+        let values: Vec<_> = (0..stored).filter(|&col| are_numbers[col]).map(|col| self.source(col)).collect();
+        let known: Vec<_> = self.by.iter().copied().chain(layout.has_row_labels.then_some(0)).collect();
+        let all_names = layout.header.as_ref().map(|(_, names)| &names[..]);
+        let labels = match self.options.keeps_labels && values.len() < layout.width + self.picked.len() {
+            true => labels::collect((&texts, self.separator, layout.width), all_names, &values, &known)?,
+            false => Vec::new(),
         };
-        let (names, mut notices) = (self.layout.header.as_ref().map(kept_names), self.layout.notices);
+        let groups = labels::groups(&texts, self.separator, &self.by);
+        let kept_names = |names: &[String]| values.iter().map(|&col| names[col].clone()).collect();
+        let (names, mut notices) = (all_names.map(kept_names), self.layout.notices);
         let counts = [
             (missing, "read", "missing value", " as NaN"),
             (self.comments, "skipped", "comment line", ""),
@@ -302,6 +337,6 @@ impl<'o> Grid<'o> {
                 .map(|&(count, verb, noun, rest)| format!("{verb} {}{rest}", plural(count, noun))),
         );
         notices.extend(self.total.map(|row| format!("row {row} looks like a total, but was read as values")));
-        Ok(Array { names, notices, ..array })
+        Ok(Array { names, labels, groups, notices, ..array })
     }
 }

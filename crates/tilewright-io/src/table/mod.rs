@@ -3,6 +3,7 @@
 mod cell;
 mod columns;
 mod grid;
+mod labels;
 mod layout;
 mod record;
 mod sample;

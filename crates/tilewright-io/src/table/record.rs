@@ -51,7 +51,7 @@ impl Record {
     }
 
     pub fn cells(&self, separator: Separator) -> Cells<'_> {
-        Cells { rest: Some(&self.text), separator }
+        Cells::of(&self.text, separator)
     }
 }
 
@@ -90,6 +90,12 @@ fn closing_quote(text: &str) -> Option<usize> {
 pub(super) struct Cells<'t> {
     rest: Option<&'t str>,
     separator: Separator,
+}
+
+impl<'t> Cells<'t> {
+    pub fn of(text: &'t str, separator: Separator) -> Self {
+        Self { rest: Some(text), separator }
+    }
 }
 
 impl<'t> Iterator for Cells<'t> {

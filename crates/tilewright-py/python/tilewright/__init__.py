@@ -18,6 +18,7 @@ from numpy.linalg import LinAlgError
 from . import _native
 from ._factors import LU, QR, Cholesky
 from ._native import release_memory
+from ._rolling import keeping_labels
 from ._tensors import accepting_tensors
 from ._types import LinAlgWarning
 
@@ -37,11 +38,18 @@ qr = accepting_tensors(_native.qr)
 slogdet = accepting_tensors(_native.slogdet)
 solve = accepting_tensors(_native.solve)
 solve_triangular = accepting_tensors(_native.solve_triangular)
-stencil = accepting_tensors(_native.stencil)
-window_max = accepting_tensors(_native.window_max)
-window_mean = accepting_tensors(_native.window_mean)
-window_min = accepting_tensors(_native.window_min)
-window_sum = accepting_tensors(_native.window_sum)
+
+ewm_mean = keeping_labels(accepting_tensors(_native.ewm_mean))
+stencil = keeping_labels(accepting_tensors(_native.stencil))
+weighted_mean = keeping_labels(accepting_tensors(_native.weighted_mean))
+window_corr = keeping_labels(accepting_tensors(_native.window_corr))
+window_cov = keeping_labels(accepting_tensors(_native.window_cov))
+window_max = keeping_labels(accepting_tensors(_native.window_max))
+window_mean = keeping_labels(accepting_tensors(_native.window_mean))
+window_min = keeping_labels(accepting_tensors(_native.window_min))
+window_std = keeping_labels(accepting_tensors(_native.window_std))
+window_sum = keeping_labels(accepting_tensors(_native.window_sum))
+window_var = keeping_labels(accepting_tensors(_native.window_var))
 
 
 def __getattr__(name: str) -> ModuleType:
@@ -60,6 +68,7 @@ __all__ = [
     "cho_solve",
     "cholesky",
     "det",
+    "ewm_mean",
     "gemm",
     "inv",
     "lstsq",
@@ -72,8 +81,13 @@ __all__ = [
     "solve",
     "solve_triangular",
     "stencil",
+    "weighted_mean",
+    "window_corr",
+    "window_cov",
     "window_max",
     "window_mean",
     "window_min",
+    "window_std",
     "window_sum",
+    "window_var",
 ]

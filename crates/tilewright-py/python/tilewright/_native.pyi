@@ -145,6 +145,71 @@ def stencil(
     min_count: SupportsIndex | None = None,
     device: _Device = None,
 ) -> _Result: ...
+def weighted_mean(
+    x: _Operand,
+    weights: _Operand,
+    axis: SupportsIndex | None = None,
+    *,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_var(
+    x: _Operand,
+    width: SupportsIndex,
+    ddof: SupportsIndex = 1,
+    *,
+    axis: SupportsIndex | None = None,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_std(
+    x: _Operand,
+    width: SupportsIndex,
+    ddof: SupportsIndex = 1,
+    *,
+    axis: SupportsIndex | None = None,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_cov(
+    x: _Operand,
+    y: _Operand,
+    width: SupportsIndex,
+    ddof: SupportsIndex = 1,
+    *,
+    axis: SupportsIndex | None = None,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def window_corr(
+    x: _Operand,
+    y: _Operand,
+    width: SupportsIndex,
+    ddof: SupportsIndex = 1,
+    *,
+    axis: SupportsIndex | None = None,
+    align: _Align = "full",
+    skip_nan: bool = False,
+    min_count: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def ewm_mean(
+    x: _Operand,
+    *,
+    alpha: float | None = None,
+    span: float | None = None,
+    halflife: float | None = None,
+    axis: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
 def product_gain(ordinal: int, count: int, m: int, k: int, n: int) -> float: ...
 def release_memory(device: _Device = None) -> None: ...
 def run_command(arguments: Sequence[str]) -> int: ...

@@ -4,13 +4,8 @@ import sys
 from typing import Any
 
 
-def _libraries(operand: object) -> set[str]:
+def libraries(operand: object) -> set[str]:
     return {base.__module__.partition(".")[0] for base in type(operand).__mro__}
-
-
-def is_table(operand: object) -> bool:
-    """Whether this is a pandas or polars object, whose series run down its rows."""
-    return not _libraries(operand).isdisjoint(("pandas", "polars"))
 
 
 def has_mask(operand: object) -> bool:
@@ -25,7 +20,7 @@ def has_mask(operand: object) -> bool:
 
 def check_labels(a: Any, axis: int, b: Any) -> None:
     """Refuses pandas objects if the labels along `axis` of `a` are not those of the rows of `b`."""
-    if not all("pandas" in _libraries(each) and hasattr(each, "axes") for each in (a, b)):
+    if not all("pandas" in libraries(each) and hasattr(each, "axes") for each in (a, b)):
         return
     first, second = a.axes[axis], b.axes[0]
     # An index that only counts rows says nothing, unless the other has the same numbers in another order.

@@ -337,6 +337,8 @@ pub(crate) struct Windows<'a> {
     pub operation: Operation<'a>,
     pub slide: Slide,
     pub input: AnyView<'a>,
+    /// The other series of each pair, in the same shape and type.
+    pub second: Option<AnyView<'a>>,
     pub output: AnyViewMut<'a>,
 }
 
@@ -344,8 +346,13 @@ pub(crate) struct Windows<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Operation<'a> {
     Reduce(Reduction),
-    /// The sum that is weighted by this column.
-    Correlate(AnyView<'a>),
+    /// The sum that is weighted by a column. A mean divides it by the weights of the values that are present.
+    Correlate {
+        weights: AnyView<'a>,
+        is_mean: bool,
+    },
+    /// The mean of all finite values so far, whose weights shrink by this factor at each step. The width is 1.
+    Decay(f64),
 }
 
 /// What a triangular solve divides by. Kernels get it as a number.
@@ -381,6 +388,31 @@ pub enum Reduction {
     Min,
     /// The greatest value.
     Max,
+    /// The variance. This and those below are for floats only.
+    Variance,
+    /// The standard deviation.
+    Deviation,
+    /// The covariance of a pair of series.
+    Covariance,
+    /// Their correlation.
+    Correlation,
+}
+
+impl Reduction {
+    /// Whether it comes from sums of squared deviations.
+    pub fn is_of_moments(self) -> bool {
+        matches!(self, Self::Variance | Self::Deviation) || self.inputs() == 2
+    }
+
+    /// Whether it is the root of a variance, or a covariance over such roots.
+    pub(crate) fn takes_root(self) -> bool {
+        matches!(self, Self::Deviation | Self::Correlation)
+    }
+
+    /// The series that each result comes from.
+    pub fn inputs(self) -> usize {
+        if matches!(self, Self::Covariance | Self::Correlation) { 2 } else { 1 }
+    }
 }
 
 /// How a window moves along a series.
@@ -393,6 +425,8 @@ pub(crate) struct Slide {
     pub trail: usize,
     /// If NaN is skipped, the fewest valid values that give a result.
     pub least: Option<usize>,
+    /// What a variance's divisor lacks of the count.
+    pub ddof: usize,
 }
 
 impl Slide {
@@ -402,7 +436,7 @@ impl Slide {
             Align::Trailing => (width - 1, 0),
             Align::Centered => (width / 2, (width - 1) / 2),
         };
-        Self { width, lead, trail, least }
+        Self { width, lead, trail, least, ddof: 0 }
     }
 
     /// Whether the first window on a series of `len` has too few values for a result, whatever they are.

@@ -6,10 +6,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::budget::Streams;
+use crate::core::primitive::Operation;
 use crate::core::primitive::Sizes;
 use crate::engine::cpu::Cpu;
 use crate::engine::cuda::runtime::{Gpu, Properties};
-use crate::{CpuIsa, DType, Element, Float};
+use crate::{CpuIsa, DType, Element, Float, Resident};
 
 /// Making a context and loading the first kernels.
 const SECONDS_TO_START_CUDA: f64 = 0.5;
@@ -129,19 +130,18 @@ impl Work {
         Self { held_bytes: n as f64 * (16.0 * n as f64 + 32.0 * (sides + 1) as f64), ..Self::solving::<f64>(n, sides) }
     }
 
-    /// With `taps` weights, or none.
-    pub fn window<T: Element, U: Element>((len, count): (usize, usize), taps: usize) -> Self {
+    pub fn window<T: Element, U: Element>((len, count): (usize, usize), operation: Operation) -> Self {
+        let (flops_each, inputs, streams) = match operation {
+            Operation::Reduce(of) if of.is_of_moments() => (160.0 * of.inputs() as f64, of.inputs(), Streams::ForSpeed),
+            Operation::Reduce(_) => (32.0, 1, Streams::ForSpeed),
+            Operation::Correlate { weights, .. } => {
+                (32.0 + 4.0 * weights.typed::<T, Resident>().rows() as f64, 1, Streams::ForSpeed)
+            }
+            Operation::Decay(_) => (160.0, 1, Streams::ForSize),
+        };
         let values = len as f64 * count as f64;
-        let (flops, bytes) = ((32.0 + 4.0 * taps as f64) * values, values * (size_of::<T>() + size_of::<U>()) as f64);
-        Self {
-            flops,
-            held_bytes: bytes,
-            moved_bytes: bytes,
-            columns: 0.0,
-            count: 1.0,
-            dtype: T::DTYPE,
-            streams: Streams::ForSpeed,
-        }
+        let (flops, bytes) = (flops_each * values, values * (inputs * size_of::<T>() + size_of::<U>()) as f64);
+        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams }
     }
 
     /// A batch of such calls.

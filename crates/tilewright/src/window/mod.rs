@@ -1,10 +1,12 @@
 //! Sliding windows and weighted stencils.
 
+pub(crate) mod decay;
+mod moments;
 pub(crate) mod options;
 pub(crate) mod series;
 
 use crate::core::primitive::Reduction;
-use crate::{Device, Element, Error, Float, Mat, Operand, Place, Result};
+use crate::{Device, Element, Error, Float, Mat, MatRef, Operand, Place, Result};
 use options::WindowOptions;
 use series::Series;
 
@@ -122,22 +124,40 @@ impl Device {
         self.stencil_with(series, weights, WindowOptions::new())
     }
 
-    /// As [`stencil`](Self::stencil), with options. A value that is skipped adds nothing, and the other weights stay
-    /// as they are.
+    /// As [`stencil`](Self::stencil), with options. A value that is skipped counts as zero, unlike in
+    /// [`weighted_mean`](Self::weighted_mean).
     pub fn stencil_with<T: Float, P: Place>(
         &self,
         series: impl Operand<Elem = T, Place = P>,
         weights: impl Operand<Elem = T>,
         options: WindowOptions,
     ) -> Result<Mat<T, P>> {
-        let weights = match weights.as_view() {
-            column if column.cols() == 1 => column,
-            row if row.rows() == 1 => row.t(),
-            other => {
-                let (rows, cols) = other.shape();
-                return Err(Error::Shape(format!("the weights must be one row or one column, not {rows}×{cols}")));
-            }
-        };
-        Series::weighted(series.as_view(), weights, options)?.results(self)
+        Series::weighted(series.as_view(), as_column(weights.as_view())?, false, options)?.results(self)
+    }
+
+    /// A [`stencil_with`](Self::stencil_with) over the sum of the weights whose values are present, so that a gap
+    /// does not count as zero. It is NaN where that sum is zero.
+    ///
+    /// ```
+    /// let gaps = tilewright::WindowOptions::new().skip_nan(true);
+    /// let means = tilewright::Device::cpu().weighted_mean(&[4.0, 8.0, f64::NAN], &[1.0, 3.0], gaps)?;
+    /// assert_eq!(means.as_slice(), [7.0, 8.0]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn weighted_mean<T: Float, P: Place>(
+        &self,
+        series: impl Operand<Elem = T, Place = P>,
+        weights: impl Operand<Elem = T>,
+        options: WindowOptions,
+    ) -> Result<Mat<T, P>> {
+        Series::weighted(series.as_view(), as_column(weights.as_view())?, true, options)?.results(self)
+    }
+}
+
+fn as_column<T: Element, P: Place>(weights: MatRef<T, P>) -> Result<MatRef<T, P>> {
+    match weights.shape() {
+        (_, 1) => Ok(weights),
+        (1, _) => Ok(weights.t()),
+        (rows, cols) => Err(Error::Shape(format!("the weights must be one row or one column, not {rows}×{cols}"))),
     }
 }

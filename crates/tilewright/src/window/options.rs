@@ -19,6 +19,7 @@ pub struct WindowOptions {
     pub(super) align: Align,
     skip_nan: bool,
     min_count: Option<usize>,
+    pub(super) ddof: Option<usize>,
 }
 
 impl WindowOptions {
@@ -47,6 +48,12 @@ impl WindowOptions {
     /// of no values is 0, and their mean, least and greatest are NaN.
     pub fn min_count(self, count: impl Into<Option<usize>>) -> Self {
         Self { min_count: count.into(), ..self }
+    }
+
+    /// Divides a variance or a covariance by the count of values less this, which is 1 unless it is set. A window with
+    /// no more values than that gives NaN.
+    pub fn ddof(self, ddof: usize) -> Self {
+        Self { ddof: Some(ddof), ..self }
     }
 
     /// Whether the first window of this width has too few values for a result, whatever the series is.

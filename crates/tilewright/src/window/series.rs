@@ -1,5 +1,6 @@
 //! A window call whose arguments have been checked.
 
+use super::decay::Decay;
 use super::options::WindowOptions;
 use crate::core::primitive::{Operation, Reduction, Slide, Windows};
 use crate::core::{View, ViewMut, trace};
@@ -11,13 +12,14 @@ use crate::{Align, BatchMut, BatchRef, Device, Element, Error, Mat, MatMut, MatR
 pub struct Series<'a, T> {
     /// Each series is a column here.
     columns: View<'a, T>,
+    second: Option<View<'a, T>>,
     is_transposed: bool,
     slide: Slide,
     operation: Operation<'a>,
 }
 
 impl<'a, T: Element> Series<'a, T> {
-    /// For a sum, a mean, a least or a greatest value.
+    /// For a reduction. One of pairs then needs [`Self::paired_with`].
     pub fn reduced<P: Place>(
         input: MatRef<'a, T, P>,
         reduction: Reduction,
@@ -48,20 +50,43 @@ impl<'a, T: Element> Series<'a, T> {
             lead: kept_lead,
             trail: kept_trail,
             least,
+            ddof: options.ddof.unwrap_or(1),
         };
-        Ok(Self { columns, is_transposed, slide, operation: Operation::Reduce(reduction) })
+        Ok(Self { columns, second: None, is_transposed, slide, operation: Operation::Reduce(reduction) })
     }
 
-    /// For a sum that is weighted by a column.
+    /// With the other series of each pair.
+    pub fn paired_with<P: Place>(self, second: MatRef<'a, T, P>) -> Result<Self> {
+        let first = if self.is_transposed { self.columns.t() } else { self.columns };
+        if first.shape() != second.shape() {
+            let ((m, n), (rows, cols)) = (first.shape(), second.shape());
+            return Err(Error::Shape(format!("the series are {m}×{n} and {rows}×{cols}, but must have one shape")));
+        }
+        Ok(Self { second: Some(if self.is_transposed { second.t() } else { second }.placed()), ..self })
+    }
+
+    /// For an exponentially weighted mean, which takes only the axis from the options.
+    pub fn decaying<P: Place>(input: MatRef<'a, T, P>, decay: Decay, options: WindowOptions) -> Result<Self> {
+        let along = WindowOptions::new().align(Align::Trailing);
+        let series = Self::reduced(input, Reduction::Mean, 1, options.axis.map_or(along, |axis| along.axis(axis)))?;
+        Ok(Self { operation: Operation::Decay(decay.factor()?), ..series })
+    }
+
+    /// For a sum or a mean that is weighted by a column.
     pub fn weighted<P: Place, Q: Place>(
         input: MatRef<'a, T, P>,
         weights: MatRef<'a, T, Q>,
+        is_mean: bool,
         options: WindowOptions,
     ) -> Result<Self> {
         let series = Self::reduced(input, Reduction::Sum, weights.rows(), options)?;
         let first = Slide::new(weights.rows(), options.align, None).lead - series.slide.lead;
+        let weights = weights.sub(first..first + series.slide.width, 0..1).erased();
+        // Only the code that skips NaN adds weights up. If it wants every value, it skips none.
+        let least = series.slide.least.or(is_mean.then_some(series.slide.width));
         Ok(Self {
-            operation: Operation::Correlate(weights.sub(first..first + series.slide.width, 0..1).erased()),
+            operation: Operation::Correlate { weights, is_mean },
+            slide: Slide { least, ..series.slide },
             ..series
         })
     }
@@ -84,7 +109,7 @@ impl<'a, T: Element> Series<'a, T> {
     }
 
     fn weights(&self) -> Option<View<'a, T>> {
-        if let Operation::Correlate(weights) = self.operation { Some(weights.typed()) } else { None }
+        if let Operation::Correlate { weights, .. } = self.operation { Some(weights.typed()) } else { None }
     }
 
     fn run<U: Element, R>(&self, device: &Device, call: impl FnMut(&Exec) -> Result<R>) -> Result<R> {
@@ -97,8 +122,8 @@ impl<'a, T: Element> Series<'a, T> {
             )));
         }
         let _span = trace::host_span(|| format!("windows {} {len}×{count}, width {}", T::DTYPE, slide.width));
-        let locations = [self.columns.location(), weights.unwrap_or(self.columns).location()];
-        device.run(Work::window::<T, U>((len, count), weights.map_or(0, View::rows)), &locations, call)
+        let locations = [self.columns.location(), weights.or(self.second).unwrap_or(self.columns).location()];
+        device.run(Work::window::<T, U>((len, count), self.operation), &locations, call)
     }
 
     fn compute<U: Element>(&self, exec: &Exec, output: ViewMut<U>) -> Result<()> {
@@ -106,12 +131,14 @@ impl<'a, T: Element> Series<'a, T> {
             return Ok(());
         }
         let (input, order) = (exec.read(BatchRef::single(self.columns))?, output.layout().nearest_order());
-        let weights = self.weights().map(|weights| exec.read(BatchRef::single(weights))).transpose()?;
-        let operation =
-            weights.as_ref().map_or(self.operation, |weights| Operation::Correlate(weights.view().at(0).erased()));
+        let other = self.weights().or(self.second).map(|other| exec.read(BatchRef::single(other))).transpose()?;
+        let (operation, second) = match (self.operation, other.as_ref().map(|other| other.view().at(0).erased())) {
+            (Operation::Correlate { is_mean, .. }, Some(weights)) => (Operation::Correlate { weights, is_mean }, None),
+            others => others,
+        };
         exec.write(BatchMut::single(output), (false, order), |output| {
             let (input, output) = (input.view().at(0).erased(), output.into_first().erased());
-            exec.engine().windows(Windows { operation, slide: self.slide, input, output })
+            exec.engine().windows(Windows { operation, slide: self.slide, input, second, output })
         })
     }
 }

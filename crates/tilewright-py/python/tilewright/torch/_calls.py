@@ -47,9 +47,9 @@ def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         raise NotImplementedError("tilewright cannot carry a tangent; use backward mode, or pass `tensor.detach()`")
     position, keyword = _OUTPUTS.get(name, (len(arguments), ""))
     output = arguments[position] if position < len(arguments) else options.get(keyword)
-    is_tensor = isinstance(output, torch.Tensor)
+    written = output if isinstance(output, torch.Tensor) else None
 
-    if _is_recorded(tensors) or (is_tensor and output.is_neg()):
+    if _is_recorded(tensors) or (written is not None and written.is_neg()):
         if name not in _OPERATORS or options.get("assume_a", "gen") not in ("gen", "general"):
             if torch.compiler.is_compiling():
                 return torch.compiler.disable(call)(name, arguments, options)
@@ -61,7 +61,7 @@ def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if output is None:
         return _direct.compute(name, *arguments, **options)
     _direct.compute(name, *arguments, **options)
-    if is_tensor and not output.is_inference():
+    if written is not None and not written.is_inference():
         # A backward pass that saved the old values must fail.
-        torch.autograd.graph.increment_version(output)
+        torch.autograd.graph.increment_version(written)
     return output

@@ -1,7 +1,7 @@
 //! The out-of-core primitives. Arithmetic goes to the inner engine, and passes that read each entry once stay on the host.
 
 use super::OutOfCore;
-use crate::core::erased::with_windows_types;
+use crate::core::erased::{AnyView, with_windows_types};
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, Operation, QrPanel, Rescale, Rows, Trsm,
     Widths, Windows,
@@ -23,19 +23,23 @@ impl OutOfCore {
         self.host()
     }
 
-    fn stream_windows<T: Element, U: Element>(
-        &self,
-        Windows { operation, slide, input, output }: Windows,
-    ) -> Result<()> {
-        let held = match operation {
-            Operation::Correlate(weights) => Some(self.holding::<T>(BatchRef::single(weights.typed()))?),
-            Operation::Reduce(_) => None,
+    fn stream_windows<T: Element, U: Element>(&self, job: Windows) -> Result<()> {
+        let held;
+        let (rest, operation) = match job.operation {
+            Operation::Reduce(_) => (self, job.operation),
+            Operation::Correlate { weights, is_mean } => {
+                held = self.holding::<T>(BatchRef::single(weights.typed()))?;
+                (&held.0, Operation::Correlate { weights: held.1.view().erased(), is_mean })
+            }
+            Operation::Decay(_) => {
+                written::note();
+                return self.mover.cpu.windows(job);
+            }
         };
-        let (rest, operation) = held
-            .as_ref()
-            .map_or((self, operation), |(rest, weights)| (rest, Operation::Correlate(weights.view().erased())));
-        rest.slide::<T, U>(slide, input.typed(), output.typed(), &|slide, input, output| {
-            self.inner.windows(Windows { operation, slide, input: input.erased(), output: output.erased() })
+        let inputs = (job.input.typed(), job.second.map(AnyView::typed));
+        rest.slide::<T, U>(job.slide, inputs, job.output.typed(), &|slide, (input, second), output| {
+            let (input, second, output) = (input.erased(), second.map(View::erased), output.erased());
+            self.inner.windows(Windows { operation, slide, input, second, output })
         })
     }
 }

@@ -11,7 +11,7 @@ use crate::{Element, Error, MatMut, MatRef, Result};
 const WINDOWS_IN_PART: usize = 8;
 const LEAST_PARTS: usize = 8;
 
-type Compute<'a, T, U> = dyn Fn(Slide, View<T>, ViewMut<U>) -> Result<()> + 'a;
+type Compute<'a, T, U> = dyn Fn(Slide, (View<T>, Option<View<T>>), ViewMut<U>) -> Result<()> + 'a;
 
 /// The results and the series in a part. Each place along a series costs `bytes`.
 fn part_shape(input: Layout, slide: Slide, bytes: usize, room: usize) -> Option<(usize, usize)> {
@@ -42,16 +42,18 @@ impl OutOfCore {
     pub(super) fn slide<T: Element, U: Element>(
         &self,
         slide: Slide,
-        input: MatRef<T>,
+        (input, second): (MatRef<T>, Option<MatRef<T>>),
         output: MatMut<U>,
         compute: &Compute<T, U>,
     ) -> Result<()> {
-        let (bytes, len, (results, count)) = (size_of::<T>() + size_of::<U>(), input.rows(), output.shape());
+        let bytes = (1 + usize::from(second.is_some())) * size_of::<T>() + size_of::<U>();
+        let (len, (results, count)) = (input.rows(), output.shape());
         let (longest, series) = part_shape(input.layout(), slide, bytes, self.room)
             .ok_or_else(|| self.too_small((DEPTH * bytes) as u128 * 3 * slide.width as u128))?;
         let (down, order) = (results.div_ceil(longest), output.layout().nearest_order());
         let parts = down * count.div_ceil(series);
-        let mut inputs = self.ring(len.min(longest + slide.width - 1) * series, parts)?;
+        let for_values = || self.ring(len.min(longest + slide.width - 1) * series, parts);
+        let (mut inputs, mut seconds) = (for_values()?, second.map(|_| for_values()).transpose()?);
         let mut outputs = self.ring(longest * series, parts)?;
 
         let mut first_overflow: Option<(usize, usize)> = None;
@@ -63,7 +65,11 @@ impl OutOfCore {
                     (target, rest) = rest.split_rows(height);
                     let (values, slide) = slide.part(start..start + height, len);
                     pipeline.next_step()?;
-                    let values = pipeline.fetch(input.sub(values, cols.clone()), &mut inputs)?;
+                    let mut fetch = |from, ring| pipeline.fetch(MatRef::sub(from, values.clone(), cols.clone()), ring);
+                    let values = (
+                        fetch(input, &mut inputs)?,
+                        second.zip(seconds.as_mut()).map(|(from, ring)| fetch(from, ring)).transpose()?,
+                    );
                     let room = outputs.next(target.shape(), order);
                     pipeline.update((target, false), room, |results| match compute(slide, values, results) {
                         // A later part may hold an earlier series' overflow.

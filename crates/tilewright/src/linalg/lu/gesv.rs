@@ -6,13 +6,16 @@ use super::getrf::{LuOptions, getrf};
 use super::mixed::factor_narrow;
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
+use crate::core::view::Location;
 use crate::core::{View, Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::linalg::condition::{self, PROBES, Solver};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::verdict::{Report, read_flagged, span};
-use crate::{BatchMut, BatchRef, Device, Float, MatMut, MatRef, Order, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, Float, Host, MatMut, MatRef, Order, Place, Resident, Result};
+
+const MOST_ORDER_FOR_BOUND: usize = 8;
 
 /// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
 /// first matrix that is singular but for rounding.
@@ -45,9 +48,28 @@ pub fn solve_refined_into<P: Place>(
     })
 }
 
+/// Whether Hadamard's bound, that the condition is at most n·‖A‖₁ⁿ / |det A|, clears every matrix. It is close enough
+/// only for tiny ones, and only the host has the summaries without a wait.
+fn are_plainly_regular<T: Float>(lu: &Factored<T>) -> bool {
+    let (len, n) = lu.size();
+    let is_clear = |summary: &Summary| {
+        let bound = n as f64 * summary.norm.powi(n as i32) * T::UNIT_ROUNDOFF * 16.0;
+        summary.flags == 0 && bound.is_normal() && bound < summary.det::<f64>().abs()
+    };
+    let is_at_hand = n <= MOST_ORDER_FOR_BOUND && lu.exec().location() == Location::Host;
+    is_at_hand
+        && lu
+            .summaries
+            .view()
+            .placed::<Host>()
+            .dense_slice(Order::RowMajor)
+            .is_some_and(|words| bytemuck::cast_slice(words)[..len].iter().all(is_clear))
+}
+
 fn solve<T: Float>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
     let mut lu = Factored::of(exec, a, LuOptions::new())?;
-    condition::solve_and_screen(&mut lu, b, x.view_mut(), estimates)?;
+    let screens = estimates && !are_plainly_regular(&lu);
+    condition::solve_and_screen(&mut lu, b, x.view_mut(), screens)?;
     let lu = lu.review(Some(a))?;
     lu.repair(false, Sides::Given(b), x)?;
     condition::report(&lu, &lu.flagged).map(|report| lu.without_repaired(report))

@@ -98,7 +98,7 @@ impl<T: Element, U: Element> Job<'_, T, U> {
         result: impl Fn(W, usize, usize) -> U + Sync,
         finish: impl Fn(usize, MatMut<U>) + Sync,
     ) {
-        let Self { cpu, slide, input, output } = self;
+        let Self { cpu, slide, input, output, .. } = self;
         let (rows, cols) = output.shape();
         let across = if input.layout().nearest_order() == Order::RowMajor { cols.min(MOST_ACROSS) } else { 1 };
         // A task starts by summing a whole window, so it is several long, unless that leaves threads idle.

@@ -1,10 +1,9 @@
 //! Deals a call's series out to threads, and takes each bundle of lanes through the scans.
 
-use std::array::from_fn;
-
 use super::lanes::{Bundle, LANES};
+use super::layout::{Entry, Laned};
 use super::reducers::{Count, Reducer};
-use super::scans::{self, Parts, SPAN};
+use super::scans::{self, Parts, SPAN, Values};
 use crate::core::alloc;
 use crate::core::primitive::Slide;
 use crate::engine::cpu::Cpu;
@@ -25,33 +24,39 @@ pub(super) struct Job<'a, T, U> {
     pub cpu: &'a Cpu,
     pub slide: Slide,
     pub input: MatRef<'a, T>,
+    /// The other series of each pair, or else the input again.
+    pub second: MatRef<'a, T>,
     pub output: MatMut<'a, U>,
 }
 
 /// A task's buffers, a row of each for each place along its lanes.
 struct Buffers<R: Reducer> {
-    values: Vec<[R::Value; LANES]>,
-    suffixes: Vec<[R::Part; LANES]>,
+    values: Vec<Values<R>>,
+    suffixes: Vec<Parts<R>>,
     results: Vec<[R::Value; LANES]>,
+}
+
+fn rows<R: Reducer>(len: usize) -> Vec<Values<R>> {
+    vec![R::Entry::in_lanes(|_| Default::default()); len]
 }
 
 impl<R: Reducer> Buffers<R> {
     fn new(span: usize, width: usize) -> Self {
         Self {
-            values: vec![Default::default(); span + (width - 1).min(SPAN)],
-            suffixes: vec![[R::none(); LANES]; (width - 1).min(SPAN)],
+            values: rows::<R>(span + (width - 1).min(SPAN)),
+            suffixes: vec![scans::none::<R>(); (width - 1).min(SPAN)],
             results: vec![Default::default(); span],
         }
     }
 
-    fn gather(&mut self, slide: Slide, input: MatRef<R::Value>, bundle: Bundle) {
+    fn gather(&mut self, slide: Slide, inputs: [MatRef<R::Value>; 2], bundle: Bundle) {
         let from = -slide.lead.cast_signed();
         if slide.width - 1 > SPAN {
             let (own, ahead) = self.values.split_at_mut(SPAN);
-            bundle.gather(input, from, R::missing(), own);
-            bundle.gather(input, from + (slide.width - 1).cast_signed(), R::missing(), ahead);
+            R::Entry::gather(bundle, inputs, from, R::missing(), own);
+            R::Entry::gather(bundle, inputs, from + (slide.width - 1).cast_signed(), R::missing(), ahead);
         } else {
-            bundle.gather(input, from, R::missing(), &mut self.values);
+            R::Entry::gather(bundle, inputs, from, R::missing(), &mut self.values);
         }
     }
 
@@ -67,7 +72,10 @@ impl<R: Reducer> Buffers<R> {
             #[inline(always)]
             |i, windows| {
                 prefetch(i);
-                results[i] = from_fn(|lane| reducer.finish(windows[lane], count));
+                results[i] = R::Value::in_lanes(
+                    #[inline(always)]
+                    |lane| reducer.finish(Laned::in_lane(&windows, lane), count),
+                );
             },
         );
     }
@@ -96,19 +104,19 @@ impl<T: Element> Job<'_, T, T> {
         let (isa, slide, input, results) = (self.cpu.isa, self.slide, self.input, self.output.rows());
         let (span, segments_each) =
             (scans::span_for(slide.width, results), results.div_ceil(SPAN) + (slide.width - 1) / SPAN);
-        let is_long = slide.width - 1 > SPAN;
+        let (is_long, inputs) = (slide.width - 1 > SPAN, [input, self.second]);
         let segments = if is_long { self.segments::<R>(segments_each)? } else { Vec::new() };
 
         self.for_each_task(span, 0.0, &|corner, mut block| {
             let mut buffers = Buffers::<R>::new(span, slide.width);
             for bundle in corner.covering(block.shape(), span) {
-                let middle = from_fn(|lane| match bundle.start(lane) {
+                let middle = R::Part::in_lanes(|lane| match bundle.start(lane) {
                     (row, col) if is_long && row < results && col < input.cols() => {
                         segments[col * segments_each + row / SPAN][1]
                     }
                     _ => R::none(),
                 });
-                buffers.gather(slide, input, bundle);
+                buffers.gather(slide, inputs, bundle);
                 let from = -slide.lead.cast_signed();
                 let [own, ahead] =
                     [from, from + (slide.width - 1).cast_signed()].map(|offset| bundle.prefetcher(input, offset));
@@ -130,28 +138,26 @@ impl<T: Element> Job<'_, T, T> {
 
     /// For each series in turn, `each` pairs whose second is the middle of that segment.
     fn segments<R: Reducer<Value = T>>(&self, each: usize) -> Result<Vec<[R::Part; 2]>> {
-        let Self { cpu, slide, input, .. } = *self;
+        let Self { cpu, slide, input, second, .. } = *self;
         let (step, mut all) = (Bundle::step_for(input, SPAN), alloc::filled(each, input.cols(), [R::none(); 2])?);
         // A task takes a run of one series' segments, or all segments of a bundle of series.
         let fill = |start: usize, part: &mut [[R::Part; 2]]| {
-            let (corner, mut rows) = (
-                Bundle { row: start % each * SPAN, col: start / each, step, isa: cpu.isa },
-                vec![[T::default(); LANES]; SPAN],
-            );
+            let (corner, mut rows) =
+                (Bundle { row: start % each * SPAN, col: start / each, step, isa: cpu.isa }, rows::<R>(SPAN));
             for bundle in corner.covering((part.len().min(each) * SPAN, part.len().div_ceil(each)), SPAN) {
                 let [totals, heads] = with_isa(
                     cpu.isa,
                     #[inline(always)]
                     |_| {
                         (0..SPAN).for_each(bundle.prefetcher(input, -slide.lead.cast_signed()));
-                        bundle.gather(input, -slide.lead.cast_signed(), R::missing(), &mut rows);
+                        R::Entry::gather(bundle, [input, second], -slide.lead.cast_signed(), R::missing(), &mut rows);
                         scans::total_and_head::<R>(&rows, slide.width)
                     },
                 );
                 for lane in 0..LANES {
                     let (row, col) = bundle.start(lane);
                     if let Some(pair) = part.get_mut(col * each + row / SPAN - start) {
-                        *pair = [totals[lane], heads[lane]];
+                        *pair = [Laned::in_lane(&totals, lane), Laned::in_lane(&heads, lane)];
                     }
                 }
             }

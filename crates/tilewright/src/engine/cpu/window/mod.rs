@@ -1,8 +1,11 @@
 //! Windows and stencils on the CPU. `docs/windows.md` explains the methods.
 
+mod decay;
 mod integers;
 mod job;
 mod lanes;
+mod layout;
+mod moments;
 mod reducers;
 mod scans;
 mod weighted;
@@ -12,22 +15,41 @@ use crate::core::erased::with_float;
 use crate::core::primitive::{Operation, Reduction, Windows};
 use crate::{DType, Float, Result};
 use job::Job;
+use moments::{OfOne, OfPairs};
 use reducers::{Extreme, Reducer, Skipping, SplitMean, Sum, WideMean};
 
 impl Cpu {
-    pub(super) fn slide(&self, Windows { operation, slide, input, output }: Windows) -> Result<()> {
+    pub(super) fn slide(&self, Windows { operation, slide, input, second, output }: Windows) -> Result<()> {
         let (dtype, is_widened, is_vast) =
             (input.dtype(), output.dtype() != input.dtype(), slide.width > u32::MAX as usize);
         macro_rules! job {
             ($from:ty, $to:ty) => {
-                Job::<$from, $to> { cpu: self, slide, input: input.typed(), output: output.typed() }
+                Job::<$from, $to> {
+                    cpu: self,
+                    slide,
+                    input: input.typed(),
+                    second: second.unwrap_or(input).typed(),
+                    output: output.typed(),
+                }
             };
         }
         let reduction = match operation {
             Operation::Reduce(reduction) => reduction,
-            Operation::Correlate(weights) => return with_float!(dtype, T => job!(T, T).correlate(weights.typed())),
+            Operation::Correlate { weights, is_mean } => {
+                return with_float!(dtype, T => job!(T, T).correlate(weights.typed(), is_mean));
+            }
+            Operation::Decay(factor) => {
+                with_float!(dtype, T => job!(T, T).decay(factor));
+                return Ok(());
+            }
         };
         match (dtype, reduction) {
+            (_, Reduction::Variance | Reduction::Deviation) => {
+                with_float!(dtype, T => job!(T, T).scan(OfOne::new(reduction, slide)))
+            }
+            (_, Reduction::Covariance | Reduction::Correlation) => {
+                with_float!(dtype, T => job!(T, T).scan(OfPairs::new(reduction, slide)))
+            }
             (DType::F32, Reduction::Mean) => of_floats(job!(f32, f32), WideMean),
             (DType::F64, Reduction::Mean) => of_floats(job!(f64, f64), SplitMean),
             (DType::F32 | DType::F64, Reduction::Sum) => with_float!(dtype, T => of_floats(job!(T, T), Sum::default())),
@@ -53,7 +75,7 @@ impl Cpu {
     }
 }
 
-fn of_floats<T: Float, R: Reducer<Value = T>>(job: Job<T, T>, reducer: R) -> Result<()> {
+fn of_floats<T: Float, R: Reducer<Value = T, Entry = T>>(job: Job<T, T>, reducer: R) -> Result<()> {
     match job.slide.least {
         Some(least) => job.scan(Skipping { reducer, least }),
         None => job.scan(reducer),

@@ -2,17 +2,19 @@
 
 use std::marker::PhantomData;
 
+use super::layout::{Entry, Laned};
 use crate::{Element, Float};
 
 pub(super) trait Reducer: Copy + Sync {
     type Value: Element;
+    type Entry: Entry<Self::Value>;
     /// The result for some of a window's values.
-    type Part: Copy + Send + Sync;
+    type Part: Laned;
 
     fn none() -> Self::Part;
     /// What lies beyond the ends of a series.
     fn missing() -> Self::Value;
-    fn part(value: Self::Value) -> Self::Part;
+    fn part(entry: Self::Entry) -> Self::Part;
     fn join(a: Self::Part, b: Self::Part) -> Self::Part;
     /// The result for a window of at least one value.
     fn finish(self, whole: Self::Part, count: Count) -> Self::Value;
@@ -39,6 +41,7 @@ impl Count {
 macro_rules! adding {
     ($value:ty, $part:ty) => {
         type Value = $value;
+        type Entry = $value;
         type Part = $part;
 
         #[inline(always)]
@@ -95,6 +98,7 @@ const SPLIT: f64 = (1 << 26) as f64;
 
 impl Reducer for SplitMean {
     type Value = f64;
+    type Entry = f64;
     type Part = [f64; 2];
 
     #[inline(always)]
@@ -151,6 +155,7 @@ pub(super) struct Extreme<T, const IS_MIN: bool>(PhantomData<T>);
 
 impl<T: Ordered, const IS_MIN: bool> Reducer for Extreme<T, IS_MIN> {
     type Value = T;
+    type Entry = T;
     type Part = T;
 
     #[inline(always)]
@@ -183,8 +188,9 @@ pub(super) struct Skipping<R> {
     pub least: usize,
 }
 
-impl<T: Float, R: Reducer<Value = T>> Reducer for Skipping<R> {
+impl<T: Float, R: Reducer<Value = T, Entry = T>> Reducer for Skipping<R> {
     type Value = T;
+    type Entry = T;
     type Part = (R::Part, f64);
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use super::lanes::LANES;
+use super::layout::Laned;
 use super::reducers::Reducer;
 
 /// The longest segment. For windows up to one longer, there is no middle.
@@ -14,17 +14,28 @@ const MOST_DIRECT: usize = 3;
 /// Values that are joined in a row before they join the total, which bounds a sum's error.
 const RUN: usize = 16;
 
-type Values<R> = [<R as Reducer>::Value; LANES];
-pub(super) type Parts<R> = [<R as Reducer>::Part; LANES];
+pub(super) type Values<R> = <<R as Reducer>::Entry as Laned>::Lanes;
+pub(super) type Parts<R> = <<R as Reducer>::Part as Laned>::Lanes;
+
+#[inline(always)]
+pub(super) fn none<R: Reducer>() -> Parts<R> {
+    R::Part::in_lanes(|_| R::none())
+}
 
 #[inline(always)]
 fn join<R: Reducer>(a: Parts<R>, b: Parts<R>) -> Parts<R> {
-    from_fn(|lane| R::join(a[lane], b[lane]))
+    R::Part::in_lanes(
+        #[inline(always)]
+        |lane| R::join(Laned::in_lane(&a, lane), Laned::in_lane(&b, lane)),
+    )
 }
 
 #[inline(always)]
 fn parts<R: Reducer>(values: Values<R>) -> Parts<R> {
-    from_fn(|lane| R::part(values[lane]))
+    R::Part::in_lanes(
+        #[inline(always)]
+        |lane| R::part(Laned::in_lane(&values, lane)),
+    )
 }
 
 /// The rows that a bundle takes: whole segments, and no more than `results` need.
@@ -42,7 +53,7 @@ pub(super) fn scan_segments<R: Reducer>(
     suffixes: &mut [Parts<R>],
     mut emit: impl FnMut(usize, Parts<R>),
 ) {
-    let (none, len) = ([R::none(); LANES], (width - 1).min(SPAN));
+    let (none, len) = (none::<R>(), (width - 1).min(SPAN));
     // The loops over so short a segment would cost more than joining each window by itself.
     if len <= MOST_DIRECT {
         for (i, values) in own.windows(width).enumerate() {
@@ -82,11 +93,15 @@ pub(super) fn scan_segments<R: Reducer>(
 /// Joins at most [`SPAN`] rows, in three levels of eight.
 #[inline(always)]
 fn join_rows<R: Reducer>(rows: &[Values<R>]) -> Parts<R> {
-    let (none, mut all) = ([R::none(); LANES], [R::none(); LANES]);
+    let (none, mut all) = (none::<R>(), none::<R>());
     for group in rows.chunks(64) {
         let mut of_group = none;
         for run in group.chunks(8) {
-            of_group = join::<R>(of_group, run.iter().fold(none, |all, &values| join::<R>(all, parts::<R>(values))));
+            let mut of_run = none;
+            for &values in run {
+                of_run = join::<R>(of_run, parts::<R>(values));
+            }
+            of_group = join::<R>(of_group, of_run);
         }
         all = join::<R>(all, of_group);
     }

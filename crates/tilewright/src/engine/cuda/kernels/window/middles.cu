@@ -10,14 +10,19 @@ inline Part join_in_warp(const Slide& slide, i64 series, i64 from, int len) {
     const int lanes = WARP >> across_log2(slide), member = threadIdx.x % WARP >> across_log2(slide);
     const int end = series < slide.input.cols ? clamp_count(slide.input.rows - from, len) : 0;
     const int begin = min(clamp_count(-from, len), end);
-    const i64 stride = lanes * slide.input.row_stride;
-    const T* source = &slide.input(from + begin + member, series);
+    const i64 strides[] = {lanes * slide.input.row_stride, lanes * slide.second.row_stride};
+    const T* sources[] = {&slide.input(from + begin + member, series), &slide.second(from + begin + member, series)};
     Part all = end - begin < len ? Part::of(missing()) : Part::none();
     for (int first = begin + member; first < end; first += CHUNK * lanes) {
-        T values[CHUNK];
+        T values[INPUTS][CHUNK];
 #pragma unroll
-        for (int i = 0; i < CHUNK; ++i, source += stride) values[i] = first + i * lanes < end ? *source : nothing();
-        all = all + join_pairwise<CHUNK>([&](int i) { return Part::of(values[i]); });
+        for (int input = 0; input < INPUTS; ++input) {
+#pragma unroll
+            for (int i = 0; i < CHUNK; ++i, sources[input] += strides[input])
+                values[input][i] = first + i * lanes < end ? *sources[input] : nothing();
+        }
+        all = all +
+              join_pairwise<CHUNK>([&](int i) { return Part::of_each([&](int input) { return values[input][i]; }); });
     }
 #pragma unroll 1
     for (int distance = WARP / 2; distance >> across_log2(slide) > 0; distance /= 2) {

@@ -7,7 +7,7 @@ mod variant;
 pub(super) use variant::variants;
 
 use super::Cuda;
-use crate::core::erased::{with_float, with_windows_types};
+use crate::core::erased::{AnyView, with_float, with_windows_types};
 use crate::core::primitive::{Operation, Reduction, Slide, Windows};
 use crate::core::{View, ViewMut};
 use crate::engine::cuda::runtime::launch::RawMatrix;
@@ -15,7 +15,7 @@ use crate::engine::cuda::runtime::{DeviceBuffer, Launch, PACK_BYTES, WARP};
 use crate::{Element, Error, Float, Result};
 use overflow::Overflow;
 use plan::{Request, Tiling, WIDEST_IN_REGISTERS};
-use variant::{REGISTER_PACKS, Reducer, THREADS};
+use variant::{CARRYING_THREADS, REGISTER_PACKS, Reducer, STRETCH_BYTES, THREADS};
 
 /// Blocks that go across the series before any goes along them.
 const GROUP: usize = 64;
@@ -34,6 +34,9 @@ struct RawSlide {
     across: u32,
     chunks: u32,
     group_log2: u32,
+    takes_root: u32,
+    ddof: f64,
+    second: RawMatrix,
 }
 
 /// `Digit` of `middles.cu`.
@@ -70,30 +73,40 @@ impl Job {
 }
 
 impl Cuda {
-    pub fn slide(&self, Windows { operation, slide, input, output }: Windows) -> Result<()> {
+    pub fn slide(&self, Windows { operation, slide, input, second, output }: Windows) -> Result<()> {
         let reduction = match operation {
             Operation::Reduce(reduction) => reduction,
-            Operation::Correlate(weights) => {
-                return with_float!(input.dtype(), T => self.correlate::<T>(weights.typed(), slide, input.typed(), output.typed()));
+            Operation::Correlate { weights, is_mean } => {
+                return with_float!(input.dtype(), T => {
+                    self.correlate::<T>((weights.typed(), is_mean), slide, input.typed(), output.typed())
+                });
+            }
+            Operation::Decay(factor) => {
+                return with_float!(input.dtype(), T => self.decay::<T>(factor, slide, input.typed(), output.typed()));
             }
         };
-        with_windows_types!(input.dtype(), output.dtype(), T, U => self.reduce_windows::<T, U>(reduction, slide, input.typed(), output.typed()))
+        with_windows_types!(input.dtype(), output.dtype(), T, U => {
+            self.reduce_windows::<T, U>(reduction, slide, (input.typed(), second.map(AnyView::typed)), output.typed())
+        })
     }
 
-    /// A block is to hold `reach` values of each window at once, for a reducer or else for weights.
+    /// A block is to hold `reach` values of each window at once, and a part of `part_bytes` for each thread.
     fn job<T: Element, U: Element>(
         &self,
-        (slide, reach, reducer): (Slide, usize, Option<Reducer>),
-        input: View<T>,
+        (slide, reach): (Slide, usize),
+        (part_bytes, most_threads): (usize, usize),
+        (input, second): (View<T>, Option<View<T>>),
         output: &mut ViewMut<U>,
     ) -> Job {
         assert_eq!(output.shape(), (slide.results(input.rows()), input.cols()));
+        assert!(second.is_none_or(|second| second.shape() == input.shape()));
         let tiling = Tiling::choose(&Request {
             input: input.layout(),
+            second: second.map(View::layout),
             output: output.layout(),
             width: reach,
-            bytes: [size_of::<T>(), size_of::<U>(), reducer.map_or(0, Reducer::part_bytes)],
-            most_threads: reducer.map_or(THREADS, Reducer::most_threads),
+            bytes: [size_of::<T>(), size_of::<U>(), part_bytes],
+            most_threads,
             shared_bytes: self.gpu.properties().shared_bytes,
         });
         let group = if tiling.is_contiguous { 1 } else { input.cols().div_ceil(tiling.across).min(GROUP) };
@@ -106,6 +119,9 @@ impl Cuda {
             across: tiling.across as u32,
             chunks: tiling.chunks as u32,
             group_log2: group.next_power_of_two().ilog2(),
+            takes_root: 0,
+            ddof: slide.ddof as f64,
+            second: self.gpu.input(second.unwrap_or(input)),
         };
         Job { raw, tiling, results: output.rows(), series: input.cols() }
     }
@@ -115,12 +131,15 @@ impl Cuda {
         &self,
         reduction: Reduction,
         slide: Slide,
-        input: View<T>,
+        (input, second): (View<T>, Option<View<T>>),
         mut output: ViewMut<U>,
     ) -> Result<()> {
         let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
         let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide);
-        let job = self.job((slide, slide.width, Some(reducer)), input, &mut output);
+        assert_eq!(reduction.inputs() == 2, second.is_some());
+        let sizes = (reducer.part_bytes(), reducer.most_threads());
+        let mut job = self.job((slide, slide.width), sizes, (input, second), &mut output);
+        job.raw.takes_root = reduction.takes_root().into();
         let in_registers = slide.width <= WIDEST_IN_REGISTERS
             && reducer.has_register_kernel()
             && (job.tiling.is_contiguous, job.series, results + slide.width - 1) == (true, 1, input.rows())
@@ -190,7 +209,7 @@ impl Cuda {
     /// `weights` is a column with one for each value of a window.
     fn correlate<T: Float>(
         &self,
-        weights: View<T>,
+        (weights, is_mean): (View<T>, bool),
         slide: Slide,
         input: View<T>,
         mut output: ViewMut<T>,
@@ -199,13 +218,43 @@ impl Cuda {
         const MOST_TAPS_AT_ONCE: usize = 120;
         assert_eq!((weights.shape(), weights.location()), ((slide.width, 1), self.gpu.location()));
         let slab = slide.width.min(MOST_TAPS_AT_ONCE);
-        let job = self.job((slide, slab, None), input, &mut output);
+        let job = self.job((slide, slab), (0, THREADS), (input, None), &mut output);
         assert!(!job.tiling.is_long);
         let kernel = self
             .gpu
             .kernel(variant::weighted(T::DTYPE, slide.least.is_some(), job.tiling.is_contiguous), c"correlate")?;
         let launch = job.launch().shared_bytes(job.tiling.room_bytes);
         // SAFETY: the plan's shared memory holds a tile and a slab of taps beyond it.
-        unsafe { kernel.launch(launch, &[&job.raw, &weights.as_ptr(), &weights.strides().0, &(slab as i32)]) }
+        unsafe {
+            kernel.launch(
+                launch,
+                &[&job.raw, &weights.as_ptr(), &weights.strides().0, &(slab as i32), &i32::from(is_mean)],
+            )
+        }
+    }
+
+    fn decay<T: Float>(&self, factor: f64, slide: Slide, input: View<T>, mut output: ViewMut<T>) -> Result<()> {
+        let (gpu, job) = (self.gpu, self.job((slide, 1), (STRETCH_BYTES, THREADS), (input, None), &mut output));
+        let (Tiling { is_contiguous, room_bytes, totals_bytes, .. }, tiles) =
+            (job.tiling, job.results.div_ceil(job.tiling.span()));
+        let scratch = (tiles > 1).then(|| gpu.allocate::<u8>(tiles * job.series, STRETCH_BYTES)).transpose()?;
+        let carries = scratch.as_ref().map_or(std::ptr::null_mut(), DeviceBuffer::as_ptr);
+        let pass = |is_last: bool| {
+            let kernel = gpu.kernel(variant::decay(T::DTYPE, is_contiguous), c"decay_tiles")?;
+            let launch = job.launch().shared_bytes(room_bytes + totals_bytes);
+            // SAFETY: the plan's shared memory holds a tile and its totals. Each tile has a carry, unless a series has
+            // only one tile, and then the last pass reads none.
+            unsafe {
+                kernel.launch(launch, &[&job.raw, &factor, &carries, &tiles, &(room_bytes as u32), &i32::from(is_last)])
+            }
+        };
+        if tiles > 1 {
+            pass(false)?;
+            let kernel = gpu.kernel(variant::decay(T::DTYPE, is_contiguous), c"find_carries")?;
+            let launch = Launch::new(job.series, tiles.next_multiple_of(WARP).min(CARRYING_THREADS));
+            // SAFETY: each series has so many carries.
+            unsafe { kernel.launch(launch.overlapping(), &[&carries, &tiles]) }?;
+        }
+        pass(true)
     }
 }

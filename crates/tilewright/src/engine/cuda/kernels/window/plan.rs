@@ -25,6 +25,8 @@ const SLACK_BYTES: usize = 32;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Request {
     pub input: Layout,
+    /// The other series of each pair.
+    pub second: Option<Layout>,
     pub output: Layout,
     pub width: usize,
     /// The sizes of a value, a result and a `Part`.
@@ -72,7 +74,7 @@ impl Tiling {
         let Request { input, output, width, most_threads, .. } = *request;
         let is_unit = |layout: Layout| layout.rows == 1 || layout.row_stride == 1;
         let is_short = input.rows < LEAST_CONTIGUOUS && input.cols > 1;
-        let is_contiguous = is_unit(input) && is_unit(output) && !is_short;
+        let is_contiguous = is_unit(input) && request.second.is_none_or(is_unit) && is_unit(output) && !is_short;
         let is_across = !is_contiguous && (is_short || input.nearest_order() == Order::RowMajor);
         // A few series are shared out evenly. Many are cut at whole sectors, and the last block is left part empty.
         let most_across = if request.bytes[0] == 4 && width <= NARROW { 2 * MOST_ACROSS } else { MOST_ACROSS };
@@ -103,7 +105,8 @@ impl Tiling {
         let room = |len: usize, bytes: usize| (len * across * bytes).next_multiple_of(16) + SLACK_BYTES;
         let values = if is_long { 2 * room(span, value_bytes) } else { room(span + request.width - 1, value_bytes) };
         // An even number of packs, so that the second half is aligned too.
-        let room_bytes = values.max(room(span, result_bytes)).next_multiple_of(32);
+        let room_bytes =
+            values.max(room(span, result_bytes)).next_multiple_of(32) << usize::from(request.second.is_some());
         let totals_bytes = (chunks + chunks.min(request.width / CHUNK)) * across * part_bytes;
         Self { is_contiguous, across, chunks, is_long, room_bytes, totals_bytes }
     }
@@ -118,7 +121,7 @@ mod tests {
 
     fn request(rows: usize, cols: usize, order: Order, width: usize, bytes: [usize; 3]) -> Request {
         let (input, output) = (Layout::dense(rows, cols, order), Layout::dense(rows - width + 1, cols, order));
-        Request { input, output, width, bytes, most_threads: MOST_THREADS, shared_bytes: 227 << 10 }
+        Request { input, second: None, output, width, bytes, most_threads: MOST_THREADS, shared_bytes: 227 << 10 }
     }
 
     #[test]
@@ -128,6 +131,17 @@ mod tests {
             let across = Tiling::choose(&request(1 << 14, 1 << 14, Order::RowMajor, 256, bytes));
             assert!(along.is_contiguous && !along.is_long, "{along:?}");
             assert!(across.across == MOST_ACROSS && !across.is_long, "{across:?}");
+        }
+    }
+
+    #[test]
+    fn pairs_fit_the_smallest_card() {
+        for (cols, width) in [1, 5, 300].into_iter().flat_map(|cols| [2, 33, 500, 4000, 1 << 20].map(|it| (cols, it))) {
+            let request = request(1 << 22, cols, Order::RowMajor, width, [8, 8, 64]);
+            let request = Request { second: Some(request.input), most_threads: 256, shared_bytes: 64 << 10, ..request };
+            let tiling = Tiling::choose(&request);
+            let held = 2 * 8 * tiling.across * (tiling.span() + (width - 1).min(tiling.span()));
+            assert!(held <= tiling.room_bytes && tiling.room_bytes + tiling.totals_bytes <= 64 << 10, "{tiling:?}");
         }
     }
 

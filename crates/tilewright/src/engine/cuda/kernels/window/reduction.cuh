@@ -3,6 +3,7 @@
 #include "exact_sum.cuh"
 #include "extreme.cuh"
 #include "mean.cuh"
+#include "moments.cuh"
 #include "sum.cuh"
 
 using Plain = REDUCER<T>;
@@ -16,16 +17,31 @@ inline T nothing() { return SKIPS_NAN ? missing() : Plain::nothing(); }
 // The result for some of a window's values. If NaN is skipped, it also counts the others.
 struct Part {
     Plain plain;
-#if SKIPS_NAN
+#if COUNTS_ITSELF
+    static Part of(T entry, T second = 0) { return {Plain::of(entry, second)}; }
+    Part operator+(Part other) const { return {plain + other.plain}; }
+    static Part none() { return {Plain::none()}; }
+#elif SKIPS_NAN
     COUNT count;
 
     static Part of(T entry) { return {Plain::of(entry != entry ? Plain::nothing() : entry), entry == entry}; }
     Part operator+(Part other) const { return {plain + other.plain, count + other.count}; }
+    static Part none() { return of(nothing()); }
 #else
     static Part of(T entry) { return {Plain::of(entry)}; }
     Part operator+(Part other) const { return {plain + other.plain}; }
-#endif
     static Part none() { return of(nothing()); }
+#endif
+
+    // From value(0), and for a pair value(1).
+    template <class Get>
+    static Part of_each(Get value) {
+        if constexpr (INPUTS == 2) {
+            return of(value(0), value(1));
+        } else {
+            return of(value(0));
+        }
+    }
 };
 static_assert(sizeof(Part) == PART_BYTES, "the host makes this much room");
 
@@ -59,7 +75,9 @@ class Finisher {
     template <class P>
     Output operator()(P part, i64 first, int offset) {
         misfits |= u32(!part.plain.fits()) << offset;
-        if constexpr (SKIPS_NAN) {
+        if constexpr (COUNTS_ITSELF) {
+            return part.plain.finish(slide);
+        } else if constexpr (SKIPS_NAN) {
             if (part.count < slide.least) return not_a_number();
             return part.count > 0 ? part.plain.finish(Count(part.count)) : Plain::IS_ZERO_IF_EMPTY ? 0 : not_a_number();
         } else if constexpr (HAS_SHORT_ENDS) {

@@ -10,9 +10,12 @@ static_assert(CHUNK % SUBCHUNK == 0, "narrow windows take a chunk in equal piece
 struct Values {
     const T* origin;
     int pitch;
+    int apart;  // from a value to the other of its pair
 
-    Part operator[](int index) const { return Part::of(origin[index * pitch]); }
-    Values from(int index) const { return {origin + index * pitch, pitch}; }
+    Part operator[](int index) const {
+        return Part::of_each([&](int input) { return origin[index * pitch + input * apart]; });
+    }
+    Values from(int index) const { return {origin + index * pitch, pitch, apart}; }
 
     Part join(int len) const {
         Part all = Part::none();
@@ -21,8 +24,9 @@ struct Values {
         return all;
     }
 
+    template <int LEN = CHUNK>
     Part join_chunk() const {
-        return join_pairwise<CHUNK>([&](int i) { return (*this)[i]; });
+        return join_pairwise<LEN>([&](int i) { return (*this)[i]; });
     }
 };
 
@@ -48,8 +52,11 @@ struct Suffixes {
     }
 };
 
-// An f32 that is widened on each reading is worth reading once, and its wide sums may be joined in any order.
-constexpr bool KEEPS_SUFFIXES = IS_SAME<Plain, Mean<f32>> && !SKIPS_NAN;
+// Parts so large that a chunk's suffixes would not fit in registers are scanned a subchunk at a time.
+constexpr bool IS_LARGE = sizeof(Part) > 32 || (sizeof(Part) == 32 && SKIPS_NAN);
+
+// Parts that are dear to make are worth making once, if their error bound lets them be joined in any order.
+constexpr bool KEEPS_SUFFIXES = (IS_SAME<Plain, Mean<f32>> || (COUNTS_ITSELF && !IS_LARGE)) && !SKIPS_NAN;
 
 // Exact sums may subtract, and then need no registers for the suffixes. `window` lacks only the first value ahead.
 template <class P, class Emit>
@@ -60,6 +67,18 @@ void run_total(Values own, P window, Values ahead, Emit emit) {
         emit(i, window);
         if constexpr (decltype(window.plain)::CAN_SUBTRACT) window.plain = window.plain - own[i].plain;
     }
+}
+
+template <int FIRST = 0, class Emit>
+void scan_subchunks(Values own, Part middle, Values ahead, Emit emit) {
+    constexpr int NEXT = FIRST + SUBCHUNK;
+    Part shared = middle;
+    if constexpr (NEXT < CHUNK) shared = own.from(NEXT).join_chunk<CHUNK - NEXT>() + middle;
+    Suffixes<SUBCHUNK>(own.from(FIRST)).scan(shared, ahead.from(FIRST), [&](int i, Part window) {
+        emit(FIRST + i, window);
+    });
+    if constexpr (NEXT < CHUNK)
+        scan_subchunks<NEXT>(own, middle + ahead.from(FIRST).join_chunk<SUBCHUNK>(), ahead, emit);
 }
 
 // Windows no wider than a chunk, LEN at a time.
@@ -100,8 +119,8 @@ inline Part join_following(Part* totals, int count, int len, int pitch) {
     }
 }
 
-// Shared memory holds the values in its first `room_bytes`, and then the chunks' totals. If the windows reach beyond
-// the next tile, `middles` has the middle of each tile; otherwise it is null.
+// Shared memory holds the values in its first `room_bytes`, an equal share for each input, and then the chunks' totals.
+// If the windows reach beyond the next tile, `middles` has the middle of each tile; otherwise it is null.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BLOCKS))
     scan_tiles(const __grid_constant__ Slide slide, const __grid_constant__ Overflow overflow, const Part* middles,
                u32 room_bytes) {
@@ -109,17 +128,22 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     overlap_with_neighbours();
     const Tile<IS_CONTIGUOUS> tile{slide};
     if (!tile.exists()) return;
-    T* const room = reinterpret_cast<T*>(memory);
     Part* const totals = reinterpret_cast<Part*>(memory + room_bytes / 16);
     const int width = middles ? 0 : slide.width, pitch = tile.pitch;
     const i64 from = tile.first - slide.lead;
 
-    const Values own{tile.load(room, from, tile.span + max(width - 1, 0), missing()) + tile.offset(), pitch};
+    const auto load = [&](u32 packs, i64 from, int len) {
+        const T* first = tile.load(slide.input, reinterpret_cast<T*>(memory + packs), from, len, missing());
+        T* const beyond = reinterpret_cast<T*>(memory + packs + room_bytes / 32);
+        const int apart = INPUTS == 2 ? tile.load(slide.second, beyond, from, len, missing()) - first : 0;
+        return Values{first + tile.offset(), pitch, apart};
+    };
+
+    const Values own = load(0, from, tile.span + max(width - 1, 0));
     Values ahead = own.from(int(opaque(u32(width))) - 1);  // Opaque, or a strided i64 minimum spills on Blackwell.
     Part middle = Part::none();
     if (middles) {
-        T* const second = reinterpret_cast<T*>(memory + room_bytes / 32);
-        ahead.origin = tile.load(second, from + slide.width - 1, tile.span, missing()) + tile.offset();
+        ahead = load(room_bytes / (32 * INPUTS), from + slide.width - 1, tile.span);
         if (tile.chunk == 0 && tile.series < slide.input.cols)
             middle = middles[tile.index * slide.input.cols + tile.series];
     }
@@ -160,7 +184,11 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     if constexpr (Plain::CAN_SUBTRACT) {
         run_total(own, middles || width > CHUNK ? own.join_chunk() + middle : own.join(width - 1), ahead, emit);
     } else if (middles || width > CHUNK) {
-        Suffixes<CHUNK>(own).scan(middle, ahead, emit);
+        if constexpr (IS_LARGE) {
+            scan_subchunks(own, middle, ahead, emit);
+        } else {
+            Suffixes<CHUNK>(own).scan(middle, ahead, emit);
+        }
     } else if (width > SUBCHUNK) {
         scan_narrow<SUBCHUNK>(own, width, emit);
     } else if (width > 1) {

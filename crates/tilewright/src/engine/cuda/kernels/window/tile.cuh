@@ -15,6 +15,9 @@ struct Slide {
     u32 across;      // series in a block
     u32 chunks;      // threads for each of them
     u32 group_log2;  // blocks that go across before any goes along, so that they share memory pages and L2
+    u32 takes_root;  // a deviation or a correlation, and not a variance or a covariance
+    f64 ddof;
+    Matrix<const T> second;  // of each pair
 };
 
 // Each thread makes CHUNK consecutive results of one series. If the block has several, their values alternate in
@@ -37,9 +40,9 @@ struct Tile {
     // Where this thread's chunk starts, counted from the tile's first value.
     int offset() const { return chunk * CHUNK * pitch + side; }
 
-    // Starts copying the `len` values from `from` on into `room`, and returns where the first will be.
-    const T* load(T* room, i64 from, int len, T missing) const {
-        const T* source = &slide.input(from, series);
+    // Starts copying the `len` values from `from` on of `input` into `room`, and returns where the first will be.
+    const T* load(const Matrix<const T>& input, T* room, i64 from, int len, T missing) const {
+        const T* source = &input(from, series);
         const int begin = clamp_count(-from, len);
         const int end = series < slide.input.cols ? clamp_count(slide.input.rows - from, len) : 0;
         if constexpr (CONTIGUOUS) {
@@ -55,9 +58,9 @@ struct Tile {
                 }
             }
         } else {
-            source += chunk * slide.input.row_stride;
+            source += chunk * input.row_stride;
 #pragma unroll 4
-            for (int i = chunk; i < len; i += chunks, source += chunks * slide.input.row_stride) {
+            for (int i = chunk; i < len; i += chunks, source += chunks * input.row_stride) {
                 if (i >= begin && i < end) {
                     fetch(room[i * pitch + side], source, true);
                 } else {

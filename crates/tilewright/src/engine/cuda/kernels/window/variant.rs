@@ -15,12 +15,13 @@ macro_rules! reducer {
         Source { name: $name, text: include_str!(concat!("reducers/", $name)), headers: &[] }
     };
 }
-static REDUCING: [&Source; 8] = [
+static REDUCING: [&Source; 9] = [
     &REDUCTION,
     &reducer!("reducer.cuh"),
     &reducer!("exact_sum.cuh"),
     &reducer!("extreme.cuh"),
     &reducer!("mean.cuh"),
+    &reducer!("moments.cuh"),
     &reducer!("sum.cuh"),
     &TILE,
     &DIVIDE,
@@ -29,9 +30,14 @@ static SCANS: Source = Source { headers: &REDUCING, ..cuda_source!("scans.cu") }
 static MIDDLES: Source = Source { headers: &REDUCING, ..cuda_source!("middles.cu") };
 static REGISTERS: Source = Source { headers: &REDUCING, ..cuda_source!("shuffles.cu") };
 static WEIGHTED: Source = cuda_source!("weighted.cu", TILE, DIVIDE);
+static DECAY: Source = cuda_source!("decay.cu", TILE, DIVIDE);
 
 /// In a block of every kernel but the scans.
 pub(super) const THREADS: usize = 256;
+/// In a block of `find_carries`.
+pub(super) const CARRYING_THREADS: usize = 1024;
+/// The size of `Stretch`.
+pub(super) const STRETCH_BYTES: usize = 32;
 /// The packs of results that a thread of `shuffles.cu` makes.
 pub(super) const REGISTER_PACKS: usize = 2;
 
@@ -53,7 +59,8 @@ impl Reducer {
     pub fn new([dtype, result]: [DType; 2], reduction: Reduction, slide: Slide) -> Self {
         let skips_nan = slide.least.is_some() && !dtype.is_integer();
         let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
-        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast: slide.width > u32::MAX as usize }
+        let is_vast = slide.width > u32::MAX as usize && !reduction.is_of_moments();
+        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast }
     }
 
     pub fn may_overflow(self) -> bool {
@@ -69,6 +76,8 @@ impl Reducer {
             Reduction::Mean => ("Mean", 2 * size),
             Reduction::Min => ("Min", size),
             Reduction::Max => ("Max", size),
+            Reduction::Variance | Reduction::Deviation => ("Moments", 32),
+            Reduction::Covariance | Reduction::Correlation => ("Moments", 64),
         }
     }
 
@@ -79,7 +88,7 @@ impl Reducer {
 
     /// The size of `Part`.
     pub fn part_bytes(self) -> usize {
-        match (self.skips_nan, self.has_long_count()) {
+        match (self.skips_nan && !self.reduction.is_of_moments(), self.has_long_count()) {
             (false, _) => self.plain().1,
             (true, false) => self.plain().1 + 4,
             (true, true) => self.plain().1.next_multiple_of(8) + 8,
@@ -88,7 +97,9 @@ impl Reducer {
 
     /// Fewer where each needs more registers, so that as many blocks still fit a multiprocessor.
     pub fn most_threads(self) -> usize {
-        if self.has_short_ends || self.plain().1 == 16 || self.plain().0 == "Mean" {
+        if self.plain().1 == 64 || (self.plain().1 == 32 && self.skips_nan) {
+            MOST_THREADS / 2
+        } else if self.has_short_ends || self.plain().1 >= 16 || self.plain().0 == "Mean" {
             MOST_THREADS * 3 / 4
         } else {
             MOST_THREADS
@@ -96,7 +107,11 @@ impl Reducer {
     }
 
     pub fn has_register_kernel(self) -> bool {
-        self.result.size() == self.dtype.size() && !self.skips_nan && !self.is_vast && !self.has_short_ends
+        self.result.size() == self.dtype.size()
+            && !self.reduction.is_of_moments()
+            && !self.skips_nan
+            && !self.is_vast
+            && !self.has_short_ends
     }
 
     fn variant(self, source: &'static Source) -> Variant {
@@ -105,6 +120,8 @@ impl Reducer {
             .name("REDUCER", reducer)
             .name("WIDE", if bytes == 16 { "i128" } else { "i64" })
             .name("COUNT", if self.has_long_count() { "i64" } else { "u32" })
+            .number("INPUTS", self.reduction.inputs())
+            .number("COUNTS_ITSELF", self.reduction.is_of_moments())
             .number("PART_BYTES", self.part_bytes())
             .number("HAS_SHORT_ENDS", self.has_short_ends)
     }
@@ -126,7 +143,10 @@ impl Reducer {
 
     pub fn middles(self) -> Variant {
         // It makes no outputs, so their type does not matter.
-        Self { has_short_ends: false, result: self.dtype, ..self }.variant(&MIDDLES).number("THREADS", THREADS)
+        let skips_nan = self.skips_nan || self.reduction.is_of_moments(); // Only NaN changes no moments.
+        Self { has_short_ends: false, result: self.dtype, skips_nan, ..self }
+            .variant(&MIDDLES)
+            .number("THREADS", THREADS)
     }
 
     pub fn registers(self) -> Variant {
@@ -143,6 +163,12 @@ pub(super) fn weighted(dtype: DType, skips_nan: bool, is_contiguous: bool) -> Va
     tiled(&WEIGHTED, dtype, dtype, skips_nan).number("MOST_THREADS", THREADS).number("IS_CONTIGUOUS", is_contiguous)
 }
 
+pub(super) fn decay(dtype: DType, is_contiguous: bool) -> Variant {
+    let variant =
+        tiled(&DECAY, dtype, dtype, false).number("MOST_THREADS", THREADS).number("PART_BYTES", STRETCH_BYTES);
+    variant.number("CARRYING_THREADS", CARRYING_THREADS).number("IS_CONTIGUOUS", is_contiguous)
+}
+
 pub fn variants() -> Vec<Variant> {
     let mut all = Vec::new();
     let slides = [2, usize::MAX].map(|width| [(width, None, Align::Full), (width, Some(1), Align::Trailing)]).concat();
@@ -151,15 +177,19 @@ pub fn variants() -> Vec<Variant> {
             let mean = if dtype.is_integer() { DType::F64 } else { dtype };
             let kinds =
                 [(Reduction::Sum, dtype), (Reduction::Mean, mean), (Reduction::Min, dtype), (Reduction::Max, dtype)];
-            for (reduction, result) in
-                kinds.into_iter().chain((dtype == DType::I32).then_some((Reduction::Sum, DType::I64)))
-            {
+            let others: &[_] = match dtype {
+                DType::F32 | DType::F64 => &[(Reduction::Variance, dtype), (Reduction::Covariance, dtype)],
+                DType::I32 => &[(Reduction::Sum, DType::I64)],
+                DType::I64 => &[],
+            };
+            for &(reduction, result) in kinds.iter().chain(others) {
                 let reducer = Reducer::new([dtype, result], reduction, Slide::new(width, alignment, least));
                 all.extend([reducer.scans(true), reducer.scans(false), reducer.middles()]);
                 all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
             }
             if !dtype.is_integer() {
                 all.extend([true, false].map(|is_contiguous| weighted(dtype, least.is_some(), is_contiguous)));
+                all.extend([true, false].map(|is_contiguous| decay(dtype, is_contiguous)));
             }
         }
     }

@@ -2,14 +2,14 @@
 // for each tap.
 #include "tile.cuh"
 
-// The tile is loaded again for each `slab` taps.
+// The tile is loaded again for each `slab` taps. Only a variant that skips NaN can give a mean.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
-    correlate(const __grid_constant__ Slide slide, const T* weights, i64 weight_stride, int slab) {
+    correlate(const __grid_constant__ Slide slide, const T* weights, i64 weight_stride, int slab, int is_mean) {
     extern __shared__ Pack<char, 16> memory[];
     overlap_with_neighbours();
     const Tile<IS_CONTIGUOUS> tile{slide};
     if (!tile.exists()) return;
-    T sums[CHUNK];
+    T sums[CHUNK], present[CHUNK] = {};
     i64 counts[CHUNK] = {};
 #pragma unroll
     for (int i = 0; i < CHUNK; ++i) sums[i] = SKIPS_NAN ? T(0) : -T(0);
@@ -17,8 +17,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     for (i64 done = 0; done < slide.width; done += slab) {
         const int taps = clamp_count(slide.width - done, slab);
         if (done > 0) __syncthreads();
-        const T* next = tile.load(reinterpret_cast<T*>(memory), tile.first - slide.lead + done, tile.span + taps - 1,
-                                  not_a_number()) +
+        const T* next = tile.load(slide.input, reinterpret_cast<T*>(memory), tile.first - slide.lead + done,
+                                  tile.span + taps - 1, not_a_number()) +
                         tile.offset();
         await_fetches();
         __syncthreads();
@@ -36,13 +36,15 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
 #pragma unroll
                 for (int i = 0; i < CHUNK; ++i) {
                     const T value = ring[(tap + i) % CHUNK];
-                    if (!SKIPS_NAN || value == value) sums[i] = fma(weight, value, sums[i]), ++counts[i];
+                    if (!SKIPS_NAN || value == value)
+                        sums[i] = fma(weight, value, sums[i]), present[i] += weight, ++counts[i];
                 }
             }
         }
     }
 #pragma unroll
     for (int i = 0; i < CHUNK; ++i) {
+        if (SKIPS_NAN && is_mean) sums[i] = present[i] == 0 ? not_a_number() : sums[i] / present[i];
         if (SKIPS_NAN && counts[i] < slide.least) sums[i] = not_a_number();
     }
     tile.store(reinterpret_cast<T*>(memory), sums);

@@ -2,6 +2,7 @@
 //   nothing()      a value that changes no result
 //   of(value)      the result for one value
 //   finish(count)  the output for a whole window of that many values
+// One that COUNTS_ITSELF has none(), skips NaN by itself, and finishes with the slide.
 #pragma once
 #include "tile.cuh"
 
