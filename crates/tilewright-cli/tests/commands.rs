@@ -247,7 +247,7 @@ fn what_is_left_out_of_a_table_is_told_and_flags_settle_doubt() {
     let inverse = folder.run("inv pandas.csv");
     assert_eq!(inverse.stdout, "0.5,0.0\n0.0,0.25\n");
     assert!(inverse.stderr.contains("skipped the header") && inverse.stderr.contains("column 1 as labels"));
-    assert_eq!(folder.output("window sum prices.csv --width 2 --columns close"), "close\n5.5\n7.5\n");
+    assert_eq!(folder.output("window sum prices.csv --width 2 --columns close --no-labels"), "close\n5.5\n7.5\n");
     folder.refuses("window sum doubtful.csv --width 2", &["doubtful.csv", "row 2", "--decimal"]);
     assert_eq!(folder.output("stencil doubtful.csv --weights weights.csv --decimal comma --header yes"), "x\n6.5\n");
 }

@@ -23,6 +23,15 @@ fn each_result_has_the_labels_of_its_row() {
 }
 
 #[test]
+fn dates_that_are_numbers_are_labels() {
+    let folder = Folder::with(&[("p.csv", "Date,x\n20240102,1\n20240103,3\n")]);
+    for flags in ["", "--columns x"] {
+        assert_eq!(folder.output(&format!("window sum p.csv --width 2 {flags}")), "Date,x\n20240103,4\n");
+    }
+    assert_eq!(folder.output("window min p.csv --width 2 --columns Date,x"), "Date,x\n20240102,1\n");
+}
+
+#[test]
 fn windows_stay_inside_their_groups() {
     let folder = Folder::with(&[("t.csv", "id,name,x\n1,a,1\n2,a,10\n1,a,2\n2,a,20\n3,b,5\n1,b,4\n")]);
     assert_eq!(folder.output("window sum t.csv --width 2 --by id"), "id,name,x\n1,a,3\n2,a,30\n1,b,6\n");

@@ -1,6 +1,8 @@
 """A CUDA array of an unknown library, made from nothing but the driver. The stand-in runs its streams in any order."""
 
 import ctypes as c
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -82,3 +84,46 @@ with pytest.raises(ValueError, match="on cuda:0, but the device is `cpu`"):
     tw.det(right, device="cpu")
 with pytest.raises(ValueError, match="on the operands' GPU"):
     tw.matmul(right, right, a)
+
+
+class TorchLike(Array):
+    """It tells its stream as CuPy does, and allocates as PyTorch does."""
+
+    __module__ = "cupy"
+
+    def new_empty_strided(self, shape, _strides):
+        return TorchLike(np.zeros(shape))
+
+    def data_ptr(self):
+        self.__dlpack__(stream=stream)
+        return self.tensor.data
+
+
+def allocate(size, _ordinal, current):
+    assert current == stream
+    lent.append(create("cuMemAlloc_v2", size))
+    return lent[-1]
+
+
+lent, returned = [], []
+sys.modules["cupy"] = sys.modules["torch"] = SimpleNamespace()
+sys.modules["cupy.cuda"] = SimpleNamespace(get_current_stream=lambda _: SimpleNamespace(ptr=stream))
+sys.modules["torch.cuda"] = SimpleNamespace(caching_allocator_alloc=allocate, caching_allocator_delete=returned.append)
+wide = np.arange(40 * 20_000.0).reshape(40, -1) % 7
+product = start_download(tw.matmul(TorchLike(a), wide), stream)
+driver("cuStreamSynchronize", stream)
+assert_array_equal(product, a @ wide)
+assert lent
+assert sorted(lent) == sorted(returned)
+
+# A call whose kernels have not been run on hardware is computed on the host, and its result goes back.
+gram, tall = a @ a.T, a[:, :9].copy()
+for call, x in [
+    (lambda x: tw.window_var(x, 3), a),
+    (tw.cholesky, gram),
+    (lambda x: tw.qr(x).R, tall),
+    (lambda x: tw.lstsq(x, b).solution, tall),
+]:
+    found = start_download(call(TorchLike(x)), stream)
+    driver("cuStreamSynchronize", stream)
+    assert_array_equal(found, call(x))

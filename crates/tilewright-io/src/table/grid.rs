@@ -194,6 +194,14 @@ impl<'o> Grid<'o> {
         }
     }
 
+    /// Beside other series, a column with such a name holds labels even if they are numbers, as 20240102 is.
+    fn is_named_as_dates(&self, col: usize) -> bool {
+        let is_so_named =
+            |name: &String| ["date", "datetime", "timestamp"].iter().any(|it| name.eq_ignore_ascii_case(it));
+        let has_name = self.layout.header.as_ref().is_some_and(|(_, names)| is_so_named(&names[col]));
+        has_name && self.options.empty_is_nan && !self.is_one_column()
+    }
+
     /// Whether each stored column holds numbers.
     fn columns_of_numbers(&mut self) -> Vec<bool> {
         let cols = self.cols();
@@ -208,6 +216,7 @@ impl<'o> Grid<'o> {
                 Some(is_labels) => is_labels,
                 None => {
                     (col == 0 && self.layout.has_row_labels)
+                        || self.is_named_as_dates(col)
                         || kinds().map(|kind| i64::from(kind.is_text()) - i64::from(kind.is_number())).sum::<i64>() > 0
                 }
             };
@@ -316,7 +325,9 @@ impl<'o> Grid<'o> {
 
         let (texts, layout) = (self.texts.take().unwrap_or_default(), &self.layout);
         let values: Vec<_> = (0..stored).filter(|&col| are_numbers[col]).map(|col| self.source(col)).collect();
-        let known: Vec<_> = self.by.iter().copied().chain(layout.has_row_labels.then_some(0)).collect();
+        let known: Vec<_> = (0..layout.width)
+            .filter(|&col| self.by.contains(&col) || (col == 0 && layout.has_row_labels) || self.is_named_as_dates(col))
+            .collect();
         let all_names = layout.header.as_ref().map(|(_, names)| &names[..]);
         let labels = match self.options.keeps_labels && values.len() < layout.width + self.picked.len() {
             true => labels::collect((&texts, self.separator, layout.width), all_names, &values, &known)?,

@@ -167,16 +167,15 @@ fn convert<S: Float, T: Float>(exec: &Exec, source: Views<S>, target: ViewsMut<T
 
 impl<S: Float> Problem<'_, S> {
     /// Computes in `T`. Gives nothing if that is f32 and a rank is in doubt.
-    fn solve<T: Float>(&self, mut x: ViewsMut<S>) -> Result<Option<Fit>> {
+    fn solve<T: Float>(&self, x: ViewsMut<S>) -> Result<Option<Fit>> {
         let (Self { exec, a, b, rcond, slab }, (m, n), len, sides) =
             (*self, self.a.shape(), self.a.len(), self.b.shape().1);
         if len == 0 || m.min(n) == 0 {
-            exec.near(x.view().location()).engine().scale_by(x.view_mut(), S::zero())?;
-            let near = exec.near(b.location());
+            exec.write(x, (false, Order::RowMajor), |x| exec.engine().scale_by(x, S::zero()))?;
             let residuals = if m == 0 {
                 filled(len, sides, 0.0)?
             } else {
-                near.to_host(near.column_norms(b, Norm::Squares)?)?.into_vec()
+                exec.to_host(exec.column_norms(exec.read(b)?.view(), Norm::Squares)?)?.into_vec()
             };
             return Ok(Some(Fit { residuals, ranks: filled(len, 1, 0)? }));
         }

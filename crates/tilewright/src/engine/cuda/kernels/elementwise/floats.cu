@@ -59,7 +59,7 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     norms[column] = norm;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
+extern "C" __global__ void __launch_bounds__(WARP* WARP)
     column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
     __shared__ f64 partial[2 * WARP * WARP];
     overlap_with_neighbours();
@@ -73,8 +73,16 @@ extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
         case Norm::LEAST:
             return find_norms<Norm::LEAST>(batch, count, split, partial, norms);
         case Norm::SQUARES:
-            return find_norms<Norm::SQUARES>(batch, count, split, partial, norms);
+            return;
     }
+}
+
+// A kernel of its own, since one more case above would spill registers.
+extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
+    column_squares(Batch<const T> batch, i64 count, int split, Norm, f64* norms) {
+    __shared__ f64 partial[2 * WARP * WARP];
+    overlap_with_neighbours();
+    find_norms<Norm::SQUARES>(batch, count, split, partial, norms);
 }
 
 // `Above` in Rust.

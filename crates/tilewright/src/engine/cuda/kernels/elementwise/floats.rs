@@ -66,7 +66,8 @@ impl Gpu {
         let split = rows.div_ceil(ROWS_PER_THREAD).next_power_of_two().min(WARP);
         let threads = THREADS.max(split * WARP);
         let launch = Launch::new(count.div_ceil(threads / split), threads).overlapping();
-        let kernel = self.kernel(variant(T::DTYPE), c"column_norms")?;
+        let kernel =
+            self.kernel(variant(T::DTYPE), if norm == Norm::Squares { c"column_squares" } else { c"column_norms" })?;
         // SAFETY: the kernel reads `a`, and writes a value for each column.
         unsafe { kernel.launch(launch, &[&self.inputs(a), &count, &(split as i32), &norm, &norms.as_mut_ptr()]) }
     }

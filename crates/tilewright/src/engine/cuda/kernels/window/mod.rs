@@ -220,17 +220,13 @@ impl Cuda {
         let slab = slide.width.min(MOST_TAPS_AT_ONCE);
         let job = self.job((slide, slab), (0, THREADS), (input, None), &mut output);
         assert!(!job.tiling.is_long);
-        let kernel = self
-            .gpu
-            .kernel(variant::weighted(T::DTYPE, slide.least.is_some(), job.tiling.is_contiguous), c"correlate")?;
+        let kernel = self.gpu.kernel(
+            variant::weighted(T::DTYPE, [slide.least.is_some(), is_mean], job.tiling.is_contiguous),
+            c"correlate",
+        )?;
         let launch = job.launch().shared_bytes(job.tiling.room_bytes);
         // SAFETY: the plan's shared memory holds a tile and a slab of taps beyond it.
-        unsafe {
-            kernel.launch(
-                launch,
-                &[&job.raw, &weights.as_ptr(), &weights.strides().0, &(slab as i32), &i32::from(is_mean)],
-            )
-        }
+        unsafe { kernel.launch(launch, &[&job.raw, &weights.as_ptr(), &weights.strides().0, &(slab as i32)]) }
     }
 
     fn decay<T: Float>(&self, factor: f64, slide: Slide, input: View<T>, mut output: ViewMut<T>) -> Result<()> {

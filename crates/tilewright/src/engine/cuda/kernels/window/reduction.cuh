@@ -36,11 +36,11 @@ struct Part {
     // From value(0), and for a pair value(1).
     template <class Get>
     static Part of_each(Get value) {
-        if constexpr (INPUTS == 2) {
-            return of(value(0), value(1));
-        } else {
-            return of(value(0));
-        }
+#if INPUTS == 2
+        return of(value(0), value(1));
+#else
+        return of(value(0));
+#endif
     }
 };
 static_assert(sizeof(Part) == PART_BYTES, "the host makes this much room");

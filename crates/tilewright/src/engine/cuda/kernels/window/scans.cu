@@ -140,7 +140,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     };
 
     const Values own = load(0, from, tile.span + max(width - 1, 0));
-    Values ahead = own.from(int(opaque(u32(width))) - 1);  // Opaque, or a strided i64 minimum spills on Blackwell.
+    // Opaque on Blackwell, where a strided i64 minimum would spill.
+    Values ahead = own.from((__CUDA_ARCH__ >= 1000 ? int(opaque(u32(width))) : width) - 1);
     Part middle = Part::none();
     if (middles) {
         ahead = load(room_bytes / (32 * INPUTS), from + slide.width - 1, tile.span);

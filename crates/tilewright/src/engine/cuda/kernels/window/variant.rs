@@ -159,8 +159,11 @@ fn tiled(source: &'static Source, dtype: DType, result: DType, skips_nan: bool) 
     Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan).number("CHUNK", CHUNK)
 }
 
-pub(super) fn weighted(dtype: DType, skips_nan: bool, is_contiguous: bool) -> Variant {
-    tiled(&WEIGHTED, dtype, dtype, skips_nan).number("MOST_THREADS", THREADS).number("IS_CONTIGUOUS", is_contiguous)
+pub(super) fn weighted(dtype: DType, [skips_nan, is_mean]: [bool; 2], is_contiguous: bool) -> Variant {
+    tiled(&WEIGHTED, dtype, dtype, skips_nan)
+        .number("IS_MEAN", is_mean)
+        .number("MOST_THREADS", THREADS)
+        .number("IS_CONTIGUOUS", is_contiguous)
 }
 
 pub(super) fn decay(dtype: DType, is_contiguous: bool) -> Variant {
@@ -188,7 +191,9 @@ pub fn variants() -> Vec<Variant> {
                 all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
             }
             if !dtype.is_integer() {
-                all.extend([true, false].map(|is_contiguous| weighted(dtype, least.is_some(), is_contiguous)));
+                for flags in [[least.is_some(), false], [true, true]] {
+                    all.extend([true, false].map(|is_contiguous| weighted(dtype, flags, is_contiguous)));
+                }
                 all.extend([true, false].map(|is_contiguous| decay(dtype, is_contiguous)));
             }
         }

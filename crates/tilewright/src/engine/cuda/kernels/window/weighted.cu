@@ -2,9 +2,9 @@
 // for each tap.
 #include "tile.cuh"
 
-// The tile is loaded again for each `slab` taps. Only a variant that skips NaN can give a mean.
+// The tile is loaded again for each `slab` taps.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
-    correlate(const __grid_constant__ Slide slide, const T* weights, i64 weight_stride, int slab, int is_mean) {
+    correlate(const __grid_constant__ Slide slide, const T* weights, i64 weight_stride, int slab) {
     extern __shared__ Pack<char, 16> memory[];
     overlap_with_neighbours();
     const Tile<IS_CONTIGUOUS> tile{slide};
@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     }
 #pragma unroll
     for (int i = 0; i < CHUNK; ++i) {
-        if (SKIPS_NAN && is_mean) sums[i] = present[i] == 0 ? not_a_number() : sums[i] / present[i];
+        if (IS_MEAN) sums[i] = present[i] == 0 ? not_a_number() : sums[i] / present[i];
         if (SKIPS_NAN && counts[i] < slide.least) sums[i] = not_a_number();
     }
     tile.store(reinterpret_cast<T*>(memory), sums);
