@@ -5,7 +5,6 @@ use std::ffi::c_void;
 
 use numpy::PyUntypedArray;
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use tilewright::{DType, Device, Element, Host, Precision, Resident, internal};
 
@@ -107,7 +106,7 @@ impl<'py> Call<'py> {
     /// As [`Self::operand`], for one that is to be overwritten. It must come last.
     pub fn target(&mut self, object: &Object<'py>) -> Result<Operand> {
         let refuse = |why: String| Err(PyTypeError::new_err(format!("the output must be {why}")).into());
-        if !object.hasattr(intern!(self.py, "__dlpack__"))? {
+        if !object.hasattr("__dlpack__")? {
             return refuse(format!("an array, not {}", object.get_type().name()?));
         }
         let operand = self.operand(object)?;

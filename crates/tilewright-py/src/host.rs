@@ -3,7 +3,6 @@
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use tilewright::DType;
 
@@ -20,6 +19,12 @@ pub type NumPyArray<'py> = Bound<'py, PyUntypedArray>;
 #[pyclass(frozen, module = "tilewright._native")]
 struct Storage {
     _result: Array,
+}
+
+/// Looks up all that NumPy's bindings would on first use.
+pub fn prepare(py: Python) {
+    descriptor(py, DType::F64).itemsize();
+    py.get_type::<Storage>();
 }
 
 fn descriptor(py: Python<'_>, dtype: DType) -> Bound<'_, PyArrayDescr> {
@@ -71,7 +76,7 @@ pub fn is_writable(array: &NumPyArray) -> bool {
 
 /// The same array if the library can read it as `dtype`, and otherwise a copy that it can.
 pub fn readable<'py>(array: &NumPyArray<'py>, dtype: DType) -> Result<NumPyArray<'py>> {
-    let (py, wanted) = (array.py(), descriptor(array.py(), dtype));
+    let wanted = descriptor(array.py(), dtype);
     let is_whole = |(&len, &stride): (&usize, &isize)| len <= 1 || stride % dtype.size() as isize == 0;
     if array.dtype().is_equiv_to(&wanted)
         && array.is_aligned()
@@ -83,7 +88,7 @@ pub fn readable<'py>(array: &NumPyArray<'py>, dtype: DType) -> Result<NumPyArray
     if could_wrap && array.call_method0("max")?.extract::<i64>().is_err() {
         return Err(PyOverflowError::new_err("the uint64 array has values that do not fit int64").into());
     }
-    Ok(array.call_method1(intern!(py, "astype"), (wanted,))?.cast_into().map_err(PyErr::from)?)
+    Ok(array.call_method1("astype", (wanted,))?.cast_into().map_err(PyErr::from)?)
 }
 
 /// # Safety

@@ -43,6 +43,20 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    /// PyO3 fills its caches on first use, and lets go of the GIL meanwhile. A child that another thread forked just
+    /// then would wait for ever, so those that work on the host needs are filled here, and it interns no names.
+    #[pymodule_init]
+    fn fill_caches(module: &Bound<PyModule>) -> PyResult<()> {
+        let py = module.py();
+        py.import("numpy")?;
+        crate::host::prepare(py);
+        py.get_type::<crate::linear::kept::Factors>();
+        py.get_type::<crate::failure::LinAlgError>();
+        py.get_type::<crate::windows::AxisError>();
+        py.get_type::<pyo3::panic::PanicException>();
+        Ok(())
+    }
+
     /// Waits for a GPU, and gives back the memory that is kept there for later calls.
     ///
     /// That can be several GiB, which PyTorch and others cannot use meanwhile.

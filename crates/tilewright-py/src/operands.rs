@@ -2,7 +2,6 @@
 
 use numpy::PyUntypedArray;
 use pyo3::call::PyCallArgs;
-use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::call::Object;
@@ -18,7 +17,7 @@ pub fn has_mask(object: &Object) -> Result<bool> {
 
 /// The labels along `axis` of `a` must be those of the rows of `b`.
 pub fn check_labels(a: &Object, axis: isize, b: &Object) -> Result<()> {
-    if !a.is_instance_of::<PyUntypedArray>() && a.hasattr(intern!(a.py(), "iloc"))? {
+    if !a.is_instance_of::<PyUntypedArray>() && a.hasattr("iloc")? {
         call(a.py(), "check_labels", (a, axis, b))?;
     }
     Ok(())

@@ -8,7 +8,6 @@ use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType};
 use dlpark::python::consumer::stream;
 use dlpark::python::{DlpackStream, ImportRequest, ImportedDlpack, StreamArg};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use tilewright::{DType, Device};
 
@@ -56,7 +55,7 @@ unsafe impl DlpackStream for Negotiation<'_, '_> {
 impl<'py> Tensor<'py> {
     /// `None` for anything that is not on a GPU.
     pub fn import(object: &Bound<'py, PyAny>) -> Result<Option<Self>> {
-        if !object.hasattr(intern!(object.py(), "__dlpack_device__"))? {
+        if !object.hasattr("__dlpack_device__")? {
             return Ok(None);
         }
         let request = ImportRequest::new(object.as_borrowed())?;
