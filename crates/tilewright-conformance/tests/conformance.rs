@@ -7,10 +7,9 @@ use tilewright_conformance::{cases, harness, targets};
 fn main() -> ExitCode {
     let (mut trials, best_isa) = (Vec::new(), tilewright::Device::cpu().system_info().unwrap().cpu_isa);
     for target in targets() {
-        // These take minutes on a CPU, whose tiers share their blocking and their index arithmetic.
-        let is_long = |name: &str| ["huge::", "accuracy::", "gemm::large_"].iter().any(|start| name.starts_with(start));
-        let runs_all = target.is_gpu || target.name == format!("cpu/{best_isa}");
-        for case in cases().into_iter().filter(|case| runs_all || !is_long(&case.name)) {
+        // These take a minute on a CPU, whose tiers share their index arithmetic.
+        let runs_huge = target.is_gpu || target.name == format!("cpu/{best_isa}");
+        for case in cases().into_iter().filter(|case| runs_huge || !case.name.starts_with("huge::")) {
             let name = format!("{}::{}", target.name, case.name);
             trials.push(harness::trial(name, target.device.clone(), move |device| case.run(device)));
         }
