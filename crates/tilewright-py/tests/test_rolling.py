@@ -100,6 +100,8 @@ def test_bad_arguments():
             tw.window_corr(x, other, 5)
     with pytest.raises(TypeError, match="no column of numbers"):
         tw.window_std(pd.Series(["a", "b"]), 2)
+    with pytest.raises(TypeError, match="'b' has text among its numbers"):
+        tw.window_sum(pd.DataFrame({"a": [1, 2, 3], "b": [1.5, "n/a", 2.5]}), 2)
     with pytest.raises(ValueError, match="exactly one"):
         tw.ewm_mean([1.0], alpha=0.5, span=3)
     with pytest.raises(ValueError, match="ddof"):

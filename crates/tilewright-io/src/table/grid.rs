@@ -324,17 +324,17 @@ impl<'o> Grid<'o> {
         };
 
         let (texts, layout) = (self.texts.take().unwrap_or_default(), &self.layout);
-        let values: Vec<_> = (0..stored).filter(|&col| are_numbers[col]).map(|col| self.source(col)).collect();
+        let values = || (0..stored).filter(|&col| are_numbers[col]).map(|col| self.source(col));
         let known: Vec<_> = (0..layout.width)
             .filter(|&col| self.by.contains(&col) || (col == 0 && layout.has_row_labels) || self.is_named_as_dates(col))
             .collect();
         let all_names = layout.header.as_ref().map(|(_, names)| &names[..]);
-        let labels = match self.options.keeps_labels && values.len() < layout.width + self.picked.len() {
-            true => labels::collect((&texts, self.separator, layout.width), all_names, &values, &known)?,
+        let labels = match self.options.keeps_labels && cols < layout.width + self.picked.len() {
+            true => labels::collect((&texts, self.separator, layout.width), all_names, values(), &known)?,
             false => Vec::new(),
         };
         let groups = labels::groups(&texts, self.separator, &self.by);
-        let kept_names = |names: &[String]| values.iter().map(|&col| names[col].clone()).collect();
+        let kept_names = |names: &[String]| values().map(|col| names[col].clone()).collect();
         let (names, mut notices) = (all_names.map(kept_names), self.layout.notices);
         let counts = [
             (missing, "read", "missing value", " as NaN"),

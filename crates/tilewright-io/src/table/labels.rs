@@ -30,11 +30,11 @@ pub(super) fn groups(rows: &Texts, separator: Separator, by: &[usize]) -> Vec<Ve
 pub(super) fn collect(
     (rows, separator, width): (&Texts, Separator, usize),
     names: Option<&[String]>,
-    values: &[usize],
+    values: impl Iterator<Item = usize>,
     known: &[usize],
 ) -> Result<Vec<Labels>, Problem> {
     let (mut are_values, mut votes) = (vec![false; width], vec![0; width]);
-    values.iter().for_each(|&col| are_values[col] = true);
+    values.for_each(|col| are_values[col] = true);
     let cells = |row, len| Cells::of(row, separator).chain(std::iter::repeat(("", false))).take(len).enumerate();
     let undecided = (0..width).rfind(|col| !are_values[*col] && !known.contains(col)).map_or(0, |col| col + 1);
     for (col, (text, _)) in rows.iter().flat_map(|row| cells(row, undecided)).filter(|cell| !are_values[cell.0]) {

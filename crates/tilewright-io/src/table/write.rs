@@ -14,24 +14,31 @@ enum Column<'a> {
     Labels(&'a Labels),
 }
 
+/// Each column of labels stands before the values that it stood before when it was read.
+fn columns(array: &Array) -> impl Iterator<Item = Column<'_>> {
+    let (cols, mut labels, mut col) = (array.shape().1, array.labels.iter().peekable(), 0);
+    std::iter::from_fn(move || {
+        labels.next_if(|labels| labels.place.min(cols) <= col).map(Column::Labels).or_else(|| {
+            col += 1;
+            (col <= cols).then_some(Column::Values(col - 1))
+        })
+    })
+}
+
 pub(crate) fn write(writer: impl Write, array: &Array, separator: Separator) -> io::Result<()> {
     let (mut writer, separator) = (io::BufWriter::with_capacity(1 << 16, writer), separator.byte());
-    let mut columns: Vec<_> = (0..array.shape().1).map(Column::Values).collect();
-    for labels in array.labels.iter().rev() {
-        columns.insert(labels.place.min(array.shape().1), Column::Labels(labels));
-    }
     if let Some(names) = &array.names {
-        let cell_of = |column: &Column| match *column {
+        let cell_of = |column| match column {
             Column::Values(col) => as_name(&names[col]),
             Column::Labels(labels) => labels.name().filter(|name| !name.is_empty()).map_or(String::new(), as_name),
         };
         writeln!(
             writer,
             "{}",
-            columns.iter().map(cell_of).collect::<Vec<_>>().join(&char::from(separator).to_string())
+            columns(array).map(cell_of).collect::<Vec<_>>().join(&char::from(separator).to_string())
         )?;
     }
-    with_matrix!(&array.values, matrix => write_rows(&mut writer, matrix, &columns, separator))?;
+    with_matrix!(&array.values, matrix => write_rows(&mut writer, matrix, array, separator))?;
     writer.flush()
 }
 
@@ -55,21 +62,16 @@ fn as_cell(text: &str, needs_apostrophe: bool) -> String {
     format!("{quote}{}{}{quote}", if needs_apostrophe { "'" } else { "" }, text.replace('"', "\"\""))
 }
 
-fn write_rows<T: Scalar>(
-    writer: &mut impl Write,
-    matrix: &Mat<T>,
-    columns: &[Column],
-    separator: u8,
-) -> io::Result<()> {
-    let mut text = Vec::new();
-    for row in (0..matrix.rows()).take_while(|_| !columns.is_empty()) {
-        for (index, &column) in columns.iter().enumerate() {
+fn write_rows<T: Scalar>(writer: &mut impl Write, matrix: &Mat<T>, array: &Array, separator: u8) -> io::Result<()> {
+    let (mut text, len) = (Vec::new(), matrix.cols() + array.labels.len());
+    for row in (0..matrix.rows()).take_while(|_| len > 0) {
+        for (index, column) in columns(array).enumerate() {
             text.clear();
             match column {
                 Column::Values(col) => matrix[(row, col)].print(&mut text),
                 Column::Labels(labels) => text.extend(as_label(labels.cells.get(row)).bytes()),
             }
-            text.push(if index + 1 == columns.len() { b'\n' } else { separator });
+            text.push(if index + 1 == len { b'\n' } else { separator });
             writer.write_all(&text)?;
         }
     }

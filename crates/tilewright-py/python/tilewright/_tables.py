@@ -62,6 +62,8 @@ class Pandas(Table):
             kind = types.infer_dtype(column)
             if kind in ("decimal", "floating", "mixed-integer-float", "integer-na"):
                 return column.to_numpy(np.float64, na_value=np.nan), None
+            if kind.startswith("mixed") and 2 * sum(map(types.is_number, column.dropna())) > column.count():
+                raise TypeError(f"the column {column.name!r} has text among its numbers; use `pandas.to_numeric`")
             column = column.convert_dtypes() if kind in ("integer", "boolean") else column
         if (
             not (types.is_numeric_dtype(column.dtype) or types.is_bool_dtype(column.dtype))
