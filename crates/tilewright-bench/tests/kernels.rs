@@ -5,8 +5,12 @@ use tilewright::internal::{Architecture, Compiler, Variant, variants};
 
 const ARCHITECTURES: [u32; 5] = [75, 80, 90, 100, 120];
 const LARGEST_TILE: &str = "sm_90a: registers.cu ELEMENT=f32 TEAMS=1 TILE_ROWS=128 TILE_COLS=128 ";
-/// The bytes that NVRTC 12.9, unlike 13.0, spills in two forms of that tile.
-const KNOWN_SPILLS: [(&str, u32); 2] = [("A_K_MAJOR=0 B_K_MAJOR=1", 16), ("A_K_MAJOR=1 B_K_MAJOR=0", 8)];
+/// The start and the end of a variant's name, and the bytes that NVRTC 12.9 spills in it.
+const KNOWN_SPILLS: [(&str, &str, u32); 3] = [
+    (LARGEST_TILE, "A_K_MAJOR=0 B_K_MAJOR=1", 16),
+    (LARGEST_TILE, "A_K_MAJOR=1 B_K_MAJOR=0", 8),
+    ("sm_120: householder.cu ELEMENT=f64", "COOPERATIVE=0", 4),
+];
 
 fn compile(variant: &Variant, architecture: Architecture, is_tuned: bool) -> Result<(), Failed> {
     let compiled = Compiler::get()?.compile(variant, architecture)?;
@@ -21,8 +25,8 @@ fn compile(variant: &Variant, architecture: Architecture, is_tuned: bool) -> Res
         ["warning", "setmaxnreg", "serialized", "Performance Loss"].iter().any(|word| compiled.log.contains(word));
     let spilled = |line: &str| line.split_once(" bytes spill stores")?.0.rsplit(' ').next()?.parse::<u32>().ok();
     let name = format!("{architecture}: {variant}");
-    let known = KNOWN_SPILLS.iter().find(|known| name.starts_with(LARGEST_TILE) && name.ends_with(known.0));
-    let spills = compiled.log.lines().filter_map(spilled).any(|bytes| bytes > known.map_or(0, |known| known.1));
+    let known = KNOWN_SPILLS.iter().find(|known| name.starts_with(known.0) && name.ends_with(known.1));
+    let spills = compiled.log.lines().filter_map(spilled).any(|bytes| bytes > known.map_or(0, |known| known.2));
     if is_degraded || (spills && is_tuned) {
         return Err(compiled.log.into());
     }

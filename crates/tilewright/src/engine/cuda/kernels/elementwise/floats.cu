@@ -59,7 +59,8 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     norms[column] = norm;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARP)
+// On Blackwell the compiler would spill to fit a second block. Zero leaves it the choice.
+extern "C" __global__ void __launch_bounds__(WARP* WARP, __CUDA_ARCH__ >= 1000)
     column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
     __shared__ f64 partial[2 * WARP * WARP];
     overlap_with_neighbours();

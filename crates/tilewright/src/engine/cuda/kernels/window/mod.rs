@@ -217,6 +217,9 @@ impl Cuda {
         /// Any block's tile is longer than this.
         const MOST_TAPS_AT_ONCE: usize = 120;
         assert_eq!((weights.shape(), weights.location()), ((slide.width, 1), self.gpu.location()));
+        if is_mean && slide.width > u32::MAX as usize {
+            return Err(Error::InvalidArgument("a weighted mean on a GPU takes under 2^32 weights".into()));
+        }
         let slab = slide.width.min(MOST_TAPS_AT_ONCE);
         let job = self.job((slide, slab), (0, THREADS), (input, None), &mut output);
         assert!(!job.tiling.is_long);

@@ -10,7 +10,11 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     const Tile<IS_CONTIGUOUS> tile{slide};
     if (!tile.exists()) return;
     T sums[CHUNK], present[CHUNK] = {};
+#if IS_MEAN
+    u32 counts[CHUNK] = {};  // Longer ones would spill.
+#else
     i64 counts[CHUNK] = {};
+#endif
 #pragma unroll
     for (int i = 0; i < CHUNK; ++i) sums[i] = SKIPS_NAN ? T(0) : -T(0);
 
