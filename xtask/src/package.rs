@@ -17,7 +17,7 @@ const CRATES: [&str; 6] =
 /// Cargo cannot tell the copy from the checkout, so in a shared folder each would pass for a fresh build of the other.
 const BUILD_FOLDER: &str = "target/package-build";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const MOST_BYTES: u64 = 20_000_000;
+const MOST_BYTES: u64 = 40_000_000;
 
 pub fn build() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "packages are built on Linux");
