@@ -14,7 +14,7 @@ impl Device {
     /// The product `a * b`, which lives where the operands do. On a GPU the call does not wait for it.
     ///
     /// Barring overflow and underflow, each entry is within `(k + 16) * u * (|a| * |b|)` of the true one.
-    /// If `b` is `a.t()`, only one triangle is computed, and the result is exactly symmetric.
+    /// If `b` is `a.t()`, the CPU computes only one triangle. [`syrk`](Self::syrk) is exactly symmetric on any device.
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
