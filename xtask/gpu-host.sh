@@ -3,7 +3,7 @@
 # TILEWRIGHT_MATRICES names the folder of real matrices, and LIMIT the seconds that each step may take.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
-export TILEWRIGHT_REQUIRE_GPU=1 TILEWRIGHT_BINARY=$here/tilewright TILEWRIGHT_UNTRIED_KERNELS=1
+export TILEWRIGHT_REQUIRE_GPU=1 TILEWRIGHT_BINARY=$here/tilewright
 status=0
 
 step() {
@@ -31,7 +31,6 @@ for task in ${*:-test memcheck racecheck soak bench}; do
     case $task in
     test)
         step "$here/conformance" cuda:
-        TILEWRIGHT_UNTRIED_KERNELS=0 step "$here/conformance" cuda: --skip huge
         step "$here/conformance" cpu/avx512 # the one CPU tier that CI may lack
         step "$here/on_devices"
         TILEWRIGHT_BLAS=$here/libtilewright_blas.so TILEWRIGHT_DEVICE=cuda step "$here/programs" --test-threads 1

@@ -33,7 +33,7 @@ mod _native {
     #[pymodule_export]
     use crate::products::{gemm, matmul};
     #[pymodule_export]
-    use crate::torch::{allows_untried, product_gain};
+    use crate::torch::product_gain;
     #[pymodule_export]
     use crate::windows::{
         ewm_mean, stencil, weighted_mean, window_corr, window_cov, window_max, window_mean, window_min, window_std,

@@ -38,12 +38,6 @@ pub fn allocator(ordinal: usize) -> Rc<Allocator> {
     })
 }
 
-/// Whether kernels that have not yet passed on a card may run.
-#[pyfunction]
-pub fn allows_untried() -> bool {
-    tilewright::internal::allows_untried()
-}
-
 /// How many times faster than plain multiply-adds so many float32 products are expected to be on this GPU.
 #[pyfunction]
 pub fn product_gain(ordinal: usize, count: usize, m: usize, k: usize, n: usize) -> Result<f64> {

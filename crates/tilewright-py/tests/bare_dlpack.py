@@ -115,15 +115,3 @@ driver("cuStreamSynchronize", stream)
 assert_array_equal(product, a @ wide)
 assert lent
 assert sorted(lent) == sorted(returned)
-
-# A call whose kernels have not been run on hardware is computed on the host, and its result goes back.
-gram, tall = a @ a.T, a[:, :9].copy()
-for call, x in [
-    (lambda x: tw.window_var(x, 3), a),
-    (tw.cholesky, gram),
-    (lambda x: tw.qr(x).R, tall),
-    (lambda x: tw.lstsq(x, b).solution, tall),
-]:
-    found = start_download(call(TorchLike(x)), stream)
-    driver("cuStreamSynchronize", stream)
-    assert_array_equal(found, call(x))

@@ -82,8 +82,7 @@ def test_pytorchs_own_samples(device, name):
 
         for each in (call, call_with_out) if operator.supports_out and "out" not in sample.kwargs else (call,):
             were_taken.append(compare(each, rtol=tolerance, atol=tolerance))
-    is_held_back = device == "cuda" and ("cholesky" in name or "qr" in name) and not tw._native.allows_untried()
-    assert any(were_taken) != is_held_back
+    assert any(were_taken)
 
 
 def test_a_model_trains_to_the_same_weights(device):

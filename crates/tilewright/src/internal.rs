@@ -4,7 +4,6 @@
 pub use crate::core::alloc::prefer_huge_pages;
 pub use crate::core::fork::PerProcess;
 pub use crate::core::primitive::Reduction;
-use crate::core::settings::Environment;
 use crate::core::view::Location;
 pub use crate::engine::cpu::available_cores;
 pub use crate::engine::cuda::kernels::variants;
@@ -48,11 +47,6 @@ pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
 /// to be.
 pub fn product_gain(device: &Device, sizes: (usize, usize, usize), count: usize) -> Result<f64> {
     gpu_of(device)?.map_or(Ok(1.0), |gpu| Ok(device.cuda_engine(gpu)?.product_gain(sizes, count)))
-}
-
-/// Whether kernels that have not yet passed on a card may run.
-pub fn allows_untried() -> bool {
-    Environment::get().is_ok_and(|environment| environment.allows_untried)
 }
 
 /// The threads that CPU work has unless it is told otherwise. A bad setting is left for that work to report.

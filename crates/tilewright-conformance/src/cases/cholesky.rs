@@ -34,12 +34,7 @@ pub fn symmetric_products<T: Float>(device: &Device) -> Result<()> {
         check_same(&widened(device.matmul(&a, a.t())?.view())?, &exact)?;
     }
     let a = random.normal::<T>(900, 330)?;
-    let mut gram = Mat::zeros(330, 330)?;
-    device.syrk(T::one(), a.t(), T::zero(), gram.view_mut())?;
-    check_symmetric(&gram)?;
-    if device.cuda_stream().is_none() || tilewright::internal::allows_untried() {
-        check_symmetric(&device.matmul(a.t(), &a)?)?;
-    }
+    check_symmetric(&device.matmul(a.t(), &a)?)?;
     let (stack, parts) = (random.integers::<T>(600, 5, 9)?, 3);
     let batch = BatchRef::stacked(stack.view(), parts)?;
     let copy = stack.clone();

@@ -129,8 +129,6 @@ pub(crate) struct Environment {
     pub highest_isa: Option<CpuIsa>,
     pub highest_tier: Option<CudaTier>,
     pub threads: Option<NonZeroUsize>,
-    /// Whether kernels that have not yet passed on a card may run.
-    pub allows_untried: bool,
 }
 
 impl Environment {
@@ -143,7 +141,6 @@ impl Environment {
                 highest_isa: variable("TILEWRIGHT_CPU_ISA")?,
                 highest_tier: variable("TILEWRIGHT_CUDA_TIER")?,
                 threads: variable("TILEWRIGHT_THREADS")?,
-                allows_untried: variable::<u8>("TILEWRIGHT_UNTRIED_KERNELS")?.is_some_and(|value| value > 0),
             })
         };
         ENVIRONMENT.get_or_init(read).as_ref().map_err(Error::clone)

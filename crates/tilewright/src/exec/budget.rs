@@ -57,6 +57,6 @@ impl Exec {
         } else {
             cuda.map_or(Placement::Rehearsal, Placement::Gpu)
         };
-        Ok(Some(Self { mover: self.mover.clone(), placement, home: self.home }))
+        Ok(Some(Self { mover: self.mover.clone(), placement }))
     }
 }

@@ -44,8 +44,6 @@ pub(crate) struct Work {
     count: f64,
     dtype: DType,
     pub(super) streams: Streams,
-    /// Whether it needs a kernel that has not yet passed on a card.
-    pub(super) is_untried: bool,
 }
 
 impl Work {
@@ -58,7 +56,6 @@ impl Work {
         count: 1.0,
         dtype: DType::F64,
         streams: Streams::ForSize,
-        is_untried: false,
     };
 
     #[inline]
@@ -74,7 +71,6 @@ impl Work {
             count: 1.0,
             dtype: T::DTYPE,
             streams: Streams::ForSpeed,
-            is_untried: false,
         }
     }
 
@@ -91,7 +87,6 @@ impl Work {
             count: 1.0,
             dtype: T::DTYPE,
             streams: Streams::ForSize,
-            is_untried: false,
         }
     }
 
@@ -99,13 +94,12 @@ impl Work {
     pub fn symmetric_product<T: Float>(n: usize, k: usize) -> Self {
         let (whole, bytes) = (Self::product::<T>((n, k, n), false), n as f64 * (n + k) as f64 * size_of::<T>() as f64);
         Self { flops: whole.flops / 2.0, held_bytes: bytes, moved_bytes: bytes, streams: Streams::ForSize, ..whole }
-            .untried()
     }
 
     /// Cholesky's method, and a solve with so many right sides.
     pub fn cholesky<T: Float>(n: usize, sides: usize) -> Self {
         let lu = Self::solving::<T>(n, sides);
-        Self { flops: lu.flops - (n as f64).powi(3) / 3.0, ..lu }.untried()
+        Self { flops: lu.flops - (n as f64).powi(3) / 3.0, ..lu }
     }
 
     /// Householder's method, with `sides` more columns that it is applied to, and `held_rows` on the device at a time.
@@ -114,7 +108,6 @@ impl Work {
         let flops = 2.0 * lu.flops + 4.0 * m as f64 * n as f64 * sides as f64;
         // The reflectors of two panels are kept beside the matrix.
         Self { flops, held_bytes: 2.5 * held_rows as f64 * row_bytes, moved_bytes: m as f64 * row_bytes, ..lu }
-            .untried()
     }
 
     /// Solving with one triangle of a matrix of order `n`, or with two.
@@ -122,16 +115,7 @@ impl Work {
         let (n, sides, size) = (n as f64, sides as f64, size_of::<T>() as f64);
         let (flops, held_bytes) = (triangles as f64 * n * n * sides, n * ((n + sides) * size + 8.0));
         let moved_bytes = held_bytes + n * sides * size;
-        Self {
-            flops,
-            held_bytes,
-            moved_bytes,
-            columns: 0.0,
-            count: 1.0,
-            dtype: T::DTYPE,
-            streams: Streams::ForSize,
-            is_untried: false,
-        }
+        Self { flops, held_bytes, moved_bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSize }
     }
 
     /// Factoring a matrix of order `n`, and solving with it.
@@ -157,25 +141,7 @@ impl Work {
         };
         let values = len as f64 * count as f64;
         let (flops, bytes) = (flops_each * values, values * (inputs * size_of::<T>() + size_of::<U>()) as f64);
-        let is_untried = match operation {
-            Operation::Reduce(reduction) => reduction.is_of_moments(),
-            Operation::Correlate { is_mean, .. } => is_mean,
-            Operation::Decay(_) => true,
-        };
-        Self {
-            flops,
-            held_bytes: bytes,
-            moved_bytes: bytes,
-            columns: 0.0,
-            count: 1.0,
-            dtype: T::DTYPE,
-            streams,
-            is_untried,
-        }
-    }
-
-    pub fn untried(self) -> Self {
-        Self { is_untried: true, ..self }
+        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams }
     }
 
     /// A batch of such calls.

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::budget::Placement;
@@ -86,8 +85,7 @@ impl Device {
         Self::new(Target::Cpu)
     }
 
-    /// The GPU with this ordinal. The error says what is missing. It leaves work to the CPU only where its kernels have
-    /// not been run on hardware, which `docs/promises.md` lists.
+    /// The GPU with this ordinal. It never falls back to the CPU; the error says what is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Ok(Self::new(Target::Cuda(Gpu::open(ordinal)?)))
     }
@@ -224,10 +222,9 @@ impl Device {
     fn exec(&self, work: Work, locations: &[Location]) -> Result<Exec> {
         let on_gpus = || locations.iter().copied().filter(|&location| location != Location::Host);
         let mover = self.mover()?;
-        let is_held_back = work.is_untried && !Environment::get()?.allows_untried;
         let location = match (self.target, on_gpus().next()) {
             (Target::Auto(_), Some(location)) => location,
-            (Target::Auto(index), None) if is_held_back || !work.prefers_gpu(&mover.cpu, index) => Location::Host,
+            (Target::Auto(index), None) if !work.prefers_gpu(&mover.cpu, index) => Location::Host,
             _ => self.upload_location(),
         };
         if let Some(other) = on_gpus().find(|&other| other != location) {
@@ -235,15 +232,9 @@ impl Device {
                 "an operand lives on {other} but the call runs on {location}; download it, or upload it to this device"
             )));
         }
-        if is_held_back && location != Location::Host {
-            static NOTICE: Once = Once::new();
-            NOTICE.call_once(|| log::warn!("using the CPU: this call's GPU kernels have not been run on hardware"));
-            return Ok(Exec { mover, placement: Placement::Cpu, home: on_gpus().next() });
-        }
         let on_host = if self.rehearses_streaming { Placement::Rehearsal } else { Placement::Cpu };
         let exec = Exec {
             mover,
-            home: on_gpus().next(),
             placement: location.gpu()?.map_or(Ok(on_host), |gpu| self.cuda_engine(gpu).map(Placement::Gpu))?,
         };
         let budgeted = on_gpus().next().is_none().then(|| exec.within_budget(work.streams, work.held_bytes, 0));

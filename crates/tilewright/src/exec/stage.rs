@@ -5,21 +5,18 @@ use std::ops::Range;
 
 use super::budget::{Placement, Streams};
 use crate::core::primitive::{Above, Divisible, Norm, Sides};
-use crate::core::settings::Environment;
 use crate::core::view::Location;
 use crate::core::{Views, ViewsMut};
 use crate::engine::cuda::runtime::check_not_capturing;
 use crate::engine::out_of_core::LEAST_STRIP;
 use crate::engine::primitives::Engine;
 use crate::engine::transfer::{Mover, Staged};
-use crate::{DeviceMat, Element, Float, Mat, Order, Place, Resident, Result, Scalar};
+use crate::{DeviceMat, Element, Float, Mat, Order, Place, Result, Scalar};
 
 #[derive(Clone)]
 pub(crate) struct Exec {
     pub mover: Mover,
     pub(super) placement: Placement,
-    /// The GPU that some operand lives on.
-    pub(super) home: Option<Location>,
 }
 
 /// Work on some matrices of a batch, which it is told, that writes `x` from the right sides.
@@ -41,27 +38,16 @@ impl Exec {
 
     /// Where results live for matrices that lived at `P`.
     pub fn location_for<P: Place>(&self) -> Location {
-        if P::IS_HOST { Location::Host } else { self.home.unwrap_or(self.location()) }
+        if P::IS_HOST { Location::Host } else { self.location() }
     }
 
     /// Refuses a job that will wait for the device before any of it is captured in a graph.
     pub fn check_may_wait(&self) -> Result<()> {
-        if self.location_for::<Resident>() == Location::Host { Ok(()) } else { check_not_capturing() }
+        if self.location() == Location::Host { Ok(()) } else { check_not_capturing() }
     }
 
     pub fn on_cpu(&self) -> Self {
-        Self { mover: self.mover.clone(), placement: Placement::Cpu, home: self.home }
-    }
-
-    /// Whether this is a GPU on which kernels that have not yet passed on a card must not run.
-    pub fn holds_back_untried(&self) -> bool {
-        matches!(self.placement, Placement::Gpu(_) | Placement::Streamed(_))
-            && !Environment::get().is_ok_and(|it| it.allows_untried)
-    }
-
-    /// For a step that needs such kernels.
-    pub fn for_untried(&self) -> Self {
-        if self.holds_back_untried() { self.on_cpu() } else { self.clone() }
+        Self { mover: self.mover.clone(), placement: Placement::Cpu }
     }
 
     /// For a short pass over data at `location`, which is not worth a copy.
@@ -73,7 +59,7 @@ impl Exec {
     pub fn for_factoring<T: Float>(&self, shape: (usize, usize), len: usize) -> Self {
         let is_one_on_cpu = len == 1 && matches!(self.placement, Placement::Cpu);
         let cpu = is_one_on_cpu.then(|| self.mover.cpu.for_factoring::<T>(shape)).flatten();
-        cpu.map_or_else(|| self.clone(), |cpu| Self { mover: Mover { cpu, ..self.mover }, ..self.on_cpu() })
+        cpu.map_or_else(|| self.clone(), |cpu| Self { mover: Mover { cpu, ..self.mover }, placement: Placement::Cpu })
     }
 
     /// Has `work` do a batch that takes `flops`, and tells it where its part starts. The CPU takes one matrix at a
@@ -96,10 +82,6 @@ impl Exec {
         let locations = [source.location(), target.view().location()];
         if target.has_no_entries() {
             return Ok(());
-        }
-        if self.location() == Location::Host && locations != [Location::Host; 2] {
-            let (source, order) = (self.read(source)?, target.view().nearest_order());
-            return self.write(target, (false, order), |target| self.copy_lower(source.view(), target, above));
         }
         if locations[0] == locations[1] {
             return self.near(locations[0]).engine().of().copy_lower(Some(source), target, above);

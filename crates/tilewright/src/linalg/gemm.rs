@@ -2,7 +2,6 @@
 
 use super::symmetric;
 use crate::core::primitive::{BatchedGemm, Gemm};
-use crate::core::settings::Environment;
 use crate::core::view::Location;
 use crate::core::{Views, trace};
 use crate::exec::cost::Work;
@@ -14,7 +13,7 @@ impl Device {
     /// The product `a * b`, which lives where the operands do. On a GPU the call does not wait for it.
     ///
     /// Barring overflow and underflow, each entry is within `(k + 16) * u * (|a| * |b|)` of the true one.
-    /// If `b` is `a.t()`, the CPU computes only one triangle. [`syrk`](Self::syrk) is exactly symmetric on any device.
+    /// If `b` is `a.t()`, only one triangle is computed, and the result is exactly symmetric.
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
@@ -135,7 +134,7 @@ impl Device {
         let ((m, k), n, len) = (a.shape(), b.shape().1, a.len());
         let times = || if len == 1 { String::new() } else { format!(", {len} times") };
         let _span = trace::host_span(|| format!("product {} {m}×{k}×{n}{}", T::DTYPE, times()));
-        let is_symmetric = !reads_c && symmetric::is_mirrored(a, b) && Environment::get()?.allows_untried;
+        let is_symmetric = !reads_c && symmetric::is_mirrored(a, b);
         let work =
             if is_symmetric { Work::symmetric_product::<T>(m, k) } else { Work::product::<T>((m, k, n), reads_c) };
         self.run(work.times(len), &[a.location(), b.location(), c], call)
@@ -158,7 +157,7 @@ fn multiply<T: Float>(exec: &Exec, BatchedGemm { alpha, a, b, beta, c }: Batched
     if c.has_no_entries() {
         return Ok(());
     }
-    if beta.is_zero() && symmetric::is_mirrored(a, b) && !exec.holds_back_untried() {
+    if beta.is_zero() && symmetric::is_mirrored(a, b) {
         return symmetric::multiply(exec, alpha, a, beta, c);
     }
     let (a, b, order) = (exec.read(a)?, exec.read(b)?, c.view().nearest_order());

@@ -11,8 +11,7 @@ impl Device {
     /// `c = alpha * a * aᵀ + beta * c`, at about half the cost of [`gemm`](Self::gemm), whose promises it keeps. Only the
     /// lower triangle of `c` is read, and all of the result is written. It is exactly symmetric.
     ///
-    /// [`matmul`](Self::matmul) does this by itself when one factor is the other's [transposed view](crate::MatRef::t),
-    /// except on a GPU, where the kernel for it has not been run on hardware.
+    /// [`matmul`](Self::matmul) does this by itself when one factor is the other's [transposed view](crate::MatRef::t).
     ///
     /// ```
     /// use tilewright::{Device, MatMut};

@@ -93,10 +93,6 @@ def _factoring_pays(a: Tensor) -> bool:
     return not (a.is_cuda and torch.cuda.is_current_stream_capturing())
 
 
-def _would_go_to_the_cpu(a: Tensor) -> bool:
-    return a.is_cuda and not _native.allows_untried()
-
-
 def _by_columns(like: Tensor, shape: tuple[int, ...]) -> Tensor:
     return like.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
 
@@ -150,7 +146,7 @@ def _lu_solve(
 def _cholesky(
     a: Tensor, *, upper: bool = False, check_errors: bool = False, L: Tensor | None = None, info: Tensor | None = None
 ) -> tuple[Tensor, Tensor] | None:
-    if _would_go_to_the_cpu(a) or not (_factoring_pays(a) and _are_alike(a, L)):
+    if not (_factoring_pays(a) and _are_alike(a, L)):
         return None
     L = _by_columns(a, a.shape) if L is None else L
     info = a.new_empty(a.shape[:-2], dtype=torch.int32) if info is None else info
@@ -165,9 +161,7 @@ def _cholesky(
 def _qr(
     a: Tensor, mode: str = "reduced", *, Q: Tensor | None = None, R: Tensor | None = None
 ) -> tuple[Tensor, Tensor] | None:
-    if mode not in ("reduced", "complete", "r") or _would_go_to_the_cpu(a):
-        return None
-    if not (_factoring_pays(a) and _are_alike(a, Q, R)):
+    if mode not in ("reduced", "complete", "r") or not (_factoring_pays(a) and _are_alike(a, Q, R)):
         return None
     q, r = (a.new_empty(0), compute("qr", a, mode)) if mode == "r" else compute("qr", a, mode)
     Q = (q if mode == "r" else _by_columns(q, q.shape)) if Q is None else Q

@@ -54,8 +54,7 @@ pub fn solve_positive_refined_into<P: Place>(
     estimates: bool,
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
-    let (_span, work) =
-        (span("refined positive solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES).untried());
+    let (_span, work) = (span("refined positive solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES));
     device.run(work.times(a.len()), &[a.location(), b.location()], |exec| {
         let whole = mirrored(exec, a)?;
         match solve_mixed(exec, whole.members(a.len()), b, x.view_mut(), factor_narrow)?.1 {

@@ -72,7 +72,7 @@ impl Device {
         let (a, b) = (BatchRef::single(a.as_view().placed()), BatchRef::single(b.as_view().placed()));
         let (n, _span) = (check_square(a)?, span("refined positive solve", a));
         check_right_side(n, b.shape().0)?;
-        self.run(Work::refining(n, b.shape().1 + PROBES).untried(), &[a.location(), b.location()], |exec| {
+        self.run(Work::refining(n, b.shape().1 + PROBES), &[a.location(), b.location()], |exec| {
             let (whole, mut solution) =
                 (mirrored(exec, a)?, exec.allocate_at(b.location(), b.shape(), Order::RowMajor)?);
             let (steps, outcome) = solve_mixed(exec, whole.members(1), b, solution.members_mut(1), factor_narrow)?;

@@ -123,7 +123,7 @@ impl<T: Float> Factored<T> {
             (0..self.len).filter(|&it| self.has_overflowed(it) || (!is_refined && has_grown(&self.flagged[it])))
         {
             let b = if let Sides::Given(b) = b { Sides::Given(b.sub(index..index + 1)) } else { b };
-            let qr = Householder::of(&self.exec.for_untried(), a.sub(index..index + 1), None)?;
+            let qr = Householder::of(&self.exec, a.sub(index..index + 1), None)?;
             qr.solve(is_transposed, b, x.view_mut().sub(index..index + 1))?;
         }
         Ok(())
@@ -196,7 +196,7 @@ impl<T: Float> Solver<T> for Factored<T> {
         for (index, summary) in self.flagged.iter().enumerate() {
             if self.has_overflowed(index) || (has_grown(summary) && summary.has(Summary::SEVERELY_GROWN)) {
                 let a = original.members(self.len).sub(index..index + 1);
-                rconds[index] = Householder::of(&self.exec.for_untried(), a, None)?.rconds()?[0];
+                rconds[index] = Householder::of(&self.exec, a, None)?.rconds()?[0];
             }
         }
         Ok(rconds)

@@ -9,13 +9,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums,
               const f64* tops) {
     overlap_with_neighbours();
-    const i64 index = my_matrix(), n = swaps.first.rows;
+    const i64 index = my_matrix(), n = factors.first.rows;
     if (index >= len) return;
     Tally tally;
 #pragma unroll 4
     for (i64 j = my_lane(); j < n; j += WARP) {
-        tally.add(j, __ldg(&factors[index](j, j)), __ldg(&swaps[index](j, 0)) != 0, __ldg(sums + index * n + j),
-                  __ldg(tops + index * n + j));
+        const auto norm = [&](const f64* norms) { return norms == nullptr ? 0 : __ldg(norms + index * n + j); };
+        const bool is_exchanged = swaps.first.origin != nullptr && __ldg(&swaps[index](j, 0)) != 0;
+        tally.add(j, __ldg(&factors[index](j, j)), is_exchanged, norm(sums), norm(tops));
     }
     tally.write<WARP>(summaries, index, len);
 }

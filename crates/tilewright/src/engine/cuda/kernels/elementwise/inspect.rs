@@ -4,7 +4,6 @@ use std::ffi::CStr;
 
 use super::THREADS;
 use crate::core::ViewMut;
-use crate::core::layout::Order;
 use crate::core::primitive::Inspection;
 use crate::core::summary::{MOST_GROWTH, SEVERE_GROWTH, Summary, UNDERFLOW_MARGIN};
 use crate::engine::cuda::kernels::SUMMARY;
@@ -46,14 +45,8 @@ impl Gpu {
             };
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, into } => {
-                let (len, n, is_whole) = (factors.len(), factors.shape().0, swaps.and(sums).and(tops).is_some());
-                let mut zeros = (!is_whole).then(|| self.allocate::<i64>(len * n, 1)).transpose()?;
-                zeros.iter_mut().try_for_each(|zeros| zeros.clear(len * n))?;
-                let zeros = zeros.map(|zeros| zeros.into_matrix((len * n, 1), Order::RowMajor));
-                let zeros = || zeros.as_ref().expect("they stand for what is missing").members(len);
-                let [sums, tops] = [sums, tops]
-                    .map(|norms| norms.map_or_else(|| zeros().at(0).as_ptr().cast(), |norms| norms.as_ptr()));
-                let swaps = self.inputs(swaps.unwrap_or_else(zeros));
+                let [sums, tops] = [sums, tops].map(|norms| norms.map_or(std::ptr::null(), |norms| norms.as_ptr()));
+                let swaps = swaps.map_or(self.inputs(factors).without_origin(), |swaps| self.inputs(swaps));
                 let rest: [&dyn Argument; 4] = [&self.inputs(factors), &swaps, &sums, &tops];
                 launch(c"summarise", (factors.len(), WARP), self.open_verdict(into)?, &rest)
             }

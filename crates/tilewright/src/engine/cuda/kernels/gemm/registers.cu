@@ -38,6 +38,13 @@ void load_pack(const T* address, bool is_inside, Values& values) {
     values = pack.values;
 }
 
+// `threadIdx.x`, read anew each time.
+inline u32 own_thread() {
+    u32 thread;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    return thread;
+}
+
 // One slice of a factor, with k as the slow index. The padding spreads transposing stores over the banks.
 template <int EXTENT>
 struct Slice {
@@ -84,6 +91,8 @@ class Carrier {
     // What lies outside the factor, or beyond `steps`, becomes zero.
     void load(int steps) {
         if (is_idle() || (is_regular && steps >= TILE_DEPTH)) return load_regular<true>();
+        // Found again, so that the regular loop before this one holds no register for them.
+        const int line = own_thread() / (LINE / N), along = own_thread() % (LINE / N) * N;
         const int lines_left = (K_MAJOR ? extent : steps) - line, values_left = (K_MAJOR ? steps : extent) - along;
 #pragma unroll
         for (int i = 0; i < PASSES * N; ++i) {
