@@ -81,6 +81,11 @@ impl<'a, T: Scalar, P: Place> BatchedGemm<'a, T, P> {
         Gemm { alpha: self.alpha, a: self.a.at(index), b: self.b.at(index), beta: self.beta, c: self.c.at_mut(index) }
     }
 
+    /// Whether there is anything to multiply.
+    pub fn has_terms(&self) -> bool {
+        !(self.c.has_no_entries() || self.alpha.is_zero() || self.a.shape().1 == 0)
+    }
+
     /// As [`Gemm::row_oriented`].
     pub fn row_oriented(self) -> Self {
         match self.c.view().nearest_order() {
@@ -215,7 +220,7 @@ pub(crate) struct Blocking {
     pub qr: Widths,
     /// The rows of a tall matrix that are best factored by themselves.
     pub tall_block: usize,
-    /// The order up to which one triangle of a product takes about as long as all of it.
+    /// The order up to which halving a triangular product gains nothing over one `gemm_lower`.
     pub whole_square: usize,
 }
 

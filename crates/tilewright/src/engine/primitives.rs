@@ -57,6 +57,10 @@ pub(crate) trait Primitives<T: Scalar> {
 
     fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()>;
 
+    /// As [`Self::gemm`], but what lies above the diagonal of each `c` may end up as anything.
+    #[doc(alias = "gemmt")]
+    fn gemm_lower(&self, batch: BatchedGemm<T, Resident>) -> Result<()>;
+
     /// The largest order that [`Self::trsm`] takes, for such triangles and this many right sides.
     fn largest_triangle(&self, triangles: Views<T>, sides: usize) -> usize;
 
@@ -120,10 +124,7 @@ impl dyn Engine + '_ {
 
     /// `c = alpha * a * b + beta * c`, for any shapes that agree.
     pub fn multiply<T: Scalar>(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
-        match batch.c.has_no_entries() || batch.alpha.is_zero() || batch.a.shape().1 == 0 {
-            true => self.scale_by(batch.c, batch.beta),
-            false => self.of().gemm(batch),
-        }
+        if batch.has_terms() { self.of().gemm(batch) } else { self.scale_by(batch.c, batch.beta) }
     }
 
     /// `c -= a * b`.

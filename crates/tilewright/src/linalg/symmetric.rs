@@ -72,7 +72,8 @@ pub(super) fn update_lower<T: Scalar>(
     let part = |rows| a.block(rows, 0..k);
     let whole = engine.blocking(T::DTYPE, cols).whole_square;
     if cols <= whole {
-        return engine.multiply(BatchedGemm { alpha, a, b: part(0..cols).t(), beta, c });
+        let batch = BatchedGemm { alpha, a, b: part(0..cols).t(), beta, c };
+        return if batch.has_terms() { engine.of().gemm_lower(batch) } else { engine.multiply(batch) };
     }
     let half = cols.div_ceil(2).next_multiple_of(whole / 4);
     let (left, right) = c.split_cols(half);

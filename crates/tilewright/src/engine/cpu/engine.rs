@@ -96,6 +96,10 @@ impl<T: Float> Primitives<T> for Cpu {
         self.deal_out(batch, flops, &|_, mut one| self.multiply(one.product(0)))
     }
 
+    fn gemm_lower(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+        Primitives::gemm(self, batch)
+    }
+
     fn largest_triangle(&self, triangles: Views<T>, sides: usize) -> usize {
         lu::largest_triangle(triangles.at(0).placed(), sides)
     }

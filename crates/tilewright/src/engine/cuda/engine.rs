@@ -1,6 +1,6 @@
 //! The GPU's primitives.
 
-use super::kernels::{Cuda, panel};
+use super::kernels::{Cuda, Needed, panel};
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
 };
@@ -70,7 +70,11 @@ impl<T: Float> Primitives<T> for Cuda {
     }
 
     fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
-        self.multiply_batch(batch)
+        self.multiply_batch(batch, Needed::All)
+    }
+
+    fn gemm_lower(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+        self.multiply_batch(batch, Needed::Lower)
     }
 
     fn largest_triangle(&self, _: Views<T>, _: usize) -> usize {

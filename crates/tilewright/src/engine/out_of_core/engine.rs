@@ -111,6 +111,10 @@ impl<T: Float> Primitives<T> for OutOfCore {
         self.stream_products(batch.placed())
     }
 
+    fn gemm_lower(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+        Primitives::gemm(self, batch)
+    }
+
     fn largest_triangle(&self, _: Views<T>, _: usize) -> usize {
         self.fitting_triangle::<T>()
     }

@@ -5,6 +5,8 @@ mod gemm;
 pub(super) mod panel;
 mod window;
 
+pub(super) use gemm::Needed;
+
 use super::runtime::Gpu;
 use super::runtime::compile::{Source, Variant};
 use crate::{CudaTier, Precision, cuda_source};

@@ -1,6 +1,7 @@
 //! Predicts how many microseconds each method takes. The constants are fitted to an H100; on other cards only their
 //! proportions matter.
 
+use super::Needed;
 use super::parts::{HALVES, PANEL, SINGLE_PASS_DEPTH};
 use super::plan::Request;
 use super::tiles::Tile;
@@ -34,11 +35,19 @@ impl Request {
         values * self.dtype.size() as f64 / (BYTES_PER_MULTIPROCESSOR * self.multiprocessors as f64)
     }
 
+    /// About how many of the tiles that cover an m×n matrix are needed.
+    pub(super) fn tiles(&self, tile: &Tile, m: usize, n: usize) -> usize {
+        let (down, across) = (m.div_ceil(tile.block.0), n.div_ceil(tile.block.0));
+        let share = self.needed.tiles(down, across) as f64 / (down * across).max(1) as f64;
+        (tile.count(m, n) as f64 * share).ceil() as usize
+    }
+
     /// A tiled kernel whose blocks each take `split_depth` steps, and the sum over the splits if there are several.
     pub(super) fn tiled(&self, tile: &Tile, (m, k, n): Sizes, split_depth: usize) -> f64 {
         let (timing, splits) = (tile.timing, k.div_ceil(split_depth));
         let steps = split_depth.min(k).next_multiple_of(tile.depth) as f64;
-        let busiest = (tile.count(m, n) as f64 * (splits * self.count) as f64 / self.multiprocessors as f64).ceil();
+        let busiest =
+            (self.tiles(tile, m, n) as f64 * (splits * self.count) as f64 / self.multiprocessors as f64).ceil();
         let ends = timing.ends + if self.reads_c && splits == 1 { timing.read_c } else { 0.0 };
         let waves = (busiest / tile.resident as f64).ceil();
         let step = (waves * timing.lone_step + (busiest - waves) * timing.step)
@@ -59,9 +68,20 @@ impl Request {
         const TILE_ENDS: f64 = 3.5;
         let [down, across, stages, count] =
             [m.div_ceil(PANEL), n.div_ceil(PANEL), k.div_ceil(HALVES.stage_depth), self.count].map(|each| each as f64);
-        let waves = (count * down * across / self.multiprocessors as f64).ceil();
-        let passes = if k <= SINGLE_PASS_DEPTH { 2.4 } else { 3.0 };
-        let splitting = self.moving(passes * count * (down + across) * PANEL as f64 * k as f64);
-        (FIXED + splitting + waves * (stages * STAGE + TILE_ENDS)).max(8.0 * HOST_CALL)
+        let tiles = self.needed.tiles(m.div_ceil(PANEL), n.div_ceil(PANEL)) as f64;
+        let waves = (count * tiles / self.multiprocessors as f64).ceil();
+        let passes = if k <= SINGLE_PASS_DEPTH { 2.1 } else { 3.0 };
+        // The factors of a triangle are one matrix, which is split once.
+        let values =
+            count * if self.needed == Needed::All { down + across } else { down.max(across) } * (PANEL * k) as f64;
+        let multiplying = (waves * (stages * STAGE + TILE_ENDS)).max(self.moving(values));
+        (FIXED + self.moving(passes * values) + multiplying).max(8.0 * HOST_CALL)
+    }
+
+    /// The same for stretches of k that are `depth` long, and their sum.
+    pub(super) fn split_parts(&self, (m, k, n): Sizes, depth: usize) -> f64 {
+        let rest = if k.is_multiple_of(depth) { 0.0 } else { 2.0 * HOST_CALL + self.moving(2.0 * (m * n) as f64) };
+        let sum = REDUCE + self.moving((k / depth + 1) as f64 * m as f64 * n as f64);
+        Self { count: k / depth, ..*self }.parts((m, depth, n)) + sum + rest
     }
 }

@@ -11,8 +11,9 @@ mod tiles;
 use super::Cuda;
 use crate::core::layout::blocks;
 use crate::core::primitive::{BatchedGemm, Divisible, Gemm, Sizes};
+use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
-use crate::{CudaTier, DType, Float, Precision, Resident, Result, cuda_source};
+use crate::{BatchMut, BatchRef, CudaTier, DType, Float, Order, Precision, Resident, Result, cuda_source};
 use memo::Memo;
 use plan::{BatchMethod, Method, Plan, Request};
 use tiled::{Tiled, is_aligned, lines_of};
@@ -23,6 +24,33 @@ static UPDATE: Source = cuda_source!("update.cuh");
 
 static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
 static BATCH_METHODS: Memo<Request, BatchMethod> = Memo::of(BatchMethod::choose);
+
+/// The entries of C that the caller needs. Tiles that have none are skipped. Kernels get it as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+pub(in crate::engine::cuda) enum Needed {
+    All,
+    /// The diagonal and what lies below it.
+    Lower,
+    Upper,
+}
+
+impl Needed {
+    /// The same entries, of Cᵀ if it `is_turned`.
+    fn turned_if(self, is_turned: bool) -> Self {
+        match (self, is_turned) {
+            (Self::Lower, true) => Self::Upper,
+            (Self::Upper, true) => Self::Lower,
+            (Self::All, true) | (_, false) => self,
+        }
+    }
+
+    /// How many square tiles are needed, of so many down and across.
+    fn tiles(self, down: usize, across: usize) -> usize {
+        let (long, side) = (if self == Self::Lower { down } else { across }, down.min(across));
+        if self == Self::All { down * across } else { long * side - side * side.saturating_sub(1) / 2 }
+    }
+}
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
     let mut all = if tier == CudaTier::Hopper { parts::variants() } else { Vec::new() };
@@ -41,6 +69,7 @@ impl Cuda {
             sizes,
             count,
             dtype,
+            needed: Needed::All,
             reads_c: false,
             copies_factors: false,
             is_aligned: true,
@@ -51,9 +80,10 @@ impl Cuda {
         }
     }
 
-    fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize) -> Request {
+    fn request<T: Float>(&self, product: &Gemm<T, Resident>, count: usize, needed: Needed) -> Request {
         let (factors, dense) = ([product.a, product.b.t()], self.dense_request(product.sizes(), count, T::DTYPE));
         Request {
+            needed,
             reads_c: !product.beta.is_zero(),
             copies_factors: factors.iter().any(|&factor| lines_of(factor).is_none()),
             is_aligned: factors.iter().all(|&factor| {
@@ -71,58 +101,86 @@ impl Cuda {
     }
 
     /// Needs all three sizes above zero.
-    fn multiply<T: Float>(&self, product: Gemm<T, Resident>) -> Result<()> {
+    fn multiply<T: Float>(&self, product: Gemm<T, Resident>, needed: Needed) -> Result<()> {
+        let needed = needed.turned_if(product.c.layout().nearest_order() == Order::ColMajor);
         let product = product.row_oriented();
-        let mut product = if plan::prefers_transpose(product.sizes()) { product.transposed() } else { product };
-        let plan = PLANS.get(&self.request(&product, 1));
+        let is_turned = plan::prefers_transpose(product.sizes());
+        let (mut product, needed) =
+            (if is_turned { product.transposed() } else { product }, needed.turned_if(is_turned));
+        let mut plan = PLANS.get(&self.request(&product, 1, needed));
         log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
         let (m, k, n) = product.sizes();
         for rows in blocks(m, plan.slab.0) {
             for cols in blocks(n, plan.slab.2) {
+                let needed = if rows.start == cols.start { needed } else { Needed::All };
                 for steps in blocks(k, plan.slab.1) {
-                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method)?;
+                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method, needed)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method) -> Result<()> {
+    fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method, needed: Needed) -> Result<()> {
         let (gpu, (m, k, n)) = (self.gpu, product.sizes());
         let tiling = match method {
             Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
             Method::Tiled(tiling) => tiling,
             Method::Parts { surveys } => {
-                return parts::multiply(gpu, BatchedGemm::single(product).known_as(), surveys, self.shares_gpu);
+                return self.multiply_parts(BatchedGemm::single(product).known_as(), surveys, needed);
             }
+            Method::SplitParts { depth } => return self.split_parts(product, depth, needed),
         };
         let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];
         parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, split_depth)| {
-            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]) };
+            let needed = if rows.start == 0 { needed } else { Needed::All };
+            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]), needed };
             // SAFETY: there is one product.
             unsafe { tiled.launch(gpu, product.part(rows, 0..k, 0..n)) }
         })
     }
 
+    /// Multiplies the stretches of k that are `depth` long as a batch, sums them, and adds the few steps that are left.
+    fn split_parts<T: Float>(&self, mut product: Gemm<T, Resident>, depth: usize, needed: Needed) -> Result<()> {
+        let (m, k, n) = product.sizes();
+        let (splits, pitch) = (k / depth, n.next_multiple_of(PACK_BYTES / size_of::<T>()));
+        let whole = product.part(0..m, 0..splits * depth, 0..n);
+        let (a, b) = (BatchRef::stacked(whole.a.t(), splits)?.t(), BatchRef::stacked(whole.b, splits)?);
+        let mut partials = self.gpu.allocate::<T>(splits * m, pitch)?;
+        let c = BatchMut::stacked(partials.matrix(splits * m, n, pitch), splits)?;
+        self.multiply_parts(BatchedGemm { alpha: T::one(), a, b, beta: T::zero(), c }.known_as(), false, needed)?;
+        sums::reduce(self.gpu, &partials, (pitch, splits), whole)?;
+        if splits * depth < k { self.multiply(product.part(0..m, splits * depth..k, 0..n), needed) } else { Ok(()) }
+    }
+
     /// Needs all three sizes and the count above zero.
-    pub fn multiply_batch<T: Float>(&self, mut batch: BatchedGemm<T, Resident>) -> Result<()> {
+    pub(in crate::engine::cuda) fn multiply_batch<T: Float>(
+        &self,
+        mut batch: BatchedGemm<T, Resident>,
+        needed: Needed,
+    ) -> Result<()> {
         if batch.a.len() == 1 {
-            return self.multiply(batch.product(0));
+            return self.multiply(batch.product(0), needed);
         }
+        let needed = needed.turned_if(batch.c.view().nearest_order() == Order::ColMajor);
         let mut batch = batch.row_oriented();
         let (count, strides) = (batch.c.len(), [batch.a.stride(), batch.b.stride(), batch.c.view().stride()]);
         let first = batch.product(0);
-        let method = BATCH_METHODS.get(&self.request(&first, count));
+        let method = BATCH_METHODS.get(&self.request(&first, count, needed));
         log::debug!("{count} {} products of {:?}: {method}", T::DTYPE, first.sizes());
         let tile = match method {
             BatchMethod::Tiled(tile) => tile,
-            BatchMethod::OneByOne => return (0..count).try_for_each(|index| self.multiply(batch.product(index))),
+            BatchMethod::OneByOne => {
+                return (0..count).try_for_each(|index| self.multiply(batch.product(index), needed));
+            }
             BatchMethod::Parts { run } => {
-                let mut runs = batch.known_as().into_runs(run);
-                return runs.try_for_each(|(_, run)| parts::multiply(self.gpu, run, false, self.shares_gpu));
+                return batch
+                    .known_as()
+                    .into_runs(run)
+                    .try_for_each(|(_, run)| self.multiply_parts(run, false, needed));
             }
         };
         // SAFETY: the three batches are borrowed whole, and these are their strides.
-        unsafe { Tiled { tile, split_depth: first.sizes().1, batch: (count, strides) }.launch(self.gpu, first) }
+        unsafe { Tiled { tile, split_depth: first.sizes().1, batch: (count, strides), needed }.launch(self.gpu, first) }
     }
 }

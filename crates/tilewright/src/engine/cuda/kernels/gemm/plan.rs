@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::parts;
 use super::tiles::{Tile, tiles};
+use super::{Needed, parts};
 use crate::core::primitive::Sizes;
 use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::{CudaTier, DType};
@@ -28,6 +28,7 @@ pub(super) struct Request {
     /// Products in the batch.
     pub count: usize,
     pub dtype: DType,
+    pub needed: Needed,
     pub reads_c: bool,
     /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
     pub copies_factors: bool,
@@ -62,6 +63,11 @@ pub(super) enum Method {
         /// Whether a sample of the factors is read first, to balance them and to foresee doubt.
         surveys: bool,
     },
+    /// The same for too few tiles to fill the card: stretches of k make a batch, whose results are summed.
+    SplitParts {
+        /// The steps in each stretch.
+        depth: usize,
+    },
 }
 
 /// How one product is computed.
@@ -89,10 +95,12 @@ impl Plan {
         let (time, tiling) = request.best_tiled(slab, request.workspace_limit);
         let native = Self { slab, method: Method::Tiled(tiling) };
         let slab = request.slab(|slab| parts::workspace_bytes(slab, 1));
-        if !request.allows_parts(slab) || request.parts(slab) * slabs(slab) >= time * slabs(native.slab) {
-            return native;
-        }
-        Self { slab, method: Method::Parts { surveys: request.parts(slab) > MICROSECONDS_FOR_SURVEY } }
+        let whole = request.allows_parts(slab).then(|| {
+            let method = Method::Parts { surveys: request.parts(slab) > MICROSECONDS_FOR_SURVEY };
+            (request.parts(slab) * slabs(slab), Self { slab, method })
+        });
+        let split = request.best_split_parts().map(|(time, method)| (time, Self { slab: request.sizes, method }));
+        fastest([Some((time * slabs(native.slab), native)), whole, split].into_iter().flatten()).1
     }
 }
 
@@ -116,6 +124,7 @@ impl BatchMethod {
         let each = match Plan::choose(&single).method {
             Method::Parts { surveys: true } => return Self::OneByOne,
             Method::Parts { .. } => single.parts(sizes),
+            Method::SplitParts { depth } => single.split_parts(sizes, depth),
             Method::Vector | Method::Tiled(_) => single.best_tiled(sizes, request.workspace_limit).0,
         };
         let (time, tile) = request.best_unsplit(sizes);
@@ -140,7 +149,21 @@ impl Request {
             1 => self.best_tiled(self.sizes, self.workspace_limit).0,
             _ => self.best_unsplit(self.sizes).0,
         };
-        if self.allows_parts(self.sizes) { tiled / self.parts(self.sizes) } else { 1.0 }
+        let split = self.best_split_parts().map_or(f64::INFINITY, |(time, _)| time);
+        if self.allows_parts(self.sizes) { tiled / self.parts(self.sizes).min(split) } else { 1.0 }
+    }
+
+    /// The stretches are short enough to be split in one pass, and keep the alignment of the first.
+    fn best_split_parts(&self) -> Option<(f64, Method)> {
+        let (m, k, n) = self.sizes;
+        let depth = k / k.div_ceil(parts::SINGLE_PASS_DEPTH).max(2) / 4 * 4;
+        let is_wanted = self.count == 1 && m.div_ceil(parts::PANEL) * n.div_ceil(parts::PANEL) < self.multiprocessors;
+        if !is_wanted || !self.allows_parts((m, depth, n)) {
+            return None;
+        }
+        let each = parts::workspace_bytes((m, depth, n), 1) + m * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
+        (k / depth <= self.workspace_limit / each)
+            .then(|| (self.split_parts(self.sizes, depth), Method::SplitParts { depth }))
     }
 
     fn allows_parts(&self, (_, k, _): Sizes) -> bool {
@@ -183,9 +206,10 @@ impl Request {
         let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
         let split = tiles(self.tier, self.dtype).filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
             let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
-            let whole_rows = (tile.count(m, n) / wave * wave / across * tile.block.0).min(m);
+            let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
+            let whole_rows = (waves * wave / across * tile.block.0).min(m);
             let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
-            let (rest, left) = ((m - whole_rows, k, n), tile.count(m - whole_rows, n));
+            let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
             let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
             // Enough splits to give every multiprocessor one block, or two, and so on.
             let counts =
@@ -209,6 +233,7 @@ impl fmt::Display for Plan {
         let Tiling { tile, whole_rows, split_depth } = match self.method {
             Method::Vector => return f.write_str("matrix × vector"),
             Method::Parts { .. } => return write!(f, "f16 halves on tensor cores, in slabs of {:?}", self.slab),
+            Method::SplitParts { depth } => return write!(f, "f16 halves on tensor cores, k split every {depth}"),
             Method::Tiled(tiling) => tiling,
         };
         write!(f, "{tile}")?;
@@ -242,6 +267,7 @@ mod tests {
             sizes,
             count: 1,
             dtype,
+            needed: Needed::All,
             reads_c: false,
             copies_factors: false,
             is_aligned: true,
@@ -300,27 +326,32 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
-            #[test]
-            fn the_workspace_stays_within_its_limit(
-                logs in [0.0..20f64, 0.0..33.0, 1.0..20.0], limit_log in 22..32u32, is_double: bool, copies_factors: bool,
-            ) {
-                let [m, k, n] = logs.map(|log| log.exp2() as usize);
-                let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
-                let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
-                let Plan { slab, method } = Plan::choose(&request);
-                let Tiling { whole_rows, split_depth, .. } = match method {
-                    Method::Vector => return Ok(()),
-                    Method::Parts { .. } => {
-     prop_assert!(parts::workspace_bytes(slab, 1) <= request.workspace_limit, "{:?}", slab);
-     return Ok(());
-    }
-                    Method::Tiled(tiling) => tiling,
-                };
-                prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
-                let own = slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
-                prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
-            }
+        #[test]
+        fn the_workspace_stays_within_its_limit(
+            logs in [0.0..20f64, 0.0..33.0, 1.0..20.0], limit_log in 22..32u32, is_double: bool, copies_factors: bool,
+        ) {
+            let [m, k, n] = logs.map(|log| log.exp2() as usize);
+            let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
+            let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
+            let Plan { slab, method } = Plan::choose(&request);
+            let Tiling { whole_rows, split_depth, .. } = match method {
+                Method::Vector => return Ok(()),
+                Method::Parts { .. } => {
+                    prop_assert!(parts::workspace_bytes(slab, 1) <= request.workspace_limit, "{:?}", slab);
+                    return Ok(());
+                }
+                Method::SplitParts { depth } => {
+                    let partials = k / depth * m * n * request.dtype.size();
+                    prop_assert!(parts::workspace_bytes((m, depth, n), k / depth) + partials <= request.workspace_limit);
+                    return Ok(());
+                }
+                Method::Tiled(tiling) => tiling,
+            };
+            prop_assert!(slab.1.div_ceil(split_depth) <= 65_535 && slab.1 <= LONGEST_SLAB);
+            let own = slab.1.div_ceil(split_depth) * (slab.0 - whole_rows) * slab.2 * request.dtype.size();
+            prop_assert!(own + request.copy_bytes(slab) <= request.workspace_limit, "{:?} {:?}", slab, method);
         }
+    }
 }

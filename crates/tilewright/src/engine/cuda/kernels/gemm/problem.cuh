@@ -10,6 +10,9 @@ struct Factor {
     bool has_packs_of(int values) const { return (u64(origin) / sizeof(T) | pitch) % values == 0; }
 };
 
+// `Needed` in Rust.
+enum class Needed : u32 { ALL, LOWER, UPPER };
+
 // C = alpha * A * B + beta * C, for each product of a batch; the grid's x covers their tiles in turn. With gridDim.y >
 // 1, each y takes `split_depth` steps of k and writes its own C.
 struct Problem {
@@ -18,6 +21,7 @@ struct Problem {
     i64 depth, split_depth, split_stride;
     i64 batch_strides[3];
     T alpha, beta;
+    Needed needed;
 };
 
 struct Corner {
@@ -66,6 +70,11 @@ struct Share {
         c.origin += product * problem.batch_strides[2] + blockIdx.y * problem.split_stride;
         first_step = blockIdx.y * problem.split_depth;
         steps = min(problem.split_depth, problem.depth - first_step);
+    }
+
+    bool is_needed(Needed needed) const {
+        return needed == Needed::ALL ||
+               (needed == Needed::LOWER ? corner.col < corner.row + ROWS : corner.row < corner.col + COLS);
     }
 
     // After a short k, waiting for C would be much of a block's time, so it is called into L2 beforehand.

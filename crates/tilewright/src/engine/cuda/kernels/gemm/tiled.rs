@@ -1,7 +1,7 @@
 //! Launches the tiled kernels that compute in the operands' own type.
 
-use super::sums;
 use super::tiles::{Access, Tile};
+use super::{Needed, sums};
 use crate::core::View;
 use crate::core::primitive::Gemm;
 use crate::engine::cuda::runtime::launch::RawMatrix;
@@ -29,6 +29,7 @@ struct Problem<T> {
     batch_strides: [isize; 3],
     alpha: T,
     beta: T,
+    needed: Needed,
 }
 
 /// A factor with one unit stride, which the kernels need.
@@ -88,13 +89,14 @@ pub(super) struct Tiled {
     pub split_depth: usize,
     /// The number of products, and the distances from one A, B and C to the next.
     pub batch: (usize, [isize; 3]),
+    pub needed: Needed,
 }
 
 impl Tiled {
     /// # Safety
     /// Every product of the batch must lie in memory that is borrowed as `product` is.
     pub unsafe fn launch<T: Float>(self, gpu: &'static Gpu, mut product: Gemm<T, Resident>) -> Result<()> {
-        let (Self { tile, split_depth, batch: (count, batch_strides) }, (m, k, n)) = (self, product.sizes());
+        let (Self { tile, split_depth, batch: (count, batch_strides), needed }, (m, k, n)) = (self, product.sizes());
         let (a, b, splits) = (Factor::new(gpu, product.a)?, Factor::new(gpu, product.b.t())?, k.div_ceil(split_depth));
         assert!(count == 1 || (splits == 1 && a.copy.is_none() && b.copy.is_none()), "a batch is read in place");
         let aligned = a.is_aligned(batch_strides[0]) && b.is_aligned(batch_strides[1]);
@@ -105,8 +107,18 @@ impl Tiled {
             .shared_bytes(tile.shared_bytes(T::DTYPE, access))
             .overlapping();
         let (c, alpha, beta) = (gpu.output(&mut product.c), product.alpha, product.beta);
-        let problem =
-            Problem { a: a.raw, b: b.raw, c, depth: k, split_depth, split_stride: 0, batch_strides, alpha, beta };
+        let problem = Problem {
+            a: a.raw,
+            b: b.raw,
+            c,
+            depth: k,
+            split_depth,
+            split_stride: 0,
+            batch_strides,
+            alpha,
+            beta,
+            needed,
+        };
         if splits == 1 {
             // SAFETY: the caller's contract. The shapes agree, and the grid covers each C once.
             return unsafe { kernel.launch(launch, &[&problem]) };

@@ -1,6 +1,6 @@
 // Adds the sums that are still in doubt to C, from the factors themselves and in f64, which holds any product of two
 // f32 values exactly.
-#include "tile.cuh"
+#include "tiles.cuh"
 
 // A strip of C, and the lines that meet in it.
 struct Strip {

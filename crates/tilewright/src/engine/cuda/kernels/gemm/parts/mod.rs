@@ -1,18 +1,19 @@
 //! The f32 product from products of 16-bit parts on Hopper's tensor cores. `docs/products.md` explains the methods.
 
 use super::tiled::is_aligned;
-use super::{PROBLEM, UPDATE};
+use super::{Needed, PROBLEM, UPDATE};
+use crate::core::Views;
 use crate::core::primitive::{BatchedGemm, Sizes};
-use crate::engine::cuda::kernels::HOPPER;
+use crate::engine::cuda::kernels::{Cuda, HOPPER};
+use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawBatch;
-use crate::engine::cuda::runtime::{Gpu, Launch};
 use crate::{DType, Resident, Result, cuda_source};
 
 static PARTS: Source = cuda_source!("parts.cuh");
-static TILE: Source = cuda_source!("tile.cuh", PARTS, PROBLEM);
-static SURVEY: Source = cuda_source!("survey.cu", PARTS);
-static SPLIT: Source = cuda_source!("split.cu", PARTS, HOPPER);
+static TILE: Source = cuda_source!("tiles.cuh", PARTS, PROBLEM);
+static SURVEY: Source = cuda_source!("survey.cu", PARTS, PROBLEM);
+static SPLIT: Source = cuda_source!("split.cu", PARTS, PROBLEM, HOPPER);
 static MULTIPLY: Source = cuda_source!("multiply.cu", PARTS, TILE, HOPPER, PROBLEM, UPDATE);
 static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM);
 
@@ -87,6 +88,7 @@ struct Side {
     lines: *mut u32,
     panels: u32,
     members: u32,
+    split_members: u32,
 }
 
 /// `Job` of `parts.cuh`.
@@ -104,7 +106,9 @@ struct Job {
     alarm: *mut u32,
     alpha: f32,
     beta: f32,
-    products: u32,
+    needed: Needed,
+    tiles: u32,
+    tiles_per_product: u32,
     chunks_per_panel: u32,
     dots_per_split: u32,
     tiles_per_wave: u32,
@@ -156,80 +160,93 @@ pub(super) fn workspace_bytes((m, k, n): Sizes, count: usize) -> usize {
     Workspace::new(panels, tiles, k.next_multiple_of(HALVES.stage_depth)).len.saturating_mul(size_of::<u32>())
 }
 
-/// Queues the whole method. Which of its kernels have work to do is decided on the GPU.
-pub(super) fn multiply(
-    gpu: &'static Gpu,
-    mut batch: BatchedGemm<f32, Resident>,
-    surveys: bool,
-    shares_gpu: bool,
-) -> Result<()> {
-    let (products, (m, k, n), multiprocessors) =
-        (batch.c.len(), batch.product(0).sizes(), gpu.properties().multiprocessors);
-    let k = k.next_multiple_of(HALVES.stage_depth);
-    let factors = [batch.a, batch.b.t()];
-    let panels = [m, n].map(|lines| lines.div_ceil(PANEL));
-    let members = factors.map(|factor| if factor.stride() == 0 { 1 } else { products });
-    let (all_panels, tiles) = (panels[0] * members[0] + panels[1] * members[1], panels[0] * panels[1] * products);
+/// The factor whose lines start with all of the other's, as in a symmetric product. Only that one is split.
+fn containing([a, b]: [Views<f32>; 2]) -> Option<usize> {
+    let place = |factor: Views<f32>| (factor.at(0).as_ptr(), factor.at(0).strides(), factor.stride());
+    (place(a) == place(b)).then_some(usize::from(a.shape().0 < b.shape().0))
+}
 
-    let layout = Workspace::new(all_panels, tiles, k);
-    let mut workspace = gpu.allocate::<u32>(layout.len, 1)?;
-    workspace.clear(layout.shifts)?;
-    let at = |word: usize| workspace.as_ptr().wrapping_add(word);
-    let side = |index: usize| Side {
-        values: gpu.inputs(factors[index]),
-        chunks: at(layout.chunks + index * panels[0] * members[0] * panel_words(k)),
-        lines: at(layout.lines + index * panels[0] * members[0] * LINES_WORDS),
-        panels: panels[index] as u32,
-        members: members[index] as u32,
-    };
-    let job = Job {
-        sides: [side(0), side(1)],
-        c: gpu.outputs(&mut batch.c),
-        verdict: at(0),
-        is_shifted: at(layout.is_shifted),
-        shifts: at(layout.shifts),
-        doubtful_strips: at(layout.doubtful_strips),
-        doubtful_tiles: at(layout.doubtful_tiles),
-        doubts: at(layout.doubts),
-        alarm: gpu.alarm(),
-        alpha: batch.alpha,
-        beta: batch.beta,
-        products: products as u32,
-        chunks_per_panel: (k / CHUNK) as u32,
-        // A dot product reads one factor across its lines, which costs about what splitting four lines does.
-        dots_per_split: (all_panels * PANEL / 4) as u32,
-        tiles_per_wave: multiprocessors as u32,
-    };
+impl Cuda {
+    /// Queues the whole method. Which of its kernels have work to do is decided on the GPU.
+    pub(super) fn multiply_parts(
+        &self,
+        mut batch: BatchedGemm<f32, Resident>,
+        surveys: bool,
+        needed: Needed,
+    ) -> Result<()> {
+        let (gpu, products, (m, k, n)) = (self.gpu, batch.c.len(), batch.product(0).sizes());
+        let (k, multiprocessors) = (k.next_multiple_of(HALVES.stage_depth), gpu.properties().multiprocessors);
+        let factors = [batch.a, batch.b.t()];
+        let (panels, only) = ([m, n].map(|lines| lines.div_ceil(PANEL)), containing(factors));
+        let members = factors.map(|factor| if factor.stride() == 0 { 1 } else { products });
+        let counts = [0, 1].map(|side| if only.is_none_or(|only| only == side) { members[side] } else { 0 });
+        let (all_panels, each) = (panels[0] * counts[0] + panels[1] * counts[1], needed.tiles(panels[0], panels[1]));
 
-    let deep = k.div_ceil(PATCH.1);
-    let patches = all_panels * (PANEL / PATCH.0) * deep;
-    // Blocks that stay to the end would take twice as long if even one had to wait for a multiprocessor.
-    let blocks = if shares_gpu {
-        tiles.div_ceil((tiles / (SHARED_WAVES * multiprocessors)).clamp(1, MOST_SHARED_TILES))
-    } else {
-        tiles.min(multiprocessors)
-    };
-    // The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
-    let (c, c_stride) = (batch.c.view().at(0), batch.c.view().stride());
-    let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
-    let tiled = |format: Format| {
-        Launch::new(blocks, MULTIPLY_THREADS)
-            .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })
-    };
-    let (is_single_pass, all_patches) = (k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
-    let steps = [
-        (surveys && products == 1, HALVES, &SURVEY, c"survey", Launch::new(deep, THREADS)),
-        (is_single_pass, HALVES, &SPLIT, c"measure_and_split", all_patches.in_clusters(deep)),
-        (!is_single_pass, HALVES, &SPLIT, c"measure", all_patches),
-        (!is_single_pass, HALVES, &SPLIT, c"split", all_patches),
-        (true, HALVES, &MULTIPLY, c"multiply", tiled(HALVES)),
-        (true, THIRDS, &SPLIT, c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
-        (true, THIRDS, &MULTIPLY, c"multiply", tiled(THIRDS)),
-        (true, HALVES, &MEND, c"mend", Launch::new(4 * multiprocessors, THREADS)),
-    ];
-    for (_, format, source, entry, launch) in steps.into_iter().filter(|step| step.0) {
-        // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
-        unsafe { gpu.kernel(format.variant(source), entry)?.launch(launch.overlapping(), &[&job]) }?;
+        let layout = Workspace::new(all_panels, each * products, k);
+        let mut workspace = gpu.allocate::<u32>(layout.len, 1)?;
+        workspace.clear(layout.shifts)?;
+        let at = |word: usize| workspace.as_ptr().wrapping_add(word);
+        let side = |index: usize| {
+            let owner = only.unwrap_or(index);
+            Side {
+                values: gpu.inputs(factors[index]),
+                chunks: at(layout.chunks + owner * panels[0] * counts[0] * panel_words(k)),
+                lines: at(layout.lines + owner * panels[0] * counts[0] * LINES_WORDS),
+                panels: panels[owner] as u32,
+                members: members[index] as u32,
+                split_members: counts[index] as u32,
+            }
+        };
+        let job = Job {
+            sides: [side(0), side(1)],
+            c: gpu.outputs(&mut batch.c),
+            verdict: at(0),
+            is_shifted: at(layout.is_shifted),
+            shifts: at(layout.shifts),
+            doubtful_strips: at(layout.doubtful_strips),
+            doubtful_tiles: at(layout.doubtful_tiles),
+            doubts: at(layout.doubts),
+            alarm: gpu.alarm(),
+            alpha: batch.alpha,
+            beta: batch.beta,
+            needed,
+            tiles: (each * products) as u32,
+            tiles_per_product: each as u32,
+            chunks_per_panel: (k / CHUNK) as u32,
+            // A dot product reads one factor across its lines, which costs about what splitting four lines does.
+            dots_per_split: (all_panels * PANEL / 4) as u32,
+            tiles_per_wave: multiprocessors as u32,
+        };
+
+        // The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
+        let (c, c_stride) = (batch.c.view().at(0), batch.c.view().stride());
+        let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
+        let (deep, tiles) = (k.div_ceil(PATCH.1), each * products);
+        let patches = all_panels * (PANEL / PATCH.0) * deep;
+        // Blocks that stay to the end would take twice as long if even one had to wait for a multiprocessor.
+        let blocks = match self.shares_gpu {
+            true => tiles.div_ceil((tiles / (SHARED_WAVES * multiprocessors)).clamp(1, MOST_SHARED_TILES)),
+            false => tiles.min(multiprocessors),
+        };
+        let tiled = |format: Format| {
+            Launch::new(blocks, MULTIPLY_THREADS)
+                .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })
+        };
+        let (is_single_pass, all_patches) = (k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
+        let steps = [
+            (surveys && products == 1, HALVES, &SURVEY, c"survey", Launch::new(deep, THREADS)),
+            (is_single_pass, HALVES, &SPLIT, c"measure_and_split", all_patches.in_clusters(deep)),
+            (!is_single_pass, HALVES, &SPLIT, c"measure", all_patches),
+            (!is_single_pass, HALVES, &SPLIT, c"split", all_patches),
+            (true, HALVES, &MULTIPLY, c"multiply", tiled(HALVES)),
+            (true, THIRDS, &SPLIT, c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
+            (true, THIRDS, &MULTIPLY, c"multiply", tiled(THIRDS)),
+            (true, HALVES, &MEND, c"mend", Launch::new(4 * multiprocessors, THREADS)),
+        ];
+        for (_, format, source, entry, launch) in steps.into_iter().filter(|step| step.0) {
+            // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
+            unsafe { gpu.kernel(format.variant(source), entry)?.launch(launch.overlapping(), &[&job]) }?;
+        }
+        Ok(())
     }
-    Ok(())
 }

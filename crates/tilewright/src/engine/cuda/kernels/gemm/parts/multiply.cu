@@ -1,7 +1,7 @@
 // The product of parts on the tensor cores: the first parts' product, plus the cross terms that reach f32's precision.
 // Blocks are persistent. In each, a producer keeps TMA ahead, and two consumer warpgroups take 64 rows of a tile each.
 #include "hopper.cuh"
-#include "tile.cuh"
+#include "tiles.cuh"
 #include "update.cuh"
 
 constexpr int CONSUMERS = 2, CONSUMER_ROWS = 64;
@@ -36,8 +36,9 @@ inline bool follows_halves(const Job& job) { return !IS_HALVES && !job.verdict->
 template <class Visit>
 void for_my_tiles(const Job& job, Visit visit) {
     const bool is_listed = follows_halves(job);
-    const u32 count = is_listed ? job.verdict->doubtful_tiles : job.products * job.tiles_per_product();
-    for (u32 turn = blockIdx.x; turn < count; turn += gridDim.x) visit(is_listed ? job.doubtful_tiles[turn] : turn);
+    const u32 count = is_listed ? job.verdict->doubtful_tiles : job.tiles;
+    for (u32 turn = blockIdx.x; turn < count; turn += gridDim.x)
+        visit(is_listed ? job.doubtful_tiles[turn] : turn);
 }
 
 inline void produce(const Job& job, Pipeline& pipeline) {

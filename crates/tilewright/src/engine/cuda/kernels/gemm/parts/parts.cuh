@@ -1,7 +1,7 @@
 // An f32 factor as a sum of PARTS 16-bit floats, with one power of two taken out of each line. A line is a row of A or
 // a column of B. docs/products.md explains the methods and their error.
 #pragma once
-#include "common.cuh"
+#include "problem.cuh"
 
 // Two f16 halves come first. Three bf16 thirds, which have f32's range, redo what the halves leave in doubt.
 constexpr bool IS_HALVES = PARTS == 2;
@@ -57,6 +57,7 @@ struct Side {
     Chunk* chunks;
     Lines* lines;
     u32 panels, members;  // a factor that the whole batch shares has one member
+    u32 split_members;    // those, or none if the other factor has the same lines
 
     u32 panel(u32 product, i64 line) const { return (members > 1 ? product * panels : 0) + u32(line / PANEL); }
 };
@@ -95,10 +96,9 @@ struct Job {
     u64 (*doubts)[WARP];   // for each doubtful strip, its lanes' masks. C lacks the sums of those entries.
     u32* alarm;
     f32 alpha, beta;
-    u32 products, chunks_per_panel;
+    Needed needed;
+    u32 tiles, tiles_per_product, chunks_per_panel;
     u32 dots_per_split, tiles_per_wave;  // what thirds cost
-
-    u32 tiles_per_product() const { return sides[0].panels * sides[1].panels; }
 
     // Thirds take a split and whole waves of tiles; mending takes a dot product for each entry.
     bool needs_thirds() const {

@@ -10,7 +10,7 @@ static_assert(COUNT == 32, "one mask covers a thread's values");
 inline u32 patches_deep(const Job& job) { return ceil_div(job.chunks_per_panel, u32(PATCH_DEPTH / CHUNK)); }
 
 inline u32 patches_in(const Job& job, int side) {
-    return job.sides[side].members * job.sides[side].panels * (PANEL / PATCH_LINES) * patches_deep(job);
+    return job.sides[side].split_members * job.sides[side].panels * (PANEL / PATCH_LINES) * patches_deep(job);
 }
 
 // A thread's part of a block's PATCH_LINES × PATCH_DEPTH patch of A or B: PER_THREAD chunks of one line.

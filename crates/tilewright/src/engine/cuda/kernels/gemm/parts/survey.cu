@@ -77,7 +77,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_consta
     }
     __syncthreads();
 
-    const bool is_known = min(min(levels[0][step], levels[1][step]), min(usual[0], usual[1])) != ABSENT;
+    // Factors that share their parts cannot be shifted apart.
+    const bool is_known = job.sides[0].chunks != job.sides[1].chunks &&
+                          min(min(levels[0][step], levels[1][step]), min(usual[0], usual[1])) != ABSENT;
     const int shift = is_known ? balancing_shift(levels[0][step] - usual[0], levels[1][step] - usual[1]) : 0;
     if (side == 0) job.shifts[i64(blockIdx.x) * PATCH_DEPTH + step] = shift;
     if (shift != 0) job.is_shifted[blockIdx.x] = 1;
