@@ -8,11 +8,13 @@ use crate::arena::same_bits;
 use crate::data::{Random, mapped};
 use crate::families::Family;
 use crate::reference::product::Update;
+use crate::reference::widened;
 
-/// On a GPU, one size for each number of splitting passes, and one that is long enough to be surveyed.
+/// On a GPU, one size for each number of splitting passes, one that is long enough to be surveyed, and one whose k is
+/// split.
 fn sizes(device: &Device) -> &'static [(usize, usize, usize)] {
     if device.cuda_stream().is_some() {
-        &[(1300, 520, 1411), (1290, 1100, 1400), (4100, 1800, 4000)]
+        &[(1300, 520, 1411), (1290, 1100, 1400), (4100, 1800, 4000), (510, 9001, 515)]
     } else {
         &[(130, 150, 141)]
     }
@@ -119,6 +121,32 @@ pub fn batches(device: &Device) -> Result<()> {
             let [a, b, c] = [a, b, c].map(|batch| batch.get(index).context("a member"));
             Update::product(a?, b?).sampling(1 << 19).check(c?).with_context(|| format!("member {index}"))?;
         }
+    }
+    Ok(())
+}
+
+/// Only one triangle's tiles are computed, from one split of the factor. Their number may be odd or even.
+pub fn symmetric_products(device: &Device) -> Result<()> {
+    let device = &super::untiled(device);
+    let sizes: &[_] =
+        if device.cuda_stream().is_some() { &[(1900, 600), (2000, 1300), (700, 9001)] } else { &[(130, 150)] };
+    for (index, &(n, k)) in sizes.iter().flat_map(|size| [size; 2]).enumerate() {
+        // A few rows are huge in a step of their own, which the others do not have.
+        let a = mapped(&Random::new(6).normal::<f32>(n, k)?, |i, step, x| match (step < 9, i == 211 * step) {
+            (true, true) => 1e15,
+            (true, false) => 0.0,
+            (false, _) => x,
+        })?;
+        let mut c = Mat::zeros(n, n)?;
+        device.gemm(1.0, &a, a.t(), 0.0, if index % 2 == 0 { c.view_mut() } else { c.view_mut().t() })?;
+        ensure!(same_bits(&c, &c.t().to_mat(Order::RowMajor)?), "{n}×{k} is not symmetric");
+        let [a, scale] = [widened(a.view())?, mapped(&widened(a.view())?, |_, _, x| x.abs())?];
+        let (exact, scale) = (device.matmul(&a, a.t())?, device.matmul(&scale, scale.t())?);
+        let is_near = |at: usize| {
+            (f64::from(c.as_slice()[at]) - exact.as_slice()[at]).abs()
+                <= (k + 16) as f64 * 2f64.powi(-24) * scale.as_slice()[at]
+        };
+        ensure!((0..n * n).all(is_near), "{n}×{k}");
     }
     Ok(())
 }

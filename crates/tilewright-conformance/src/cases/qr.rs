@@ -170,6 +170,32 @@ pub fn least_squares<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// A large system by itself may be solved from `Aᵀ * A`, which must lose no digit against the reflections that a batch gets.
+pub fn large_fits(device: &Device) -> Result<()> {
+    let (mut random, (m, n)) = (Random::new(105), (12_000, 24));
+    let systems = [1.0, 1e2, 1e3, 1e4, 1e6, 1e9].map(|condition| (condition, 1.0, 1.0)).into_iter();
+    for (condition, scale, spread) in systems.chain([(9.0, 1e-170, 1.0), (9.0, 1e170, 1.0), (9.0, 1.0, 2.0)]) {
+        let (mixing, x) = (graded::<f64>((n, n), condition, scale, false)?, random.normal::<f64>(n, 2)?);
+        let a = plain(random.normal::<f64>(m / 2, n)?.view(), mixing.view())?;
+        // Rows come in equal pairs, so a residual that has opposite values in each pair leaves the solution as it is.
+        let a = Mat::from_fn(2 * m, n, |i, j| a[(i % (m / 2), j)] * f64::powi(spread, j as i32))?;
+        let noise = |i: usize, j: usize| j as f64 * scale / condition * if i % m < m / 2 { 1.0 } else { -1.0 };
+        let b = mapped(&plain(a.view(), x.view())?, |i, j, value| value + noise(i, j))?;
+        let (a, b) = (device.upload(&a)?, device.upload(&b)?);
+        let (a, b) = (BatchRef::stacked(a.view(), 2)?, BatchRef::stacked(b.view(), 2)?);
+        let (alone, pair) =
+            (device.lstsq(a.get(0).context("one")?, b.get(0).context("one")?)?, device.lstsq_batched(a, b, None)?);
+        let error = |found: Mat<f64>| anyhow::Ok(largest_difference(found.view().block(0..n, 0..2)?, x.view()));
+        let (found, allowed) = (error(alone.solution.download()?)?, 10.0 * error(pair.solution.download()?)?);
+        ensure!(
+            alone.ranks == [n] && found <= allowed,
+            "{condition:e}, {scale:e}, {spread}: {found:e}, over {allowed:e}"
+        );
+        ensure!(scale != 1.0 || (alone.residuals[1] / pair.residuals[1] - 1.0).abs() < 1e-5, "{:?}", alone.residuals);
+    }
+    Ok(())
+}
+
 /// The rank counts the singular values above `rcond` times the largest, at any scale.
 pub fn ranks<T: Float>(device: &Device) -> Result<()> {
     for shape @ (m, _) in [(41, 41), (90, 41), (41, 60)] {

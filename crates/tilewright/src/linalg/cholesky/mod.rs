@@ -4,3 +4,5 @@ pub(super) mod factors;
 pub(crate) mod posv;
 mod potrf;
 pub(crate) mod public;
+
+pub(super) use potrf::potrf;

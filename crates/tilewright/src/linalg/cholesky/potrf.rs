@@ -13,7 +13,7 @@ use crate::{Result, Scalar};
 
 /// Overwrites `factors`, in the engine's memory, with those of the lower triangles of `source`, or else of itself. The
 /// first pivot that is not positive and finite leaves the first zero on the diagonal.
-pub(super) fn potrf<T: Scalar>(
+pub(in crate::linalg) fn potrf<T: Scalar>(
     exec: &Exec,
     source: Option<Views<T>>,
     factors: ViewsMut<T>,

@@ -4,8 +4,8 @@
 use std::fmt;
 
 use super::reflectors::Householder;
-use super::svd;
 use super::tall::Tall;
+use super::{seminormal, svd};
 use crate::core::alloc::{collected, filled};
 use crate::core::primitive::{Above, Diagonal, Norm, Trsm, Uplo, larger};
 use crate::core::view::Location;
@@ -137,6 +137,12 @@ pub fn lstsq_into<T: Float, P: Place>(
         } else {
             slab(SLAB_BYTES[0])
         };
+        // A host matrix that would cross the bus is read only once, in slabs.
+        if [a.location(), b.location()] == [exec.location(); 2]
+            && let Some(residuals) = seminormal::lstsq(exec, a, b, x.view_mut(), rcond)?
+        {
+            return Ok(Fit { residuals, ranks: vec![n] });
+        }
         let problem = Problem { exec, a, b, rcond, slab };
         match problem.solve::<T>(x.view_mut())? {
             Some(fit) => Ok(fit),

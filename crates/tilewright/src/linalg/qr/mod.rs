@@ -4,5 +4,6 @@ mod geqrf;
 pub(crate) mod lstsq;
 pub(crate) mod public;
 pub(super) mod reflectors;
+mod seminormal;
 mod svd;
 mod tall;

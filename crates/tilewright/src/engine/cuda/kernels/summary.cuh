@@ -40,24 +40,25 @@ class Tally {
         if (top > SEVERE_GROWTH * sum) all.flags |= SEVERELY_GROWN;
     }
 
-    // The whole warp calls this. Each group of LANES writes one summary, unless its `index` is past the last.
+    // The whole warp calls this. Each lane gets the columns of its group of LANES.
+    template <int LANES>
+    void gather() {
+#pragma unroll
+        for (int distance = LANES / 2; distance > 0; distance /= 2) {
+            const auto theirs = [&](auto value) { return shuffle(value, threadIdx.x % WARP ^ distance); };
+            all.norm = larger(all.norm, theirs(all.norm)), least_pivot = fmin(least_pivot, theirs(least_pivot));
+            all.mantissa *= theirs(all.mantissa), all.exponent += theirs(all.exponent);
+            all.first_zero = min(all.first_zero, theirs(all.first_zero)), all.flags |= theirs(all.flags);
+        }
+        multiply(1);
+    }
+
+    // The same, and then each group writes one summary, unless its `index` is past the last.
     template <int LANES>
     void write(Summary* summaries, i64 index, i64 len) {
-        const int lane = threadIdx.x % WARP;
-#pragma unroll
-        for (int distance = LANES / 2; distance > 0; distance /= 2) {
-            all.norm = larger(all.norm, shuffle(all.norm, lane ^ distance));
-        }
+        gather<LANES>();
+        if (threadIdx.x % LANES != 0 || index >= len) return;
         if (least_pivot < LEAST_NORMAL * UNDERFLOW_MARGIN * fmax(all.norm, 1.0)) all.flags |= NEAR_RANGE_END;
-#pragma unroll
-        for (int distance = LANES / 2; distance > 0; distance /= 2) {
-            all.mantissa *= shuffle(all.mantissa, lane ^ distance);
-            all.exponent += shuffle(all.exponent, lane ^ distance);
-            all.first_zero = min(all.first_zero, shuffle(all.first_zero, lane ^ distance));
-            all.flags |= shuffle(all.flags, lane ^ distance);
-        }
-        if (lane % LANES != 0 || index >= len) return;
-        multiply(1);
         summaries[index] = all;
         if (all.flags != 0) summaries[len].flags = all.flags;
     }

@@ -59,8 +59,7 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     norms[column] = norm;
 }
 
-// On Blackwell the compiler would spill to fit a second block. Zero leaves it the choice.
-extern "C" __global__ void __launch_bounds__(WARP* WARP, __CUDA_ARCH__ >= 1000)
+extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
     column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
     __shared__ f64 partial[2 * WARP * WARP];
     overlap_with_neighbours();
@@ -74,52 +73,53 @@ extern "C" __global__ void __launch_bounds__(WARP* WARP, __CUDA_ARCH__ >= 1000)
         case Norm::LEAST:
             return find_norms<Norm::LEAST>(batch, count, split, partial, norms);
         case Norm::SQUARES:
-            return;
+            return find_norms<Norm::SQUARES>(batch, count, split, partial, norms);
     }
-}
-
-// A kernel of its own, since one more case above would spill registers.
-extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
-    column_squares(Batch<const T> batch, i64 count, int split, Norm, f64* norms) {
-    __shared__ f64 partial[2 * WARP * WARP];
-    overlap_with_neighbours();
-    find_norms<Norm::SQUARES>(batch, count, split, partial, norms);
 }
 
 // `Above` in Rust.
 enum class Above : u32 { COPIED, ZERO, UNIT, MIRRORED };
 
-// A block's entries, as the logarithms of how many it takes along memory, across it, and through the batch.
+// A block's threads, as the logarithms of how many lie along memory, across it, and through the batch.
 struct Brick {
     u32 along, across, members;
 };
 
-// `sources` may be `targets`. Each thread takes ENTRIES entries, and loads them all before it stores one.
+// `sources` may be `targets`. A thread takes one place in ENTRIES lines, and loads them all before it stores one.
 extern "C" __global__ void __launch_bounds__(THREADS)
     copy_lower(Batch<const T> sources, Batch<T> targets, i64 len, Above above, Brick brick) {
     overlap_with_neighbours();
     const bool runs_down = targets.first.runs_down(), is_in_place = sources.first.origin == targets.first.origin;
     const i64 line = runs_down ? targets.first.rows : targets.first.cols,
               lines = runs_down ? targets.first.cols : targets.first.rows;
-    const u32 along = ((line - 1) >> brick.along) + 1, across = ((lines - 1) >> brick.across) + 1;
-    T values[ENTRIES], *places[ENTRIES];
+    const u32 along = ((line - 1) >> brick.along) + 1, across = ((lines - 1) >> brick.across) / ENTRIES + 1;
+    const i64 fast = (i64(blockIdx.x % along) << brick.along) + (threadIdx.x & (1 << brick.along) - 1);
+    const i64 slow = (i64(blockIdx.x / along % across) * ENTRIES << brick.across) +
+                     (threadIdx.x >> brick.along & (1 << brick.across) - 1);
+    const i64 index = (i64(blockIdx.x / along / across) << brick.members) + (threadIdx.x >> (brick.along + brick.across));
+    if (fast >= line || index >= len) return;
+
+    const i64 row = runs_down ? fast : slow, col = runs_down ? slow : fast;
+    const int gap = 1 << brick.across, down = runs_down ? 0 : gap, right = gap - down, FAR = THREADS * ENTRIES;
+    const int count = ceil_div(clamp_count(lines - slow, FAR), gap), first_depth = clamp_count(row - col + FAR, 2 * FAR) - FAR;
+    const int least_depth = above == Above::COPIED ? -2 * FAR : above == Above::UNIT;
+    if (is_in_place && first_depth - (ENTRIES - 1) * right >= least_depth) return;
+    const Matrix<const T> source = sources[index];
+    const T *from = &source(row, col), *mirror = &source(col, row);
+    T values[ENTRIES];
+    bool are_due[ENTRIES];
 #pragma unroll
     for (int i = 0; i < ENTRIES; ++i) {
-        const u32 own = i * THREADS + threadIdx.x;
-        const i64 fast = (i64(blockIdx.x % along) << brick.along) + (own & (1 << brick.along) - 1);
-        const i64 slow =
-            (i64(blockIdx.x / along % across) << brick.across) + (own >> brick.along & (1 << brick.across) - 1);
-        const i64 index = (i64(blockIdx.x / along / across) << brick.members) + (own >> (brick.along + brick.across));
-        const i64 row = runs_down ? fast : slow, col = runs_down ? slow : fast;
-        const bool is_copied = above == Above::COPIED || row > col || (row == col && above != Above::UNIT);
-        const bool is_due = fast < line && slow < lines && index < len && !(is_copied && is_in_place);
-        places[i] = is_due ? &targets[index](row, col) : nullptr;
-        values[i] = T(row == col);
-        if (is_due && (is_copied || above == Above::MIRRORED))
-            values[i] = is_copied ? sources[index](row, col) : sources[index](col, row);
+        const int depth = first_depth + i * (down - right);  // below the diagonal
+        const bool is_copied = depth >= least_depth;
+        are_due[i] = i < count && !(is_copied && is_in_place);
+        values[i] = are_due[i] && (is_copied || above == Above::MIRRORED) ? *(is_copied ? from : mirror) : T(depth == 0);
+        from += down * source.row_stride + right * source.col_stride;
+        mirror += right * source.row_stride + down * source.col_stride;
     }
+    T* to = &targets[index](row, col);
 #pragma unroll
-    for (int i = 0; i < ENTRIES; ++i) {
-        if (places[i] != nullptr) *places[i] = values[i];
+    for (int i = 0; i < ENTRIES; ++i, to += down * targets.first.row_stride + right * targets.first.col_stride) {
+        if (are_due[i]) *to = values[i];
     }
 }

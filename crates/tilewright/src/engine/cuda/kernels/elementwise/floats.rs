@@ -13,7 +13,7 @@ static SOURCE: Source = cuda_source!("floats.cu");
 /// The loads that a thread has in flight when it measures a column.
 const ROWS_PER_THREAD: usize = 32;
 /// The same when it copies a triangle.
-const ENTRIES: usize = 4;
+const ENTRIES: usize = 16;
 
 pub(super) fn variant(dtype: DType) -> Variant {
     Variant::new(&SOURCE, dtype).number("THREADS", THREADS).number("ENTRIES", ENTRIES)
@@ -44,9 +44,10 @@ impl Gpu {
         // Short runs along the target leave a warp's loads across the source in few cache lines.
         let is_turned = above == Above::Mirrored || source.is_some_and(|source| source.nearest_order() != order);
         let along = line.min(if is_turned { WARP / 2 } else { THREADS }).next_power_of_two();
-        let across = lines.next_power_of_two().min(THREADS * ENTRIES / along);
-        let members = THREADS * ENTRIES / (along * across);
-        let launch = Launch::new(line.div_ceil(along) * lines.div_ceil(across) * len.div_ceil(members), THREADS);
+        let across = lines.div_ceil(ENTRIES).next_power_of_two().min(THREADS / along);
+        let members = THREADS / (along * across);
+        let launch =
+            Launch::new(line.div_ceil(along) * lines.div_ceil(across * ENTRIES) * len.div_ceil(members), THREADS);
         let (to, brick) = (self.outputs(&mut target), [along, across, members].map(usize::ilog2));
         let (from, kernel) =
             (source.map_or(to, |source| self.inputs(source)), self.kernel(variant(T::DTYPE), c"copy_lower")?);
@@ -66,8 +67,7 @@ impl Gpu {
         let split = rows.div_ceil(ROWS_PER_THREAD).next_power_of_two().min(WARP);
         let threads = THREADS.max(split * WARP);
         let launch = Launch::new(count.div_ceil(threads / split), threads).overlapping();
-        let kernel =
-            self.kernel(variant(T::DTYPE), if norm == Norm::Squares { c"column_squares" } else { c"column_norms" })?;
+        let kernel = self.kernel(variant(T::DTYPE), c"column_norms")?;
         // SAFETY: the kernel reads `a`, and writes a value for each column.
         unsafe { kernel.launch(launch, &[&self.inputs(a), &count, &(split as i32), &norm, &norms.as_mut_ptr()]) }
     }

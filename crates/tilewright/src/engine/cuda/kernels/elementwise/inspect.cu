@@ -1,24 +1,31 @@
 // The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them. A warp takes one
-// matrix, except for determinants.
+// matrix, except for summaries and determinants.
 #include "summary.cuh"
 
 inline i64 my_matrix() { return grid_thread() / WARP; }
 inline int my_lane() { return threadIdx.x % WARP; }
 
+// Each matrix has `threads`: one, a warp or the block.
 extern "C" __global__ void __launch_bounds__(THREADS)
     summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums,
-              const f64* tops) {
+              const f64* tops, u32 threads) {
+    __shared__ Pack<u32, 4> of_warps[THREADS / WARP][sizeof(Tally) / 16];
     overlap_with_neighbours();
-    const i64 index = my_matrix(), n = factors.first.rows;
-    if (index >= len) return;
+    const i64 index = grid_thread() >> __ffs(threads) - 1, n = index < len ? factors.first.rows : 0;
     Tally tally;
 #pragma unroll 4
-    for (i64 j = my_lane(); j < n; j += WARP) {
+    for (i64 j = threadIdx.x & threads - 1; j < n; j += threads) {
         const auto norm = [&](const f64* norms) { return norms == nullptr ? 0 : __ldg(norms + index * n + j); };
         const bool is_exchanged = swaps.first.origin != nullptr && __ldg(&swaps[index](j, 0)) != 0;
         tally.add(j, __ldg(&factors[index](j, j)), is_exchanged, norm(sums), norm(tops));
     }
-    tally.write<WARP>(summaries, index, len);
+    if (threads == 1) return tally.write<1>(summaries, index, len);
+    if (threads == WARP) return tally.write<WARP>(summaries, index, len);
+    tally.gather<WARP>();
+    if (my_lane() == 0) memcpy(of_warps[threadIdx.x / WARP], &tally, sizeof(Tally));
+    __syncthreads();
+    memcpy(&tally, of_warps[threadIdx.x % (THREADS / WARP)], sizeof(Tally));
+    if (threadIdx.x < WARP) tally.write<THREADS / WARP>(summaries, threadIdx.x == 0 ? index : len, len);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)

@@ -47,8 +47,13 @@ impl Gpu {
             Inspection::Summarise { factors, swaps, sums, tops, into } => {
                 let [sums, tops] = [sums, tops].map(|norms| norms.map_or(std::ptr::null(), |norms| norms.as_ptr()));
                 let swaps = swaps.map_or(self.inputs(factors).without_origin(), |swaps| self.inputs(swaps));
-                let rest: [&dyn Argument; 4] = [&self.inputs(factors), &swaps, &sums, &tops];
-                launch(c"summarise", (factors.len(), WARP), self.open_verdict(into)?, &rest)
+                let threads = match factors.shape().0 {
+                    ..=16 => 1,
+                    17..=THREADS => WARP,
+                    _ => THREADS,
+                };
+                let rest: [&dyn Argument; 5] = [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32)];
+                launch(c"summarise", (factors.len(), threads), self.open_verdict(into)?, &rest)
             }
             Inspection::Screen { norms, most, mut summaries } => {
                 launch(c"screen", (norms.rows(), WARP), summaries.as_mut_ptr(), &[&self.input(norms), &most])

@@ -14,9 +14,8 @@ impl Cuda {
             DType::F64 | DType::I32 | DType::I64 => false,
         };
         let (cholesky, qr) = match side {
-            ..=512 => (128, 32),
-            513..=2048 => (128, 64),
-            2049..=4096 => (256, 128),
+            ..=2048 => (128, 32),
+            2049..=4096 => (128, 64),
             4097..=12288 => (512, 256),
             _ if is_single => (1024, 512),
             _ => (512, 256),
@@ -26,7 +25,7 @@ impl Cuda {
             cholesky: Widths { block: cholesky, leaf: cholesky::LARGEST_ORDER },
             qr: Widths { block: qr, leaf: WARP },
             tall_block: (16 * side).next_power_of_two().clamp(householder::BLOCK_ROWS, team * householder::BLOCK_ROWS),
-            whole_square: if is_single { 2048 } else { 1024 },
+            whole_square: 16384,
         }
     }
 }

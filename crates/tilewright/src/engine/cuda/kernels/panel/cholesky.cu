@@ -3,18 +3,71 @@
 #include "pivot.cuh"
 
 constexpr int EACH = ORDER / SIDE, GROUP = SIDE * SIDE, MATRICES = THREADS / GROUP;
-static_assert(THREADS % GROUP == 0 && SIDE % 2 == 0,
-              "whole matrices fill a block, and steps alternate between buffers");
+static_assert(THREADS % GROUP == 0 && WARP % SIDE == 0, "whole matrices fill a block, and whole teams a warp");
 
-// The pivot's column, with each thread's share together. The padding spreads the shares over the banks.
+// A column, with each thread's share together. The padding spreads the shares, and the columns, over the banks.
 struct alignas(16) Column {
-    T shares[SIDE][EACH + 16 / sizeof(T)];
+    T shares[SIDE][EACH + 16 / sizeof(T)], padding[16 / sizeof(T)];
+};
+
+// SIDE columns, as they are and divided by their pivots. `divided` has the finished diagonal tile undivided.
+struct Band {
+    Column whole[SIDE], divided[SIDE];
 };
 
 inline void sync_group() { GROUP <= WARP ? __syncwarp() : __syncthreads(); }
 
+// Eliminates within band number `number`. Each team of SIDE lanes takes the diagonal tile and some tiles below it, with
+// a row in each lane, so the chain from pivot to pivot passes no barrier.
+inline void eliminate(Band& band, int number, T* pivots) {
+    constexpr int TILES = ceil_div(EACH - 1, SIDE);
+    const int team = threadIdx.x % GROUP / SIDE, row = threadIdx.x % SIDE, first_lane = threadIdx.x % WARP - row;
+    const int first_team = team / (WARP / SIDE) * (WARP / SIDE);
+    if (first_team > 0 && number + 1 + first_team >= EACH) return;
+    const auto tile = [&](int i) { return number + 1 + team + i * SIDE; };
+    T diagonal[SIDE], below[TILES][SIDE];
+#pragma unroll
+    for (int col = 0; col < SIDE; ++col) {
+        diagonal[col] = band.whole[col].shares[row][number];
+#pragma unroll
+        for (int i = 0; i < TILES; ++i) below[i][col] = tile(i) < EACH ? band.whole[col].shares[row][tile(i)] : T(0);
+    }
+#pragma unroll
+    for (int step = 0; step < SIDE; ++step) {
+        const Divisor pivot(shuffle(diagonal[step], first_lane + step));
+        const T multiplier = pivot.divide(diagonal[step]);
+        T multipliers[TILES];
+#pragma unroll
+        for (int i = 0; i < TILES; ++i) multipliers[i] = pivot.divide(below[i][step]);
+#pragma unroll
+        for (int col = step + 1; col < SIDE; ++col) {
+            const T above = shuffle(diagonal[step], first_lane + col);
+            diagonal[col] = fma(-multiplier, above, diagonal[col]);
+#pragma unroll
+            for (int i = 0; i < TILES; ++i) below[i][col] = fma(-multipliers[i], above, below[i][col]);
+        }
+        if (team == 0) band.divided[step].shares[row][number] = diagonal[step];
+        if (team == 0 && row == step) pivots[number * SIDE + step] = diagonal[step];
+#pragma unroll
+        for (int i = 0; i < TILES; ++i) {
+            if (tile(i) >= EACH) continue;
+            band.whole[step].shares[row][tile(i)] = below[i][step];
+            band.divided[step].shares[row][tile(i)] = multipliers[i];
+        }
+    }
+}
+
+// Calls `visit(number)` with a number that the compiler knows, since it picks registers.
+template <class Visit>
+void with_constant(int number, Visit visit) {
+#pragma unroll
+    for (int constant = 0; constant < EACH; ++constant) {
+        if (constant == number) visit(constant);
+    }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> sources, Batch<T> targets, i64 len) {
-    __shared__ Column columns[MATRICES][2];
+    __shared__ Band bands[MATRICES];
     __shared__ T pivots[MATRICES][ORDER];
     await_previous_kernel();
     const int slot = threadIdx.x / GROUP, down = threadIdx.x % GROUP / SIDE, across = threadIdx.x % SIDE;
@@ -34,33 +87,37 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> s
         }
     }
 
-#pragma unroll
-    for (int band = 0; band < EACH; ++band) {
+    Band& band = bands[slot];
 #pragma unroll 1
-        for (int step = 0; step < min(SIDE, order - band * SIDE); ++step) {
-            Column& column = columns[slot][step % 2];
-            if (across == step) {
+    for (int number = 0; number * SIDE < order; ++number) {
+        with_constant(number, [&](int first) {
 #pragma unroll
-                for (int i = band; i < EACH; ++i) column.shares[down][i] = a[i][band];
-                if (down == step) pivots[slot][band * SIDE + step] = a[band][band];
+            for (int i = 0; i < EACH; ++i) {
+                if (i >= first) band.whole[across].shares[down][i] = a[i][first];
             }
-            sync_group();
-            const Divisor pivot(column.shares[step][band]);
-            T above[EACH];
+        });
+        sync_group();
+        eliminate(band, number, pivots[slot]);
+        sync_group();
+        with_constant(number, [&](int first) {
 #pragma unroll
-            for (int j = band; j < EACH; ++j) above[j] = column.shares[across][j];
+            for (int i = 0; i < EACH; ++i) {
+                if (i >= first) a[i][first] = (i == first ? band.divided : band.whole)[across].shares[down][i];
+            }
+#pragma unroll 4
+            for (int step = 0; step < SIDE; ++step) {
 #pragma unroll
-            for (int i = band; i < EACH; ++i) {
-                const T left = pivot.divide(column.shares[down][i]);
-#pragma unroll
-                for (int j = band; j <= i; ++j) {
-                    if (j > band || across > step) a[i][j] = fma(-left, above[j], a[i][j]);
+                for (int i = 0; i < EACH * EACH; ++i) {
+                    const int row = i / EACH, col = i % EACH;
+                    if (col <= first || col > row) continue;
+                    const T left = band.divided[step].shares[down][row], above = band.whole[step].shares[across][col];
+                    a[row][col] = fma(-left, above, a[row][col]);
                 }
             }
-        }
+        });
+        sync_group();
     }
 
-    sync_group();
     for (int col = threadIdx.x % GROUP; col < order; col += GROUP) {
         T& pivot = pivots[slot][col];
         pivot = pivot > 0 && isfinite(pivot) ? sqrt(pivot) : T(0);

@@ -1,14 +1,21 @@
 //! Launches the kernel that factors a panel by Householder reflections.
 
 use super::plan::MOST_BLOCKS;
-use super::{HOPPER, MEET};
+use super::{DIVIDE, HOPPER, MEET};
 use crate::core::primitive::{BlockReflector, IDENTITY_EXPONENT, QrPanel};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Launch, WARP};
 use crate::{CudaTier, DType, Float, Result, cuda_source};
 
-static SOURCE: Source = cuda_source!("householder.cu", MEET, HOPPER);
+static REFLECTION: Source = cuda_source!("reflection.cuh");
+static TEAM: Source = cuda_source!("team.cuh");
+static SOURCE: Source = cuda_source!("householder.cu", REFLECTION, DIVIDE, TEAM, MEET, HOPPER);
+static SMALL: Source = cuda_source!("small_qr.cu", REFLECTION, DIVIDE);
+
+/// The orders that `small_qr.cu` is compiled for.
+const SMALL_ORDERS: [usize; 2] = [8, 16];
+const SMALL_THREADS: usize = 128;
 
 /// The most threads in a block, and so the most rows, since a warp holds a square.
 pub(super) const BLOCK_ROWS: usize = 512;
@@ -20,7 +27,7 @@ enum Schedule {
     Cooperative,
 }
 
-/// `Team` of `householder.cu`.
+/// `Team` of `team.cuh`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Team<T> {
@@ -40,9 +47,14 @@ fn variant(dtype: DType, schedule: Schedule) -> Variant {
         .number("COOPERATIVE", schedule == Schedule::Cooperative)
 }
 
+fn small_variant(dtype: DType, order: usize) -> Variant {
+    Variant::new(&SMALL, dtype).number("THREADS", SMALL_THREADS).number("ORDER", order)
+}
+
 pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
     let schedules = [Schedule::OneBlock, Schedule::Cooperative].into_iter();
-    schedules.chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster)).map(move |it| variant(dtype, it))
+    let schedules = schedules.chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster));
+    schedules.map(move |it| variant(dtype, it)).chain(SMALL_ORDERS.map(|order| small_variant(dtype, order)))
 }
 
 impl Cuda {
@@ -53,11 +65,11 @@ impl Cuda {
             return Ok((Schedule::OneBlock, 1));
         }
         Ok(match (needed.next_power_of_two(), self.largest_cluster(dtype)?) {
-            // Twice the blocks are done sooner, if the card has room for them.
-            (blocks, largest) if 2 * blocks <= largest && 2 * blocks * len <= multiprocessors => {
-                (Schedule::Cluster, 2 * blocks)
+            // More blocks are done sooner, if the card has room for them.
+            (blocks, largest) if blocks <= largest => {
+                let has_room = |&more: &usize| more <= largest && more * len <= multiprocessors;
+                (Schedule::Cluster, [4 * blocks, 2 * blocks].into_iter().find(has_room).unwrap_or(blocks))
             }
-            (blocks, largest) if blocks <= largest => (Schedule::Cluster, blocks),
             _ => (Schedule::Cooperative, needed.min(multiprocessors)),
         })
     }
@@ -67,6 +79,13 @@ impl Cuda {
         let (gpu, (rows, cols), len) = (self.gpu, factors.shape(), factors.len());
         assert!(cols <= rows.min(WARP) && (taus.len(), taus.shape()) == (len, (cols, 1)));
         assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
+        if let Some(order) = SMALL_ORDERS.into_iter().find(|&order| rows <= order && block.is_none()) {
+            let (to, kernel) = (gpu.outputs(&mut factors), gpu.kernel(small_variant(T::DTYPE, order), c"factor")?);
+            let from = source.map_or(to, |source| gpu.inputs(source));
+            let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
+            // SAFETY: the shapes agree, and the kernel stays inside them.
+            return unsafe { kernel.launch(launch, &[&from, &to, &gpu.outputs(&mut taus), &len]) };
+        }
         let (schedule, blocks) = self.schedule(T::DTYPE, rows, len)?;
         let kernel = gpu.kernel(variant(T::DTYPE, schedule), c"factor")?;
         let threads = rows.div_ceil(blocks).next_multiple_of(WARP).min(BLOCK_ROWS);
