@@ -1,5 +1,6 @@
 //! Windows and stencils on the GPU: makes a plan, and follows it. `docs/windows.md` explains the methods.
 
+mod decay;
 mod overflow;
 mod plan;
 mod variant;
@@ -14,8 +15,8 @@ use crate::engine::cuda::runtime::launch::RawMatrix;
 use crate::engine::cuda::runtime::{DeviceBuffer, Launch, PACK_BYTES, WARP};
 use crate::{Element, Error, Float, Result};
 use overflow::Overflow;
-use plan::{Request, Tiling, WIDEST_IN_REGISTERS};
-use variant::{CARRYING_THREADS, REGISTER_PACKS, Reducer, STRETCH_BYTES, THREADS};
+use plan::{CHUNK, Request, Tiling, WIDEST_IN_REGISTERS};
+use variant::{REGISTER_PACKS, Reducer, THREADS};
 
 /// Blocks that go across the series before any goes along them.
 const GROUP: usize = 64;
@@ -61,13 +62,15 @@ struct Job {
 }
 
 impl Job {
+    /// A block for each tile.
     fn launch(self) -> Launch {
+        self.launch_along(self.results.div_ceil(self.tiling.span()))
+    }
+
+    /// So many blocks along each series.
+    fn launch_along(self, blocks: usize) -> Launch {
         let groups = self.series.div_ceil(self.tiling.across << self.raw.group_log2);
-        let grid = [
-            self.results.div_ceil(self.tiling.span()) << self.raw.group_log2,
-            groups.min(GRID_HEIGHT),
-            groups.div_ceil(GRID_HEIGHT),
-        ];
+        let grid = [blocks << self.raw.group_log2, groups.min(GRID_HEIGHT), groups.div_ceil(GRID_HEIGHT)];
         Launch::shaped(grid, [self.tiling.threads(), 1, 1]).overlapping()
     }
 }
@@ -90,11 +93,11 @@ impl Cuda {
         })
     }
 
-    /// A block is to hold `reach` values of each window at once, and a part of `part_bytes` for each thread.
+    /// A block is to hold `reach` values of each window at once, and a part of `part_bytes` for each thread's `chunk`.
     fn job<T: Element, U: Element>(
         &self,
         (slide, reach): (Slide, usize),
-        (part_bytes, most_threads): (usize, usize),
+        [part_bytes, chunk, most_threads]: [usize; 3],
         (input, second): (View<T>, Option<View<T>>),
         output: &mut ViewMut<U>,
     ) -> Job {
@@ -106,6 +109,7 @@ impl Cuda {
             output: output.layout(),
             width: reach,
             bytes: [size_of::<T>(), size_of::<U>(), part_bytes],
+            chunk,
             most_threads,
             shared_bytes: self.gpu.properties().shared_bytes,
         });
@@ -137,7 +141,7 @@ impl Cuda {
         let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
         let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide);
         assert_eq!(reduction.inputs() == 2, second.is_some());
-        let sizes = (reducer.part_bytes(), reducer.most_threads());
+        let sizes = [reducer.part_bytes(), reducer.chunk(), reducer.most_threads()];
         let mut job = self.job((slide, slide.width), sizes, (input, second), &mut output);
         job.raw.takes_root = reduction.takes_root().into();
         let in_registers = slide.width <= WIDEST_IN_REGISTERS
@@ -221,7 +225,7 @@ impl Cuda {
             return Err(Error::InvalidArgument("a weighted mean on a GPU takes under 2^32 weights".into()));
         }
         let slab = slide.width.min(MOST_TAPS_AT_ONCE);
-        let job = self.job((slide, slab), (0, THREADS), (input, None), &mut output);
+        let job = self.job((slide, slab), [0, CHUNK, THREADS], (input, None), &mut output);
         assert!(!job.tiling.is_long);
         let kernel = self.gpu.kernel(
             variant::weighted(T::DTYPE, [slide.least.is_some(), is_mean], job.tiling.is_contiguous),
@@ -230,30 +234,5 @@ impl Cuda {
         let launch = job.launch().shared_bytes(job.tiling.room_bytes);
         // SAFETY: the plan's shared memory holds a tile and a slab of taps beyond it.
         unsafe { kernel.launch(launch, &[&job.raw, &weights.as_ptr(), &weights.strides().0, &(slab as i32)]) }
-    }
-
-    fn decay<T: Float>(&self, factor: f64, slide: Slide, input: View<T>, mut output: ViewMut<T>) -> Result<()> {
-        let (gpu, job) = (self.gpu, self.job((slide, 1), (STRETCH_BYTES, THREADS), (input, None), &mut output));
-        let (Tiling { is_contiguous, room_bytes, totals_bytes, .. }, tiles) =
-            (job.tiling, job.results.div_ceil(job.tiling.span()));
-        let scratch = (tiles > 1).then(|| gpu.allocate::<u8>(tiles * job.series, STRETCH_BYTES)).transpose()?;
-        let carries = scratch.as_ref().map_or(std::ptr::null_mut(), DeviceBuffer::as_ptr);
-        let pass = |is_last: bool| {
-            let kernel = gpu.kernel(variant::decay(T::DTYPE, is_contiguous), c"decay_tiles")?;
-            let launch = job.launch().shared_bytes(room_bytes + totals_bytes);
-            // SAFETY: the plan's shared memory holds a tile and its totals. Each tile has a carry, unless a series has
-            // only one tile, and then the last pass reads none.
-            unsafe {
-                kernel.launch(launch, &[&job.raw, &factor, &carries, &tiles, &(room_bytes as u32), &i32::from(is_last)])
-            }
-        };
-        if tiles > 1 {
-            pass(false)?;
-            let kernel = gpu.kernel(variant::decay(T::DTYPE, is_contiguous), c"find_carries")?;
-            let launch = Launch::new(job.series, tiles.next_multiple_of(WARP).min(CARRYING_THREADS));
-            // SAFETY: each series has so many carries.
-            unsafe { kernel.launch(launch.overlapping(), &[&carries, &tiles]) }?;
-        }
-        pass(true)
     }
 }

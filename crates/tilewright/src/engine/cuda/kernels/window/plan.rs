@@ -3,7 +3,7 @@
 use crate::core::layout::{Layout, Order};
 use crate::engine::cuda::runtime::WARP;
 
-/// The results that a thread makes.
+/// The results that a thread usually makes.
 pub(super) const CHUNK: usize = 15;
 pub(super) const MOST_THREADS: usize = 512;
 /// The widest window of `shuffles.cu`.
@@ -31,6 +31,7 @@ pub(super) struct Request {
     pub width: usize,
     /// The sizes of a value, a result and a `Part`.
     pub bytes: [usize; 3],
+    pub chunk: usize,
     pub most_threads: usize,
     pub shared_bytes: usize,
 }
@@ -42,6 +43,8 @@ pub(super) struct Tiling {
     /// Series in a block, and threads for each.
     pub across: usize,
     pub chunks: usize,
+    /// The results that each thread makes.
+    pub chunk: usize,
     /// Whether the windows reach beyond the next tile, so that the middles are found first.
     pub is_long: bool,
     /// Shared memory for the values and the results, and then for the chunks' totals.
@@ -52,7 +55,7 @@ pub(super) struct Tiling {
 impl Tiling {
     /// The results of each series that a block makes.
     pub fn span(self) -> usize {
-        self.chunks * CHUNK
+        self.chunks * self.chunk
     }
 
     pub fn threads(self) -> usize {
@@ -86,7 +89,7 @@ impl Tiling {
         let fits = |tiling: &Self| tiling.room_bytes + tiling.totals_bytes <= request.shared_bytes;
 
         // The values beyond a tile are read twice, so a tile is several windows long if it can be.
-        let threads_for = |len: usize| len.div_ceil(CHUNK).saturating_mul(across).min(most_threads);
+        let threads_for = |len: usize| len.div_ceil(request.chunk).saturating_mul(across).min(most_threads);
         let wanted = threads_for(width.saturating_mul(3)).next_power_of_two().clamp(USUAL_THREADS, most_threads);
         let needed = threads_for(output.rows.max(width)).next_multiple_of(WARP);
         let short = Self::new(request, is_contiguous, across, wanted.min(needed) / across);
@@ -100,15 +103,15 @@ impl Tiling {
     }
 
     fn new(request: &Request, is_contiguous: bool, across: usize, chunks: usize) -> Self {
-        let (span, [value_bytes, result_bytes, part_bytes]) = (chunks * CHUNK, request.bytes);
+        let (span, [value_bytes, result_bytes, part_bytes]) = (chunks * request.chunk, request.bytes);
         let is_long = request.width - 1 > span;
         let room = |len: usize, bytes: usize| (len * across * bytes).next_multiple_of(16) + SLACK_BYTES;
         let values = if is_long { 2 * room(span, value_bytes) } else { room(span + request.width - 1, value_bytes) };
         // An even number of packs, so that the second half is aligned too.
         let room_bytes =
             values.max(room(span, result_bytes)).next_multiple_of(32) << usize::from(request.second.is_some());
-        let totals_bytes = (chunks + chunks.min(request.width / CHUNK)) * across * part_bytes;
-        Self { is_contiguous, across, chunks, is_long, room_bytes, totals_bytes }
+        let totals_bytes = (chunks + chunks.min(request.width / request.chunk)) * across * part_bytes;
+        Self { is_contiguous, across, chunks, chunk: request.chunk, is_long, room_bytes, totals_bytes }
     }
 }
 
@@ -121,7 +124,16 @@ mod tests {
 
     fn request(rows: usize, cols: usize, order: Order, width: usize, bytes: [usize; 3]) -> Request {
         let (input, output) = (Layout::dense(rows, cols, order), Layout::dense(rows - width + 1, cols, order));
-        Request { input, second: None, output, width, bytes, most_threads: MOST_THREADS, shared_bytes: 227 << 10 }
+        Request {
+            input,
+            second: None,
+            output,
+            width,
+            bytes,
+            chunk: CHUNK,
+            most_threads: MOST_THREADS,
+            shared_bytes: 227 << 10,
+        }
     }
 
     #[test]

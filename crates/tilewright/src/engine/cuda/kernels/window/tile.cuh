@@ -20,6 +20,34 @@ struct Slide {
     Matrix<const T> second;  // of each pair
 };
 
+// The float is exact for such small numbers, and far quicker than an integer division.
+inline int row_of(u32 place, int pitch) { return (place + 0.5f) * rough_reciprocal(f32(pitch)); }
+
+// An array in shared memory that is stored word by word, so that neighbouring threads reach different banks.
+template <class V>
+struct Spread {
+    using Word = Pack<u32, sizeof(V) % 8 == 0 ? 2 : 1>;
+    static constexpr int WORDS = sizeof(V) / sizeof(Word);
+    void* origin;
+    int len;
+
+    V operator[](int index) const {
+        Word words[WORDS];
+#pragma unroll
+        for (int i = 0; i < WORDS; ++i) words[i] = static_cast<const Word*>(origin)[i * len + index];
+        V value;
+        memcpy(&value, words, sizeof(V));
+        return value;
+    }
+
+    void set(int index, V value) const {
+        Word words[WORDS];
+        memcpy(words, &value, sizeof(V));
+#pragma unroll
+        for (int i = 0; i < WORDS; ++i) static_cast<Word*>(origin)[i * len + index] = words[i];
+    }
+};
+
 // Each thread makes CHUNK consecutive results of one series. If the block has several, their values alternate in
 // shared memory. A CONTIGUOUS block has one, and moves it 16 bytes at a time whatever its alignment.
 template <bool CONTIGUOUS>
@@ -28,10 +56,10 @@ struct Tile {
     const u32 group_log2 = CONTIGUOUS ? 0 : slide.group_log2;
     const int pitch = CONTIGUOUS ? 1 : slide.across;
     const int chunks = CONTIGUOUS ? blockDim.x : slide.chunks, span = chunks * CHUNK;
-    // The float is exact for such small numbers, and far quicker than an integer division.
-    const int chunk = CONTIGUOUS ? threadIdx.x : int((threadIdx.x + 0.5f) * rough_reciprocal(f32(pitch)));
+    const int chunk = CONTIGUOUS ? threadIdx.x : row_of(threadIdx.x, pitch);
     const int side = threadIdx.x - chunk * pitch;
-    const i64 index = blockIdx.x >> group_log2, first = index * span;
+    const i64 index = blockIdx.x >> group_log2;
+    i64 first = index * span;
     const i64 strip = (i64(blockIdx.z) * gridDim.y + blockIdx.y << group_log2) + (blockIdx.x & ((1 << group_log2) - 1));
     const i64 series = strip * pitch + side;
 
@@ -58,15 +86,17 @@ struct Tile {
                 }
             }
         } else {
-            source += chunk * input.row_stride;
-#pragma unroll 4
-            for (int i = chunk; i < len; i += chunks, source += chunks * input.row_stride) {
-                if (i >= begin && i < end) {
-                    fetch(room[i * pitch + side], source, true);
+#pragma unroll 1
+            for (int i = chunk; i < begin; i += chunks) room[i * pitch + side] = missing;
+#pragma unroll 1
+            for (int i = max(begin, end) + chunk; i < len; i += chunks) room[i * pitch + side] = missing;
+            for_rows(input, from + begin, room + begin * pitch, end - begin, [](auto* shared, auto* global) {
+                if constexpr (sizeof(*shared) == 16) {
+                    fetch_pack(shared, global);
                 } else {
-                    room[i * pitch + side] = missing;
+                    fetch(*shared, global, true);
                 }
-            }
+            });
         }
         return room;
     }
@@ -92,10 +122,34 @@ struct Tile {
                 }
             }
         } else {
-            target += chunk * slide.output.row_stride;
-#pragma unroll 5
-            for (int i = chunk; i < len; i += chunks, target += chunks * slide.output.row_stride)
-                *target = room[i * pitch + side];
+            for_rows(slide.output, first, room, len, [](auto* shared, auto* global) { *global = *shared; });
         }
+    }
+
+  private:
+    // Calls `move(place in room, place in matrix)` for `len` rows of the block's series from `top` on: for packs if the
+    // rows are made of whole ones, and else for values.
+    template <class V, class W, class Move>
+    void for_rows(const Matrix<V>& matrix, i64 top, W* room, int len, Move move) const {
+        constexpr int PER_PACK = 16 / sizeof(V);
+        const auto walk = [&](auto* shared, int row, int col, int rows_apart) {
+            using Unit = decltype(shared);
+            V* global = &matrix(top + row, strip * pitch + col);
+            const i64 step = rows_apart * matrix.row_stride;
+            shared += threadIdx.x;
+#pragma unroll 1
+            for (; row + 3 * rows_apart < len; row += 4 * rows_apart) {
+#pragma unroll
+                for (int i = 0; i < 4; ++i, shared += blockDim.x, global += step) move(shared, Unit(global));
+            }
+#pragma unroll 1
+            for (; row < len; row += rows_apart, shared += blockDim.x, global += step) move(shared, Unit(global));
+        };
+        if (matrix.col_stride != 1 || (u64(matrix.origin) / sizeof(V) | matrix.row_stride | pitch) % PER_PACK != 0 ||
+            (strip + 1) * pitch > matrix.cols) {
+            return walk(room, chunk, side, chunks);
+        }
+        const int row = row_of(threadIdx.x * PER_PACK, pitch);
+        walk(reinterpret_cast<Pack<W, PER_PACK>*>(room), row, threadIdx.x * PER_PACK - row * pitch, chunks * PER_PACK);
     }
 };

@@ -15,7 +15,10 @@ macro_rules! reducer {
         Source { name: $name, text: include_str!(concat!("reducers/", $name)), headers: &[] }
     };
 }
-static REDUCING: [&Source; 9] = [
+static REDUCING: [&Source; 12] = [
+    &cuda_source!("values.cuh"),
+    &cuda_source!("suffixes.cuh"),
+    &cuda_source!("deviations.cuh"),
     &REDUCTION,
     &reducer!("reducer.cuh"),
     &reducer!("exact_sum.cuh"),
@@ -34,6 +37,10 @@ static DECAY: Source = cuda_source!("decay.cu", TILE, DIVIDE);
 
 /// In a block of every kernel but the scans.
 pub(super) const THREADS: usize = 256;
+/// In a block of `decay_segments`, and the blocks that share a multiprocessor.
+pub(super) const DECAY_THREADS: usize = 128;
+pub(super) const DECAY_RESIDENT: usize = 7;
+pub(super) const MOST_DECAY_CHUNK: usize = 45;
 /// In a block of `find_carries`.
 pub(super) const CARRYING_THREADS: usize = 1024;
 /// The size of `Stretch`.
@@ -95,6 +102,11 @@ impl Reducer {
         }
     }
 
+    /// The results that a thread makes.
+    pub fn chunk(self) -> usize {
+        CHUNK
+    }
+
     /// Fewer where each needs more registers, so that as many blocks still fit a multiprocessor.
     pub fn most_threads(self) -> usize {
         if self.plain().1 == 64 || (self.plain().1 == 32 && self.skips_nan) {
@@ -127,10 +139,12 @@ impl Reducer {
     }
 
     pub fn scans(self, is_contiguous: bool) -> Variant {
+        let is_plain_mean = self.plain().0 == "Mean" && !self.skips_nan;
+        let is_long_mean = is_plain_mean && self.dtype == DType::F64;
         // As many blocks as have the registers that they need.
         let resident: usize = match self.part_bytes() {
+            _ if self.reduction.is_of_moments() && !self.skips_nan => 2,
             _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
-            16 if !is_contiguous && !self.dtype.is_integer() => 1,
             8 if is_contiguous && self.plain().0 == "Mean" => 3,
             _ if self.result.size() == 4 && (self.part_bytes() == 4 || self.dtype.is_integer()) => 3,
             _ => 2,
@@ -138,6 +152,11 @@ impl Reducer {
         self.variant(&SCANS)
             .number("MOST_THREADS", self.most_threads())
             .number("RESIDENT_BLOCKS", resident)
+            .number("CHUNK", self.chunk())
+            // A chunk's suffixes of large parts would not fit in registers.
+            .number("SCANS_SUBCHUNKS", usize::from(self.part_bytes() >= 32 || (is_long_mean && !is_contiguous)))
+            // Those of an f32 mean are dear to make, and its error bound lets them be joined in any order.
+            .number("KEEPS_SUFFIXES", usize::from(is_plain_mean && !is_long_mean))
             .number("IS_CONTIGUOUS", is_contiguous)
     }
 
@@ -146,29 +165,37 @@ impl Reducer {
         let skips_nan = self.skips_nan || self.reduction.is_of_moments(); // Only NaN changes no moments.
         Self { has_short_ends: false, result: self.dtype, skips_nan, ..self }
             .variant(&MIDDLES)
+            .number("CHUNK", CHUNK)
             .number("THREADS", THREADS)
     }
 
     pub fn registers(self) -> Variant {
-        let variant = self.variant(&REGISTERS).number("THREADS", THREADS);
+        let variant = self.variant(&REGISTERS).number("CHUNK", CHUNK).number("THREADS", THREADS);
         variant.number("PACKS", REGISTER_PACKS).number("WIDEST", WIDEST_IN_REGISTERS)
     }
 }
 
 fn tiled(source: &'static Source, dtype: DType, result: DType, skips_nan: bool) -> Variant {
-    Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan).number("CHUNK", CHUNK)
+    Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan)
 }
 
 pub(super) fn weighted(dtype: DType, [skips_nan, is_mean]: [bool; 2], is_contiguous: bool) -> Variant {
     tiled(&WEIGHTED, dtype, dtype, skips_nan)
+        .number("CHUNK", CHUNK)
         .number("IS_MEAN", is_mean)
         .number("MOST_THREADS", THREADS)
         .number("IS_CONTIGUOUS", is_contiguous)
 }
 
+/// A long chunk spreads the cost of the block's scan.
+pub(super) fn decay_chunk(dtype: DType) -> usize {
+    if dtype == DType::F32 { 25 } else { CHUNK }
+}
+
 pub(super) fn decay(dtype: DType, is_contiguous: bool) -> Variant {
     let variant =
-        tiled(&DECAY, dtype, dtype, false).number("MOST_THREADS", THREADS).number("PART_BYTES", STRETCH_BYTES);
+        tiled(&DECAY, dtype, dtype, false).number("CHUNK", decay_chunk(dtype)).number("MOST_THREADS", DECAY_THREADS);
+    let variant = variant.number("RESIDENT_BLOCKS", DECAY_RESIDENT).number("PART_BYTES", STRETCH_BYTES);
     variant.number("CARRYING_THREADS", CARRYING_THREADS).number("IS_CONTIGUOUS", is_contiguous)
 }
 

@@ -3,8 +3,13 @@
 #pragma once
 #include "reducer.cuh"
 
-// Unless NaN is skipped, most counts are known to the compiler, which can fold this but not the hardware's reciprocal.
-inline f64 reciprocal_of_count(f64 count) { return SKIPS_NAN ? rough_reciprocal(count) : 1 / count; }
+// With no branch. It is NaN unless the value is positive, normal and finite.
+inline f64 reciprocal_root(f64 value) {
+    f64 guess;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+    const f64 error = fma(-value * guess, guess, 1.0);
+    return fma(guess * error, fma(error, 0.375, 0.5), guess);
+}
 
 template <class V>
 struct Moments : Reducer {
@@ -28,14 +33,18 @@ struct Moments : Reducer {
         return one;
     }
 
-    Moments operator+(Moments other) const {
+    Moments operator+(Moments other) const { return joined<false>(other); }
+
+    template <bool HAVE_EQUAL_COUNTS>
+    Moments joined(Moments other) const {
         Moments both = other;
         both.count += count;
-        const f64 share = count * reciprocal_of_count(both.count > 0 ? both.count : 1), weight = share * other.count;
+        const f64 share = HAVE_EQUAL_COUNTS ? 0.5 : count * rough_reciprocal(both.count > 0 ? both.count : 1);
+        const f64 weight = share * other.count;
         f64 gap[INPUTS];
 #pragma unroll
         for (int i = 0; i < INPUTS; ++i) {
-            both.anchor[i] = other.count > 0 ? other.anchor[i] : anchor[i];
+            both.anchor[i] = HAVE_EQUAL_COUNTS || other.count > 0 ? other.anchor[i] : anchor[i];
             gap[i] = (both.anchor[i] - anchor[i]) + (other.offset[i] - offset[i]);
             both.offset[i] = fma(-gap[i], share, other.offset[i]);
             // In this order, an empty part adds zero however large the other's values are.
@@ -46,19 +55,27 @@ struct Moments : Reducer {
         return both;
     }
 
+    // The variance or the covariance. Only squares that have underflowed can leave the first negative.
+    f64 scaled(f64 scale) const {
+        const f64 result = products[2 * LAST] * scale;
+        return INPUTS == 1 ? (result < 0 ? 0 : result) : fma(0.0, offset[0] + offset[LAST], result);
+    }
+
+    // The deviation or the correlation. The second takes `scale` to be 1 or NaN.
+    V rooted(f64 scale) const {
+        if (INPUTS == 1) return sqrt(scaled(scale));
+        // Two sums of squares of f32 values cannot overflow f64 together.
+        const f64 root = IS_F64 ? reciprocal_root(products[0]) * reciprocal_root(products[LAST])
+                                : reciprocal_root(products[0] * products[LAST]);
+        const V result = products[2 * LAST] * (root * scale);
+        return fabs(result) > 1 ? copysign(V(1), result) : result;
+    }
+
     V finish(const Slide& slide) const {
-        bool exists =
-            count >= f64(slide.least) && isfinite(anchor[0] + offset[0]) && isfinite(anchor[LAST] + offset[LAST]);
-        f64 result = products[2 * LAST];
-        if (INPUTS == 2 && slide.takes_root) {
-            const f64 scale = rsqrt(products[0]) * rsqrt(products[LAST]);
-            exists &= scale > 0 && isfinite(scale);
-            result = fmin(fmax(result * scale, -1.0), 1.0);
-        } else {
-            exists &= count > slide.ddof;
-            result *= reciprocal_of_count(count - slide.ddof);
-            if (INPUTS == 1 && slide.takes_root) result = sqrt(result);
-        }
-        return exists ? V(result) : V(not_a_number());
+        const bool is_correlation = INPUTS == 2 && slide.takes_root;
+        const bool exists = count >= f64(slide.least) && (is_correlation || count > slide.ddof) &&
+                            isfinite(anchor[0] + offset[0]) && isfinite(anchor[LAST] + offset[LAST]);
+        const f64 scale = !exists ? not_a_number() : is_correlation ? 1 : rough_reciprocal(count - slide.ddof);
+        return slide.takes_root ? rooted(scale) : V(scaled(scale));
     }
 };
