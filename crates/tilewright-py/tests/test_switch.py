@@ -15,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::F
 def device(tensor_device, monkeypatch):
     """The switch takes calls of any size on this device."""
     monkeypatch.setattr(tw.torch._switch, "DISPATCH_KEY", tensor_device.upper())
-    for limit in ("LEAST_PAIRS", "LEAST_ORDER"):
-        monkeypatch.setattr(tw.torch._aten, limit, 1)
+    monkeypatch.setattr(tw.torch._aten, "LEAST_PAIRS", 1)
+    monkeypatch.setattr(tw.torch._aten, "GAINS", dict.fromkeys(tw.torch._aten.GAINS, tw.torch._aten.Gains(1)))
     monkeypatch.setattr(tw.torch._aten, "product_pays", lambda *_: True)
     torch.manual_seed(5)
     yield tensor_device
@@ -175,9 +175,15 @@ def test_by_default_only_large_calls_are_taken():
     if tw._native.product_gain(0, 1, 4096, 4096, 4096) == 1:
         pytest.skip("this card has no faster method")
     a = torch.randn(4096, 4096, device="cuda")
-    assert compare(lambda: a @ a.T, atol=2e-3, rtol=0)
+    exact, theirs, before = a.double() @ a.double().T, a @ a.T, taken()
+    with tw.torch.enabled():
+        assert (a @ a.T - exact).abs().max() <= 2 * (theirs - exact).abs().max()
+    assert taken() == before + 1
     assert compare(lambda: torch.nn.functional.linear(a, a, a[0]), atol=2e-2, rtol=0)
     assert compare(lambda: torch.linalg.solve(a.double(), a[:, :3].double()))
+    factors = torch.linalg.lu_factor(a)
+    assert not compare(lambda: torch.linalg.lu_solve(*factors, a[:, :3]))
+    assert not compare(lambda: torch.linalg.lu_factor(a.view(-1, 8, 8)))
     assert not compare(lambda: a[:256] @ a[:, :256])
     assert not compare(lambda: torch.linalg.inv(a[:50, :50]))
     graph = torch.cuda.CUDAGraph()

@@ -3,7 +3,7 @@ up, or one that is wrong, so that the error is PyTorch's own."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from numpy.linalg import LinAlgError
@@ -17,9 +17,24 @@ LEAST_FLOPS = 4e9
 LEAST_GAIN = 1.25
 # What the factors' counts of entries then multiply to, with the least inner size that gains. It is quick to test.
 LEAST_PAIRS = int(LEAST_FLOPS) // 2 * 128
-# Below these, the same holds for one factorisation, by its order, and for a batch, by its entries.
-LEAST_ORDER = 512
-LEAST_ENTRIES = 1 << 22
+
+
+class Gains(NamedTuple):
+    """Where a factorisation gains: from an order on, or in a batch of so many entries whose order is in a range."""
+
+    least_order: int
+    least_entries: int = 1 << 22
+    batch_orders: range = range(0)
+
+
+GAINS = {
+    "lu": Gains(512, batch_orders=range(48, 512)),
+    "lu_solve": Gains(512),
+    "cholesky": Gains(2048, batch_orders=range(33)),
+    "qr": Gains(512, 1 << 20, range(512)),
+}
+# A solve gains only with a right side for every so many rows.
+MOST_ROWS_PER_SIDE = 8
 
 
 @functools.lru_cache(maxsize=4096)
@@ -83,10 +98,11 @@ def _with_bias(axes: int) -> Callable[..., Tensor | None]:
     return multiply
 
 
-def _factoring_pays(a: Tensor) -> bool:
+def _factoring_pays(kind: str, a: Tensor) -> bool:
     if a.dtype not in (torch.float32, torch.float64) or a.ndim < 2 or a.numel() == 0:
         return False
-    is_large = min(a.shape[-2:]) >= LEAST_ORDER or (a.shape[-2] == a.shape[-1] and a.numel() >= LEAST_ENTRIES)
+    (rows, cols), (least_order, least_entries, batch_orders) = a.shape[-2:], GAINS[kind]
+    is_large = min(rows, cols) >= least_order or (rows == cols and rows in batch_orders and a.numel() >= least_entries)
     # Only a card on which our products gain has the panels that make our factorisations faster too.
     if not is_large or not product_pays(a.get_device(), 1, 8192, 8192, 8192):
         return False
@@ -106,7 +122,7 @@ def _lu_factor(
     pivots: Tensor | None = None,
     info: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor] | None:
-    if not (pivot and _factoring_pays(a) and _are_alike(a, LU)):
+    if not (pivot and _factoring_pays("lu", a) and _are_alike(a, LU)):
         return None
     batch, side = a.shape[:-2], min(a.shape[-2:])
     LU = _by_columns(a, a.shape) if LU is None else LU
@@ -129,9 +145,10 @@ def _lu_factor(
 def _lu_solve(
     lu: Tensor, pivots: Tensor, b: Tensor, *, left: bool = True, adjoint: bool = False, out: Tensor | None = None
 ) -> Tensor | None:
-    if not (_factoring_pays(lu) and _are_alike(lu, b, out)) or b.ndim < 2 or b.numel() == 0:
+    if not (_factoring_pays("lu_solve", lu) and _are_alike(lu, b, out)) or b.ndim < 2 or b.numel() == 0:
         return None
-    if (pivots.dtype, pivots.device) != (torch.int32, lu.device):
+    has_few_sides = b.shape[-1 if left else -2] * MOST_ROWS_PER_SIDE < lu.shape[-1]
+    if has_few_sides or (pivots.dtype, pivots.device) != (torch.int32, lu.device):
         return None
     try:
         x = compute("lu_solve", (lu, pivots - 1), b if left else b.mT, int(adjoint == left))
@@ -146,7 +163,7 @@ def _lu_solve(
 def _cholesky(
     a: Tensor, *, upper: bool = False, check_errors: bool = False, L: Tensor | None = None, info: Tensor | None = None
 ) -> tuple[Tensor, Tensor] | None:
-    if not (_factoring_pays(a) and _are_alike(a, L)):
+    if not (_factoring_pays("cholesky", a) and _are_alike(a, L)):
         return None
     L = _by_columns(a, a.shape) if L is None else L
     info = a.new_empty(a.shape[:-2], dtype=torch.int32) if info is None else info
@@ -161,7 +178,7 @@ def _cholesky(
 def _qr(
     a: Tensor, mode: str = "reduced", *, Q: Tensor | None = None, R: Tensor | None = None
 ) -> tuple[Tensor, Tensor] | None:
-    if mode not in ("reduced", "complete", "r") or not (_factoring_pays(a) and _are_alike(a, Q, R)):
+    if mode not in ("reduced", "complete", "r") or not (_factoring_pays("qr", a) and _are_alike(a, Q, R)):
         return None
     q, r = (a.new_empty(0), compute("qr", a, mode)) if mode == "r" else compute("qr", a, mode)
     Q = (q if mode == "r" else _by_columns(q, q.shape)) if Q is None else Q

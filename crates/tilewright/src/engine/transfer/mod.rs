@@ -14,7 +14,7 @@ use crate::core::trace::{SpanKind, memory_span};
 use crate::core::view::Location;
 use crate::core::{View, ViewMut};
 use crate::engine::cpu::{self, Cpu, Stores};
-use crate::engine::cuda::runtime::Gpu;
+use crate::engine::cuda::runtime::{Gpu, check_not_capturing};
 use crate::{Element, Mat, MatMut, MatRef, Memory, Place, Result};
 
 /// Below this, the driver's own copy is done before threads could have started.
@@ -184,6 +184,7 @@ impl Mover {
     }
 
     fn download<T: Element>(&self, gpu: &'static Gpu, source: View<T>, target: MatMut<T>) -> Result<()> {
+        check_not_capturing()?; // Before anything counts as written.
         let (bytes, order) = (bytes_of(source), target.layout().nearest_order());
         if let Some(source) = gpu.read_managed(source, self.memory == Memory::ManagedPrefetch)? {
             written::note();
