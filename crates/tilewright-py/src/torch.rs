@@ -41,5 +41,5 @@ pub fn allocator(ordinal: usize) -> Rc<Allocator> {
 /// How many times faster than plain multiply-adds so many float32 products are expected to be on this GPU.
 #[pyfunction]
 pub fn product_gain(ordinal: usize, count: usize, m: usize, k: usize, n: usize) -> Result<f64> {
-    Ok(tilewright::internal::product_gain(&Device::cuda(ordinal)?, (m, k, n), count)?)
+    Ok(tilewright::internal::product_gain::<f32>(&Device::cuda(ordinal)?, (m, k, n), count)?)
 }

@@ -43,10 +43,9 @@ pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
     device.upload_location().gpu()
 }
 
-/// How many times faster than plain multiply-adds `count` f32 products of these sizes, none of them zero, are expected
-/// to be.
-pub fn product_gain(device: &Device, sizes: (usize, usize, usize), count: usize) -> Result<f64> {
-    gpu_of(device)?.map_or(Ok(1.0), |gpu| Ok(device.cuda_engine(gpu)?.product_gain(sizes, count)))
+/// How many times faster than native arithmetic `count` products of these sizes, none of them zero, are expected to be.
+pub fn product_gain<T: crate::Float>(device: &Device, sizes: (usize, usize, usize), count: usize) -> Result<f64> {
+    gpu_of(device)?.map_or(Ok(1.0), |gpu| Ok(device.cuda_engine(gpu)?.product_gain(sizes, count, T::DTYPE)))
 }
 
 /// The threads that CPU work has unless it is told otherwise. A bad setting is left for that work to report.

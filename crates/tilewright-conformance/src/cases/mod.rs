@@ -14,6 +14,7 @@ mod means;
 mod panels;
 mod qr;
 mod refine;
+mod residues;
 mod rolling;
 mod solve;
 mod spoiled;
@@ -78,6 +79,10 @@ pub fn cases() -> Vec<Case> {
         doubt::wide_ranges,
         doubt::batches,
         doubt::symmetric_products,
+        residues::families,
+        residues::realistic_factors,
+        residues::special_lines,
+        residues::updates,
         batch::stacks<f32, f64>,
         batch::strided_and_repeated<f32, f64>,
         batch::bad_arguments,

@@ -47,7 +47,7 @@ impl Exec {
             _ => return Ok(None),
         };
         let workspace_limit = cuda.map_or(usize::MAX, |cuda| cuda.workspace_limit).min(budget / WORKSPACE_PARTS);
-        let cuda = cuda.map(|cuda| Cuda { workspace_limit, ..cuda });
+        let cuda = cuda.map(|cuda| Cuda { workspace_limit, residues_limit: workspace_limit, ..cuda });
         // A factorisation runs two products at once.
         let room = budget - workspace_limit * if streams == Streams::ForSize { 2 } else { 1 };
         let gains = streams == Streams::ForSpeed && bytes > SMALL_BYTES && self.mover.overlaps();

@@ -21,6 +21,8 @@ use crate::engine::transfer::Mover;
 use crate::{CpuIsa, CudaTier, Error, Float, Memory, Precision, Result};
 
 const DEFAULT_WORKSPACE: usize = 2 << 30;
+/// By default, an f64 product of residues may use this part of the card.
+const RESIDUES_PARTS: usize = 6;
 const LEAST_WORKSPACE: usize = 4 << 20;
 const LEAST_MEMORY_LIMIT: usize = 2 << 20;
 
@@ -45,7 +47,7 @@ pub struct Device {
     isa: Option<CpuIsa>,
     tier: Option<CudaTier>,
     precision: Precision,
-    workspace_limit: usize,
+    workspace_limit: Option<usize>,
     memory: Memory,
     memory_limit: Option<usize>,
     pub(crate) rehearses_streaming: bool,
@@ -67,7 +69,7 @@ impl Device {
             isa: None,
             tier: None,
             precision: Precision::Auto,
-            workspace_limit: DEFAULT_WORKSPACE,
+            workspace_limit: None,
             memory: Memory::Auto,
             memory_limit: None,
             rehearses_streaming: false,
@@ -136,15 +138,15 @@ impl Device {
         Self { precision, ..self }
     }
 
-    /// Limits the GPU memory that one product may use beside its operands. The default is 2 GiB, and the least is
-    /// 4 MiB. A product that would need more is done in slabs, which may change its rounding.
+    /// Limits the GPU memory that one product may use beside its operands. The default is 2 GiB, or a sixth of the
+    /// card for a large f64 product, and the least is 4 MiB. A product that would need more is done in slabs, which may change its rounding.
     pub fn with_workspace_limit(self, bytes: usize) -> Result<Self> {
         if bytes < LEAST_WORKSPACE {
             return Err(Error::InvalidArgument(format!(
                 "the workspace limit must be at least {LEAST_WORKSPACE} bytes"
             )));
         }
-        Ok(Self { workspace_limit: bytes, ..self })
+        Ok(Self { workspace_limit: Some(bytes), ..self })
     }
 
     /// Sets how data in host memory gets to a GPU and back, in operations and in this device's copies.
@@ -276,7 +278,9 @@ impl Device {
     pub(crate) fn cuda_engine(&self, gpu: &'static Gpu) -> Result<Cuda> {
         LAST_GPU.set(Some(gpu.ordinal()));
         let tier = gpu.properties().tier_under(self.highest_tier(Environment::get()?));
-        Ok(Cuda { gpu, tier, precision: self.precision, workspace_limit: self.workspace_limit, shares_gpu: false })
+        let [workspace_limit, residues_limit] = [DEFAULT_WORKSPACE, gpu.properties().memory_bytes / RESIDUES_PARTS]
+            .map(|default| self.workspace_limit.unwrap_or(default));
+        Ok(Cuda { gpu, tier, precision: self.precision, workspace_limit, residues_limit, shares_gpu: false })
     }
 
     pub(crate) fn highest_tier(&self, environment: &Environment) -> Option<CudaTier> {

@@ -86,7 +86,7 @@ impl<T: Float> Primitives<T> for Cuda {
     }
 
     fn lu_block(&self, (rows, cols): (usize, usize), pivoting: Pivoting, asked: Option<usize>) -> usize {
-        asked.unwrap_or_else(|| panel::block_width(rows.min(cols), pivoting))
+        asked.unwrap_or_else(|| self.lu_width(T::DTYPE, rows.min(cols), pivoting))
     }
 
     fn widest_lu_panel(&self, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {

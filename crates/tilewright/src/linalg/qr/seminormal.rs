@@ -1,13 +1,13 @@
 //! The corrected seminormal equations of Björck, for a tall matrix whose columns are far from dependent. R comes from
 //! `Aᵀ * A`, at half of Householder's arithmetic and in one pass, and refinement wins back the digits that this loses.
 
-use crate::core::primitive::{Above, BatchedGemm, Diagonal, Norm, Sides, Trsm, Uplo};
+use crate::core::primitive::{Above, BatchedGemm, Diagonal, Norm, Sides, Trsm, Uplo, larger};
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::linalg::cholesky::potrf;
 use crate::linalg::symmetric::update_lower;
 use crate::linalg::triangular::{solve, substitute};
-use crate::{Float, Result};
+use crate::{BatchRef, Float, Result};
 
 /// Each correction reads the matrix twice, and this many cost about what Householder's method does.
 const MOST_CORRECTIONS: f64 = 6.0;
@@ -40,12 +40,12 @@ pub(super) fn lstsq<T: Float>(
     // The rows of L are as long as the columns of A.
     let squares = |of: Views<T>| exec.column_norms(of, Norm::Squares).and_then(|sums| exec.to_host(sums));
     let (columns, inverses, tops) =
-        (squares(lower.t())?, squares(inverse.members(1))?, exec.to_host(exec.column_norms(b, Norm::Largest)?)?);
+        (squares(lower.t())?, squares(inverse.members(1))?, tall_norms(exec, b, Norm::Largest, larger)?);
     let (columns, inverses) = (columns.as_slice(), inverses.as_slice());
     let most = T::max_value().widen().powf(0.25);
     let is_moderate = |size: f64| (1.0 / most..most).contains(&size);
     let is_in_range = columns.iter().all(|square| is_moderate(square.sqrt()))
-        && tops.as_slice().iter().all(|&top| top == 0.0 || is_moderate(top));
+        && tops.iter().all(|&top| top == 0.0 || is_moderate(top));
     let has_full_rank = (columns.iter().sum::<f64>() * inverses.iter().sum::<f64>()).sqrt() * 2.0 * rcond < 1.0;
     let steps = corrections::<T>(m, n, columns.iter().zip(inverses).map(|(column, inverse)| column * inverse).sum());
     let Some(steps) = steps.filter(|_| is_in_range && has_full_rank) else { return Ok(None) };
@@ -73,7 +73,20 @@ pub(super) fn lstsq<T: Float>(
         engine.subtract_products(a, solution.members(1), residual.members_mut(1))?;
     }
     exec.copy(solution.members(1), x)?;
-    squares(residual.members(1)).map(|sums| Some(sums.into_vec()))
+    tall_norms(exec, residual.members(1), Norm::Squares, |a, b| a + b).map(Some)
+}
+
+/// A few long columns keep a GPU busy only as a batch of their stretches.
+fn tall_norms<T: Float>(exec: &Exec, a: Views<T>, norm: Norm, join: fn(f64, f64) -> f64) -> Result<Vec<f64>> {
+    const STRETCH: usize = 1024;
+    let ((rows, cols), count) = (a.shape(), a.shape().0 / STRETCH);
+    let whole = BatchRef::stacked(a.at(0).sub(0..count * STRETCH, 0..cols), count)?;
+    let mut norms = vec![0.0; cols];
+    for part in [whole, a.block(count * STRETCH..rows, 0..cols)].into_iter().filter(|part| part.shape().0 > 0) {
+        let part = exec.to_host(exec.column_norms(part, norm)?)?;
+        (0..cols).cycle().zip(part.as_slice()).for_each(|(col, &value)| norms[col] = join(norms[col], value));
+    }
+    Ok(norms)
 }
 
 /// The corrections after which the error is within rounding of the condition, for an m×n matrix. `trace` is that of the

@@ -22,6 +22,8 @@ pub(crate) struct Cuda {
     pub tier: CudaTier,
     pub precision: Precision,
     pub workspace_limit: usize,
+    /// The same for a product of residues.
+    pub residues_limit: usize,
     /// Whether other work holds some multiprocessors, so that a kernel cannot count on having them all.
     pub shares_gpu: bool,
 }

@@ -15,9 +15,9 @@ use crate::core::matrix::DeviceMemory;
 use crate::core::trace::{Label, SpanKind};
 use crate::{DeviceMat, Element, Error, MatMut, Order, Resident, Result};
 
-/// Free memory that the pool keeps for the next call, unless that is over a quarter of the card. The rest goes back
-/// when the stream is next waited for.
-const MOST_SPARE_BYTES: usize = 4608 << 20;
+/// The part of the card that the pool keeps free for the next call, which is more than a product's workspace. The rest
+/// goes back when the stream is next waited for.
+const SPARE_PARTS: usize = 5;
 /// The pool is told of changes in use this large.
 const THRESHOLD_STEP: usize = 64 << 20;
 
@@ -35,7 +35,7 @@ impl Pool {
     pub fn new(context: &Context, memory_bytes: usize) -> Result<Self> {
         let is_supported = attribute(context.device, sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let handle = is_supported.then(|| create_pool(context.ordinal)).transpose()?;
-        Ok(Self { handle, spare_bytes: MOST_SPARE_BYTES.min(memory_bytes / 4), used_bytes: Mutex::new(0) })
+        Ok(Self { handle, spare_bytes: memory_bytes / SPARE_PARTS, used_bytes: Mutex::new(0) })
     }
 
     /// One of the driver's counts of bytes, or 0 if it cannot be read.

@@ -4,6 +4,7 @@
 use super::Needed;
 use super::parts::{HALVES, PANEL, SINGLE_PASS_DEPTH};
 use super::plan::Request;
+use super::residues::{self, Guard};
 use super::tiles::Tile;
 use crate::core::primitive::Sizes;
 
@@ -83,5 +84,23 @@ impl Request {
         let rest = if k.is_multiple_of(depth) { 0.0 } else { 2.0 * HOST_CALL + self.moving(2.0 * (m * n) as f64) };
         let sum = REDUCE + self.moving((k / depth + 1) as f64 * m as f64 * n as f64);
         Self { count: k / depth, ..*self }.parts((m, depth, n)) + sum + rest
+    }
+
+    /// The product of residues with the fewest moduli, and what the GPU needs to weigh more against a `native` way.
+    pub(super) fn residues(&self, (m, k, n): Sizes, (native, tile): (f64, Tile)) -> (f64, Guard) {
+        const FIXED: f64 = 35.0;
+        const BRICK: f64 = 0.67;
+        const TILE_ENDS: f64 = 1.2;
+        let (down, across, moduli) =
+            (m.div_ceil(residues::TILE), n.div_ceil(residues::TILE), residues::LEAST_MODULI as f64);
+        let (tiles, pairs) = (self.needed.tiles(down, across) as f64, (self.multiprocessors / 2) as f64);
+        let task = k.div_ceil(residues::BRICK) as f64 * BRICK + TILE_ENDS;
+        let lines = if self.needed == Needed::All { down + across } else { down.max(across) };
+        let (values, entries) = ((lines * residues::TILE * k) as f64, tiles * residues::TILE.pow(2) as f64);
+        let [measuring, taking] = [1.0, 1.0 + moduli / 8.0].map(|passes| 1.1 * self.moving(passes * values));
+        let rebuilding = 1.1 * self.moving(entries * (moduli / 8.0 + if self.reads_c { 2.0 } else { 1.0 }));
+        let time = FIXED + measuring + taking + (moduli * tiles / pairs).ceil() * task + rebuilding;
+        let costs = [native / tiles, taking + rebuilding].map(|time| (time / (task / pairs)) as f32);
+        (time, Guard { tile, costs })
     }
 }

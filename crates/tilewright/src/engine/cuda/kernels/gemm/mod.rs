@@ -4,16 +4,20 @@ mod cost;
 mod memo;
 mod parts;
 mod plan;
+mod residues;
+mod shared;
 mod sums;
 mod tiled;
 mod tiles;
 
+use std::ops::Range;
+
 use super::Cuda;
 use crate::core::layout::blocks;
 use crate::core::primitive::{BatchedGemm, Divisible, Gemm, Sizes};
-use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
-use crate::{BatchMut, BatchRef, CudaTier, DType, Float, Order, Precision, Resident, Result, cuda_source};
+use crate::engine::cuda::runtime::{DeviceBuffer, PACK_BYTES};
+use crate::{BatchMut, BatchRef, CudaTier, DType, Error, Float, Order, Precision, Resident, Result, cuda_source};
 use memo::Memo;
 use plan::{BatchMethod, Method, Plan, Request};
 use tiled::{Tiled, is_aligned, lines_of};
@@ -21,6 +25,11 @@ use tiles::{Access, tiles};
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
 static UPDATE: Source = cuda_source!("update.cuh");
+static BALANCE: Source = cuda_source!("balance.cuh");
+static DOT: Source = cuda_source!("dot.cuh");
+
+/// The lines of each factor that balancing reads.
+const SAMPLES: usize = 32;
 
 static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
 static BATCH_METHODS: Memo<Request, BatchMethod> = Memo::of(BatchMethod::choose);
@@ -45,6 +54,14 @@ impl Needed {
         }
     }
 
+    fn has_any(self, rows: &Range<usize>, cols: &Range<usize>) -> bool {
+        match self {
+            Self::All => true,
+            Self::Lower => cols.start < rows.end,
+            Self::Upper => rows.start < cols.end,
+        }
+    }
+
     /// How many square tiles are needed, of so many down and across.
     fn tiles(self, down: usize, across: usize) -> usize {
         let (long, side) = (if self == Self::Lower { down } else { across }, down.min(across));
@@ -53,7 +70,8 @@ impl Needed {
 }
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all = if tier == CudaTier::Hopper { parts::variants() } else { Vec::new() };
+    let mut all =
+        if tier == CudaTier::Hopper { [parts::variants(), residues::variants().into()].concat() } else { Vec::new() };
     for dtype in [DType::F32, DType::F64] {
         all.push(sums::variant(dtype));
         for tile in CudaTier::ALL.iter().filter(|&&lower| lower <= tier).flat_map(|&tier| tiles(tier, dtype)) {
@@ -77,6 +95,7 @@ impl Cuda {
             may_split: self.precision == Precision::Auto,
             multiprocessors: self.gpu.properties().multiprocessors,
             workspace_limit: self.workspace_limit,
+            residues_limit: self.residues_limit,
         }
     }
 
@@ -95,9 +114,14 @@ impl Cuda {
         }
     }
 
-    /// What the planner expects dense f32 products to gain over plain multiply-adds. No size may be zero.
-    pub fn product_gain(&self, sizes: Sizes, count: usize) -> f64 {
-        self.dense_request(sizes, count, DType::F32).gain()
+    /// What the planner expects dense products to gain over native arithmetic. No size may be zero.
+    pub fn product_gain(&self, sizes: Sizes, count: usize, dtype: DType) -> f64 {
+        self.dense_request(sizes, count, dtype).gain()
+    }
+
+    /// Whether an update of a square by so many steps gains from residues, which need wide block steps.
+    pub fn gains_from_depth(&self, dtype: DType, side: usize, depth: usize) -> bool {
+        matches!(PLANS.get(&self.dense_request((side, depth, side), 1, dtype)).method, Method::Residues(_))
     }
 
     /// Needs all three sizes above zero.
@@ -107,21 +131,35 @@ impl Cuda {
         let is_turned = plan::prefers_transpose(product.sizes());
         let (mut product, needed) =
             (if is_turned { product.transposed() } else { product }, needed.turned_if(is_turned));
-        let mut plan = PLANS.get(&self.request(&product, 1, needed));
+        let request = self.request(&product, 1, needed);
+        let (mut plan, mut room) = (PLANS.get(&request), None);
+        if let Method::Residues(_) = plan.method {
+            // A card that is too full for this much workspace can still do the product natively.
+            match self.gpu.allocate(residues::workspace_bytes(plan.slab) / size_of::<u32>(), 1) {
+                Err(Error::OutOfMemory { .. }) => plan = PLANS.get(&Request { may_split: false, ..request }),
+                allocated => room = Some(allocated?),
+            }
+        }
         log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
         let (m, k, n) = product.sizes();
         for rows in blocks(m, plan.slab.0) {
-            for cols in blocks(n, plan.slab.2) {
+            for cols in blocks(n, plan.slab.2).filter(|cols| needed.has_any(&rows, cols)) {
                 let needed = if rows.start == cols.start { needed } else { Needed::All };
                 for steps in blocks(k, plan.slab.1) {
-                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method, needed)?;
+                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method, needed, room.as_mut())?;
                 }
             }
         }
         Ok(())
     }
 
-    fn run<T: Float>(&self, mut product: Gemm<T, Resident>, method: Method, needed: Needed) -> Result<()> {
+    fn run<T: Float>(
+        &self,
+        mut product: Gemm<T, Resident>,
+        method: Method,
+        needed: Needed,
+        room: Option<&mut DeviceBuffer<u32>>,
+    ) -> Result<()> {
         let (gpu, (m, k, n)) = (self.gpu, product.sizes());
         let tiling = match method {
             Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
@@ -129,14 +167,21 @@ impl Cuda {
             Method::Parts { surveys } => {
                 return self.multiply_parts(BatchedGemm::single(product).known_as(), surveys, needed);
             }
+            Method::Residues(guard) => {
+                let room = room.expect("it is allocated with the plan");
+                return self.multiply_residues(
+                    BatchedGemm::single(product).known_as().product(0),
+                    (guard, needed),
+                    room,
+                );
+            }
             Method::SplitParts { depth } => return self.split_parts(product, depth, needed),
         };
         let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];
         parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, split_depth)| {
             let needed = if rows.start == 0 { needed } else { Needed::All };
-            let tiled = Tiled { tile: tiling.tile, split_depth, batch: (1, [0; 3]), needed };
             // SAFETY: there is one product.
-            unsafe { tiled.launch(gpu, product.part(rows, 0..k, 0..n)) }
+            unsafe { Tiled::single(tiling.tile, split_depth, needed).launch(gpu, product.part(rows, 0..k, 0..n)) }
         })
     }
 
@@ -181,6 +226,8 @@ impl Cuda {
             }
         };
         // SAFETY: the three batches are borrowed whole, and these are their strides.
-        unsafe { Tiled { tile, split_depth: first.sizes().1, batch: (count, strides), needed }.launch(self.gpu, first) }
+        unsafe {
+            Tiled { batch: (count, strides), ..Tiled::single(tile, first.sizes().1, needed) }.launch(self.gpu, first)
+        }
     }
 }

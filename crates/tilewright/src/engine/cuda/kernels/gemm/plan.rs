@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::residues::Guard;
 use super::tiles::{Tile, tiles};
-use super::{Needed, parts};
+use super::{Needed, parts, residues};
 use crate::core::primitive::Sizes;
 use crate::engine::cuda::runtime::PACK_BYTES;
 use crate::{CudaTier, DType};
@@ -18,6 +19,12 @@ const LEAST_PARTS_DEPTH: usize = 128;
 const MOST_PARTS_DEPTH: usize = 1 << 23;
 /// The survey takes some microseconds, which a shorter product than this would notice.
 const MICROSECONDS_FOR_SURVEY: f64 = 300.0;
+/// Down to this depth, cutting k is the cheapest way to make slabs, since nothing is then prepared twice.
+const DEEP: usize = 4096;
+/// Below this, a residue's product is over before its pipeline has filled.
+const LEAST_RESIDUES_DEPTH: usize = 512;
+/// Residues are chosen only if they gain this much on data that suits them, since other data costs more.
+const LEAST_RESIDUES_GAIN: f64 = 1.08;
 /// Slabs are cut at multiples of this, which keeps their tiles whole.
 const SLAB_UNIT: usize = 128;
 
@@ -38,6 +45,8 @@ pub(super) struct Request {
     pub may_split: bool,
     pub multiprocessors: usize,
     pub workspace_limit: usize,
+    /// The same for residues, which need far more.
+    pub residues_limit: usize,
 }
 
 /// How a tiled kernel covers C.
@@ -68,6 +77,8 @@ pub(super) enum Method {
         /// The steps in each stretch.
         depth: usize,
     },
+    /// Products of 8-bit residues.
+    Residues(Guard),
 }
 
 /// How one product is computed.
@@ -86,21 +97,23 @@ pub(super) fn prefers_transpose((m, _, n): Sizes) -> bool {
 
 impl Plan {
     pub(super) fn choose(request: &Request) -> Self {
-        let (m, k, n) = request.sizes;
-        if n == 1 {
+        if request.sizes.2 == 1 {
             return Self { slab: request.sizes, method: Method::Vector };
         }
-        let slabs = |slab: Sizes| m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64;
-        let slab = request.slab(|slab| request.copy_bytes(slab));
+        let slabs = |slab: Sizes| request.slabs(slab);
+        let slab = request.slab(|slab| request.copy_bytes(slab) <= request.workspace_limit, DEEP);
         let (time, tiling) = request.best_tiled(slab, request.workspace_limit);
         let native = Self { slab, method: Method::Tiled(tiling) };
-        let slab = request.slab(|slab| parts::workspace_bytes(slab, 1));
+        let slab = request.slab(|slab| parts::workspace_bytes(slab, 1) <= request.workspace_limit, DEEP);
         let whole = request.allows_parts(slab).then(|| {
             let method = Method::Parts { surveys: request.parts(slab) > MICROSECONDS_FOR_SURVEY };
             (request.parts(slab) * slabs(slab), Self { slab, method })
         });
         let split = request.best_split_parts().map(|(time, method)| (time, Self { slab: request.sizes, method }));
-        fastest([Some((time * slabs(native.slab), native)), whole, split].into_iter().flatten()).1
+        fastest(
+            [Some((time * slabs(native.slab), native)), whole, split, request.best_residues()].into_iter().flatten(),
+        )
+        .1
     }
 }
 
@@ -122,7 +135,7 @@ impl BatchMethod {
     pub(super) fn choose(request: &Request) -> Self {
         let (single, sizes @ (m, k, n)) = (Request { count: 1, ..*request }, request.sizes);
         let each = match Plan::choose(&single).method {
-            Method::Parts { surveys: true } => return Self::OneByOne,
+            Method::Parts { surveys: true } | Method::Residues(_) => return Self::OneByOne,
             Method::Parts { .. } => single.parts(sizes),
             Method::SplitParts { depth } => single.split_parts(sizes, depth),
             Method::Vector | Method::Tiled(_) => single.best_tiled(sizes, request.workspace_limit).0,
@@ -143,14 +156,36 @@ impl BatchMethod {
 }
 
 impl Request {
-    /// How many times faster than the tiled kernels the product of parts is expected to be, where it is allowed.
+    /// How many times faster than the tiled kernels parts or residues are expected to be, where they are allowed.
     pub(super) fn gain(&self) -> f64 {
         let tiled = match self.count {
             1 => self.best_tiled(self.sizes, self.workspace_limit).0,
             _ => self.best_unsplit(self.sizes).0,
         };
+        if let Some((time, _)) = self.best_residues() {
+            return tiled / (self.count as f64 * time);
+        }
         let split = self.best_split_parts().map_or(f64::INFINITY, |(time, _)| time);
         if self.allows_parts(self.sizes) { tiled / self.parts(self.sizes).min(split) } else { 1.0 }
+    }
+
+    /// With a time that is raised by the least gain.
+    fn best_residues(&self) -> Option<(f64, Plan)> {
+        let is_allowed =
+            self.may_split && self.tier == CudaTier::Hopper && self.dtype == DType::F64 && !self.copies_factors;
+        let fits =
+            |slab: Sizes| slab.1 <= residues::MOST_DEPTH && residues::workspace_bytes(slab) <= self.residues_limit;
+        let slab = self.slab(fits, residues::MOST_DEPTH);
+        (is_allowed && slab.1 >= LEAST_RESIDUES_DEPTH && fits(slab)).then(|| {
+            let (time, guard) = self.residues(slab, self.best_unsplit(slab));
+            (LEAST_RESIDUES_GAIN * time * self.slabs(slab), Plan { slab, method: Method::Residues(guard) })
+        })
+    }
+
+    /// How many such slabs the product has.
+    fn slabs(&self, slab: Sizes) -> f64 {
+        let (m, k, n) = self.sizes;
+        m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64
     }
 
     /// The stretches are short enough to be split in one pass, and keep the alignment of the first.
@@ -179,15 +214,14 @@ impl Request {
         }
     }
 
-    /// Halves the product until a part's workspace fits. Cutting k comes first, since nothing is then prepared twice.
-    fn slab(&self, workspace: impl Fn(Sizes) -> usize) -> Sizes {
-        const DEEP: usize = 4096;
+    /// Halves the product until a part's workspace fits. Cutting a k beyond `deep` comes first.
+    fn slab(&self, fits: impl Fn(Sizes) -> bool, deep: usize) -> Sizes {
         let halve = |len: usize| len.div_ceil(2).next_multiple_of(SLAB_UNIT);
         let (m, k, n) = self.sizes;
         let mut slab = (m.min(LONGEST_SLAB), k.min(LONGEST_SLAB), n.min(LONGEST_SLAB));
-        while workspace(slab) > self.workspace_limit && slab.0.max(slab.1).max(slab.2) > SLAB_UNIT {
+        while !fits(slab) && slab.0.max(slab.1).max(slab.2) > SLAB_UNIT {
             match slab {
-                (m, k, n) if k > DEEP || k >= m.max(n) => slab.1 = halve(k),
+                (m, k, n) if k > deep || k >= m.max(n) => slab.1 = halve(k),
                 (m, _, n) if m >= n => slab.0 = halve(m),
                 (_, _, n) => slab.2 = halve(n),
             }
@@ -233,6 +267,7 @@ impl fmt::Display for Plan {
         let Tiling { tile, whole_rows, split_depth } = match self.method {
             Method::Vector => return f.write_str("matrix × vector"),
             Method::Parts { .. } => return write!(f, "f16 halves on tensor cores, in slabs of {:?}", self.slab),
+            Method::Residues(_) => return write!(f, "8-bit residues on tensor cores, in slabs of {:?}", self.slab),
             Method::SplitParts { depth } => return write!(f, "f16 halves on tensor cores, k split every {depth}"),
             Method::Tiled(tiling) => tiling,
         };
@@ -275,6 +310,7 @@ mod tests {
             may_split: true,
             multiprocessors: 132,
             workspace_limit,
+            residues_limit: 14 << 30,
         }
     }
 
@@ -295,6 +331,19 @@ mod tests {
         }
         for sizes in [(256, 256, 256), (8192, 100, 8192), (1 << 20, 1024, 8), (128, 1 << 20, 128)] {
             assert!(!uses_halves(h100(sizes, DType::F32)), "{sizes:?}");
+        }
+    }
+
+    #[test]
+    fn residues_are_for_large_and_deep_f64_products() {
+        let uses_residues = |request: Request| matches!(Plan::choose(&request).method, Method::Residues(_));
+        for sizes in [(4096, 4096, 4096), (8193, 8193, 8193), (16384, 4096, 16384), (40_000, 40_000, 40_000)] {
+            let request = h100(sizes, DType::F64);
+            assert!(uses_residues(request), "{sizes:?}");
+            assert!(!uses_residues(Request { may_split: false, ..request }));
+        }
+        for sizes in [(2048, 2048, 2048), (16384, 1024, 16384), (512, 1 << 20, 512)] {
+            assert!(!uses_residues(h100(sizes, DType::F64)), "{sizes:?}");
         }
     }
 
@@ -334,12 +383,16 @@ mod tests {
         ) {
             let [m, k, n] = logs.map(|log| log.exp2() as usize);
             let request = h100((m, k, n), if is_double { DType::F64 } else { DType::F32 });
-            let request = Request { workspace_limit: 1usize << limit_log, copies_factors, ..request };
+            let request = Request { workspace_limit: 1usize << limit_log, residues_limit: 8usize << limit_log, copies_factors, ..request };
             let Plan { slab, method } = Plan::choose(&request);
             let Tiling { whole_rows, split_depth, .. } = match method {
                 Method::Vector => return Ok(()),
                 Method::Parts { .. } => {
                     prop_assert!(parts::workspace_bytes(slab, 1) <= request.workspace_limit, "{:?}", slab);
+                    return Ok(());
+                }
+                Method::Residues(_) => {
+                    prop_assert!(residues::workspace_bytes(slab) <= request.residues_limit && slab.1 <= residues::MOST_DEPTH);
                     return Ok(());
                 }
                 Method::SplitParts { depth } => {

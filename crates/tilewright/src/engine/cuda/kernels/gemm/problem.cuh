@@ -13,6 +13,8 @@ struct Factor {
 // `Needed` in Rust.
 enum class Needed : u32 { ALL, LOWER, UPPER };
 
+constexpr int FLAGGED_SIDE = 256;
+
 // C = alpha * A * B + beta * C, for each product of a batch; the grid's x covers their tiles in turn. With gridDim.y >
 // 1, each y takes `split_depth` steps of k and writes its own C.
 struct Problem {
@@ -22,6 +24,7 @@ struct Problem {
     i64 batch_strides[3];
     T alpha, beta;
     Needed needed;
+    const u32* only;  // unless it is null, whether each square of FLAGGED_SIDE is to be computed, row by row
 };
 
 struct Corner {
@@ -72,7 +75,10 @@ struct Share {
         steps = min(problem.split_depth, problem.depth - first_step);
     }
 
-    bool is_needed(Needed needed) const {
+    bool is_needed(const Problem& problem) const {
+        const Needed needed = problem.needed;
+        const i64 square = corner.row / FLAGGED_SIDE * ceil_div(problem.c.cols, i64(FLAGGED_SIDE)) + corner.col / FLAGGED_SIDE;
+        if (IS_F64 && problem.only != nullptr && !problem.only[square]) return false;
         return needed == Needed::ALL ||
                (needed == Needed::LOWER ? corner.col < corner.row + ROWS : corner.row < corner.col + COLS);
     }

@@ -30,6 +30,7 @@ struct Problem<T> {
     alpha: T,
     beta: T,
     needed: Needed,
+    only: *const u32,
 }
 
 /// A factor with one unit stride, which the kernels need.
@@ -90,13 +91,20 @@ pub(super) struct Tiled {
     /// The number of products, and the distances from one A, B and C to the next.
     pub batch: (usize, [isize; 3]),
     pub needed: Needed,
+    /// As in `Problem`.
+    pub only: *const u32,
 }
 
 impl Tiled {
+    pub fn single(tile: Tile, split_depth: usize, needed: Needed) -> Self {
+        Self { tile, split_depth, batch: (1, [0; 3]), needed, only: std::ptr::null() }
+    }
+
     /// # Safety
     /// Every product of the batch must lie in memory that is borrowed as `product` is.
     pub unsafe fn launch<T: Float>(self, gpu: &'static Gpu, mut product: Gemm<T, Resident>) -> Result<()> {
-        let (Self { tile, split_depth, batch: (count, batch_strides), needed }, (m, k, n)) = (self, product.sizes());
+        let (Self { tile, split_depth, batch: (count, batch_strides), needed, only }, (m, k, n)) =
+            (self, product.sizes());
         let (a, b, splits) = (Factor::new(gpu, product.a)?, Factor::new(gpu, product.b.t())?, k.div_ceil(split_depth));
         assert!(count == 1 || (splits == 1 && a.copy.is_none() && b.copy.is_none()), "a batch is read in place");
         let aligned = a.is_aligned(batch_strides[0]) && b.is_aligned(batch_strides[1]);
@@ -118,6 +126,7 @@ impl Tiled {
             alpha,
             beta,
             needed,
+            only,
         };
         if splits == 1 {
             // SAFETY: the caller's contract. The shapes agree, and the grid covers each C once.

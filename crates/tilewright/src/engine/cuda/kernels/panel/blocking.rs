@@ -1,12 +1,22 @@
-//! The GPU's block sizes for Cholesky, QR and symmetric products.
+//! The GPU's block sizes for factorisations and symmetric products.
 
-use super::plan::MOST_BLOCKS;
+use super::plan::{MOST_BLOCKS, block_width};
 use super::{WARP, cholesky, householder};
 use crate::core::primitive::{Blocking, Widths};
 use crate::engine::cuda::kernels::Cuda;
-use crate::{CudaTier, DType};
+use crate::{CudaTier, DType, Pivoting};
 
 impl Cuda {
+    /// The width of LU's next block step, where `side` is the order of what is left.
+    pub fn lu_width(&self, dtype: DType, side: usize, pivoting: Pivoting) -> usize {
+        let deep = 3072;
+        if side > 10_000 && self.gains_from_depth(dtype, side - deep, deep) {
+            deep
+        } else {
+            block_width(side, pivoting)
+        }
+    }
+
     /// A batch hides its panels' waits, and the products of f32 halves need more depth than those of f64.
     pub fn block_sizes(&self, dtype: DType, side: usize) -> Blocking {
         let is_single = match dtype {
@@ -20,6 +30,8 @@ impl Cuda {
             _ if is_single => (1024, 512),
             _ => (512, 256),
         };
+        let deep = if side > 24_576 { 8192 } else { 4096 };
+        let cholesky = if side > 12_288 && self.gains_from_depth(dtype, side - deep, deep) { deep } else { cholesky };
         let team = if self.tier == CudaTier::Hopper { MOST_BLOCKS / 2 } else { 1 };
         Blocking {
             cholesky: Widths { block: cholesky, leaf: cholesky::LARGEST_ORDER },

@@ -6,7 +6,7 @@ mod householder;
 mod leaf;
 mod plan;
 
-pub(crate) use plan::{LEAST_LOOK_AHEAD, block_width};
+pub(crate) use plan::LEAST_LOOK_AHEAD;
 
 use super::{Cuda, DIVIDE, HOPPER, SUMMARY};
 use crate::core::primitive::{Diagonal, Direction, Trsm};

@@ -134,7 +134,7 @@ impl Leaf {
 
 /// The width of the next block step, where `side` is the order of what is left. Wide panels make the products
 /// efficient, and narrow ones are factored sooner, so they are wide only while the products hide them.
-pub(crate) fn block_width(side: usize, pivoting: Pivoting) -> usize {
+pub(super) fn block_width(side: usize, pivoting: Pivoting) -> usize {
     // Each width, and the largest side that it is for.
     let widths: &[(usize, usize)] = match pivoting {
         Pivoting::Partial => &[(96, 96), (64, 3000), (128, 4500), (256, 9000), (512, 14_000)],

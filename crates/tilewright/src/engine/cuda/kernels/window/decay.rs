@@ -38,7 +38,7 @@ impl Cuda {
             self.gpu,
             self.job(
                 (slide, 1),
-                [STRETCH_BYTES, variant::decay_chunk(T::DTYPE), DECAY_THREADS],
+                (STRETCH_BYTES, [(variant::decay_chunk(T::DTYPE), DECAY_THREADS); 2]),
                 (input, None),
                 &mut output,
             ),

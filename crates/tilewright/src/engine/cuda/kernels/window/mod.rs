@@ -93,11 +93,11 @@ impl Cuda {
         })
     }
 
-    /// A block is to hold `reach` values of each window at once, and a part of `part_bytes` for each thread's `chunk`.
+    /// A block is to hold `reach` values of each window at once, and a part of `part_bytes` for each thread.
     fn job<T: Element, U: Element>(
         &self,
         (slide, reach): (Slide, usize),
-        [part_bytes, chunk, most_threads]: [usize; 3],
+        (part_bytes, blocks): (usize, [(usize, usize); 2]),
         (input, second): (View<T>, Option<View<T>>),
         output: &mut ViewMut<U>,
     ) -> Job {
@@ -109,8 +109,7 @@ impl Cuda {
             output: output.layout(),
             width: reach,
             bytes: [size_of::<T>(), size_of::<U>(), part_bytes],
-            chunk,
-            most_threads,
+            blocks,
             shared_bytes: self.gpu.properties().shared_bytes,
         });
         let group = if tiling.is_contiguous { 1 } else { input.cols().div_ceil(tiling.across).min(GROUP) };
@@ -141,7 +140,8 @@ impl Cuda {
         let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
         let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide);
         assert_eq!(reduction.inputs() == 2, second.is_some());
-        let sizes = [reducer.part_bytes(), reducer.chunk(), reducer.most_threads()];
+        let sizes =
+            (reducer.part_bytes(), [false, true].map(|along| (reducer.chunk(along), reducer.most_threads(along))));
         let mut job = self.job((slide, slide.width), sizes, (input, second), &mut output);
         job.raw.takes_root = reduction.takes_root().into();
         let in_registers = slide.width <= WIDEST_IN_REGISTERS
@@ -225,7 +225,7 @@ impl Cuda {
             return Err(Error::InvalidArgument("a weighted mean on a GPU takes under 2^32 weights".into()));
         }
         let slab = slide.width.min(MOST_TAPS_AT_ONCE);
-        let job = self.job((slide, slab), [0, CHUNK, THREADS], (input, None), &mut output);
+        let job = self.job((slide, slab), (0, [(CHUNK, THREADS); 2]), (input, None), &mut output);
         assert!(!job.tiling.is_long);
         let kernel = self.gpu.kernel(
             variant::weighted(T::DTYPE, [slide.least.is_some(), is_mean], job.tiling.is_contiguous),

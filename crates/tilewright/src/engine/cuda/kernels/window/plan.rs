@@ -5,6 +5,7 @@ use crate::engine::cuda::runtime::WARP;
 
 /// The results that a thread usually makes.
 pub(super) const CHUNK: usize = 15;
+pub(super) const LONG_CHUNK: usize = 25;
 pub(super) const MOST_THREADS: usize = 512;
 /// The widest window of `shuffles.cu`.
 pub(super) const WIDEST_IN_REGISTERS: usize = 5;
@@ -31,8 +32,8 @@ pub(super) struct Request {
     pub width: usize,
     /// The sizes of a value, a result and a `Part`.
     pub bytes: [usize; 3],
-    pub chunk: usize,
-    pub most_threads: usize,
+    /// The results that a thread makes, and the most threads in a block: across memory, and along it.
+    pub blocks: [(usize, usize); 2],
     pub shared_bytes: usize,
 }
 
@@ -74,13 +75,16 @@ impl Tiling {
     }
 
     pub fn choose(request: &Request) -> Self {
-        let Request { input, output, width, most_threads, .. } = *request;
+        let Request { input, output, width, .. } = *request;
         let is_unit = |layout: Layout| layout.rows == 1 || layout.row_stride == 1;
         let is_short = input.rows < LEAST_CONTIGUOUS && input.cols > 1;
         let is_contiguous = is_unit(input) && request.second.is_none_or(is_unit) && is_unit(output) && !is_short;
         let is_across = !is_contiguous && (is_short || input.nearest_order() == Order::RowMajor);
         // A few series are shared out evenly. Many are cut at whole sectors, and the last block is left part empty.
-        let most_across = if request.bytes[0] == 4 && width <= NARROW { 2 * MOST_ACROSS } else { MOST_ACROSS };
+        let (chunk, most_threads) = request.blocks[usize::from(is_contiguous)];
+        let is_short_enough =
+            width <= NARROW || (request.bytes[2] == 4 && width <= chunk * most_threads / (2 * MOST_ACROSS));
+        let most_across = if request.bytes[0] == 4 && is_short_enough { 2 * MOST_ACROSS } else { MOST_ACROSS };
         let across = match input.cols {
             _ if !is_across => 1,
             few @ ..FEW_SERIES => few.div_ceil(few.div_ceil(most_across)),
@@ -89,7 +93,7 @@ impl Tiling {
         let fits = |tiling: &Self| tiling.room_bytes + tiling.totals_bytes <= request.shared_bytes;
 
         // The values beyond a tile are read twice, so a tile is several windows long if it can be.
-        let threads_for = |len: usize| len.div_ceil(request.chunk).saturating_mul(across).min(most_threads);
+        let threads_for = |len: usize| len.div_ceil(chunk).saturating_mul(across).min(most_threads);
         let wanted = threads_for(width.saturating_mul(3)).next_power_of_two().clamp(USUAL_THREADS, most_threads);
         let needed = threads_for(output.rows.max(width)).next_multiple_of(WARP);
         let short = Self::new(request, is_contiguous, across, wanted.min(needed) / across);
@@ -103,15 +107,16 @@ impl Tiling {
     }
 
     fn new(request: &Request, is_contiguous: bool, across: usize, chunks: usize) -> Self {
-        let (span, [value_bytes, result_bytes, part_bytes]) = (chunks * request.chunk, request.bytes);
+        let chunk = request.blocks[usize::from(is_contiguous)].0;
+        let (span, [value_bytes, result_bytes, part_bytes]) = (chunks * chunk, request.bytes);
         let is_long = request.width - 1 > span;
         let room = |len: usize, bytes: usize| (len * across * bytes).next_multiple_of(16) + SLACK_BYTES;
         let values = if is_long { 2 * room(span, value_bytes) } else { room(span + request.width - 1, value_bytes) };
         // An even number of packs, so that the second half is aligned too.
         let room_bytes =
             values.max(room(span, result_bytes)).next_multiple_of(32) << usize::from(request.second.is_some());
-        let totals_bytes = (chunks + chunks.min(request.width / request.chunk)) * across * part_bytes;
-        Self { is_contiguous, across, chunks, chunk: request.chunk, is_long, room_bytes, totals_bytes }
+        let totals_bytes = (chunks + chunks.min(request.width / chunk)) * across * part_bytes;
+        Self { is_contiguous, across, chunks, chunk, is_long, room_bytes, totals_bytes }
     }
 }
 
@@ -130,8 +135,7 @@ mod tests {
             output,
             width,
             bytes,
-            chunk: CHUNK,
-            most_threads: MOST_THREADS,
+            blocks: [(CHUNK, MOST_THREADS); 2],
             shared_bytes: 227 << 10,
         }
     }
@@ -142,7 +146,7 @@ mod tests {
             let along = Tiling::choose(&request(1 << 28, 1, Order::RowMajor, 4096, bytes));
             let across = Tiling::choose(&request(1 << 14, 1 << 14, Order::RowMajor, 256, bytes));
             assert!(along.is_contiguous && !along.is_long, "{along:?}");
-            assert!(across.across == MOST_ACROSS && !across.is_long, "{across:?}");
+            assert!(across.across >= MOST_ACROSS && !across.is_long, "{across:?}");
         }
     }
 
@@ -150,7 +154,8 @@ mod tests {
     fn pairs_fit_the_smallest_card() {
         for (cols, width) in [1, 5, 300].into_iter().flat_map(|cols| [2, 33, 500, 4000, 1 << 20].map(|it| (cols, it))) {
             let request = request(1 << 22, cols, Order::RowMajor, width, [8, 8, 64]);
-            let request = Request { second: Some(request.input), most_threads: 256, shared_bytes: 64 << 10, ..request };
+            let request =
+                Request { second: Some(request.input), blocks: [(CHUNK, 256); 2], shared_bytes: 64 << 10, ..request };
             let tiling = Tiling::choose(&request);
             let held = 2 * 8 * tiling.across * (tiling.span() + (width - 1).min(tiling.span()));
             assert!(held <= tiling.room_bytes && tiling.room_bytes + tiling.totals_bytes <= 64 << 10, "{tiling:?}");

@@ -1,6 +1,6 @@
 //! The forms in which the window kernels are compiled.
 
-use super::plan::{CHUNK, MOST_THREADS, WIDEST_IN_REGISTERS};
+use super::plan::{CHUNK, LONG_CHUNK, MOST_THREADS, WIDEST_IN_REGISTERS};
 use crate::core::primitive::{Reduction, Slide};
 use crate::engine::cuda::kernels::DIVIDE;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
@@ -39,8 +39,8 @@ static DECAY: Source = cuda_source!("decay.cu", TILE, DIVIDE);
 pub(super) const THREADS: usize = 256;
 /// In a block of `decay_segments`, and the blocks that share a multiprocessor.
 pub(super) const DECAY_THREADS: usize = 128;
-pub(super) const DECAY_RESIDENT: usize = 7;
-pub(super) const MOST_DECAY_CHUNK: usize = 45;
+pub(super) const DECAY_RESIDENT: usize = 6;
+pub(super) const MOST_DECAY_CHUNK: usize = 35;
 /// In a block of `find_carries`.
 pub(super) const CARRYING_THREADS: usize = 1024;
 /// The size of `Stretch`.
@@ -60,6 +60,8 @@ pub(super) struct Reducer {
     pub has_short_ends: bool,
     /// Whether a window has more values than 32 bits can count.
     pub is_vast: bool,
+    /// Only for moments with no gaps: whether a window is so wide that joining the chunks' totals is much of the work.
+    pub is_wide: bool,
 }
 
 impl Reducer {
@@ -67,7 +69,8 @@ impl Reducer {
         let skips_nan = slide.least.is_some() && !dtype.is_integer();
         let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
         let is_vast = slide.width > u32::MAX as usize && !reduction.is_of_moments();
-        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast }
+        let is_wide = slide.width > 120 && reduction.is_of_moments() && !skips_nan;
+        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast, is_wide }
     }
 
     pub fn may_overflow(self) -> bool {
@@ -102,16 +105,21 @@ impl Reducer {
         }
     }
 
-    /// The results that a thread makes.
-    pub fn chunk(self) -> usize {
-        CHUNK
+    /// The results that a thread makes. Across memory, a longer chunk lets a block take whole cache lines of small values.
+    pub fn chunk(self, is_contiguous: bool) -> usize {
+        if self.is_wide || (self.part_bytes() == 4 && !is_contiguous) { LONG_CHUNK } else { CHUNK }
     }
 
     /// Fewer where each needs more registers, so that as many blocks still fit a multiprocessor.
-    pub fn most_threads(self) -> usize {
-        if self.plain().1 == 64 || (self.plain().1 == 32 && self.skips_nan) {
+    pub fn most_threads(self, is_contiguous: bool) -> usize {
+        if self.is_wide {
+            if self.plain().1 == 64 { MOST_THREADS * 3 / 8 } else { MOST_THREADS / 2 }
+        } else if self.plain().1 == 64 || (self.plain().1 == 32 && self.skips_nan) {
             MOST_THREADS / 2
-        } else if self.has_short_ends || self.plain().1 >= 16 || self.plain().0 == "Mean" {
+        } else if self.has_short_ends
+            || self.plain().1 >= 16
+            || (self.plain().0 == "Mean" && (is_contiguous || self.skips_nan))
+        {
             MOST_THREADS * 3 / 4
         } else {
             MOST_THREADS
@@ -145,14 +153,15 @@ impl Reducer {
         let resident: usize = match self.part_bytes() {
             _ if self.reduction.is_of_moments() && !self.skips_nan => 2,
             _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
+            4 if !is_contiguous => 2,
             8 if is_contiguous && self.plain().0 == "Mean" => 3,
             _ if self.result.size() == 4 && (self.part_bytes() == 4 || self.dtype.is_integer()) => 3,
             _ => 2,
         };
         self.variant(&SCANS)
-            .number("MOST_THREADS", self.most_threads())
+            .number("MOST_THREADS", self.most_threads(is_contiguous))
             .number("RESIDENT_BLOCKS", resident)
-            .number("CHUNK", self.chunk())
+            .number("CHUNK", self.chunk(is_contiguous))
             // A chunk's suffixes of large parts would not fit in registers.
             .number("SCANS_SUBCHUNKS", usize::from(self.part_bytes() >= 32 || (is_long_mean && !is_contiguous)))
             // Those of an f32 mean are dear to make, and its error bound lets them be joined in any order.
@@ -189,7 +198,7 @@ pub(super) fn weighted(dtype: DType, [skips_nan, is_mean]: [bool; 2], is_contigu
 
 /// A long chunk spreads the cost of the block's scan.
 pub(super) fn decay_chunk(dtype: DType) -> usize {
-    if dtype == DType::F32 { 25 } else { CHUNK }
+    if dtype == DType::F32 { MOST_DECAY_CHUNK } else { CHUNK }
 }
 
 pub(super) fn decay(dtype: DType, is_contiguous: bool) -> Variant {

@@ -1,5 +1,6 @@
 // Adds the sums that are still in doubt to C, from the factors themselves and in f64, which holds any product of two
 // f32 values exactly.
+#include "dot.cuh"
 #include "tiles.cuh"
 
 // A strip of C, and the lines that meet in it.
@@ -12,21 +13,8 @@ struct Strip {
 };
 
 inline void mend_entry(const Strip& strip, Spot spot) {
-    constexpr int UNROLL = 8;
     __shared__ f64 sums[THREADS / WARP];
-    f64 sum = 0;
-    for (i64 first = threadIdx.x; first < strip.a.cols; first += UNROLL * THREADS) {
-        f32 a[UNROLL], b[UNROLL];
-#pragma unroll
-        for (int i = 0; i < UNROLL; ++i) {
-            // Unconditional loads are all in flight at once.
-            const i64 step = min(first + i * THREADS, strip.a.cols - 1);
-            a[i] = __ldg(&strip.a(spot.row, step)), b[i] = __ldg(&strip.b(spot.col, step));
-        }
-#pragma unroll
-        for (int i = 0; i < UNROLL; ++i) sum += first + i * THREADS < strip.a.cols ? f64(a[i]) * f64(b[i]) : 0;
-    }
-    for (int distance = WARP / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    f64 sum = warp_dot<THREADS>(strip.a, spot.row, strip.b, spot.col);
     __syncthreads();
     if (threadIdx.x % WARP == 0) sums[threadIdx.x / WARP] = sum;
     __syncthreads();

@@ -1,8 +1,8 @@
 //! The f32 product from products of 16-bit parts on Hopper's tensor cores. `docs/products.md` explains the methods.
 
+use super::shared::{Layout, containing, shared_blocks};
 use super::tiled::is_aligned;
-use super::{Needed, PROBLEM, UPDATE};
-use crate::core::Views;
+use super::{BALANCE, DOT, Needed, PROBLEM, SAMPLES, UPDATE};
 use crate::core::primitive::{BatchedGemm, Sizes};
 use crate::engine::cuda::kernels::{Cuda, HOPPER};
 use crate::engine::cuda::runtime::Launch;
@@ -12,10 +12,10 @@ use crate::{DType, Resident, Result, cuda_source};
 
 static PARTS: Source = cuda_source!("parts.cuh");
 static TILE: Source = cuda_source!("tiles.cuh", PARTS, PROBLEM);
-static SURVEY: Source = cuda_source!("survey.cu", PARTS, PROBLEM);
+static SURVEY: Source = cuda_source!("survey.cu", PARTS, PROBLEM, BALANCE);
 static SPLIT: Source = cuda_source!("split.cu", PARTS, PROBLEM, HOPPER);
 static MULTIPLY: Source = cuda_source!("multiply.cu", PARTS, TILE, HOPPER, PROBLEM, UPDATE);
-static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM);
+static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM, DOT);
 
 /// A way to split an f32, and the pipeline that multiplies its parts.
 #[derive(Clone, Copy)]
@@ -35,10 +35,6 @@ const MULTIPLY_THREADS: usize = 384;
 /// A `Strip` of `update.cuh` for each of eight warps.
 const STRIPS_BYTES: usize = 8 * 8 * (PANEL + 8) * size_of::<f32>();
 
-/// Beside other work, a block takes at most this many tiles, and few enough to make this many waves of blocks.
-const MOST_SHARED_TILES: usize = 8;
-const SHARED_WAVES: usize = 12;
-
 /// A block of the splitting passes takes this many lines and steps.
 const PATCH: (usize, usize) = (64, 128);
 /// The steps of k that one cluster can measure and split in a single pass.
@@ -46,8 +42,6 @@ pub(super) const SINGLE_PASS_DEPTH: usize = MOST_PATCHES_DEEP * PATCH.1;
 const MOST_PATCHES_DEEP: usize = 8;
 const THREADS: usize = 256;
 const CHUNK: usize = 8;
-/// The lines of each factor that the survey reads.
-const SAMPLES: usize = 32;
 const VERDICT_WORDS: usize = 5 + (4 + SAMPLES) * SAMPLES;
 const LINES_WORDS: usize = 8 * PANEL + 2;
 
@@ -129,21 +123,16 @@ struct Workspace {
 impl Workspace {
     /// For this many panels of both factors, tiles of C, and steps of k in whole stages.
     fn new(panels: usize, tiles: usize, k: usize) -> Self {
-        let (mut len, patches_deep) = (VERDICT_WORDS, k.div_ceil(PATCH.1));
-        let mut take = |count: usize, words: usize| {
-            let start = len.saturating_add(31) / 32 * 32;
-            len = start.saturating_add(count.saturating_mul(words));
-            start
-        };
+        let (mut layout, patches_deep) = (Layout::after(VERDICT_WORDS), k.div_ceil(PATCH.1));
         Self {
-            is_shifted: take(patches_deep, 1),
-            lines: take(panels, LINES_WORDS),
-            doubtful_strips: take(tiles, 1),
-            shifts: take(patches_deep, PATCH.1 / 4),
-            doubtful_tiles: take(tiles, 1),
-            doubts: take(tiles, PANEL * PANEL / 32),
-            chunks: take(panels, panel_words(k)),
-            len,
+            is_shifted: layout.take(patches_deep, 1),
+            lines: layout.take(panels, LINES_WORDS),
+            doubtful_strips: layout.take(tiles, 1),
+            shifts: layout.take(patches_deep, PATCH.1 / 4),
+            doubtful_tiles: layout.take(tiles, 1),
+            doubts: layout.take(tiles, PANEL * PANEL / 32),
+            chunks: layout.take(panels, panel_words(k)),
+            len: layout.len(),
         }
     }
 }
@@ -158,12 +147,6 @@ pub(super) fn workspace_bytes((m, k, n): Sizes, count: usize) -> usize {
     let (down, across) = (m.div_ceil(PANEL), n.div_ceil(PANEL));
     let [panels, tiles] = [down + across, down * across].map(|each| each.saturating_mul(count));
     Workspace::new(panels, tiles, k.next_multiple_of(HALVES.stage_depth)).len.saturating_mul(size_of::<u32>())
-}
-
-/// The factor whose lines start with all of the other's, as in a symmetric product. Only that one is split.
-fn containing([a, b]: [Views<f32>; 2]) -> Option<usize> {
-    let place = |factor: Views<f32>| (factor.at(0).as_ptr(), factor.at(0).strides(), factor.stride());
-    (place(a) == place(b)).then_some(usize::from(a.shape().0 < b.shape().0))
 }
 
 impl Cuda {
@@ -223,11 +206,7 @@ impl Cuda {
         let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
         let (deep, tiles) = (k.div_ceil(PATCH.1), each * products);
         let patches = all_panels * (PANEL / PATCH.0) * deep;
-        // Blocks that stay to the end would take twice as long if even one had to wait for a multiprocessor.
-        let blocks = match self.shares_gpu {
-            true => tiles.div_ceil((tiles / (SHARED_WAVES * multiprocessors)).clamp(1, MOST_SHARED_TILES)),
-            false => tiles.min(multiprocessors),
-        };
+        let blocks = if self.shares_gpu { shared_blocks(tiles, multiprocessors) } else { tiles.min(multiprocessors) };
         let tiled = |format: Format| {
             Launch::new(blocks, MULTIPLY_THREADS)
                 .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })

@@ -12,23 +12,11 @@ struct Stage {
     Chunk a[STAGE_CHUNKS], b[STAGE_CHUNKS];
 };
 
-struct Pipeline {
-    Stage stages[STAGES];
-    Barrier full[STAGES], empty[STAGES];
-};
+using Pipeline = Ring<Stage, STAGES>;
 
 // One for each consumer warp follows the pipeline, unless the host has seen that packs fit all of C.
 using WarpStrip = Strip<8, PANEL, 1, 2>;
 static_assert(CONSUMERS * WARPGROUP / WARP * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
-
-// A place in the ring of stages, and which of the barriers' alternating phases belongs to it.
-struct Cursor {
-    u32 stage = 0, parity = 0;
-
-    void advance() {
-        if (++stage == STAGES) stage = 0, parity ^= 1;
-    }
-};
 
 // Whether this kernel adds the sums that the halves left in doubt. Otherwise it is the first to write C.
 inline bool follows_halves(const Job& job) { return !IS_HALVES && !job.verdict->skips_halves; }
@@ -43,17 +31,14 @@ void for_my_tiles(const Job& job, Visit visit) {
 
 inline void produce(const Job& job, Pipeline& pipeline) {
     Watchdog watchdog(job.alarm);
-    Cursor cursor;
+    Pipeline::Cursor cursor;
     for_my_tiles(job, [&](u32 index) {
         const Tile tile(job, index);
         const Chunk* a = job.sides[0].chunks + u64(tile.panel(job, 0)) * job.chunks_per_panel;
         const Chunk* b = job.sides[1].chunks + u64(tile.panel(job, 1)) * job.chunks_per_panel;
         for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
-            Stage& stage = pipeline.stages[cursor.stage];
+            Stage& stage = pipeline.claim(cursor, watchdog);
             Barrier& full = pipeline.full[cursor.stage];
-            // The phase before the first counts as finished, so the first round does not wait.
-            watchdog.wait_until([&] { return pipeline.empty[cursor.stage].has_finished(cursor.parity ^ 1); });
-            full.arrive_expecting(sizeof(Stage));
             copy_bulk(stage.a, a + chunk, sizeof(stage.a), full);
             copy_bulk(stage.b, b + chunk, sizeof(stage.b), full);
         }
@@ -172,7 +157,7 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
     constexpr u32 LINE_BYTES = sizeof(Chunk::parts[0][0]);
     constexpr u64 TO_PART = sizeof(Chunk::parts[0]) >> 4, TO_NEXT = MMA_CHUNKS * sizeof(Chunk) >> 4;
     Watchdog watchdog(job.alarm);
-    Cursor cursor;
+    Pipeline::Cursor cursor;
     for_my_tiles(job, [&](u32 index) {
         const Tile tile(job, index);
         const bool has_loss = Crossing(job, tile).look_ahead();
@@ -182,7 +167,7 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
             const u64 a = describe_cores(shared_address(&stage.a[0].parts[0][consumer * CONSUMER_ROWS]), sizeof(Chunk),
                                          8 * LINE_BYTES);
             const u64 b = describe_cores(shared_address(stage.b), sizeof(Chunk), 8 * LINE_BYTES);
-            watchdog.wait_until([&] { return pipeline.full[cursor.stage].has_finished(cursor.parity); });
+            pipeline.await(cursor, watchdog);
 
             wgmma_fence();
 #pragma unroll
@@ -219,11 +204,7 @@ extern "C" __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1) mul
     Pipeline& pipeline = shared[0];
     overlap_with_neighbours();
     if (!job.is_due()) return;
-    if (threadIdx.x < STAGES) {
-        pipeline.full[threadIdx.x].initialise(1);
-        pipeline.empty[threadIdx.x].initialise(CONSUMERS * WARPGROUP / WARP);
-        fence_for_tma();
-    }
+    pipeline.initialise(CONSUMERS * WARPGROUP / WARP);
     __syncthreads();
 
     // The shuffle tells the compiler that a whole warp takes the same branch.

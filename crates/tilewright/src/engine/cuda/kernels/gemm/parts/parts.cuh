@@ -20,7 +20,7 @@ constexpr u32 HELD_LOSS = 8, TOTAL_LOSS = ~0u;
 constexpr f32 MASS_UNIT = 0x1p7f, LOSS_PER_MASS = 0x1p-34f;
 
 // A line's top is the largest exponent in it, after balancing, plus TOP_BIAS. A line of zeros has top 0.
-constexpr int MOST_SHIFT = 60, TOP_BIAS = 127 + MOST_SHIFT + 1;
+constexpr int TOP_BIAS = 188;
 constexpr u32 INFINITE_TOP = TOP_BIAS + 128, NAN_TOP = INFINITE_TOP + 1;
 constexpr u32 INFINITY_BITS = 0x7f800000;
 

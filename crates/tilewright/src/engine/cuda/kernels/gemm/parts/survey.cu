@@ -1,38 +1,10 @@
 // Looks at SAMPLES lines of each factor before they are split. It balances the factors, and foresees whether the halves
 // would leave many entries in doubt. Both choices affect speed alone: the results are judged either way.
+#include "balance.cuh"
 #include "parts.cuh"
 
-static_assert(THREADS == 2 * PATCH_DEPTH && SAMPLES == WARP, "a thread for each step of each side");
-
-// Exponents are tops, and ABSENT stands for a zero, an Inf or a NaN.
-constexpr int ABSENT = -1000, DEEPEST = 1000;
-
-// Starts to copy one line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat.
-inline void fetch_samples(const Matrix<const f32>& factor, i64 step, int* samples) {
-#pragma unroll 4
-    for (int i = 0; i < SAMPLES; ++i) {
-        const i64 line = (i * SAMPLES + i * i * 7 % SAMPLES) * factor.rows / (SAMPLES * SAMPLES);
-        fetch(reinterpret_cast<f32&>(samples[i]), &factor(line, min(step, factor.cols - 1)), step < factor.cols);
-    }
-}
-
-// Replaces the values with their exponents, and gives the largest.
-inline int take_exponents(int* samples) {
-    int most = ABSENT;
-#pragma unroll 4
-    for (int i = 0; i < SAMPLES; ++i) {
-        const u32 bits = samples[i] & 0x7fffffff;
-        samples[i] = bits == 0 || bits >= INFINITY_BITS ? ABSENT : int(bits >> 23) - 127 + TOP_BIAS;
-        most = max(most, samples[i]);
-    }
-    return most;
-}
-
-// Evens out a step only as far as one factor is above its usual level and the other below.
-inline int balancing_shift(int above_in_a, int above_in_b) {
-    const int overlap = min(min(abs(above_in_a), abs(above_in_b)), MOST_SHIFT);
-    return above_in_a * above_in_b >= 0 || overlap < 3 ? 0 : above_in_a > 0 ? -overlap : overlap;
-}
+static_assert(TOP_BIAS == 127 + MOST_SHIFT + 1, "the samples' exponents are tops");
+constexpr int DEEPEST = 1000;
 
 // An entry's largest term stands in for its value. Doubt must be spread over rows and columns to be worth skipping the
 // halves, since a few doubtful lines cost only their own tiles.
@@ -60,27 +32,13 @@ inline void foresee(Verdict& verdict) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_constant__ Job job) {
-    __shared__ int samples[2][PATCH_DEPTH][SAMPLES + 1], others[2][WARP][SAMPLES + 1], levels[2][PATCH_DEPTH], usual[2];
+    __shared__ Samples sampled;
     __shared__ bool is_last;
     overlap_with_neighbours();
     const int side = threadIdx.x / PATCH_DEPTH, step = threadIdx.x % PATCH_DEPTH, lane = threadIdx.x % WARP;
-    const Matrix<const f32>& factor = job.sides[side].values.first;
-    fetch_samples(factor, i64(blockIdx.x) * PATCH_DEPTH + step, samples[side][step]);
-    // Every block finds the same usual level, from the same steps.
-    if (step < WARP) fetch_samples(factor, (2 * step + 1) * factor.cols / (2 * WARP), others[side][step]);
-    await_fetches();
-    levels[side][step] = take_exponents(samples[side][step]);
-    if (step < WARP) {
-        const int level = take_exponents(others[side][step]), count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
-        const int sum = __reduce_add_sync(ALL_LANES, max(level, 0));
-        if (lane == 0) usual[side] = count > 0 ? sum / count : ABSENT;
-    }
-    __syncthreads();
-
+    auto& samples = sampled.at;
     // Factors that share their parts cannot be shifted apart.
-    const bool is_known = job.sides[0].chunks != job.sides[1].chunks &&
-                          min(min(levels[0][step], levels[1][step]), min(usual[0], usual[1])) != ABSENT;
-    const int shift = is_known ? balancing_shift(levels[0][step] - usual[0], levels[1][step] - usual[1]) : 0;
+    const int shift = sampled.find_shift(job.sides[side].values.first) * (job.sides[0].chunks != job.sides[1].chunks);
     if (side == 0) job.shifts[i64(blockIdx.x) * PATCH_DEPTH + step] = shift;
     if (shift != 0) job.is_shifted[blockIdx.x] = 1;
 #pragma unroll 4

@@ -1,0 +1,244 @@
+// The passes before the products of residues: balance, measure, choose the number of moduli, and take residues.
+#include "balance.cuh"
+#include "residues.cuh"
+
+extern "C" __global__ void __launch_bounds__(THREADS) balance(const __grid_constant__ Job job) {
+    __shared__ Samples samples;
+    overlap_with_neighbours();
+    const int shift = samples.find_shift(job.sides[threadIdx.x / PATCH_DEPTH].values);
+    // Factors that share their residues cannot be shifted apart.
+    if (threadIdx.x >= PATCH_DEPTH || job.sides[0].bricks == job.sides[1].bricks || shift == 0) return;
+    job.shifts[blockIdx.x * PATCH_DEPTH + threadIdx.x] = shift;
+    atomicMax(&job.verdict->widest_shift, abs(shift));
+}
+
+// A thread's place in a block that takes PATCH_LINES lines of A or B: one chunk of one line in each brick.
+struct Place {
+    static_assert(PATCH_LINES * CHUNKS == THREADS, "a thread for each chunk of each line");
+    int side, chunk;
+    u32 line, depth;
+
+    // The grid has `deep` blocks for each PATCH_LINES lines.
+    Place(const Job& job, u32 index, u32 deep) {
+        const u32 in_a = job.sides[0].own_lines / PATCH_LINES * deep;
+        side = index >= in_a;
+        index -= side * in_a;
+        // Neighbouring threads, and neighbouring blocks, read neighbouring memory.
+        const bool k_major = !job.sides[side].values.runs_down();
+        const u32 wide = job.sides[side].own_lines / PATCH_LINES;
+        depth = k_major ? index % deep : index / wide;
+        line = (k_major ? index / deep : index % wide) * PATCH_LINES + (k_major ? threadIdx.x / CHUNKS : threadIdx.x % PATCH_LINES);
+        chunk = k_major ? threadIdx.x % CHUNKS : threadIdx.x / PATCH_LINES;
+    }
+
+    // What lies outside the factor becomes zero.
+    void load(const Job& job, u32 brick, f64 (&values)[CHUNK]) const {
+        const Matrix<const f64>& source = job.sides[side].values;
+        const int first = brick * BRICK + chunk, steps = line < source.rows ? int(source.cols) - first : 0;
+        const f64* entry = &source(line, first);
+#pragma unroll
+        for (int i = 0; i < CHUNK; ++i, entry += CHUNKS * source.col_stride) values[i] = i * CHUNKS < steps ? __ldg(entry) : 0;
+    }
+
+    void balance(const Job& job, u32 brick, f64 (&values)[CHUNK]) const {
+        if (job.verdict->widest_shift == 0) return;
+#pragma unroll
+        for (int i = 0; i < CHUNK; ++i) {
+            const int shift = job.shifts[brick * BRICK + i * CHUNKS + chunk];
+            values[i] *= power_of_two(side == 0 ? shift : -shift);
+        }
+    }
+
+    Bytes& bytes(const Job& job, int plane) const {
+        const Side& own = job.sides[side];
+        return own.bricks[(u64(plane) * (own.own_lines / BRICK) + line / BRICK) * job.bricks_deep + depth].at(line % BRICK, chunk);
+    }
+};
+
+inline u32 patches(const Job& job, u32 deep) { return (job.sides[0].own_lines + job.sides[1].own_lines) / PATCH_LINES * deep; }
+
+enum Kind : u32 { HAS_NONZERO = 1, HAS_FRACTION = 2 };  // A number from 2^63 on counts as a fraction.
+
+inline u32 measures_deep(const Job& job) { return ceil_div(job.bricks_deep, u32(MEASURED_DEPTH / BRICK)); }
+
+extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_parts(const __grid_constant__ Job job) {
+    __shared__ f64 all_squares[CHUNKS][PATCH_LINES], all_sums[CHUNKS][PATCH_LINES];
+    __shared__ u32 all_kinds[CHUNKS][PATCH_LINES];
+    overlap_with_neighbours();
+    const Place place(job, blockIdx.x, measures_deep(job));
+    const u32 first = place.depth * (MEASURED_DEPTH / BRICK), own = place.line % PATCH_LINES;
+    f64 squares = 0, sum = 0;
+    u32 kinds = 0;
+#pragma unroll 1
+    for (u32 brick = first; brick < min(first + MEASURED_DEPTH / BRICK, job.bricks_deep); ++brick) {
+        f64 values[CHUNK];
+        place.load(job, brick, values);
+        if (kinds != (HAS_NONZERO | HAS_FRACTION)) {
+#pragma unroll
+            for (const f64 value : values) kinds |= HAS_NONZERO * (value != 0) | HAS_FRACTION * (rint(value) != value || fabs(value) >= 0x1p63);
+        }
+        place.balance(job, brick, values);
+#pragma unroll
+        for (const f64 value : values) squares = fma(value, value, squares), sum += fabs(value);
+    }
+    all_squares[place.chunk][own] = squares, all_sums[place.chunk][own] = sum, all_kinds[place.chunk][own] = kinds;
+    __syncthreads();
+    if (place.chunk > 0) return;
+    for (int chunk = 1; chunk < CHUNKS; ++chunk) {
+        squares += all_squares[chunk][own], sum += all_sums[chunk][own], kinds |= all_kinds[chunk][own];
+    }
+    const Side& side = job.sides[place.side];
+    side.measures[u64(place.depth) * side.own_lines + place.line] = {squares, squares > 0 ? f32(sum * rsqrt(squares)) : 0, kinds};
+}
+
+// A thread joins a line's parts, always in the same order.
+extern "C" __global__ void __launch_bounds__(THREADS) measure_lines(const __grid_constant__ Job job) {
+    overlap_with_neighbours();
+    const int which = grid_thread() >= job.sides[0].own_lines;
+    const Side& side = job.sides[which];
+    const u32 line = grid_thread() - which * job.sides[0].own_lines;
+    f64 squares = 0, sum = 0;
+    u32 kinds = 0;
+#pragma unroll 4
+    for (u32 part = 0; part < measures_deep(job); ++part) {
+        const Measure measure = side.measures[u64(part) * side.own_lines + line];
+        squares += measure.squares, sum = fma(f64(measure.evenness_sum), sqrt(measure.squares), sum), kinds |= measure.kinds;
+    }
+    const f64 norm = sqrt(squares);
+    // Whole numbers must stay whole, since native arithmetic may be exact on them.
+    const bool is_taken = norm > 0x1p-440 && norm < 0x1p440 &&
+                          (kinds & HAS_FRACTION || scaling_exponent<LEAST_MODULI>(norm) >= int(job.verdict->widest_shift));
+    side.norms[line] = kinds == 0 ? 0 : is_taken ? norm : not_a_number();
+    const f32 cosine = kinds == 0 ? 1 : is_taken ? sum / (norm * sqrt(f64(side.values.cols))) : 0;
+    const u32 unevenness = __reduce_max_sync(ALL_LANES, __float_as_uint(fmaxf(1 - cosine, 0)));
+    if (threadIdx.x % WARP > 0) return;
+    atomicMax(&job.verdict->unevenness[which], unevenness);
+    if (job.sides[1 - which].own_lines == 0) atomicMax(&job.verdict->unevenness[1 - which], unevenness);
+}
+
+inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) { return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410); }
+
+// Writes each magnitude, rounded down, in the first modulus's place. A line of zeros is exact whatever it meets, so it
+// counts as overlapping everything, and a line that cannot be taken as overlapping nothing.
+extern "C" __global__ void __launch_bounds__(THREADS, 4) take_magnitudes(const __grid_constant__ Job job) {
+    overlap_with_neighbours();
+    if (job.is_even()) return;
+    for (u32 index = blockIdx.x; index < patches(job, job.bricks_deep); index += gridDim.x) {
+        const Place place(job, index, job.bricks_deep);
+        f64 values[CHUNK];
+        place.load(job, place.depth, values);
+        const f64 norm = job.sides[place.side].norms[place.line], scale = norm > 0 ? MAGNITUDE_NORM / norm : 0;
+        place.balance(job, place.depth, values);
+        const auto byte = [&](int i) {
+            const int bits = (__double2hiint(norm == 0 ? MAGNITUDE_NORM : fabs(values[i]) * scale) >> 18) - (1023 - 15 << 2);
+            return bits < 4 || isnan(norm) ? 0 : bits;
+        };
+        Bytes bytes;
+#pragma unroll
+        for (int i = 0; i < CHUNK; i += 4) bytes.at[i / 4] = low_bytes(byte(i), byte(i + 1), byte(i + 2), byte(i + 3));
+        place.bytes(job, 0) = bytes;
+    }
+}
+
+// Sums a count over the block.
+inline u32 total(u32 count) {
+    __shared__ u32 sum;
+    __syncthreads();
+    if (threadIdx.x == 0) sum = 0;
+    __syncthreads();
+    count = __reduce_add_sync(ALL_LANES, count);
+    if (threadIdx.x % WARP == 0) atomicAdd(&sum, count);
+    __syncthreads();
+    return sum;
+}
+
+// One block finds the cheapest way: all natively, or some number of moduli, with a dot product for each entry that needs
+// more and native arithmetic for tiles that have many of those.
+extern "C" __global__ void __launch_bounds__(THREADS) choose_moduli(const __grid_constant__ Job job) {
+    constexpr u32 DOTS_PER_PRODUCT = 12;
+    __shared__ u32 of_warps[THREADS / WARP];
+    overlap_with_neighbours();
+    const auto natively = [&](u32 tiles) {
+        const u32 wave = ceil_div(job.multiprocessors, 4u);
+        return job.native_cost * (ceil_div(tiles, wave) * wave);
+    };
+    int best = -1;
+    f32 least = 0;
+    for (int grade = 0; grade < (job.is_even() ? 1 : job.is_hopeless() ? 0 : GRADES); ++grade) {
+        u32 all = 0, taken = 0, dots = 0;
+        for (u32 turn = threadIdx.x; turn < job.tiles(); turn += THREADS) {
+            const u32 tile = job.in_order(turn), doubts = tile == Job::NO_TILE ? ~0u : job.doubts[tile][grade];
+            all += tile != Job::NO_TILE, taken += doubts <= MOST_DOTS, dots += doubts <= MOST_DOTS ? doubts : 0;
+        }
+        all = total(all), taken = total(taken), dots = total(dots);
+        const f32 cost = job.fixed_cost + f32(taken) * (LEAST_MODULI + grade) + dots / DOTS_PER_PRODUCT + natively(all - taken);
+        if (grade == 0) least = job.is_even() ? infinity() : natively(all);
+        if (cost < least) best = grade, least = cost;
+    }
+
+    u32 listed = 0;
+    for (u32 first = 0; first < job.tiles(); first += THREADS) {
+        const u32 tile = first + threadIdx.x < job.tiles() ? job.in_order(first + threadIdx.x) : Job::NO_TILE;
+        const bool is_taken = tile != Job::NO_TILE && best >= 0 && job.doubts[tile][best] <= MOST_DOTS;
+        if (tile != Job::NO_TILE) job.is_native[tile] = !is_taken;
+        const u32 lanes = __ballot_sync(ALL_LANES, is_taken);
+        __syncthreads();
+        if (threadIdx.x % WARP == 0) of_warps[threadIdx.x / WARP] = __popc(lanes);
+        __syncthreads();
+        u32 place = listed + __popc(lanes & (1u << threadIdx.x % WARP) - 1);
+        for (u32 warp = 0; warp < THREADS / WARP; ++warp) place += warp < threadIdx.x / WARP ? of_warps[warp] : 0, listed += of_warps[warp];
+        if (is_taken) job.list[place] = tile;
+    }
+    if (threadIdx.x == 0) job.verdict->moduli = listed == 0 ? 0 : LEAST_MODULI + best, job.verdict->listed = listed;
+}
+
+// A fraction that looks random. Adding it before rounding down makes the errors independent of the data, with a mean of
+// zero, and leaves whole numbers as they are. It is the same for all lines, so equal lines give equal results.
+inline f64 dither(u32 step, int side) {
+    const u32 mixed = (2 * step + side + 1) * 0x9e3779b1u;
+    return __hiloint2double(0x3ff00000 | (mixed ^ mixed >> 15) * 0x85ebca6bu >> 12, 0) - 1;
+}
+
+// What four bytes from number `first` on are worth under a modulus.
+constexpr u32 byte_weights(u32 modulus, int first) {
+    u32 weights = 0;
+    for (int byte = 0; byte < 4; ++byte) weights |= u32((1ull << 8 * (first + byte)) % modulus) << 8 * byte;
+    return weights;
+}
+
+// Backwards, because what was measured last is still in L2.
+extern "C" __global__ void __launch_bounds__(THREADS, 4) take_residues(const __grid_constant__ Job job) {
+    overlap_with_neighbours();
+    const u32 moduli = job.verdict->moduli;
+    if (moduli == 0) return;
+    const Place place(job, gridDim.x - 1 - blockIdx.x, job.bricks_deep);
+    f64 values[CHUNK], scale = 0;
+    place.load(job, place.depth, values);
+    const f64 norm = job.sides[place.side].norms[place.line];
+    with_constant<LEAST_MODULI, MOST_MODULI>(moduli, [&](auto count) {
+        if (norm > 0) scale = power_of_two(scaling_exponent<count.value>(norm));
+    });
+    place.balance(job, place.depth, values);
+    u64 wholes[CHUNK];  // plus 2^63
+#pragma unroll
+    for (int i = 0; i < CHUNK; ++i) {
+        const f64 fraction = dither(place.depth * BRICK + i * CHUNKS + place.chunk, place.side);
+        wholes[i] = u64(__double2ll_rd(__fma_rd(values[i], scale, fraction))) ^ 1ull << 63;
+    }
+    Bytes* bytes = &place.bytes(job, 0);
+    const u64 plane = &place.bytes(job, 1) - bytes;
+    for_constants<MOST_MODULI>([&](auto index) {
+        constexpr u32 P = modulus(index.value), LOW = byte_weights(P, 0), HIGH = byte_weights(P, 4);
+        constexpr u32 START = P - (1ull << 63) % P, INVERSE = ceil_div(1ull << 32, u64(P));
+        if (index.value >= moduli) return;
+        const auto residue = [&](int i) {
+            if (P == 256) return u32(wholes[i]);
+            const u32 sum = __dp4a(u32(wholes[i]), LOW, __dp4a(u32(wholes[i] >> 32), HIGH, START));
+            return sum - __umulhi(sum, INVERSE) * P;
+        };
+        Bytes all;
+#pragma unroll
+        for (int i = 0; i < CHUNK; i += 4) all.at[i / 4] = low_bytes(residue(i), residue(i + 1), residue(i + 2), residue(i + 3));
+        *bytes = all, bytes += plane;
+    });
+}
