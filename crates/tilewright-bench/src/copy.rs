@@ -29,8 +29,8 @@ impl Copier {
         Ok(Self { gpu, device: device.clone(), source: Rc::new(source) })
     }
 
-    /// A copy of `bytes`: by the driver on a GPU, and by all threads into a new allocation on the CPU.
-    pub fn method(&self, bytes: usize) -> Result<Method<'static>> {
+    /// So many copies of `bytes`: by the driver on a GPU, and by all threads into a new allocation on the CPU.
+    pub fn method(&self, bytes: usize, times: usize) -> Result<Method<'static>> {
         let (len, device, source, original) =
             (bytes.div_ceil(WORD), self.device.clone(), self.source.clone(), self.source.clone());
         let same = move |copy: &DeviceMat<i64>| {
@@ -46,14 +46,17 @@ impl Copier {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(device.system_info()?.threads).build()?;
             let run = move |copy: &mut DeviceMat<i64>| {
                 *copy = device.zeros(len, 1)?;
-                let parts =
-                    host::values_mut(copy)?.par_chunks_mut(PIECE).zip(host::values(&source)?[..len].par_chunks(PIECE));
-                pool.install(|| parts.for_each(|(to, from)| to.copy_from_slice(from)));
+                for _ in 0..times {
+                    let parts = host::values_mut(copy)?
+                        .par_chunks_mut(PIECE)
+                        .zip(host::values(&source)?[..len].par_chunks(PIECE));
+                    pool.install(|| parts.for_each(|(to, from)| to.copy_from_slice(from)));
+                }
                 Ok(())
             };
             return Ok(Method::new("copy", Role::Peer, false, repeatable(target, run, same)));
         };
-        let run = move |copy: &mut DeviceMat<i64>| device_copy(gpu, &source, copy);
+        let run = move |copy: &mut DeviceMat<i64>| (0..times).try_for_each(|_| device_copy(gpu, &source, copy));
         Ok(Method::new("device copy", Role::Peer, true, repeatable(target, run, same)))
     }
 }

@@ -8,6 +8,7 @@ pub mod classic;
 mod copy;
 pub mod factors;
 pub mod gemm;
+pub mod grid;
 mod host;
 pub mod lu;
 mod method;

@@ -103,7 +103,7 @@ fn compare<T: Exact>(runner: &mut Runner, options: &Options, of_floats: Option<O
         let name = format!("{timed:?}").to_lowercase();
         problem.variant =
             if count == 1 { format!("{name} {}", problem.variant) } else { format!("{name} down {len}×{count}") };
-        runner.compare(problem, vec![ours, copier.method(bytes / 2)?])?;
+        runner.compare(problem, vec![ours, copier.method(bytes / 2, 1)?])?;
     }
     Ok(())
 }

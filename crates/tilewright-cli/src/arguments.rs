@@ -48,7 +48,7 @@ pub enum Command {
     Qr(linear::Qr),
     /// A statistic of each window along a series, such as its mean or its standard deviation
     Window(window::Window),
-    /// A weighted sum over each window along a series
+    /// A weighted sum over each window along a series, or around each cell of a grid
     Stencil(window::Stencil),
     /// An exponentially weighted mean along a series, as in pandas
     Ewm(window::Ewm),

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use tilewright::DType;
 use tilewright_bench::one_of;
 use tilewright_bench::report::Report;
-use tilewright_bench::{Effort, Runner, auto, classic, factors, gemm, lu, transfer, window};
+use tilewright_bench::{Effort, Runner, auto, classic, factors, gemm, grid, lu, transfer, window};
 
 use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS};
 use crate::output::check_report;
@@ -43,6 +43,8 @@ enum Workload {
     Qr(factors::Options),
     /// Windows and stencils, beside a copy of as many bytes
     Window(window::Options),
+    /// Stencils on grids, beside a copy for each step
+    Grid(grid::Options),
     /// Products from host memory and back, in each memory mode, beside plain copies and cuBLASXt
     Transfer(transfer::Options),
     /// The choice that `auto` makes, beside the CPU and the GPU
@@ -65,6 +67,7 @@ pub fn run(command: &Bench) -> Result<()> {
         Workload::Cholesky(options) => factors::run(&mut runner, factors::Kind::Cholesky, options, dtypes)?,
         Workload::Qr(options) => factors::run(&mut runner, factors::Kind::Qr, options, dtypes)?,
         Workload::Window(options) => window::run(&mut runner, options, dtypes)?,
+        Workload::Grid(options) => grid::run(&mut runner, options, dtypes)?,
         Workload::Transfer(options) => transfer::run(&mut runner, options, dtypes)?,
         Workload::Auto(options) => auto::run(&mut runner, options, dtypes)?,
         Workload::Classic(options) => classic::run(&mut runner, options, &command.dtype)?,

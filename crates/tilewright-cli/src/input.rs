@@ -67,6 +67,8 @@ pub struct Operand<T: Scalar> {
     pub matrix: Mat<T>,
     /// Whether the file has one dimension, so that the result should too.
     pub is_vector: bool,
+    /// Of a grid of three dimensions.
+    pub planes: Option<usize>,
     /// The header of a table of series.
     pub names: Option<Vec<String>>,
     pub labels: Vec<Labels>,
@@ -103,11 +105,21 @@ impl Input {
         self.array.dtype()
     }
 
+    pub fn has_planes(&self) -> bool {
+        self.array.planes().is_some()
+    }
+
+    /// Whether it has two or three dimensions, and is more than one row or column.
+    pub fn is_grid(&self) -> bool {
+        self.has_planes() || self.array.shape().0.min(self.array.shape().1) > 1
+    }
+
     pub fn convert<T: Scalar>(self) -> Result<Operand<T>> {
         let (is_vector, names) = (self.array.is_vector(), self.array.names().map(<[_]>::to_vec));
         let (labels, groups) = (self.array.labels().to_vec(), self.array.groups().to_vec());
+        let planes = self.array.planes();
         let matrix = self.array.into_mat().with_context(|| self.path.display().to_string())?;
-        Ok(Operand { path: self.path, matrix, is_vector, names, labels, groups, must_be_exact: false })
+        Ok(Operand { path: self.path, matrix, is_vector, planes, names, labels, groups, must_be_exact: false })
     }
 
     /// Converts to floats. Unless it `may_round`, integers that they cannot hold are refused.
@@ -154,8 +166,22 @@ impl<T: Scalar> Operand<T> {
 
     /// Copies nothing if `T` is f64 already.
     pub fn into_f64(self) -> Result<Operand<f64>> {
-        let Self { path, matrix, is_vector, names, labels, groups, must_be_exact } = self;
-        Ok(Operand { path, matrix: Array::matrix(matrix).into_mat()?, is_vector, names, labels, groups, must_be_exact })
+        let Self { path, matrix, is_vector, names, labels, groups, must_be_exact, planes } = self;
+        Ok(Operand {
+            path,
+            matrix: Array::matrix(matrix).into_mat()?,
+            is_vector,
+            names,
+            labels,
+            groups,
+            must_be_exact,
+            planes,
+        })
+    }
+
+    /// Whether it is one row or one column.
+    pub fn is_line(&self) -> bool {
+        self.planes.is_none() && self.matrix.rows().min(self.matrix.cols()) <= 1
     }
 
     pub fn name(&self) -> String {

@@ -52,14 +52,18 @@ impl Output {
             }
             None => array,
         };
+        self.write_array(&array)
+    }
+
+    pub fn write_array(&self, array: &Array) -> Result<()> {
         match self.path() {
             Some(path) => progress::show(&format!("writing {}", path.display())),
             // The result may reach the terminal, through a pipe too.
             None => progress::clear(),
         }
         Trace::span("write the result", || match self.path() {
-            Some(path) => Ok(tilewright_io::write(path, &array)?),
-            None => tilewright_io::write_csv(std::io::stdout().lock(), &array).context("standard output"),
+            Some(path) => Ok(tilewright_io::write(path, array)?),
+            None => tilewright_io::write_csv(std::io::stdout().lock(), array).context("standard output"),
         })
     }
 }

@@ -58,6 +58,13 @@ pub fn show_bytes(step: &str) -> impl Fn(u64, Option<u64>) + Send + Sync + use<>
     }
 }
 
+/// Shows a step of `total` parts, and gives the function that takes how many are done.
+pub fn show_count(step: &str, total: u64) -> impl Fn(u64) + use<> {
+    let bar = begin(step, "{spinner} {msg} {wide_bar} {pos} of {len} ({eta} left)");
+    bar.set_length(total);
+    move |done| bar.set_position(done)
+}
+
 pub fn clear() {
     current().take().inspect(|bar| bar.finish_and_clear());
 }

@@ -10,6 +10,7 @@ use crate::{Labels, memory};
 pub struct Array {
     pub(crate) values: Values,
     pub(crate) is_vector: bool,
+    pub(crate) planes: Option<usize>,
     pub(crate) names: Option<Vec<String>>,
     pub(crate) labels: Vec<Labels>,
     pub(crate) groups: Vec<Vec<usize>>,
@@ -82,7 +83,7 @@ impl Array {
     /// A two-dimensional array.
     pub fn matrix<T: Scalar>(matrix: Mat<T>) -> Self {
         let (labels, groups, notices) = Default::default();
-        Self { values: T::wrap(matrix), is_vector: false, names: None, labels, groups, notices }
+        Self { values: T::wrap(matrix), is_vector: false, planes: None, names: None, labels, groups, notices }
     }
 
     /// A one-dimensional array. Its shape is that of a column.
@@ -108,6 +109,20 @@ impl Array {
     /// Whether the array has one dimension, which only .npy can say.
     pub fn is_vector(&self) -> bool {
         self.is_vector
+    }
+
+    /// For a grid of three dimensions, the number of its planes. They lie one below the other.
+    pub fn planes(&self) -> Option<usize> {
+        self.planes
+    }
+
+    /// Takes the rows of a row-major matrix for so many planes. Only .npy and .npz can hold such a grid.
+    pub fn with_planes(self, planes: usize) -> tilewright::Result<Self> {
+        let is_row_major = with_matrix!(&self.values, matrix => matrix.order() == tilewright::Order::RowMajor);
+        if !is_row_major || planes == 0 || !self.shape().0.is_multiple_of(planes) {
+            return Err(tilewright::Error::Shape(format!("this is not a row-major matrix of {planes} equal planes")));
+        }
+        Ok(Self { planes: Some(planes), is_vector: false, ..self })
     }
 
     /// The names of the columns, from a table's header.

@@ -27,7 +27,7 @@ pub fn read_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Array>
         let reader = Counted::new(handle, size, options);
         match format {
             Some(Format::Npz) if size.is_some() => {
-                check_columns(options, npz::read(BufReader::new(reader), member.as_deref()))
+                check_columns(options, npz::read(BufReader::new(reader), member.as_deref(), options.takes_grids))
             }
             _ => read_stream(reader, (format, size), member.as_deref(), options),
         }
@@ -73,8 +73,9 @@ fn read_stream(
     }
     let array = match format.or(Format::of_binary(&start)) {
         // A checksum is compared only on reading past the end.
-        Some(Format::Npy) => npy::read(&mut reader, size).and_then(|array| Ok(reader.read(&mut [0]).map(|_| array)?)),
-        Some(Format::Npz) => npz::read(Cursor::new(read_whole(reader)?), member),
+        Some(Format::Npy) => npy::read(&mut reader, size, options.takes_grids)
+            .and_then(|array| Ok(reader.read(&mut [0]).map(|_| array)?)),
+        Some(Format::Npz) => npz::read(Cursor::new(read_whole(reader)?), member, options.takes_grids),
         _ => {
             let mut lines = Lines::new(reader);
             lines.advance()?;

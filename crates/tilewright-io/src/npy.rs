@@ -20,12 +20,13 @@ struct Body<R> {
     reader: R,
     shape: (usize, usize),
     is_vector: bool,
+    planes: Option<usize>,
     order: Order,
     swap_bytes: bool,
 }
 
 /// `size` is the length of the whole stream, if it is known.
-pub(crate) fn read(mut reader: impl Read, size: Option<u64>) -> Result<Array, Problem> {
+pub(crate) fn read(mut reader: impl Read, size: Option<u64>, takes_grids: bool) -> Result<Array, Problem> {
     let header_bytes = read_header_bytes(&mut reader)?;
     let header =
         NpyHeader::from_reader(&header_bytes[..]).map_err(|cause| problem!("the header is damaged: {cause}"))?;
@@ -34,6 +35,7 @@ pub(crate) fn read(mut reader: impl Read, size: Option<u64>) -> Result<Array, Pr
         [] => (1, 1),
         [len] => (len, 1),
         [rows, cols] => (rows, cols),
+        [planes, rows, cols] if takes_grids && planes > 0 => (planes.saturating_mul(rows), cols),
         ref shape => return Err(problem!("the array has {} dimensions; a matrix has 2 and a vector 1", shape.len())),
     };
     let read_values = value_reader(&element)?;
@@ -48,6 +50,7 @@ pub(crate) fn read(mut reader: impl Read, size: Option<u64>) -> Result<Array, Pr
         reader: &mut reader,
         shape: (rows.try_into()?, cols.try_into()?),
         is_vector: header.shape().len() < 2,
+        planes: if let [planes, _, _] = *header.shape() { Some(planes.try_into()?) } else { None },
         order: if header.order() == npyz::Order::Fortran { Order::ColMajor } else { Order::RowMajor },
         swap_bytes: ![Endianness::Irrelevant, Endianness::of_machine()].contains(&element.endianness()),
     })
@@ -132,7 +135,15 @@ impl<R: Read> Body<R> {
 
     fn finish<T: Scalar>(self, values: Vec<T>) -> Result<Array, Problem> {
         let matrix = Mat::from_vec(values, self.shape.0, self.shape.1, self.order)?;
-        Ok(Array { is_vector: self.is_vector, ..Array::matrix(matrix) })
+        let matrix = match (self.planes, self.order) {
+            // In Fortran's order the planes alternate.
+            (Some(planes), Order::ColMajor) => {
+                let rows = self.shape.0 / planes;
+                Mat::from_fn(self.shape.0, self.shape.1, |i, j| matrix[(i % rows * planes + i / rows, j)])?
+            }
+            _ => matrix,
+        };
+        Ok(Array { is_vector: self.is_vector, planes: self.planes, ..Array::matrix(matrix) })
     }
 
     fn direct<T: Scalar>(mut self) -> Result<Array, Problem> {
@@ -156,18 +167,22 @@ impl<R: Read> Body<R> {
 }
 
 pub(crate) fn write(writer: impl Write, array: &Array) -> io::Result<()> {
-    with_matrix!(&array.values, matrix => write_matrix(writer, matrix, array.is_vector))
+    with_matrix!(&array.values, matrix => write_matrix(writer, matrix, array))
 }
 
 fn write_matrix<T: Scalar + npyz::AutoSerialize>(
     mut writer: impl Write,
     matrix: &Mat<T>,
-    is_vector: bool,
+    array: &Array,
 ) -> io::Result<()> {
-    let shape = [matrix.rows() as u64, matrix.cols() as u64];
+    let shape = match array.planes {
+        Some(planes) => vec![planes, matrix.rows() / planes, matrix.cols()],
+        None if array.is_vector => vec![matrix.rows()],
+        None => vec![matrix.rows(), matrix.cols()],
+    };
     npyz::WriteOptions::new_header_only()
         .dtype(T::default_dtype())
-        .shape(&shape[..if is_vector { 1 } else { 2 }])
+        .shape(&shape.into_iter().map(|len| len as u64).collect::<Vec<_>>())
         .order(if matrix.order() == Order::ColMajor { npyz::Order::Fortran } else { npyz::Order::C })
         .writer(&mut writer)
         .write_header_only()?;

@@ -20,7 +20,7 @@ pub fn members_of(path: &Path) -> Option<Vec<String>> {
     archive.file_names().map(|name| Some(stem(&name.ok()?))).collect()
 }
 
-pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Array, Problem> {
+pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>, takes_grids: bool) -> Result<Array, Problem> {
     let mut archive = ZipArchive::new(reader).map_err(|cause| problem!("this is not a readable .npz: {cause}"))?;
     let names: Vec<String> = archive.file_names().map(|name| Ok(stem(&name?))).collect::<Result<_, Problem>>()?;
     if !archive.file_names().any(|name| name.is_ok_and(|name| name.ends_with(".npy"))) && names.len() > 1 {
@@ -39,7 +39,7 @@ pub(crate) fn read(reader: impl Read + Seek, member: Option<&str>) -> Result<Arr
     let mut entry = archive.by_index(index)?;
     let size = entry.size();
     memory::check_room(size.into())?;
-    let array = npy::read(&mut entry, Some(size))?;
+    let array = npy::read(&mut entry, Some(size), takes_grids)?;
     // The checksum is compared only on reading past the end.
     if entry.read(&mut [0])? > 0 {
         return Err(problem!("the member goes on after its last value"));

@@ -72,6 +72,7 @@ pub struct ReadOptions {
     pub(crate) skip_lines: usize,
     pub(crate) columns: Vec<String>,
     pub(crate) keeps_labels: bool,
+    pub(crate) takes_grids: bool,
     pub(crate) by: Vec<String>,
     pub(crate) progress: Option<Progress>,
 }
@@ -125,6 +126,11 @@ impl ReadOptions {
         Self { keeps_labels, ..self }
     }
 
+    /// Takes an array of three dimensions too, as its [planes](crate::Array::planes).
+    pub fn grids(self, takes_grids: bool) -> Self {
+        Self { takes_grids, ..self }
+    }
+
     /// Takes these columns for labels even if they hold numbers, and gives each row a [group](crate::Array::groups) by
     /// them. They are named as in [`columns`](Self::columns).
     pub fn by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -153,6 +159,7 @@ impl fmt::Debug for ReadOptions {
             .field("skip_lines", &self.skip_lines)
             .field("columns", &self.columns)
             .field("keeps_labels", &self.keeps_labels)
+            .field("takes_grids", &self.takes_grids)
             .field("by", &self.by)
             .finish_non_exhaustive()
     }

@@ -66,8 +66,8 @@ pub fn write(path: impl AsRef<Path>, array: &Array) -> Result<()> {
     let path = path.as_ref();
     let format = format_of(path)?;
     let fill = |stream: &mut dyn Write| match format {
-        Format::Table(separator) => table::write(stream, array, separator),
-        Format::MatrixMarket => matrix_market::write(stream, array),
+        Format::Table(separator) => check_flat(array).and_then(|()| table::write(stream, array, separator)),
+        Format::MatrixMarket => check_flat(array).and_then(|()| matrix_market::write(stream, array)),
         Format::Npy | Format::Npz => npy::write(stream, array),
     };
     write_atomically(path, |file| match format {
@@ -88,7 +88,11 @@ pub fn write_npz(path: impl AsRef<Path>, members: &[(&str, &Array)]) -> Result<(
 
 /// Writes CSV to any stream: one line for each row, and one for each value of a vector.
 pub fn write_csv(writer: impl Write, array: &Array) -> io::Result<()> {
-    table::write(writer, array, Separator::Comma)
+    check_flat(array).and_then(|()| table::write(writer, array, Separator::Comma))
+}
+
+fn check_flat(array: &Array) -> io::Result<()> {
+    array.planes.map_or(Ok(()), |_| Err(io::Error::other("a grid of three dimensions needs a .npy or .npz file")))
 }
 
 /// Whether the path's format has a place for the [names of columns](Array::with_names).

@@ -97,6 +97,16 @@ impl Array {
         self.as_matrices().1.map(|axis| axis.len).into()
     }
 
+    /// The entries at one index of the first axis.
+    pub fn member(&self, index: usize) -> Self {
+        assert!(index < self.axes[0].len);
+        Self {
+            address: self.address_at(index as isize * self.axes[0].stride),
+            axes: self.axes[1..].to_vec(),
+            ..self.clone()
+        }
+    }
+
     pub fn with_unit_axis(mut self, index: usize) -> Self {
         self.axes.insert(index, Axis { len: 1, stride: 0 });
         self

@@ -6,6 +6,7 @@ mod call;
 mod cuda;
 mod dtype;
 mod failure;
+mod grid;
 mod host;
 mod linear;
 mod operands;
@@ -22,6 +23,8 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::grid::{correlate, gaussian_filter, maximum_filter, minimum_filter, uniform_filter};
     #[pymodule_export]
     use crate::linear::{
         cholesky::{cho_factor, cho_solve, cholesky},

@@ -13,6 +13,7 @@ pub use crate::engine::cuda::runtime::compile::{
 pub use crate::engine::cuda::runtime::{
     Allocation, Allocator, Argument, Gpu, Kernel, Launch, Properties, check, query, sys as driver, with_allocator,
 };
+pub use crate::grid::filters::{Pass, filter_into};
 pub use crate::linalg::cholesky::posv::{
     cholesky_into, cholesky_solve_into, solve_positive_into, solve_positive_refined_into,
 };

@@ -1,4 +1,4 @@
-//! Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and on CPUs, with nothing to link.
+//! Dense matrix products, solves, least squares, sliding windows and stencils, on NVIDIA GPUs and on CPUs, with nothing to link.
 //!
 //! Every operation is a method of a [`Device`]. Operands in host memory give a result in host memory:
 //!
@@ -47,6 +47,7 @@
 mod core;
 mod engine;
 mod exec;
+mod grid;
 #[doc(hidden)]
 pub mod internal;
 mod interop;
@@ -56,6 +57,7 @@ mod window;
 pub use self::core::batch::{BatchMut, BatchRef};
 pub use self::core::element::{DType, Element, Float, Scalar};
 pub use self::core::error::{Error, Result};
+pub use self::core::grid::Boundary;
 pub use self::core::layout::Order;
 pub use self::core::matrix::{DeviceMat, Mat};
 pub use self::core::operand::Operand;
@@ -65,6 +67,8 @@ pub use self::core::view::{Host, MatMut, MatRef, Place, Resident};
 pub use self::exec::buffers::{ManagedMat, PinnedMat};
 pub use self::exec::device::Device;
 pub use self::exec::info::{CompilerInfo, GpuInfo, SystemInfo};
+pub use self::grid::Grid;
+pub use self::grid::correlate::GridOptions;
 pub use self::linalg::cholesky::public::{Cholesky, CholeskyBatch};
 pub use self::linalg::lu::batch::LuBatch;
 pub use self::linalg::lu::borrowed::Factors;

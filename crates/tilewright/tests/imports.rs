@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// A file may name only its own layer and those before it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "core",
     "engine/primitives",
     "engine/cpu",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 13] = [
     "exec",
     "linalg",
     "window",
+    "grid",
     "interop",
     "internal",
 ];

@@ -1,5 +1,6 @@
 //! `window`, `stencil` and `ewm`.
 
+mod grid;
 mod series;
 
 use std::path::PathBuf;
@@ -11,7 +12,6 @@ use tilewright_io::{Array, Scalar};
 
 use crate::arguments::FLOATS;
 use crate::input::{Input, Operand, check_exact_product};
-use crate::progress;
 use series::{Series, check_labels};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -164,7 +164,7 @@ impl Window {
 
 #[derive(clap::Args)]
 pub struct Stencil {
-    /// A list such as 1,-1, or a file with one row or column. The first goes with the first value of each window
+    /// A list such as 1,-1, or a file. The first goes with the first value of each window
     #[arg(long, value_name = "F", allow_hyphen_values = true)]
     weights: PathBuf,
     /// Divide by the sum of the weights whose values are present. Without this, a value that is skipped counts as zero
@@ -175,22 +175,34 @@ pub struct Stencil {
     dtype: Option<DType>,
     #[command(flatten)]
     sliding: Sliding,
+    #[command(flatten)]
+    grid: grid::Grid,
 }
 
 impl Stencil {
     pub fn run(&self) -> Result<()> {
-        let (device, input) = self.sliding.series.open(Some(&self.weights), false)?;
+        let (Sliding { align, skip_nan, min_count, series }, path) = (&self.sliding, self.weights.as_path());
+        let weights = Input::read_weights(path, series.tables.for_weights().grids(true))?;
+        let is_grid = self.grid.is_asked_for() || weights.is_grid();
+        let has_window_flags = *align != Align::Full || *skip_nan || min_count.is_some() || self.mean;
+        ensure!(!(is_grid && has_window_flags), "--align, --skip-nan, --min-count and --mean do not apply to a grid");
+        let (device, input) = match is_grid {
+            true => series.open_grid(&[path].into_iter().chain(self.grid.add.as_deref()).collect::<Vec<_>>()),
+            false => series.open(Some(path), false),
+        }?;
         match self.dtype.unwrap_or(input.dtype()) {
-            DType::F32 => self.slide::<f32>(&device, input),
-            _ => self.slide::<f64>(&device, input),
+            DType::F32 => self.slide::<f32>(&device, [input, weights], is_grid),
+            _ => self.slide::<f64>(&device, [input, weights], is_grid),
         }
     }
 
-    fn slide<T: Float + Scalar>(&self, device: &Device, input: Input) -> Result<()> {
-        let options = self.sliding.series.tables.for_weights();
-        let weights = Input::read_weights(&self.weights, options)?.convert_exactly::<T>(self.dtype.is_some())?;
-        progress::show("computing");
-        let (series, taps) = (input.convert_exactly::<T>(self.dtype.is_some())?, &weights.matrix);
+    fn slide<T: Float + Scalar>(&self, device: &Device, inputs: [Input; 2], is_grid: bool) -> Result<()> {
+        let [series, weights] = inputs.map(|input| input.convert_exactly::<T>(self.dtype.is_some()));
+        let (series, weights) = (series?, weights?);
+        if is_grid {
+            return self.grid.run(device, &self.sliding.series, &series, &weights);
+        }
+        let taps = &weights.matrix;
         if series.must_be_exact && weights.must_be_exact {
             check_exact_product(MatRef::column(taps.as_slice()).t(), series.matrix.view())
                 .with_context(|| series.name())?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::builder::TypedValueParser;
 use tilewright::{Device, Mat, MatRef};
-use tilewright_io::{Labels, Scalar};
+use tilewright_io::{Array, Labels, Scalar};
 
 use crate::arguments::DeviceFlags;
 use crate::input::{Input, Operand, TableFlags};
@@ -56,6 +56,26 @@ impl Series {
         let inputs: Vec<_> = [self.series.as_path()].into_iter().chain(other).collect();
         check_result(self.output.path(), &inputs)?;
         Ok((self.device.open()?, self.read(&self.series, is_compared)?))
+    }
+
+    /// The same for a grid, which may have three dimensions. The `others` are the further files.
+    pub fn open_grid(&self, others: &[&Path]) -> Result<(Device, Input)> {
+        ensure!(self.by.is_empty(), "--by does not apply to a grid");
+        check_result(self.output.path(), &[&[self.series.as_path()], others].concat())?;
+        let options = self.tables.for_matrix(true).keep_labels(self.has_labels()).grids(true);
+        let (device, input) = (self.device.open()?, Input::read_series(&self.series, options)?);
+        ensure!(
+            !(input.has_planes() && self.output.is_table()),
+            "a grid of three dimensions needs a .npy or .npz file; give one with -o"
+        );
+        Ok((device, input))
+    }
+
+    pub fn write_grid<T: Scalar>(&self, like: &Operand<T>, result: Mat<T>) -> Result<()> {
+        match like.planes {
+            Some(planes) => self.output.write_array(&Array::matrix(result).with_planes(planes)?),
+            None => self.write(like, Rolled(result, Rows::Last)),
+        }
     }
 
     /// Labels are read if the result has a place for them, or if they are to be compared.

@@ -6,6 +6,7 @@ mod cholesky;
 mod device;
 mod doubt;
 mod gemm;
+mod grid;
 mod host;
 mod huge;
 mod lu;
@@ -151,6 +152,12 @@ pub fn cases() -> Vec<Case> {
         means::flat<f32, f64>,
         means::extremes<f32, f64>,
         means::short_series<f32, f64, i64>,
+        grid::random_footprints<f32, f64>,
+        grid::slabs<f32, f64>,
+        grid::many_steps<f32, f64>,
+        grid::heat,
+        grid::filters<f32, f64>,
+        grid::bad_arguments,
         rolling::widths<f32, f64>,
         rolling::random_shapes<f32, f64>,
         rolling::no_trace<f32, f64>,

@@ -1,6 +1,7 @@
 //! Slow and plain arithmetic that results are judged against. Each check fails on NaN.
 
 pub mod factors;
+pub mod grid;
 pub mod lu;
 pub mod moments;
 pub mod product;

@@ -1,4 +1,4 @@
-"""Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and CPUs.
+"""Dense matrix products, solves, least squares, sliding windows and stencils, on NVIDIA GPUs and CPUs.
 
 NumPy arrays give NumPy arrays, and large problems go to a GPU by themselves. CUDA arrays from PyTorch, CuPy or JAX are
 read where they are, in the order of their stream, and give an array of the same library.
@@ -39,6 +39,12 @@ slogdet = accepting_tensors(_native.slogdet)
 solve = accepting_tensors(_native.solve)
 solve_triangular = accepting_tensors(_native.solve_triangular)
 
+correlate = accepting_tensors(_native.correlate)
+gaussian_filter = accepting_tensors(_native.gaussian_filter)
+maximum_filter = accepting_tensors(_native.maximum_filter)
+minimum_filter = accepting_tensors(_native.minimum_filter)
+uniform_filter = accepting_tensors(_native.uniform_filter)
+
 ewm_mean = keeping_labels(accepting_tensors(_native.ewm_mean))
 stencil = keeping_labels(accepting_tensors(_native.stencil))
 weighted_mean = keeping_labels(accepting_tensors(_native.weighted_mean))
@@ -67,20 +73,25 @@ __all__ = [
     "cho_factor",
     "cho_solve",
     "cholesky",
+    "correlate",
     "det",
     "ewm_mean",
+    "gaussian_filter",
     "gemm",
     "inv",
     "lstsq",
     "lu_factor",
     "lu_solve",
     "matmul",
+    "maximum_filter",
+    "minimum_filter",
     "qr",
     "release_memory",
     "slogdet",
     "solve",
     "solve_triangular",
     "stencil",
+    "uniform_filter",
     "weighted_mean",
     "window_corr",
     "window_cov",

@@ -16,6 +16,8 @@ _Output = TypeVar("_Output", bound=_SupportsDLPack)
 _Device: TypeAlias = object
 _Precision: TypeAlias = Literal["auto", "native"]
 _Align: TypeAlias = Literal["full", "trailing", "centered"]
+_Mode: TypeAlias = Literal["reflect", "constant", "nearest", "mirror", "wrap"]
+_Lengths: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 VERSION: Final[str]
 
@@ -208,6 +210,59 @@ def ewm_mean(
     span: float | None = None,
     halflife: float | None = None,
     axis: SupportsIndex | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def correlate(
+    x: _Operand,
+    weights: _Operand,
+    *,
+    mode: _Mode | Literal["fixed"] = "reflect",
+    cval: float = 0.0,
+    steps: SupportsIndex = 1,
+    add: _Operand | None = None,
+    out: _SupportsDLPack | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def gaussian_filter(
+    x: _Operand,
+    sigma: float | Sequence[float],
+    order: _Lengths | None = None,
+    *,
+    mode: _Mode = "reflect",
+    cval: float = 0.0,
+    truncate: float = 4.0,
+    axes: _Lengths | None = None,
+    out: _SupportsDLPack | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def maximum_filter(
+    x: _Operand,
+    size: _Lengths,
+    *,
+    mode: _Mode = "reflect",
+    cval: float = 0.0,
+    axes: _Lengths | None = None,
+    out: _SupportsDLPack | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def minimum_filter(
+    x: _Operand,
+    size: _Lengths,
+    *,
+    mode: _Mode = "reflect",
+    cval: float = 0.0,
+    axes: _Lengths | None = None,
+    out: _SupportsDLPack | None = None,
+    device: _Device = None,
+) -> _Result: ...
+def uniform_filter(
+    x: _Operand,
+    size: _Lengths,
+    *,
+    mode: _Mode = "reflect",
+    cval: float = 0.0,
+    axes: _Lengths | None = None,
+    out: _SupportsDLPack | None = None,
     device: _Device = None,
 ) -> _Result: ...
 def product_gain(ordinal: int, count: int, m: int, k: int, n: int) -> float: ...

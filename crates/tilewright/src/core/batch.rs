@@ -129,6 +129,11 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         Self { first: self.first.reverse_rows(), ..self }
     }
 
+    /// A matrix for each row, which has that row of each member.
+    pub(crate) fn across(self) -> Self {
+        Self { first: self.first_rows(), len: self.first.rows(), stride: self.first.strides().0 }
+    }
+
     pub(crate) fn half_turned(self) -> Self {
         Self { first: self.first.half_turned(), ..self }
     }
@@ -249,6 +254,10 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
     }
 
     /// The columns of each matrix left of `col`, and the rest.
+    pub(crate) fn across(self) -> Self {
+        Self::unique(self.batch.across())
+    }
+
     pub(crate) fn split_cols(self, col: usize) -> (Self, Self) {
         let (left, right) = self.t().split_rows(col);
         (left.t(), right.t())

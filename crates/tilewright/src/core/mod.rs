@@ -6,6 +6,7 @@ pub(crate) mod element;
 pub(crate) mod erased;
 pub(crate) mod error;
 pub(crate) mod fork;
+pub(crate) mod grid;
 pub(crate) mod layout;
 pub(crate) mod matrix;
 pub(crate) mod operand;

@@ -4,6 +4,7 @@
 
 use std::mem::transmute;
 
+use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
 };
@@ -87,6 +88,8 @@ pub(crate) trait Primitives<T: Scalar> {
 
     /// Solves in one step if the engine has one for these shapes, and says whether it has.
     fn getrs(&self, job: Getrs<T>) -> Result<bool>;
+
+    fn sweep(&self, job: Sweep<T>) -> Result<()>;
 }
 
 impl dyn Engine + '_ {

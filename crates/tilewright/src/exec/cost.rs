@@ -30,6 +30,8 @@ const THREAD_EFFICIENCY: f64 = 0.7;
 /// Work that takes one thread this long is shared by a second.
 const SECONDS_PER_THREAD: f64 = 10e-6;
 
+const FLOPS_PER_LAUNCH: f64 = 1e6;
+
 /// What a call has to do.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Work {
@@ -142,6 +144,15 @@ impl Work {
         let values = len as f64 * count as f64;
         let (flops, bytes) = (flops_each * values, values * (inputs * size_of::<T>() + size_of::<U>()) as f64);
         Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams }
+    }
+
+    /// Steps of a stencil, which holds so many grids.
+    pub fn grid<T: Float>(lens: [usize; 3], taps: usize, steps: usize, grids: usize) -> Self {
+        let cells = lens.iter().map(|&len| len as f64).product::<f64>();
+        let (flops, bytes) = (cells * steps as f64 * (8.0 * taps as f64 + 16.0), cells * size_of::<T>() as f64);
+        // A step takes a GPU a few microseconds however small the grid is, which is the CPU's time for this much work.
+        let flops = (flops - steps as f64 * FLOPS_PER_LAUNCH).max(0.0);
+        Self { flops, held_bytes: grids as f64 * bytes, moved_bytes: 2.0 * bytes, dtype: T::DTYPE, ..Self::NONE }
     }
 
     /// A batch of such calls.

@@ -165,7 +165,7 @@ impl<'a, T: Summand> Setting<'a, T> {
             Ok(())
         };
         let bytes = (series.rows() - width / 2) * size_of::<T>();
-        let copy = Copier::new(self.side.gpu, &self.side.device, bytes)?.method(bytes)?;
+        let copy = Copier::new(self.side.gpu, &self.side.device, bytes)?.method(bytes, 1)?;
         Ok([self.method("tilewright", Role::Ours, slide)?, Method { name: self.side.label("copy"), ..copy }])
     }
 }

@@ -45,7 +45,7 @@ def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         _direct.map_tensors(tensors.append, each)
     if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors):
         raise NotImplementedError("tilewright cannot carry a tangent; use backward mode, or pass `tensor.detach()`")
-    position, keyword = _OUTPUTS.get(name, (len(arguments), ""))
+    position, keyword = _OUTPUTS.get(name, (len(arguments), "out"))
     output = arguments[position] if position < len(arguments) else options.get(keyword)
     written = output if isinstance(output, torch.Tensor) else None
 

@@ -5,17 +5,17 @@ use std::fmt;
 use crate::core::sealed::Sealed;
 
 /// Where a matrix lives: [`Host`] or [`Resident`].
-pub trait Place: Sealed + Send + Sync + 'static {
+pub trait Place: Sealed + Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const IS_HOST: bool;
 }
 
 /// Marks a matrix in ordinary memory, which the program can read.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Host {}
 
 /// Marks a matrix in the memory of a [`Device`](crate::Device).
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Resident {}
 
 impl Sealed for Host {}

@@ -2,6 +2,7 @@
 
 use super::{Cpu, combine, lu, panels};
 use crate::core::erased::with_float;
+use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
 };
@@ -137,6 +138,10 @@ impl<T: Float> Primitives<T> for Cpu {
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
         let flops = lu::FLOPS_PER_MOVE * swaps.shape().0 as f64 * a.shape().1 as f64 * a.len() as f64;
         self.deal_out(a, flops, &|index, a| self.exchange(a.into_first().placed(), swaps.at(index).placed(), direction))
+    }
+
+    fn sweep(&self, job: Sweep<T>) -> Result<()> {
+        self.sweep_grid(job)
     }
 
     fn getrs(&self, job: Getrs<T>) -> Result<bool> {

@@ -6,6 +6,7 @@ mod copy;
 mod elementwise;
 mod engine;
 mod gemm;
+mod grid;
 mod inspect;
 mod lu;
 mod memory;

@@ -1,6 +1,7 @@
 //! The GPU's primitives.
 
 use super::kernels::{Cuda, Needed, panel};
+use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
 };
@@ -107,6 +108,10 @@ impl<T: Float> Primitives<T> for Cuda {
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
         self.exchange(a, swaps, direction)
+    }
+
+    fn sweep(&self, job: Sweep<T>) -> Result<()> {
+        self.sweep_grid(job)
     }
 
     fn getrs(&self, job: Getrs<T>) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 use super::OutOfCore;
 use crate::core::erased::{AnyView, with_windows_types};
+use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, Operation, QrPanel, Rescale, Rows, Trsm,
     Widths, Windows,
@@ -149,6 +150,10 @@ impl<T: Float> Primitives<T> for OutOfCore {
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
         self.host_writing().swap_rows(a, swaps, direction)
+    }
+
+    fn sweep(&self, job: Sweep<T>) -> Result<()> {
+        self.stream_sweep(job)
     }
 
     fn getrs(&self, _: Getrs<T>) -> Result<bool> {

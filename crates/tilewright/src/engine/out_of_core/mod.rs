@@ -4,6 +4,7 @@
 mod batch;
 mod blocks;
 mod engine;
+mod grid;
 mod pipeline;
 mod product;
 mod product_plan;

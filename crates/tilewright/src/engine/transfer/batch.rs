@@ -29,6 +29,14 @@ impl<T: Element> Staged<'_, T> {
         ))
     }
 
+    /// A copy at `location` whose rows run along memory.
+    pub fn in_rows(mover: &Mover, batch: Views<T>, location: Location) -> Result<Self> {
+        Ok(Self::Copied(
+            mover.stack_of(batch, location)?,
+            Stacking { len: batch.len(), is_transposed: false, is_repeated: false },
+        ))
+    }
+
     pub fn view(&self) -> Views<'_, T> {
         let (stack, Stacking { len, is_transposed, is_repeated }) = match self {
             Self::InPlace(batch) => return *batch,

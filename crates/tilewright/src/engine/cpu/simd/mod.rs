@@ -15,6 +15,7 @@ mod stream;
 mod substitute;
 mod swap;
 mod table;
+mod taps;
 mod tile;
 mod transpose;
 mod vector;

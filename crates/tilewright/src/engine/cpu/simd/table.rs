@@ -7,6 +7,8 @@ use crate::{MatMut, MatRef, Pivoting};
 /// For a last vector that is whole, and for one that is not.
 pub(super) type TileKernels<T> = [unsafe fn(&TileRow<T>); 2];
 
+type SumTaps<T> = unsafe fn(&[(usize, T)], &[T], Option<&[T]>, &mut [T]);
+
 /// The functions are safe to call only on a processor that has the table's instruction set.
 pub(in crate::engine::cpu) struct Kernels<T: 'static> {
     /// The shape of the largest tile of C that is held in registers.
@@ -22,6 +24,7 @@ pub(in crate::engine::cpu) struct Kernels<T: 'static> {
     pub(super) unpack_right: unsafe fn(&[T], MatMut<T>),
     pub(super) dots: unsafe fn(T, MatRef<T>, &[T], T, MatMut<T>),
     pub(super) combine_rows: unsafe fn(T, MatRef<T>, MatRef<T>, T, &mut [T]),
+    pub(super) sum_taps: SumTaps<T>,
     pub(super) swap_rows: unsafe fn(MatMut<T>, &[i64], Direction),
     pub(super) substitute: unsafe fn(MatRef<T>, Diagonal, Target<T>, usize),
     pub(super) substitute_vector: unsafe fn(MatRef<T>, Diagonal, MatMut<T>),
@@ -32,7 +35,7 @@ pub(in crate::engine::cpu) struct Kernels<T: 'static> {
 macro_rules! kernel_table {
     ($(#[$features:meta])? $vector:ty, rows: [$($rows:literal)*], vectors: [$($vectors:literal)*], depth: $depth:literal) => {{
         use $crate::engine::cpu::simd::table::TileKernels;
-        use $crate::engine::cpu::simd::{combine, dots, leaf, pack, substitute, swap, tile, vector::Vector};
+        use $crate::engine::cpu::simd::{combine, dots, leaf, pack, substitute, swap, taps, tile, vector::Vector};
         use $crate::core::primitive::{Diagonal, Direction};
         use $crate::{MatMut, MatRef, Pivoting};
         type V = $vector;
@@ -72,6 +75,11 @@ macro_rules! kernel_table {
             unsafe { combine::combine_rows::<V>(alpha, x, b, beta, y) }
         }
         $(#[$features])?
+        unsafe fn sum_taps(weights: &[(usize, T)], values: &[T], add: Option<&[T]>, sums: &mut [T]) {
+            // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
+            unsafe { taps::sum_taps::<V>(weights, values, add, sums) }
+        }
+        $(#[$features])?
         unsafe fn swap_rows(a: MatMut<T>, pivots: &[i64], direction: Direction) {
             // SAFETY: this function has the features that `V` needs, and the caller sees to the rest.
             unsafe { swap::swap_rows::<V>(a, pivots, direction) }
@@ -101,6 +109,7 @@ macro_rules! kernel_table {
             unpack_right,
             dots,
             combine_rows,
+            sum_taps,
             swap_rows,
             substitute,
             substitute_vector,

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod gemm;
+mod grid;
 pub(super) mod panel;
 mod window;
 
@@ -30,7 +31,9 @@ pub(crate) struct Cuda {
 
 /// Every kernel variant that the library can ask for on a card whose best tier is `tier`.
 pub fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all = [elementwise::variants(), gemm::variants(tier), panel::variants(tier), window::variants()].concat();
+    let mut all =
+        [elementwise::variants(), gemm::variants(tier), panel::variants(tier), window::variants(), grid::variants()]
+            .concat();
     let mut seen = std::collections::HashSet::new();
     all.retain(|variant| seen.insert(variant.clone()));
     all

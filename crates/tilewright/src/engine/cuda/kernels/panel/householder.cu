@@ -129,7 +129,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     // The first warp gives each column a factor.
     T factors[BANDS];
     const auto publish = [&](T factor) {
-        if (leads) shared_factors[lane] = factor;
+        if (leads) shared_factors[threadIdx.x] = factor;
         __syncthreads();
 #pragma unroll
         for (int band = 0; band < BANDS; ++band) factors[band] = shared_factors[band * ACROSS + lane % ACROSS];
