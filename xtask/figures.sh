@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/performance.md: figures.sh BINARY SECTION...
-# The sections are products, lu, factorisations, windows, host, classic and dgesv on a GPU, and cpu-P for P threads.
+# The sections are products, lu, factorisations, windows, grids, tiers, host, classic and dgesv on a GPU, and cpu-P for P threads.
 set -uo pipefail
 binary=$1
 status=0
@@ -25,11 +25,11 @@ products() {
 		--sizes 2048,4096,4097 --dtype f32 --precision native
 		--sizes 4096 --dtype f32 --precision native --transpose nt,tn,tt
 		--sizes 4096,8192 --dtype f32 --data normal,realistic
+		--sizes 8192 --dtype f64 --data realistic
 		--sizes 1024 --dtype f32 --batch 64
 		--sizes 512x128x512 --dtype f32 --batch 512
 		--sizes 128x8192x8192 --dtype f32
 	END
-    TILEWRIGHT_CUDA_TIER=portable bench gemm --device cuda --samples 3 --sample-time 60 <<<"--sizes 4096"
     bench gemm --device cuda --samples 3 --sample-time 10 <<-END
 		--sizes 128,256,512,700,8192x256x8192,100000x64x64,100000x1000x8,128x1048576x128,8192x8192x1,1x8192x8192,1000000x32x1
 		--sizes 435x317x4295,1856x326x1517,4097x256x4097
@@ -58,7 +58,6 @@ lu() {
 		--dtype f64 --sizes 128,129 --batch 2000
 		--dtype f64 --sizes 256 --batch 500
 	END
-    TILEWRIGHT_CUDA_TIER=portable bench lu --device cuda --samples 3 --sample-time 30 <<<"--sizes 1024,8192"
 }
 
 factorisations() {
@@ -81,6 +80,22 @@ windows() {
 		--dtype f32 --series 20 --widths 8,256
 		--dtype f32 --series 100 --widths 8
 	END
+}
+
+grids() {
+    bench grid --device cuda --samples 3 --sample-time 10 <<<"--boundary reflect,wrap,fixed"
+}
+
+tiers() {
+    TILEWRIGHT_CUDA_TIER=ampere bench gemm --device cuda --samples 3 --sample-time 20 --sizes 8192 <<-END
+		--data normal
+		--dtype f32 --data realistic
+		--dtype f64 --precision native
+	END
+    for tier in ampere portable; do
+        TILEWRIGHT_CUDA_TIER=$tier bench lu --device cuda --samples 3 --sample-time 10 <<<"--sizes 1024,2048,4096,8192"
+    done
+    TILEWRIGHT_CUDA_TIER=portable bench gemm --device cuda --samples 3 --sample-time 60 <<<"--sizes 4096"
 }
 
 host() {
@@ -128,7 +143,7 @@ cpu() {
 
 for section in "${@:2}"; do
     case $section in
-    products | lu | factorisations | windows | host | classic | dgesv) $section ;;
+    products | lu | factorisations | windows | grids | tiers | host | classic | dgesv) $section ;;
     cpu-*) cpu "${section#cpu-}" ;;
     *)
         echo "unknown section: $section" >&2

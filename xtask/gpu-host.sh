@@ -24,6 +24,7 @@ race_checks=(
     hopper::accuracy::more_and_more hopper::doubt::batches hopper::panels::zero_columns::f{32,64} portable::panels::ties::f64
     hopper::lu::without_pivoting::f64 hopper::lu_batch::irregular_members::f64 hopper::stencil::taps::f32
     hopper::{cholesky,qr}::batches::f64 hopper::rolling::random_shapes::f32
+    hopper::grid::{random_footprints::f32,heat} ampere::doubt::batches ampere::gemm::tile_edges::f64 {ampere,hopper}::residues::updates
 )
 
 step "$here/tilewright" info
@@ -56,7 +57,7 @@ for task in ${*:-test memcheck racecheck soak bench}; do
         TILEWRIGHT_SOAK_SECONDS=120 step "$here/soak" --nocapture
         ;;
     bench)
-        "$here/figures.sh" "$here/tilewright" products lu factorisations windows host classic || status=1
+        "$here/figures.sh" "$here/tilewright" products lu factorisations windows grids tiers host classic || status=1
         ;;
     *)
         echo "unknown task: $task" >&2

@@ -8,5 +8,5 @@ fn main() -> Result<()> {
         bail!("usage: precompile TARGET FILE")
     };
     let target: Target = target.parse()?;
-    Ok(std::fs::write(file, precompile(Compiler::get()?, variants(target.architecture.best_tier()), target)?)?)
+    Ok(std::fs::write(file, precompile(Compiler::get()?, variants(target.architecture), target)?)?)
 }

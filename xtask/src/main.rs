@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 const USAGE: &str = "\
 usage: cargo xtask <task>
 
-  test [ARGS]   run every test, and compile every kernel of both tiers; with ARGS, only `cargo test ARGS`
+  test [ARGS]   run every test, and compile every kernel of each tier; with ARGS, only `cargo test ARGS`
   kernels       compile every kernel for every architecture
   pytest [ARGS] run the Python package's tests
   lint          check formatting, clippy, the documentation, ruff and mypy
@@ -23,7 +23,8 @@ usage: cargo xtask <task>
 
 const INTEROP: [&str; 2] = ["--features", "tilewright/faer,tilewright/nalgebra,tilewright/ndarray"];
 const ARCHITECTURES: [&str; 5] = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"];
-const ONE_OF_EACH_TIER: [&str; 2] = ["sm_75", "sm_90"];
+/// Hopper runs every tier, so Ampere needs only the kernels that are its own.
+const EACH_TIER: [&str; 5] = ["sm_75", "sm_90", "sm_80: multiply_ampere", "sm_80: bytes_ampere", "sm_80: tensor_f64"];
 
 fn main() -> Result<()> {
     std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
@@ -65,7 +66,7 @@ fn test(arguments: &[String]) -> Result<()> {
     std::thread::scope(|scope| {
         tools::nvrtc_for_packages()?;
         let python = scope.spawn(|| python::test(&[]));
-        compile_kernels(&ONE_OF_EACH_TIER).and(python.join().expect("pytest's thread does not panic"))
+        compile_kernels(&EACH_TIER).and(python.join().expect("pytest's thread does not panic"))
     })
 }
 

@@ -97,6 +97,11 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
+    /// Whether it was asked to be quick, and has a GPU.
+    pub fn is_quick_on_gpu(&self) -> bool {
+        self.effort.quick && self.gpu.is_some()
+    }
+
     /// All that was measured.
     pub fn finish(mut self) -> Report {
         self.report.machine.libraries.extend(self.peers.versions());

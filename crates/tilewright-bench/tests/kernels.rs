@@ -29,7 +29,7 @@ fn main() -> std::process::ExitCode {
     let is_ignored = Compiler::get().is_err() && std::env::var_os("TILEWRIGHT_NVRTC").is_none();
     let mut trials = Vec::new();
     for architecture in ARCHITECTURES.map(Architecture) {
-        let tuned = variants(architecture.best_tier()).into_iter().map(|variant| (variant, true));
+        let tuned = variants(architecture).into_iter().map(|variant| (variant, true));
         for (variant, is_tuned) in tuned.chain(tilewright_bench::variants().into_iter().map(|variant| (variant, false)))
         {
             let name = format!("{architecture}: {variant}");

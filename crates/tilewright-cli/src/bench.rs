@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::Parser;
 use tilewright::DType;
 use tilewright_bench::one_of;
 use tilewright_bench::report::Report;
@@ -31,8 +32,10 @@ pub struct Bench {
     device: DeviceFlags,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(clap::Parser)]
 enum Workload {
+    /// Every kind of operation, checked and timed. With --quick it takes about a minute
+    All,
     /// Products, beside cuBLAS or OpenBLAS
     Gemm(gemm::Options),
     /// LU factorisation, beside cuSOLVER or OpenBLAS
@@ -53,6 +56,43 @@ enum Workload {
     Classic(classic::Options),
 }
 
+/// The benchmarks that `all` runs. Quick ones on a GPU are still large enough to show its speed.
+fn survey(runner: &Runner) -> Vec<&'static str> {
+    let usual = vec!["gemm", "lu", "cholesky", "qr", "window --operations sum,mean,var", "grid"];
+    if !runner.is_quick_on_gpu() {
+        return usual;
+    }
+    vec![
+        "gemm --sizes 256,1024,4096",
+        "lu --sizes 1024,4096",
+        "cholesky --sizes 1024,4096",
+        "qr --sizes 2048",
+        "window --operations sum,mean,var --widths 256 --len 33554432",
+        "grid --sides 4096,256 --points 5,7",
+    ]
+}
+
+impl Workload {
+    /// `named` has the types that were asked for.
+    fn run(&self, runner: &mut Runner, named: &[DType]) -> Result<()> {
+        let dtypes = if named.is_empty() { FLOATS } else { named };
+        match self {
+            Self::All => survey(runner).into_iter().try_for_each(|words| {
+                Self::try_parse_from(["bench"].into_iter().chain(words.split(' ')))?.run(runner, named)
+            }),
+            Self::Gemm(options) => gemm::run(runner, options, dtypes),
+            Self::Lu(options) => lu::run(runner, options, dtypes),
+            Self::Cholesky(options) => factors::run(runner, factors::Kind::Cholesky, options, dtypes),
+            Self::Qr(options) => factors::run(runner, factors::Kind::Qr, options, dtypes),
+            Self::Window(options) => window::run(runner, options, dtypes),
+            Self::Grid(options) => grid::run(runner, options, dtypes),
+            Self::Transfer(options) => transfer::run(runner, options, dtypes),
+            Self::Auto(options) => auto::run(runner, options, dtypes),
+            Self::Classic(options) => classic::run(runner, options, named),
+        }
+    }
+}
+
 pub fn run(command: &Bench) -> Result<()> {
     command.json.iter().try_for_each(|path| check_report(path, "json"))?;
     command.report.iter().try_for_each(|path| check_report(path, "html"))?;
@@ -60,18 +100,7 @@ pub fn run(command: &Bench) -> Result<()> {
     let mut runner = Runner::new(command.device.open_without_choice()?, command.effort, |result| {
         Ok(write!(std::io::stdout(), "{result}")?)
     })?;
-    let dtypes = if command.dtype.is_empty() { FLOATS } else { &command.dtype };
-    match &command.workload {
-        Workload::Gemm(options) => gemm::run(&mut runner, options, dtypes)?,
-        Workload::Lu(options) => lu::run(&mut runner, options, dtypes)?,
-        Workload::Cholesky(options) => factors::run(&mut runner, factors::Kind::Cholesky, options, dtypes)?,
-        Workload::Qr(options) => factors::run(&mut runner, factors::Kind::Qr, options, dtypes)?,
-        Workload::Window(options) => window::run(&mut runner, options, dtypes)?,
-        Workload::Grid(options) => grid::run(&mut runner, options, dtypes)?,
-        Workload::Transfer(options) => transfer::run(&mut runner, options, dtypes)?,
-        Workload::Auto(options) => auto::run(&mut runner, options, dtypes)?,
-        Workload::Classic(options) => classic::run(&mut runner, options, &command.dtype)?,
-    }
+    command.workload.run(&mut runner, &command.dtype)?;
     if command.json.is_some() || command.report.is_some() {
         runner.measure_ceilings()?;
     }

@@ -52,7 +52,7 @@ impl std::error::Error for Skip {}
 /// A package has only the listed kernels, so one that is launched but not listed would need a compiler.
 fn check_variants(device: &Device) -> anyhow::Result<()> {
     let Some(gpu) = tilewright::internal::gpu_of(device)? else { return Ok(()) };
-    let listed = tilewright::internal::variants(gpu.properties().best_tier());
+    let listed = tilewright::internal::variants(gpu.properties().architecture());
     let unlisted = gpu.loaded_variants().into_iter().find(|variant| !listed.contains(variant));
     unlisted.map_or(Ok(()), |variant| Err(anyhow::anyhow!("{variant} was launched, but is not in the packaged list")))
 }

@@ -37,7 +37,10 @@ def main(device: str) -> None:
         mine, theirs = medians([ours, peer], wait)
         print(f"{title:44}{1e3 * mine:10.2f} ms{1e3 * theirs:10.2f} ms{theirs / mine:7.2f}", flush=True)
 
-    for shape, footprints in [(square, [star(2), np.ones((3, 3)), np.ones((5, 5))]), (cube, [star(3), np.ones((3,) * 3)])]:
+    for shape, footprints in [
+        (square, [star(2), np.ones((3, 3)), np.ones((5, 5))]),
+        (cube, [star(3), np.ones((3,) * 3)]),
+    ]:
         x = xp.random.default_rng(0).standard_normal(shape, np.float32)
         for footprint in footprints:
             weights = (footprint / footprint.sum()).astype(np.float32)

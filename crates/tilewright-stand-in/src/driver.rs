@@ -134,7 +134,6 @@ entry_points! { card;
             75 => 8,
             76 => 0,
             83 => setting("MANAGED", 1),
-            87 => 2,
             89 => is_concurrent().into(),
             97 => 160 << 10,
             115 => setting("POOLS", 1),

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 pub enum CpuIsa {
     /// Plain Rust, for any processor.
     Portable,
+    /// AArch64.
+    Neon,
     /// x86-64 with AVX2 and FMA.
     Avx2,
     /// x86-64 with AVX-512F.
@@ -25,6 +27,8 @@ pub enum CpuIsa {
 pub enum CudaTier {
     /// Any card from compute capability 7.5 on.
     Portable,
+    /// Any card from compute capability 8.0 on.
+    Ampere,
     /// Compute capability 9.0: the H100 and H200.
     Hopper,
 }
@@ -117,8 +121,8 @@ macro_rules! named_values {
     };
 }
 named_values!(Align { Full => "full", Trailing => "trailing", Centered => "centered" });
-named_values!(CpuIsa { Portable => "portable", Avx2 => "avx2", Avx512 => "avx512" });
-named_values!(CudaTier { Portable => "portable", Hopper => "hopper" });
+named_values!(CpuIsa { Portable => "portable", Neon => "neon", Avx2 => "avx2", Avx512 => "avx512" });
+named_values!(CudaTier { Portable => "portable", Ampere => "ampere", Hopper => "hopper" });
 named_values!(Memory {
     Auto => "auto", Pageable => "pageable", Pinned => "pinned", Managed => "managed", ManagedPrefetch => "managed-prefetch"
 });

@@ -1,7 +1,7 @@
 //! The cost model by which `auto` picks the CPU or a GPU for a call on host operands.
 //!
 //! Its constants are fitted to an H100 and its host. They are scaled by what is known of other hardware: the cores and
-//! their vector width, and the card's multiprocessors and its share of f64 units.
+//! their vector width, and the card's published rates.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,8 +9,8 @@ use super::budget::Streams;
 use crate::core::primitive::Operation;
 use crate::core::primitive::Sizes;
 use crate::engine::cpu::Cpu;
-use crate::engine::cuda::runtime::{Gpu, Properties};
-use crate::{CpuIsa, DType, Element, Float, Resident};
+use crate::engine::cuda::runtime::{Driver, Gpu, Properties, Rates};
+use crate::{CpuIsa, CudaTier, DType, Element, Float, Resident};
 
 /// Making a context and loading the first kernels.
 const SECONDS_TO_START_CUDA: f64 = 0.5;
@@ -21,7 +21,11 @@ const GPU_SECONDS_PER_COLUMN: f64 = 1.2e-6;
 /// What the CPU spends on panels, which only one thread can do, for each byte of a matrix.
 const CPU_SECONDS_PER_FACTORED_BYTE: f64 = 1.1e-9;
 const CPU_SECONDS_PER_COLUMN: f64 = 0.17e-6;
-const GPU_FLOPS_PER_MULTIPROCESSOR: f64 = 0.4e12;
+/// The share of a card's published rates that its kernels reach.
+const GPU_EFFICIENCY: f64 = 0.8;
+/// The int8 operations that stand for one in f64, with the passes around them, and the depth that reaches half that rate.
+const OPERATIONS_PER_F64: f64 = 24.0;
+const HALF_RATE_DEPTH: f64 = 1024.0;
 /// What one thread copies in a second, and the most that all do.
 const THREAD_BYTES_PER_SECOND: f64 = 4e9;
 const BUS_BYTES_PER_SECOND: f64 = 30e9;
@@ -42,6 +46,8 @@ pub(crate) struct Work {
     moved_bytes: f64,
     /// Steps that each wait for the one before.
     columns: f64,
+    /// The least side of its typical product.
+    depth: f64,
     /// The calls that it is a batch of.
     count: f64,
     dtype: DType,
@@ -55,6 +61,7 @@ impl Work {
         held_bytes: 0.0,
         moved_bytes: 0.0,
         columns: 0.0,
+        depth: 0.0,
         count: 1.0,
         dtype: DType::F64,
         streams: Streams::ForSize,
@@ -70,6 +77,7 @@ impl Work {
             held_bytes,
             moved_bytes,
             columns: 0.0,
+            depth: m.min(k).min(n),
             count: 1.0,
             dtype: T::DTYPE,
             streams: Streams::ForSpeed,
@@ -86,6 +94,7 @@ impl Work {
             held_bytes,
             moved_bytes: bytes,
             columns: short,
+            depth: short / 32.0,
             count: 1.0,
             dtype: T::DTYPE,
             streams: Streams::ForSize,
@@ -117,7 +126,7 @@ impl Work {
         let (n, sides, size) = (n as f64, sides as f64, size_of::<T>() as f64);
         let (flops, held_bytes) = (triangles as f64 * n * n * sides, n * ((n + sides) * size + 8.0));
         let moved_bytes = held_bytes + n * sides * size;
-        Self { flops, held_bytes, moved_bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams: Streams::ForSize }
+        Self { flops, held_bytes, moved_bytes, dtype: T::DTYPE, ..Self::NONE }
     }
 
     /// Factoring a matrix of order `n`, and solving with it.
@@ -143,7 +152,7 @@ impl Work {
         };
         let values = len as f64 * count as f64;
         let (flops, bytes) = (flops_each * values, values * (inputs * size_of::<T>() + size_of::<U>()) as f64);
-        Self { flops, held_bytes: bytes, moved_bytes: bytes, columns: 0.0, count: 1.0, dtype: T::DTYPE, streams }
+        Self { flops, held_bytes: bytes, moved_bytes: bytes, dtype: T::DTYPE, streams, ..Self::NONE }
     }
 
     /// Steps of a stencil, which holds so many grids.
@@ -169,18 +178,22 @@ impl Work {
         if self.cpu_seconds(cpu.isa(), 1) < SECONDS_FOR_ANY_GPU_CALL {
             return false;
         }
-        let (threads, gpu) = (cpu.thread_count(), Gpu::if_open(gpu_index));
-        let gain = self.cpu_seconds(cpu.isa(), threads) - self.gpu_seconds(gpu.map(Gpu::properties), threads);
-        if gain <= 0.0 || gpu.is_some() {
+        let (threads, card) = (cpu.thread_count(), Properties::if_known(gpu_index));
+        let gain_on = |card| self.cpu_seconds(cpu.isa(), threads) - self.gpu_seconds(card, threads);
+        let gain = gain_on(card);
+        if gain <= 0.0 || Gpu::if_open(gpu_index).is_some() {
             return gain > 0.0;
         }
         let lost = NANOSECONDS_LOST.fetch_add((1e9 * gain.min(SECONDS_TO_START_CUDA)) as u64, Ordering::Relaxed);
+        // The driver alone tells what the card is. If there is none, the caller explains that.
         lost as f64 / 1e9 + gain >= SECONDS_TO_START_CUDA
+            && (Driver::get().is_err() || gain_on(Properties::if_known(gpu_index)) > 0.0)
     }
 
     fn cpu_seconds(self, isa: CpuIsa, threads: usize) -> f64 {
         let byte_flops_per_second = match isa {
             CpuIsa::Portable => 80e9,
+            CpuIsa::Neon => 200e9,
             CpuIsa::Avx2 => 300e9,
             CpuIsa::Avx512 => 400e9,
         };
@@ -198,16 +211,35 @@ impl Work {
         alone / useful_threads + panels / useful_threads.min(self.count.max(1.0))
     }
 
-    /// A card that has not been started is taken to be a fast one.
+    /// Until the driver is loaded, the card is taken to be a fast one.
     fn gpu_seconds(self, card: Option<&Properties>, threads: usize) -> f64 {
-        let (multiprocessors, f64_ratio) = card.map_or((132, 2), |card| (card.multiprocessors, card.f32_to_f64_ratio));
-        let slowdown = match self.dtype {
-            DType::F64 => (f64_ratio / 2).max(1),
-            DType::F32 | DType::I32 | DType::I64 => 1,
+        let (multiprocessors, rates, tier) = card
+            .map_or((132, Rates::H100, CudaTier::Hopper), |card| (card.multiprocessors, card.rates, card.best_tier()));
+        let by_residues = f64::from(rates.tensor_i8) / OPERATIONS_PER_F64 * self.depth / (self.depth + HALF_RATE_DEPTH);
+        let rate = match self.dtype {
+            DType::F64 if tier == CudaTier::Portable => rates.f64.into(),
+            DType::F64 => by_residues.max(rates.tensor_f64.into()),
+            DType::F32 | DType::I32 | DType::I64 => rates.f32.into(),
         };
-        let arithmetic = self.flops * slowdown as f64 / (GPU_FLOPS_PER_MULTIPROCESSOR * multiprocessors as f64);
+        let arithmetic = self.flops / (GPU_EFFICIENCY * 1e9 * rate * multiprocessors as f64);
         let alone = self.moved_bytes / THREAD_BYTES_PER_SECOND;
         let copies = (self.moved_bytes / BUS_BYTES_PER_SECOND).max(alone / threads as f64) + alone.min(200e-6);
         SECONDS_FOR_ANY_GPU_CALL + self.columns * GPU_SECONDS_PER_COLUMN + arithmetic + copies
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_with_few_f64_units_wins_only_where_it_has_residues() {
+        let wins = |work: Work, card| {
+            work.gpu_seconds(Some(&Properties::known(card)), 16) < work.cpu_seconds(CpuIsa::Avx512, 16)
+        };
+        let (singles, doubles) =
+            (Work::product::<f32>((4096, 4096, 4096), false), Work::product::<f64>((4096, 4096, 4096), false));
+        assert!(wins(singles, "T4") && !wins(doubles, "T4") && !wins(Work::solving::<f64>(8192, 1), "T4"));
+        assert!(["A100", "L4", "RTX 4090", "H20", "B200", "RTX 5090"].into_iter().all(|card| wins(doubles, card)));
     }
 }

@@ -117,7 +117,7 @@ impl Device {
 
     /// Uses the CPU kernels for this instruction set, whatever `TILEWRIGHT_CPU_ISA` says.
     pub fn with_cpu_isa(self, isa: CpuIsa) -> Result<Self> {
-        if isa > Cpu::best_isa() {
+        if Cpu::new(Some(isa), Threads::Callers).isa() != isa {
             return Err(Error::InvalidArgument(format!("this processor does not have {isa}")));
         }
         Ok(Self { isa: Some(isa), ..self })

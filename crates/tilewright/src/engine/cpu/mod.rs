@@ -33,20 +33,14 @@ const TASKS_PER_MEMBER: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Cpu {
-    /// Never above [`Cpu::best_isa`], which is what makes calling its kernels sound.
+    /// One that the processor has, which is what makes calling its kernels sound.
     isa: CpuIsa,
     threads: Threads,
 }
 
 impl Cpu {
     pub fn new(highest_isa: Option<CpuIsa>, threads: Threads) -> Self {
-        let best = Self::best_isa();
-        Self { isa: highest_isa.map_or(best, |highest| highest.min(best)), threads }
-    }
-
-    #[inline]
-    pub fn best_isa() -> CpuIsa {
-        simd::detect()
+        Self { isa: simd::best_under(highest_isa.unwrap_or(CpuIsa::Avx512)), threads }
     }
 
     pub fn isa(&self) -> CpuIsa {

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::table::{Kernels, kernel_table};
-use super::vector::x86_vector;
+use super::vector::register_vector;
 
 /// A mask with this many 32-bit words set.
 #[inline(always)]
@@ -38,7 +38,8 @@ unsafe fn store_words(words: __m256, mut to: *mut f32, count: usize) {
     }
 }
 
-x86_vector! { __m256, f32,
+register_vector! { __m256, f32,
+    fn prefetch(address: *const f32) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     fn splat(value: f32) -> Self { _mm256_set1_ps(value) }
     fn load(from: *const f32) -> Self { _mm256_loadu_ps(from) }
     fn store(self, to: *mut f32) { _mm256_storeu_ps(to, self) }
@@ -65,7 +66,8 @@ x86_vector! { __m256, f32,
     }
 }
 
-x86_vector! { __m256d, f64,
+register_vector! { __m256d, f64,
+    fn prefetch(address: *const f64) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     fn splat(value: f64) -> Self { _mm256_set1_pd(value) }
     fn load(from: *const f64) -> Self { _mm256_loadu_pd(from) }
     fn store(self, to: *mut f64) { _mm256_storeu_pd(to, self) }

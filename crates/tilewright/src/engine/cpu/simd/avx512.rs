@@ -3,9 +3,10 @@
 use std::arch::x86_64::*;
 
 use super::table::{Kernels, kernel_table};
-use super::vector::x86_vector;
+use super::vector::register_vector;
 
-x86_vector! { __m512, f32,
+register_vector! { __m512, f32,
+    fn prefetch(address: *const f32) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     fn splat(value: f32) -> Self { _mm512_set1_ps(value) }
     fn load(from: *const f32) -> Self { _mm512_loadu_ps(from) }
     fn store(self, to: *mut f32) { _mm512_storeu_ps(to, self) }
@@ -24,7 +25,8 @@ x86_vector! { __m512, f32,
     fn max_of_lanes(self) -> f32 { _mm512_reduce_max_ps(self) }
 }
 
-x86_vector! { __m512d, f64,
+register_vector! { __m512d, f64,
+    fn prefetch(address: *const f64) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     fn splat(value: f64) -> Self { _mm512_set1_pd(value) }
     fn load(from: *const f64) -> Self { _mm512_loadu_pd(from) }
     fn store(self, to: *mut f64) { _mm512_storeu_pd(to, self) }

@@ -8,6 +8,8 @@ mod avx512;
 mod combine;
 mod dots;
 mod leaf;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod pack;
 mod pages;
 mod portable;
@@ -50,12 +52,21 @@ pub(super) fn spaced<T>(len: usize) -> usize {
 }
 
 #[inline]
-pub(super) fn detect() -> CpuIsa {
+fn detect() -> CpuIsa {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
         return if is_x86_feature_detected!("avx512f") { CpuIsa::Avx512 } else { CpuIsa::Avx2 };
     }
-    CpuIsa::Portable
+    if cfg!(target_arch = "aarch64") { CpuIsa::Neon } else { CpuIsa::Portable }
+}
+
+/// The fastest instruction set that the processor has, up to `highest`.
+#[inline]
+pub(super) fn best_under(highest: CpuIsa) -> CpuIsa {
+    match highest.min(detect()) {
+        CpuIsa::Neon if cfg!(not(target_arch = "aarch64")) => CpuIsa::Portable,
+        isa => isa,
+    }
 }
 
 /// Whether the code around runs with AVX. Only [`with_isa`] can say so.
@@ -97,6 +108,8 @@ pub(super) fn kernels<T: Float>(isa: CpuIsa) -> &'static Kernels<T> {
         CpuIsa::Avx512 => [&avx512::F32, &avx512::F64],
         #[cfg(target_arch = "x86_64")]
         CpuIsa::Avx2 => [&avx2::F32, &avx2::F64],
+        #[cfg(target_arch = "aarch64")]
+        CpuIsa::Neon => [&neon::F32, &neon::F64],
         _ => [&portable::F32, &portable::F64],
     };
     tables.into_iter().find_map(<dyn Any>::downcast_ref).expect("a table for each float type")

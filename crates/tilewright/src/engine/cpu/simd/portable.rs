@@ -1,4 +1,4 @@
-//! Plain arrays of 16 bytes, which the compiler turns into SSE2 or NEON.
+//! Plain arrays of 16 bytes, which the compiler turns into whatever vectors there are.
 
 use std::array::from_fn;
 

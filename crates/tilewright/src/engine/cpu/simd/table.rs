@@ -43,6 +43,7 @@ macro_rules! kernel_table {
         const ROWS: usize = [$($rows),*].len();
         const VECTORS: usize = [$($vectors),*].len();
         const COLS: usize = VECTORS * V::LANES;
+        const _: () = assert!(VECTORS == 2 || VECTORS == 3, "`tile.rs` divides by one of these");
 
         const fn widths<const R: usize>() -> [TileKernels<T>; VECTORS] {
             [$([tiles::<R, $vectors, false>, tiles::<R, $vectors, true>]),*]

@@ -91,9 +91,9 @@ impl<V: Vector> Divisor<V> {
     }
 }
 
-/// Implements [`Vector`] for an x86 register type. Each method is given as an expression in its arguments.
-#[cfg(target_arch = "x86_64")]
-macro_rules! x86_vector {
+/// Implements [`Vector`] for a register type. Each method is given as an expression in its arguments.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! register_vector {
     ($register:ty, $scalar:ty, $(fn $name:ident($($argument:tt)*) $(-> $result:ty)? $body:block)*) => {
         #[allow(unsafe_op_in_unsafe_fn, reason = "each body is a few intrinsics, with the trait's own contract")]
         impl $crate::engine::cpu::simd::vector::Vector for $register {
@@ -101,13 +101,8 @@ macro_rules! x86_vector {
             const LANES: usize = size_of::<$register>() / size_of::<$scalar>();
 
             $(#[inline(always)] unsafe fn $name($($argument)*) $(-> $result)? $body)*
-
-            #[inline(always)]
-            unsafe fn prefetch(address: *const $scalar) {
-                _mm_prefetch::<_MM_HINT_T0>(address.cast())
-            }
         }
     };
 }
-#[cfg(target_arch = "x86_64")]
-pub(super) use x86_vector;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) use register_vector;

@@ -4,27 +4,6 @@
 
 constexpr int WARPGROUP = 4 * WARP;
 
-// Bounds every wait, so that a fault ends in an error on the host and not in a hung card. After one wait has timed
-// out, the rest return at once.
-class Watchdog {
-    volatile u32* alarm;
-    u32 patience = 1u << 24;  // tries, each of which sleeps in the hardware for a while
-
-  public:
-    explicit Watchdog(u32* alarm) : alarm(alarm) {}
-
-    template <class Ready>
-    void wait_until(Ready ready) {
-        for (u32 tries = 0; !ready(); ++tries) {
-            if (tries >= patience) {
-                *alarm = 1;
-                patience = 0;
-                return;
-            }
-        }
-    }
-};
-
 // An mbarrier in shared memory. A phase ends when all its arrivals, and all the bytes announced for it, are in.
 struct Barrier {
     u64 state;
@@ -37,7 +16,11 @@ struct Barrier {
 
     // Arrives at the copy that block `rank` of the cluster has.
     void arrive_in_block(u32 rank) {
-        asm volatile("{ .reg .u32 theirs; mapa.shared::cluster.u32 theirs, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(shared_address(this)), "r"(rank) : "memory");
+        asm volatile(
+            "{ .reg .u32 theirs; mapa.shared::cluster.u32 theirs, %0, %1; mbarrier.arrive.shared::cluster.b64 _, "
+            "[theirs]; }" ::"r"(shared_address(this)),
+            "r"(rank)
+            : "memory");
     }
 
     void arrive_expecting(int bytes) {
@@ -87,7 +70,11 @@ inline void copy_bulk(void* to, const void* from, int bytes, Barrier& barrier) {
 
 // The same into both blocks of a cluster of two, each of which counts the bytes on its own copy of `barrier`.
 inline void copy_bulk_to_pair(void* to, const void* from, int bytes, Barrier& barrier) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&barrier)), "h"((unsigned short)3) : "memory");
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], "
+        "%4;" ::"r"(shared_address(to)),
+        "l"(from), "r"(bytes), "r"(shared_address(&barrier)), "h"((unsigned short)3)
+        : "memory");
 }
 
 // Stages in shared memory that TMA fills and the tensor cores empty.
@@ -235,19 +222,20 @@ template <bool ARE_FLOATS>
 void wgmma_64x256x32(u32 (&sums)[128], u64 a, u64 b, bool accumulate) {
 #define FOUR(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3])
 #define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
-#define WGMMA(types, scales) \
-    asm volatile( \
-        "{ .reg .pred p; setp.ne.u32 p, %130, 0;" \
-        "wgmma.mma_async.sync.aligned.m64n256k32." types " {" \
-        "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
-        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31," \
-        "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47," \
-        "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63," \
-        "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79," \
-        "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95," \
-        "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111," \
-        "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127" \
-        "}, %128, %129, p" scales "; }" \
+#define WGMMA(types, scales)                                                                                     \
+    asm volatile(                                                                                                \
+        "{ .reg .pred p; setp.ne.u32 p, %130, 0;"                                                                \
+        "wgmma.mma_async.sync.aligned.m64n256k32." types                                                         \
+        " {"                                                                                                     \
+        "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"                                                 \
+        "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,"                                       \
+        "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"                                       \
+        "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63,"                                       \
+        "%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,"                                       \
+        "%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95,"                                       \
+        "%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111,"                           \
+        "%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"                        \
+        "}, %128, %129, p" scales "; }"                                                                          \
         : SIXTEEN(0), SIXTEEN(16), SIXTEEN(32), SIXTEEN(48), SIXTEEN(64), SIXTEEN(80), SIXTEEN(96), SIXTEEN(112) \
         : "l"(a), "l"(b), "r"(u32(accumulate)))
     if constexpr (ARE_FLOATS) {

@@ -9,9 +9,10 @@ mod window;
 pub(super) use gemm::Needed;
 
 use super::runtime::Gpu;
-use super::runtime::compile::{Source, Variant};
+use super::runtime::compile::{Architecture, Source, Variant};
 use crate::{CudaTier, Precision, cuda_source};
 
+static AMPERE: Source = cuda_source!("ampere.cuh");
 static DIVIDE: Source = cuda_source!("divide.cuh");
 static HOPPER: Source = cuda_source!("hopper.cuh");
 static SUMMARY: Source = cuda_source!("summary.cuh");
@@ -29,11 +30,24 @@ pub(crate) struct Cuda {
     pub shares_gpu: bool,
 }
 
-/// Every kernel variant that the library can ask for on a card whose best tier is `tier`.
-pub fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all =
-        [elementwise::variants(), gemm::variants(tier), panel::variants(tier), window::variants(), grid::variants()]
-            .concat();
+impl Cuda {
+    /// A tier below the card's own does without them, as the cards that it stands for must.
+    fn has_clusters(&self) -> bool {
+        let architecture = self.gpu.properties().architecture();
+        architecture.has_clusters() && self.tier == architecture.best_tier()
+    }
+}
+
+/// Every kernel variant that the library can ask for on a card of this architecture.
+pub fn variants(architecture: Architecture) -> Vec<Variant> {
+    let mut all = [
+        elementwise::variants(),
+        gemm::variants(architecture.best_tier()),
+        panel::variants(architecture.has_clusters()),
+        window::variants(),
+        grid::variants(),
+    ]
+    .concat();
     let mut seen = std::collections::HashSet::new();
     all.retain(|variant| seen.insert(variant.clone()));
     all

@@ -93,6 +93,31 @@ V shuffle(V value, int source) {
     return value;
 }
 
+// Under an `if`, the compiler would work each address out afresh, which takes ten instructions in place of two.
+template <class V>
+void load_if(bool is_inside, const V* entry, V& value) {
+    if constexpr (sizeof(V) == 4) {
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.f32 %0, [%1]; }"
+                     : "+f"(value)
+                     : "l"(entry), "r"(u32(is_inside)));
+    } else {
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.f64 %0, [%1]; }"
+                     : "+d"(value)
+                     : "l"(entry), "r"(u32(is_inside)));
+    }
+}
+
+template <class V>
+void store_if(bool is_inside, V* entry, V value) {
+    if constexpr (sizeof(V) == 4) {
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.f32 [%1], %0; }" ::"f"(value), "l"(entry),
+                     "r"(u32(is_inside)));
+    } else {
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.f64 [%1], %0; }" ::"d"(value), "l"(entry),
+                     "r"(u32(is_inside)));
+    }
+}
+
 // Starts a copy of one value to shared memory. Unless it `exists`, `from` is not read and the value is zero.
 template <class V>
 void fetch(V& to, const V* from, bool exists) {
@@ -111,6 +136,20 @@ inline void fetch_pack(void* to, const void* from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
 #else
     *static_cast<Pack<u32, 4>*>(to) = *static_cast<const Pack<u32, 4>*>(from);
+#endif
+}
+
+// Makes a group of the fetches that this thread has started since the last.
+inline void end_fetch_group() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int PENDING>
+void await_fetch_groups() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 #endif
 }
 
@@ -136,3 +175,24 @@ inline void overlap_with_neighbours() {
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
+
+// Bounds every wait, so that a fault ends in an error on the host and not in a hung card. After one wait has timed
+// out, the rest return at once.
+class Watchdog {
+    volatile u32* alarm;
+    u32 patience = 1u << 24;  // tries, each of which sleeps in the hardware for a while
+
+  public:
+    explicit Watchdog(u32* alarm) : alarm(alarm) {}
+
+    template <class Ready>
+    void wait_until(Ready ready) {
+        for (u32 tries = 0; !ready(); ++tries) {
+            if (tries >= patience) {
+                *alarm = 1;
+                patience = 0;
+                return;
+            }
+        }
+    }
+};

@@ -1,91 +1,23 @@
 //! One GPU: its properties, its context, and the stream and allocator that work on it is queued with.
 
 use std::cell::Cell;
-use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::compile::{Architecture, Compiler, precompiled_for};
+use super::compile::{Compiler, precompiled_for};
 use super::context::{Context, Current};
-use super::driver::{Driver, check, query};
+use super::driver::{Driver, query};
 use super::launch::KernelTable;
 use super::memory::Pool;
+use super::properties::{Properties, device_handle};
 use super::queue::{Finally, beside_captures};
 use super::stream::Stream;
 use super::sys;
 use crate::core::trace;
 use crate::core::view::Location;
-use crate::{CudaTier, Error, Result};
+use crate::{Error, Result};
 
 const OLDEST_CAPABILITY: (u32, u32) = (7, 5);
-
-/// What plans need to know about a card.
-#[derive(Clone, Debug)]
-pub struct Properties {
-    /// The product name.
-    pub name: String,
-    /// The compute capability, as `(major, minor)`.
-    pub capability: (u32, u32),
-    /// The number of streaming multiprocessors.
-    pub multiprocessors: usize,
-    /// The most shared memory that one block can have, in bytes.
-    pub shared_bytes: usize,
-    /// The size of device memory.
-    pub memory_bytes: usize,
-    /// How many times faster its f32 units are than its f64 ones.
-    pub f32_to_f64_ratio: usize,
-}
-
-impl Properties {
-    /// Needs no context, so it is quick.
-    pub(crate) fn of(ordinal: usize) -> Result<Self> {
-        let device = device_handle(ordinal)?;
-        let mut name = [0u8; 256];
-        // SAFETY: the name fits the buffer, whose last byte stays zero, and the other call writes one integer.
-        let memory_bytes = unsafe {
-            check("cuDeviceGetName", sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-            query("cuDeviceTotalMem", |out| sys::cuDeviceTotalMem_v2(out, device))?
-        };
-        Ok(Self {
-            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
-            capability: (
-                attribute(device, sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32,
-                attribute(device, sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
-            ),
-            multiprocessors: attribute(device, sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared_bytes: attribute(device, sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            memory_bytes,
-            f32_to_f64_ratio: attribute(device, sys::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
-        })
-    }
-
-    /// The fastest tier that the card can run.
-    pub fn best_tier(&self) -> CudaTier {
-        Architecture::of(self.capability).best_tier()
-    }
-
-    pub(crate) fn tier_under(&self, highest: Option<CudaTier>) -> CudaTier {
-        highest.map_or(self.best_tier(), |highest| highest.min(self.best_tier()))
-    }
-}
-
-fn device_handle(ordinal: usize) -> Result<sys::CUdevice> {
-    match Driver::get()?.gpu_count {
-        0 => Err(Error::CudaUnavailable(
-            "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES".into(),
-        )),
-        count if ordinal >= count => {
-            Err(Error::CudaUnavailable(format!("there is no cuda:{ordinal}; the last GPU is cuda:{}", count - 1)))
-        }
-        // SAFETY: the call writes one handle.
-        _ => unsafe { query("cuDeviceGet", |out| sys::cuDeviceGet(out, ordinal as i32)) },
-    }
-}
-
-pub(super) fn attribute(device: sys::CUdevice, attribute: u32) -> Result<usize> {
-    // SAFETY: the call writes one integer.
-    Ok(unsafe { query("cuDeviceGetAttribute", |out| sys::cuDeviceGetAttribute(out, attribute, device)) }? as usize)
-}
 
 /// A GPU that is ready for work. There is one for each card, and it lasts as long as the process.
 ///
@@ -143,7 +75,7 @@ impl Gpu {
                 "{name} has compute capability {major}.{minor}; 7.5 is the least"
             )));
         }
-        let architecture = Architecture::of(properties.capability);
+        let architecture = properties.architecture();
         if precompiled_for(architecture).is_none() {
             Compiler::get()?;
         }

@@ -208,7 +208,7 @@ impl Gpu {
             let dynamic = self.properties().shared_bytes as i32 - fixed;
             let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             check("cuFuncSetAttribute", sys::cuFuncSetAttribute(function, limit, dynamic))?;
-            if self.properties().best_tier() == CudaTier::Hopper {
+            if self.properties().architecture().has_clusters() {
                 let large_clusters = sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
                 check("cuFuncSetAttribute", sys::cuFuncSetAttribute(function, large_clusters, 1))?;
             }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Gpu;
 use super::driver::check;
-use super::gpu::attribute;
+use super::properties::attribute;
 use super::stream::Stream;
 use super::sys;
 use crate::core::trace::{Label, SpanKind, memory_span};

@@ -7,7 +7,7 @@ use super::Gpu;
 use super::allocator::{self, Allocation};
 use super::context::Context;
 use super::driver::{Driver, check, query};
-use super::gpu::attribute;
+use super::properties::attribute;
 use super::queue::{beside_captures, is_capturing};
 use super::sys;
 use crate::core::layout::Layout;

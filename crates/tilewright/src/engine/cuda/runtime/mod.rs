@@ -11,7 +11,9 @@ mod managed;
 mod memcpy;
 mod memory;
 mod pinned;
+mod properties;
 mod queue;
+mod rates;
 pub(crate) mod staging;
 mod stream;
 pub mod sys;
@@ -19,12 +21,14 @@ pub mod sys;
 pub use allocator::{Allocation, Allocator, with_allocator};
 pub(crate) use driver::{Driver, hardware_is_present};
 pub use driver::{check, query};
-pub use gpu::{Gpu, Properties};
+pub use gpu::Gpu;
 pub use launch::{Argument, Kernel, Launch};
 pub(crate) use memcpy::Memcpy;
 pub(crate) use memory::DeviceBuffer;
 pub(crate) use pinned::PinnedBuffer;
+pub use properties::Properties;
 pub(crate) use queue::check_not_capturing;
+pub(crate) use rates::Rates;
 
 pub(crate) const WARP: usize = 32;
 /// The size of the widest load.

@@ -96,12 +96,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const i64 fast = (i64(blockIdx.x % along) << brick.along) + (threadIdx.x & (1 << brick.along) - 1);
     const i64 slow = (i64(blockIdx.x / along % across) * ENTRIES << brick.across) +
                      (threadIdx.x >> brick.along & (1 << brick.across) - 1);
-    const i64 index = (i64(blockIdx.x / along / across) << brick.members) + (threadIdx.x >> (brick.along + brick.across));
+    const i64 index =
+        (i64(blockIdx.x / along / across) << brick.members) + (threadIdx.x >> (brick.along + brick.across));
     if (fast >= line || index >= len) return;
 
     const i64 row = runs_down ? fast : slow, col = runs_down ? slow : fast;
     const int gap = 1 << brick.across, down = runs_down ? 0 : gap, right = gap - down, FAR = THREADS * ENTRIES;
-    const int count = ceil_div(clamp_count(lines - slow, FAR), gap), first_depth = clamp_count(row - col + FAR, 2 * FAR) - FAR;
+    const int count = ceil_div(clamp_count(lines - slow, FAR), gap),
+              first_depth = clamp_count(row - col + FAR, 2 * FAR) - FAR;
     const int least_depth = above == Above::COPIED ? -2 * FAR : above == Above::UNIT;
     if (is_in_place && first_depth - (ENTRIES - 1) * right >= least_depth) return;
     const Matrix<const T> source = sources[index];
@@ -113,7 +115,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const int depth = first_depth + i * (down - right);  // below the diagonal
         const bool is_copied = depth >= least_depth;
         are_due[i] = i < count && !(is_copied && is_in_place);
-        values[i] = are_due[i] && (is_copied || above == Above::MIRRORED) ? *(is_copied ? from : mirror) : T(depth == 0);
+        values[i] =
+            are_due[i] && (is_copied || above == Above::MIRRORED) ? *(is_copied ? from : mirror) : T(depth == 0);
         from += down * source.row_stride + right * source.col_stride;
         mirror += right * source.row_stride + down * source.col_stride;
     }

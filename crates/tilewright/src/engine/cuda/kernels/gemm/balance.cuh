@@ -52,7 +52,8 @@ struct Samples {
         await_fetches();
         levels[side][step] = take_exponents(at[side][step]);
         if (step < WARP) {
-            const int level = take_exponents(others[side][step]), count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
+            const int level = take_exponents(others[side][step]),
+                      count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
             const int sum = __reduce_add_sync(ALL_LANES, max(level, 0));
             if (step == 0) usual[side] = count > 0 ? sum / count : ABSENT;
         }

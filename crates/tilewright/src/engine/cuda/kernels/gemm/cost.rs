@@ -1,12 +1,14 @@
-//! Predicts how many microseconds each method takes. The constants are fitted to an H100; on other cards only their
-//! proportions matter.
+//! Predicts how many microseconds each method takes. The constants are fitted to an H100, and scaled by the
+//! card's published rates.
 
 use super::Needed;
-use super::parts::{HALVES, PANEL, SINGLE_PASS_DEPTH};
+use super::parts::{DEPTH_UNIT, PANEL, SINGLE_PASS_DEPTH};
 use super::plan::Request;
 use super::residues::{self, Guard};
-use super::tiles::Tile;
+use super::tiles::{Tile, Units};
 use crate::core::primitive::Sizes;
+use crate::engine::cuda::runtime::Rates;
+use crate::{CudaTier, DType};
 
 const LAUNCH: f64 = 1.6;
 /// The second kernel of a split, and its workspace.
@@ -32,8 +34,19 @@ pub(super) struct Timing {
 }
 
 impl Request {
+    /// How many times longer than an H100's a multiprocessor takes for one kind of work.
+    fn slowness(&self, rate: fn(Rates) -> u32) -> f64 {
+        f64::from(rate(Rates::H100)) / f64::from(rate(self.rates))
+    }
+
+    /// The same for tensor cores, which are harder to keep busy without TMA.
+    fn tensor_slowness(&self, rate: fn(Rates) -> u32) -> f64 {
+        self.slowness(rate) * if self.tier == CudaTier::Hopper { 1.0 } else { 1.15 }
+    }
+
     fn moving(&self, values: f64) -> f64 {
-        values * self.dtype.size() as f64 / (BYTES_PER_MULTIPROCESSOR * self.multiprocessors as f64)
+        let bytes = values * self.dtype.size() as f64;
+        bytes * self.slowness(|rates| rates.memory) / (BYTES_PER_MULTIPROCESSOR * self.multiprocessors as f64)
     }
 
     /// About how many of the tiles that cover an m×n matrix are needed.
@@ -53,7 +66,12 @@ impl Request {
         let waves = (busiest / tile.resident as f64).ceil();
         let step = (waves * timing.lone_step + (busiest - waves) * timing.step)
             * if self.is_aligned { 1.0 } else { timing.unaligned };
-        let arithmetic = (steps * step + busiest * ends) / 1e3;
+        let slowness = self.slowness(match (tile.units, self.dtype) {
+            (Units::TensorF64(..), _) => |rates| rates.tensor_f64,
+            (Units::MultiplyAdd(_), DType::F64) => |rates| rates.f64,
+            (Units::MultiplyAdd(_), DType::F32 | DType::I32 | DType::I64) => |rates| rates.f32,
+        });
+        let arithmetic = (steps * step * slowness + busiest * ends) / 1e3;
         let (m, k, n) = (m as f64, k as f64, n as f64);
         let memory = self.moving(self.count as f64 * (m * k + k * n + m * n * if self.reads_c { 2.0 } else { 1.0 }));
         let reduce = if splits > 1 { REDUCE + 0.7 * self.moving((splits + 1) as f64 * m * n) } else { 0.0 };
@@ -68,14 +86,15 @@ impl Request {
         const STAGE: f64 = 0.8;
         const TILE_ENDS: f64 = 3.5;
         let [down, across, stages, count] =
-            [m.div_ceil(PANEL), n.div_ceil(PANEL), k.div_ceil(HALVES.stage_depth), self.count].map(|each| each as f64);
+            [m.div_ceil(PANEL), n.div_ceil(PANEL), k.div_ceil(DEPTH_UNIT), self.count].map(|each| each as f64);
         let tiles = self.needed.tiles(m.div_ceil(PANEL), n.div_ceil(PANEL)) as f64;
         let waves = (count * tiles / self.multiprocessors as f64).ceil();
-        let passes = if k <= SINGLE_PASS_DEPTH { 2.1 } else { 3.0 };
+        let passes = if self.has_clusters && k <= SINGLE_PASS_DEPTH { 2.1 } else { 3.0 };
         // The factors of a triangle are one matrix, which is split once.
         let values =
             count * if self.needed == Needed::All { down + across } else { down.max(across) } * (PANEL * k) as f64;
-        let multiplying = (waves * (stages * STAGE + TILE_ENDS)).max(self.moving(values));
+        let multiplying = (waves * (stages * STAGE * self.tensor_slowness(|rates| rates.tensor_f16) + TILE_ENDS))
+            .max(self.moving(values));
         (FIXED + self.moving(passes * values) + multiplying).max(8.0 * HOST_CALL)
     }
 
@@ -94,11 +113,16 @@ impl Request {
         let (down, across, moduli) =
             (m.div_ceil(residues::TILE), n.div_ceil(residues::TILE), residues::LEAST_MODULI as f64);
         let (tiles, pairs) = (self.needed.tiles(down, across) as f64, (self.multiprocessors / 2) as f64);
-        let task = k.div_ceil(residues::BRICK) as f64 * BRICK + TILE_ENDS;
+        let task =
+            k.div_ceil(residues::BRICK) as f64 * BRICK * self.tensor_slowness(|rates| rates.tensor_i8) + TILE_ENDS;
         let lines = if self.needed == Needed::All { down + across } else { down.max(across) };
         let (values, entries) = ((lines * residues::TILE * k) as f64, tiles * residues::TILE.pow(2) as f64);
-        let [measuring, taking] = [1.0, 1.0 + moduli / 8.0].map(|passes| 1.1 * self.moving(passes * values));
+        let in_f64 =
+            |instructions: f64| instructions / (500.0 * f64::from(self.rates.f64) * self.multiprocessors as f64);
+        let [measuring, taking] =
+            [1.0, 1.0 + moduli / 8.0].map(|passes| (1.1 * self.moving(passes * values)).max(in_f64(4.0 * values)));
         let rebuilding = 1.1 * self.moving(entries * (moduli / 8.0 + if self.reads_c { 2.0 } else { 1.0 }));
+        let rebuilding = rebuilding.max(in_f64(7.0 * entries));
         let time = FIXED + measuring + taking + (moduli * tiles / pairs).ceil() * task + rebuilding;
         let costs = [native / tiles, taking + rebuilding].map(|time| (time / (task / pairs)) as f32);
         (time, Guard { tile, costs })

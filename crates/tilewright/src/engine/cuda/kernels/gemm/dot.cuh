@@ -17,7 +17,8 @@ f64 warp_dot(const Matrix<const T>& a, i64 a_row, const Matrix<const T>& b, i64 
             left[i] = __ldg(&a(a_row, step)), right[i] = __ldg(&b(b_row, step));
         }
 #pragma unroll
-        for (int i = 0; i < UNROLL; ++i) sum = first + i * THREADS_EACH < a.cols ? fma(f64(left[i]), f64(right[i]), sum) : sum;
+        for (int i = 0; i < UNROLL; ++i)
+            sum = first + i * THREADS_EACH < a.cols ? fma(f64(left[i]), f64(right[i]), sum) : sum;
     }
     for (int distance = WARP / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
     return sum;

@@ -69,13 +69,16 @@ impl Needed {
     }
 }
 
-pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
-    let mut all =
-        if tier == CudaTier::Hopper { [parts::variants(), residues::variants().into()].concat() } else { Vec::new() };
-    for dtype in [DType::F32, DType::F64] {
-        all.push(sums::variant(dtype));
-        for tile in CudaTier::ALL.iter().filter(|&&lower| lower <= tier).flat_map(|&tier| tiles(tier, dtype)) {
-            all.extend(Access::all().map(|access| tile.variant(dtype, access)));
+pub(super) fn variants(best: CudaTier) -> Vec<Variant> {
+    let mut all = Vec::from([DType::F32, DType::F64].map(sums::variant));
+    for &tier in CudaTier::ALL.iter().filter(|&&tier| tier <= best) {
+        if tier > CudaTier::Portable {
+            all.extend(parts::variants(tier).into_iter().chain(residues::variants(tier)));
+        }
+        for dtype in [DType::F32, DType::F64] {
+            all.extend(
+                tiles(tier, dtype, true).flat_map(|tile| Access::all().map(move |access| tile.variant(dtype, access))),
+            );
         }
     }
     all
@@ -83,6 +86,7 @@ pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
 
 impl Cuda {
     fn dense_request(&self, sizes: Sizes, count: usize, dtype: DType) -> Request {
+        let card = self.gpu.properties();
         Request {
             sizes,
             count,
@@ -93,7 +97,9 @@ impl Cuda {
             is_aligned: true,
             tier: self.tier,
             may_split: self.precision == Precision::Auto,
-            multiprocessors: self.gpu.properties().multiprocessors,
+            multiprocessors: card.multiprocessors,
+            rates: card.rates.under(self.tier, card.best_tier()),
+            has_clusters: self.has_clusters(),
             workspace_limit: self.workspace_limit,
             residues_limit: self.residues_limit,
         }

@@ -6,7 +6,7 @@ use super::residues::Guard;
 use super::tiles::{Tile, tiles};
 use super::{Needed, parts, residues};
 use crate::core::primitive::Sizes;
-use crate::engine::cuda::runtime::PACK_BYTES;
+use crate::engine::cuda::runtime::{PACK_BYTES, Rates};
 use crate::{CudaTier, DType};
 
 /// The kernels count steps of k, and tiles, in 32 bits.
@@ -21,8 +21,8 @@ const MOST_PARTS_DEPTH: usize = 1 << 23;
 const MICROSECONDS_FOR_SURVEY: f64 = 300.0;
 /// Down to this depth, cutting k is the cheapest way to make slabs, since nothing is then prepared twice.
 const DEEP: usize = 4096;
-/// Below this, a residue's product is over before its pipeline has filled.
-const LEAST_RESIDUES_DEPTH: usize = 512;
+/// The residues' own error is up to about 14 u, and rarely more, which the bound must cover likewise.
+const LEAST_RESIDUES_DEPTH: usize = 128;
 /// Residues are chosen only if they gain this much on data that suits them, since other data costs more.
 const LEAST_RESIDUES_GAIN: f64 = 1.08;
 /// Slabs are cut at multiples of this, which keeps their tiles whole.
@@ -44,6 +44,8 @@ pub(super) struct Request {
     pub tier: CudaTier,
     pub may_split: bool,
     pub multiprocessors: usize,
+    pub rates: Rates,
+    pub has_clusters: bool,
     pub workspace_limit: usize,
     /// The same for residues, which need far more.
     pub residues_limit: usize,
@@ -172,7 +174,7 @@ impl Request {
     /// With a time that is raised by the least gain.
     fn best_residues(&self) -> Option<(f64, Plan)> {
         let is_allowed =
-            self.may_split && self.tier == CudaTier::Hopper && self.dtype == DType::F64 && !self.copies_factors;
+            self.may_split && self.tier > CudaTier::Portable && self.dtype == DType::F64 && !self.copies_factors;
         let fits =
             |slab: Sizes| slab.1 <= residues::MOST_DEPTH && residues::workspace_bytes(slab) <= self.residues_limit;
         let slab = self.slab(fits, residues::MOST_DEPTH);
@@ -203,7 +205,7 @@ impl Request {
 
     fn allows_parts(&self, (_, k, _): Sizes) -> bool {
         let is_in_range = (LEAST_PARTS_DEPTH..=MOST_PARTS_DEPTH).contains(&k);
-        self.may_split && self.tier == CudaTier::Hopper && self.dtype == DType::F32 && is_in_range
+        self.may_split && self.tier > CudaTier::Portable && self.dtype == DType::F32 && is_in_range
     }
 
     fn copy_bytes(&self, (m, k, n): Sizes) -> usize {
@@ -230,7 +232,10 @@ impl Request {
     }
 
     fn best_unsplit(&self, sizes: Sizes) -> (f64, Tile) {
-        fastest(tiles(self.tier, self.dtype).map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
+        fastest(
+            tiles(self.tier, self.dtype, self.rates.has_fast_f64())
+                .map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)),
+        )
     }
 
     fn best_tiled(&self, sizes: Sizes, workspace: usize) -> (f64, Tiling) {
@@ -238,22 +243,25 @@ impl Request {
         let (time, tile) = self.best_unsplit(sizes);
         let unsplit = (time, Tiling { tile, whole_rows: m, split_depth: k });
         let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
-        let split = tiles(self.tier, self.dtype).filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
-            let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
-            let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
-            let whole_rows = (waves * wave / across * tile.block.0).min(m);
-            let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
-            let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
-            let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
-            // Enough splits to give every multiprocessor one block, or two, and so on.
-            let counts =
-                (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
-            let counts = counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
-            counts.filter(|&splits| splits > 1).map(move |splits| {
-                let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
-                (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
-            })
-        });
+        let split = tiles(self.tier, self.dtype, self.rates.has_fast_f64())
+            .filter(|_| k >= 2 * LEAST_SPLIT_DEPTH)
+            .flat_map(|&tile| {
+                let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
+                let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
+                let whole_rows = (waves * wave / across * tile.block.0).min(m);
+                let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
+                let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
+                let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
+                // Enough splits to give every multiprocessor one block, or two, and so on.
+                let counts =
+                    (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
+                let counts =
+                    counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
+                counts.filter(|&splits| splits > 1).map(move |splits| {
+                    let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
+                    (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
+                })
+            });
         fastest([unsplit].into_iter().chain(split))
     }
 }
@@ -294,10 +302,12 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
+    use super::super::tiles::Access;
     use super::*;
+    use crate::engine::cuda::runtime::Properties;
 
-    fn h100(sizes: Sizes, dtype: DType) -> Request {
-        let (tier, workspace_limit) = (CudaTier::Hopper, 2 << 30);
+    fn on(card: &str, sizes: Sizes, dtype: DType) -> Request {
+        let card = Properties::known(card);
         Request {
             sizes,
             count: 1,
@@ -306,12 +316,51 @@ mod tests {
             reads_c: false,
             copies_factors: false,
             is_aligned: true,
-            tier,
+            tier: card.best_tier(),
             may_split: true,
-            multiprocessors: 132,
-            workspace_limit,
-            residues_limit: 14 << 30,
+            multiprocessors: card.multiprocessors,
+            rates: card.rates,
+            has_clusters: card.architecture().has_clusters(),
+            workspace_limit: 2 << 30,
+            residues_limit: card.memory_bytes / 6,
         }
+    }
+
+    fn h100(sizes: Sizes, dtype: DType) -> Request {
+        on("H100", sizes, dtype)
+    }
+
+    #[test]
+    fn each_card_gets_the_methods_that_its_rates_favour() {
+        let [plain, tensor, halves, residues] = ["multiply-add", "f64 tensor", "halves", "residues"];
+        for (card, wanted) in [
+            ("T4", [plain, plain, plain, plain]),
+            ("A100", [halves, tensor, tensor, residues]),
+            ("L4", [halves, plain, residues, residues]),
+            ("RTX 4090", [plain, plain, residues, residues]),
+            ("H20", [halves, tensor, residues, residues]),
+            ("B200", [halves, tensor, tensor, residues]),
+            ("RTX 5090", [plain, plain, residues, residues]),
+        ] {
+            let sizes = [(8192, DType::F32), (64, DType::F64), (512, DType::F64), (8192, DType::F64)];
+            for ((n, dtype), method) in sizes.into_iter().zip(wanted) {
+                let plan = Plan::choose(&on(card, (n, n, n), dtype));
+                assert!(plan.to_string().contains(method), "{card}, {dtype}, {n}: {plan}");
+            }
+        }
+    }
+
+    #[test]
+    fn tiles_fit_the_shared_memory_of_every_card_in_their_tier() {
+        for (tier, most) in [(CudaTier::Portable, 64 << 10), (CudaTier::Ampere, 99 << 10)] {
+            for dtype in [DType::F32, DType::F64] {
+                assert!(
+                    tiles(tier, dtype, true)
+                        .all(|tile| Access::all().all(|access| tile.shared_bytes(dtype, access) <= most))
+                );
+            }
+        }
+        assert!(parts::formats(CudaTier::Ampere).iter().all(|format| format.pipeline_bytes() <= 99 << 10));
     }
 
     fn uses_halves(request: Request) -> bool {
@@ -319,7 +368,7 @@ mod tests {
     }
 
     #[test]
-    fn halves_are_for_large_f32_products_on_hopper_with_leave_to_use_them() {
+    fn halves_are_for_large_f32_products_with_leave_to_use_them() {
         for sizes in
             [(2048, 2048, 2048), (2000, 500, 2000), (4097, 4097, 4097), (16384, 256, 16384), (40_000, 40_000, 40_000)]
         {
@@ -329,7 +378,7 @@ mod tests {
             assert!(!uses_halves(Request { tier: CudaTier::Portable, ..request }));
             assert!(!uses_halves(Request { dtype: DType::F64, ..request }));
         }
-        for sizes in [(256, 256, 256), (8192, 100, 8192), (1 << 20, 1024, 8), (128, 1 << 20, 128)] {
+        for sizes in [(256, 256, 256), (8192, 100, 8192), (1 << 20, 1024, 8)] {
             assert!(!uses_halves(h100(sizes, DType::F32)), "{sizes:?}");
         }
     }

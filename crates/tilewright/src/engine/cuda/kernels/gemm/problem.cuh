@@ -77,7 +77,8 @@ struct Share {
 
     bool is_needed(const Problem& problem) const {
         const Needed needed = problem.needed;
-        const i64 square = corner.row / FLAGGED_SIDE * ceil_div(problem.c.cols, i64(FLAGGED_SIDE)) + corner.col / FLAGGED_SIDE;
+        const i64 square =
+            corner.row / FLAGGED_SIDE * ceil_div(problem.c.cols, i64(FLAGGED_SIDE)) + corner.col / FLAGGED_SIDE;
         if (IS_F64 && problem.only != nullptr && !problem.only[square]) return false;
         return needed == Needed::ALL ||
                (needed == Needed::LOWER ? corner.col < corner.row + ROWS : corner.row < corner.col + COLS);

@@ -1,4 +1,4 @@
-// The f64 product on Hopper's tensor cores, whose arithmetic is IEEE double precision. Asynchronous copies keep
+// The f64 product on tensor cores, whose arithmetic is IEEE double precision. Asynchronous copies keep
 // STAGES - 1 slices of A and B on their way to shared memory while another is multiplied.
 #include "update.cuh"
 
@@ -20,16 +20,17 @@ inline void copy_async(u32 to, const f64* from, int bytes) {
     }
 }
 
-inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-template <int PENDING>
-void wait_for_copies() {
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-}
-
 // A 16 × MMA_DEPTH by MMA_DEPTH × 8 product, added to the sums in rows lane / 4 (`upper`) and lane / 4 + 8 (`lower`).
 inline void mma(Pair& upper, Pair& lower, const f64 (&a)[MMA_DEPTH / 2], const f64 (&b)[MMA_DEPTH / 4]) {
-#if MMA_DEPTH == 4
+#if !HAS_TALL_MMA
+    static_assert(MMA_DEPTH == 4, "before Hopper, the only instruction is 8 × 4 by 4 × 8");
+    const auto half = [&](Pair& sums, f64 left) {
+        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+                     : "+d"(sums.at[0]), "+d"(sums.at[1])
+                     : "d"(left), "d"(b[0]));
+    };
+    half(upper, a[0]), half(lower, a[1]);
+#elif MMA_DEPTH == 4
     asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
                  : "+d"(upper.at[0]), "+d"(upper.at[1]), "+d"(lower.at[0]), "+d"(lower.at[1])
                  : "d"(a[0]), "d"(a[1]), "d"(b[0]));
@@ -137,9 +138,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     for (int stage = 0; stage < STAGES - 1; ++stage, uncopied -= TILE_DEPTH) {
         a.start<1>(stages[stage].a, uncopied, 0);
         b.start<1>(stages[stage].b, uncopied, 0);
-        commit_copies();
+        end_fetch_group();
     }
-    wait_for_copies<STAGES - 2>();
+    await_fetch_groups<STAGES - 2>();
     __syncthreads();
     share.prefetch_c(problem.beta);
 
@@ -152,8 +153,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
         for (int step = 0; step < STEPS; ++step) {
             // The barrier comes before the slice's last products, so that they cover the first reads of the next.
             if (step == STEPS - 1) {
-                commit_copies();
-                wait_for_copies<STAGES - 2>();
+                end_fetch_group();
+                await_fetch_groups<STAGES - 2>();
                 __syncthreads();
                 writing = reading;
                 reading = reading + 1 == STAGES ? 0 : reading + 1;
@@ -166,7 +167,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
             fragments[step % 2].multiply_into(sums);
         }
     }
-    wait_for_copies<0>();
+    await_fetch_groups<0>();
 
     const auto claim_strips = [&] {
         using WarpStrip = Strip<8, WARP_COLS, 1, 2>;

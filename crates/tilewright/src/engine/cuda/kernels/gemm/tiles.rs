@@ -15,8 +15,8 @@ static TENSOR_F64: Source = cuda_source!("tensor_f64.cu", PROBLEM, UPDATE);
 pub(super) enum Units {
     /// `registers.cu`, with this many teams of warps that share out each slice.
     MultiplyAdd(usize),
-    /// `tensor_f64.cu`, with this many slices in shared memory and steps of k in one instruction.
-    TensorF64(usize, usize),
+    /// `tensor_f64.cu`, with this many slices in shared memory, and one instruction's rows and steps of k.
+    TensorF64(usize, (usize, usize)),
 }
 
 /// One configuration of a product kernel.
@@ -61,23 +61,30 @@ const F64: &[Tile] = &[
     tile(Units::MultiplyAdd(1), [64, 64, 32, 32, 8, 3], [42.6, 59.2, 230.0, 240.0, 1.11]),
     tile(Units::MultiplyAdd(1), [32, 32, 16, 16, 8, 4], [11.6, 43.9, 10.0, 60.0, 1.08]),
 ];
+// Shallow slices keep them within 99 KB. The timings are for a card whose tensor cores run at Hopper's full rate.
+const AMPERE_F64: &[Tile] = &[
+    tile(Units::TensorF64(4, (8, 4)), [128, 128, 64, 32, 8, 1], [72.0, 72.0, 4400.0, 4000.0, 1.06]),
+    tile(Units::TensorF64(4, (8, 4)), [64, 64, 32, 32, 8, 3], [18.5, 21.2, 740.0, 880.0, 1.15]),
+    tile(Units::TensorF64(4, (8, 4)), [32, 32, 16, 16, 16, 4], [6.0, 8.0, 230.0, 450.0, 1.2]),
+];
 const HOPPER_F64: &[Tile] = &[
-    tile(Units::TensorF64(4, 4), [128, 128, 64, 32, 16, 1], [71.1, 71.1, 4400.0, 4000.0, 1.06]),
-    tile(Units::TensorF64(3, 4), [128, 64, 64, 32, 16, 2], [33.9, 37.5, 1790.0, 1780.0, 1.09]),
-    tile(Units::TensorF64(3, 8), [64, 64, 32, 32, 16, 3], [17.6, 21.2, 740.0, 880.0, 1.20]),
-    tile(Units::TensorF64(4, 4), [64, 32, 32, 16, 16, 3], [10.8, 14.1, 410.0, 740.0, 1.29]),
-    tile(Units::TensorF64(4, 4), [32, 32, 16, 16, 16, 5], [7.4, 10.1, 230.0, 450.0, 1.26]),
-    tile(Units::TensorF64(4, 4), [64, 16, 16, 16, 16, 4], [9.7, 11.4, 230.0, 410.0, 1.27]),
-    tile(Units::TensorF64(4, 4), [16, 16, 16, 16, 16, 10], [3.3, 10.7, 60.0, 210.0, 1.20]),
+    tile(Units::TensorF64(4, (16, 4)), [128, 128, 64, 32, 16, 1], [71.1, 71.1, 4400.0, 4000.0, 1.06]),
+    tile(Units::TensorF64(3, (16, 4)), [128, 64, 64, 32, 16, 2], [33.9, 37.5, 1790.0, 1780.0, 1.09]),
+    tile(Units::TensorF64(3, (16, 8)), [64, 64, 32, 32, 16, 3], [17.6, 21.2, 740.0, 880.0, 1.20]),
+    tile(Units::TensorF64(4, (16, 4)), [64, 32, 32, 16, 16, 3], [10.8, 14.1, 410.0, 740.0, 1.29]),
+    tile(Units::TensorF64(4, (16, 4)), [32, 32, 16, 16, 16, 5], [7.4, 10.1, 230.0, 450.0, 1.26]),
+    tile(Units::TensorF64(4, (16, 4)), [64, 16, 16, 16, 16, 4], [9.7, 11.4, 230.0, 410.0, 1.27]),
+    tile(Units::TensorF64(4, (16, 4)), [16, 16, 16, 16, 16, 10], [3.3, 10.7, 60.0, 210.0, 1.20]),
 ];
 
 /// The configurations that a plan chooses from.
-pub(super) fn tiles(tier: CudaTier, dtype: DType) -> impl Iterator<Item = &'static Tile> {
+pub(super) fn tiles(tier: CudaTier, dtype: DType, has_fast_f64: bool) -> impl Iterator<Item = &'static Tile> {
     let (first, rest) = match (tier, dtype) {
         (CudaTier::Hopper, DType::F64) => (HOPPER_F64, &[][..]),
-        (CudaTier::Portable, DType::F64) => (F64, &[][..]),
+        (CudaTier::Ampere, DType::F64) if has_fast_f64 => (AMPERE_F64, &[][..]),
+        (CudaTier::Portable | CudaTier::Ampere, DType::F64) => (F64, &[][..]),
         (CudaTier::Hopper, DType::F32) => (HOPPER_LARGE_F32, F32),
-        (CudaTier::Portable, DType::F32) => (LARGE_F32, F32),
+        (CudaTier::Portable | CudaTier::Ampere, DType::F32) => (LARGE_F32, F32),
         (_, DType::I32 | DType::I64) => unreachable!("products are of floats"),
     };
     first.iter().chain(rest)
@@ -132,8 +139,9 @@ impl Tile {
     pub(super) fn variant(&self, dtype: DType, access: Access) -> Variant {
         let variant = match self.units {
             Units::MultiplyAdd(teams) => Variant::new(&REGISTERS, dtype).number("TEAMS", teams),
-            Units::TensorF64(stages, mma_depth) => Variant::new(&TENSOR_F64, dtype)
+            Units::TensorF64(stages, (mma_rows, mma_depth)) => Variant::new(&TENSOR_F64, dtype)
                 .number("STAGES", stages)
+                .number("HAS_TALL_MMA", mma_rows > 8)
                 .number("MMA_DEPTH", mma_depth)
                 .number("COPY_WIDTH", if access.aligned { 2usize } else { 1 }),
         };

@@ -9,31 +9,6 @@ struct Strip {
     alignas(16) T at[HEIGHT][WIDTH + 4 * N];
 };
 
-// Under an `if`, the compiler would work each address out afresh, which takes ten instructions in place of two.
-template <class V>
-void load_if(bool is_inside, const V* entry, V& value) {
-    if constexpr (sizeof(V) == 4) {
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.f32 %0, [%1]; }"
-                     : "+f"(value)
-                     : "l"(entry), "r"(u32(is_inside)));
-    } else {
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.f64 %0, [%1]; }"
-                     : "+d"(value)
-                     : "l"(entry), "r"(u32(is_inside)));
-    }
-}
-
-template <class V>
-void store_if(bool is_inside, V* entry, V value) {
-    if constexpr (sizeof(V) == 4) {
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.f32 [%1], %0; }" ::"f"(value), "l"(entry),
-                     "r"(u32(is_inside)));
-    } else {
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.f64 [%1], %0; }" ::"d"(value), "l"(entry),
-                     "r"(u32(is_inside)));
-    }
-}
-
 // load(i, j, pack) and store(i, j, pack) reach the entries of sums[i][j]. Old values are read BATCH rows at a time,
 // since the compiler will not move a load above a store.
 template <int BATCH, int DOWN, int ACROSS, int N, class Load, class Store>

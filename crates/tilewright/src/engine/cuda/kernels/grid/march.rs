@@ -54,7 +54,7 @@ struct Grid<T> {
 #[repr(C)]
 struct March<T> {
     grids: [Grid<T>; 3],
-    planes: [usize; 3],
+    planes: [u32; 3],
     lens: [u32; 2],
     tiles: [u32; 2],
     segment: u32,
@@ -83,10 +83,9 @@ impl Marcher {
         // A fixed border is one cell thick on every side here.
         let suits = |&len: &usize| len == 3 || (len < 3 && stencil.boundary != Boundary::Fixed);
         let mut grids = [Some(job.input), job.add, Some(job.output.view())].into_iter().flatten();
-        let is_allowed = job.steps > 1
-            && stencil.lens[usize::from(!is_solid)..].iter().all(suits)
+        let is_allowed = stencil.lens[usize::from(!is_solid)..].iter().all(suits)
             && lens.iter().product::<usize>() >= LEAST_CELLS
-            && lens[1].max(lens[2]) < 1 << 30
+            && lens.iter().all(|&len| len < 1 << 30)
             && grids.all(|grid| grid.at(0).strides().1 == 1);
         let taps = is_allowed.then(|| numbered(stencil, is_solid).1)?;
         let marcher = marchers(T::DTYPE, is_solid).into_iter().find(|it| taps | it.optional == it.taps)?;
@@ -100,10 +99,16 @@ impl Marcher {
         usize::from(!self.is_solid)
     }
 
+    /// Whether a step is so little work that more levels gain more than wider tiles.
+    fn is_light(self) -> bool {
+        self.taps == STARS[0] && self.dtype == DType::F32
+    }
+
     /// As many as there are registers for, or as pay for their overlap.
     pub fn levels(self) -> usize {
         match (self.is_solid, self.taps == BOXES[1]) {
-            (false, _) => 12,
+            (false, _) if self.is_light() => 10,
+            (false, _) => 7,
             (true, false) => 4,
             (true, true) => 2,
         }
@@ -112,7 +117,7 @@ impl Marcher {
     /// The warps in a block, the rows of each, and the columns of a lane.
     fn shape(self) -> [usize; 3] {
         let pack = PACK_BYTES / self.dtype.size();
-        if self.is_solid { [8, 4, pack] } else { [1, 1, 2 * pack] }
+        if self.is_solid { [8, 4, pack] } else { [1, 1, if self.is_light() { 2 } else { 3 } * pack] }
     }
 
     fn tile(self) -> [usize; 2] {
@@ -199,13 +204,15 @@ impl Marcher {
             (size, Boundary::Wrap) => lens[axis].div_ceil(size - 2 * pass.steps),
             (size, _) => (lens[axis] - size).div_ceil(size - 2 * pass.steps) + 1,
         });
-        // Each segment repeats some planes, and the last wave of blocks may be part empty. Tiles at the edges are slower,
-        // which counts as half a wave more.
+        // Each segment repeats some planes, and the last wave of blocks may be part empty. Tiles at the edges are slower:
+        // if they are few, each keeps one more block from its place.
         let (columns, slots) =
             (members * tiles[0] * tiles[1], gpu.properties().multiprocessors * (8 / self.shape()[0]).max(1));
-        let time = |&segments: &usize| {
-            (2 * (columns * segments).div_ceil(slots) + 1) * (planes.len().div_ceil(segments) + 2 * pass.steps + 2)
-        };
+        let inner = members * tiles[0].saturating_sub(2 * usize::from(self.is_solid)) * tiles[1].saturating_sub(2);
+        let slower = if pass.stencil.boundary == Boundary::Wrap { 0 } else { (columns - inner).min(inner / 8) };
+        let waves = |segments: usize| ((columns + slower) * segments + slots / 32).div_ceil(slots);
+        let time =
+            |&segments: &usize| (2 * waves(segments) + 1) * (planes.len().div_ceil(segments) + 2 * pass.steps + 2);
         let segment =
             planes.len().div_ceil((1..=planes.len().min(4 * slots)).min_by_key(time).expect("there are planes"));
         let segments = planes.len().div_ceil(segment);
@@ -215,7 +222,7 @@ impl Marcher {
                 pass.add.map_or(Grid { origin: std::ptr::null(), strides: [0; 3] }, grid),
                 grid(pass.output.view()),
             ],
-            planes: [pass.input.lens()[self.axis()], planes.start, planes.end],
+            planes: [pass.input.lens()[self.axis()], planes.start, planes.end].map(|plane| plane as u32),
             lens: lens.map(|len| len as u32),
             tiles: tiles.map(|count| count as u32),
             segment: segment as u32,

@@ -73,15 +73,29 @@ impl<T: Float> Part<T> {
         if part.shared_bytes() > MOST_SHARED_BYTES {
             return None;
         }
-        for tap in taps {
+        let offset_of = |tap: &Tap<T>| {
             let [plane, row, col] = from_fn(|axis| tap.place[axis] - corner[axis]);
-            let offset = (plane * loaded[1] + row) * loaded[2] + col;
-            if part.runs.last().is_none_or(|run| offset >= run.offset as usize * pack + RUN_TAPS) {
-                part.runs.push(Run { offset: (offset / pack) as u32, taps: 0, weights: [T::zero(); RUN_TAPS] });
+            (plane * loaded[1] + row) * loaded[2] + col
+        };
+        // A thread's packs lie one below the other if the tile has enough rows.
+        let (mut left, may_go_down) = (taps, tile[1] * pack * THREADS >= TILE_CELLS);
+        while let Some(first) = left.first() {
+            let (start, mut weights, mut bits) = (offset_of(first) / pack * pack, [T::zero(); RUN_TAPS], 0);
+            let below =
+                left.iter().zip(0..RUN_TAPS).take_while(|&(tap, row)| offset_of(tap) == start + row * loaded[2]);
+            let goes_down = may_go_down && below.count() == RUN_TAPS;
+            let count =
+                if goes_down { RUN_TAPS } else { left.partition_point(|tap| offset_of(tap) < start + RUN_TAPS) };
+            for (index, tap) in left[..count].iter().enumerate() {
+                let place = if goes_down { index } else { offset_of(tap) - start };
+                (weights[place], bits) = (tap.weight, bits | 1 << place);
             }
-            let run = part.runs.last_mut().expect("one was pushed");
-            let place = offset - run.offset as usize * pack;
-            (run.weights[place], run.taps) = (tap.weight, run.taps | 1 << place);
+            part.runs.push(Run {
+                offset: (start / pack) as u32,
+                taps: if goes_down { 1 << RUN_TAPS } else { bits },
+                weights,
+            });
+            left = &left[count..];
         }
         (part.runs.len() <= MOST_RUNS).then_some(part)
     }

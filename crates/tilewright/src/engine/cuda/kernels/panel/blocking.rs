@@ -4,7 +4,7 @@ use super::plan::{MOST_BLOCKS, block_width};
 use super::{WARP, cholesky, householder};
 use crate::core::primitive::{Blocking, Widths};
 use crate::engine::cuda::kernels::Cuda;
-use crate::{CudaTier, DType, Pivoting};
+use crate::{DType, Pivoting};
 
 impl Cuda {
     /// The width of LU's next block step, where `side` is the order of what is left.
@@ -32,7 +32,7 @@ impl Cuda {
         };
         let deep = if side > 24_576 { 8192 } else { 4096 };
         let cholesky = if side > 12_288 && self.gains_from_depth(dtype, side - deep, deep) { deep } else { cholesky };
-        let team = if self.tier == CudaTier::Hopper { MOST_BLOCKS / 2 } else { 1 };
+        let team = if self.has_clusters() { MOST_BLOCKS / 2 } else { 1 };
         Blocking {
             cholesky: Widths { block: cholesky, leaf: cholesky::LARGEST_ORDER },
             qr: Widths { block: qr, leaf: WARP },

@@ -3,6 +3,8 @@
 #include "pivot.cuh"
 #if CLUSTERED
 #include "hopper.cuh"
+#elif COOPERATIVE
+#include "meet.cuh"
 #endif
 
 constexpr int PER_PACK = 16 / sizeof(T), PACKS = LEAF / PER_PACK;
@@ -52,20 +54,20 @@ class Exchange {
     struct Shared {
         Message inboxes[ROUNDS][MOST_BLOCKS];
         Barrier arrived[ROUNDS];
+        Row boards[2][LEAF];
     };
 
     const u32 rank = rank_in_cluster(), blocks;
 
-    Exchange(Shared& shared, u32 blocks, u32* alarm) : blocks(blocks), shared(shared), watchdog(alarm) {
+    Exchange(Shared& shared, u32 blocks, void*, u32* alarm) : blocks(blocks), shared(shared), watchdog(alarm) {
         if (threadIdx.x < ROUNDS) shared.arrived[threadIdx.x].initialise(1);
     }
 
     static void sync() { sync_cluster(); }
 
-    template <class V>
-    static V* in(V* mine, u32 rank) {
-        return in_block(mine, rank);
-    }
+    // Where a block leaves the rows that it holds, for all to read after the next `sync`.
+    Row* board() { return shared.boards[boards++ % 2]; }
+    static T read(T& value, u32 rank) { return *in_block(&value, rank); }
 
     // Each thread brings pack threadIdx.x % PACKS of the row, of which only `len` values matter.
     void send(u32 round, Header header, Values values, int len) {
@@ -90,6 +92,100 @@ class Exchange {
   private:
     Shared& shared;
     Watchdog watchdog;
+    u32 boards = 0;
+};
+
+#elif COOPERATIVE
+
+// Without clusters, messages go through L2. Each word travels with its round's number, so that no fence is needed.
+class Exchange {
+    using Tagged = Pack<u64, 2>;
+    static constexpr int PIECES = sizeof(Message) / sizeof(uint2);
+
+    // One for each matrix. It starts as zeros. A block is at most one round ahead of another.
+    struct Post {
+        Tagged messages[2][MOST_BLOCKS * PIECES];
+        Row boards[2][LEAF];
+        u32 arrivals;
+    };
+    static_assert(sizeof(Post) <= POST_BYTES, "the host makes this much room");
+
+    template <class V>
+    void post_16_bytes(u32 round, int place, V value) {
+        u32 words[4];
+        memcpy(words, &value, sizeof(words));
+        const u64 tag = u64(round + 1) << 32;
+#pragma unroll
+        for (int i = 0; i < 2; ++i) {
+            const Tagged* const to = &post.messages[round % 2][rank * PIECES + 2 * place + i];
+            asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(tag | words[2 * i]),
+                         "l"(tag | words[2 * i + 1]));
+        }
+    }
+
+  public:
+    struct Shared {
+        Message inboxes[2][MOST_BLOCKS];
+    };
+
+    const u32 rank, blocks;
+
+    Exchange(Shared& shared, u32 blocks, void* posts, u32* alarm)
+        : rank(blockIdx.x % blocks),
+          blocks(blocks),
+          shared(shared),
+          alarm(alarm),
+          watchdog(alarm),
+          post(*reinterpret_cast<Post*>(static_cast<char*>(posts) + blockIdx.x / blocks * POST_BYTES)) {}
+
+    // Only once for each board.
+    void sync() {
+        __syncthreads();
+        if (threadIdx.x < WARP && !meet(&post.arrivals, boards * blocks)) *alarm = 1;
+        __syncthreads();
+    }
+
+    Row* board() { return post.boards[boards++ % 2]; }
+    static T read(T& value, u32) { return __ldcg(&value); }
+
+    void send(u32 round, Header header, Values values, int) {
+        if (threadIdx.x < PACKS) post_16_bytes(round, 1 + threadIdx.x, values);
+        if (threadIdx.x == WARP) post_16_bytes(round, 0, header);
+    }
+
+    const Message& receive(u32 round) {
+        constexpr int EACH = ceil_div(MOST_BLOCKS * PIECES, LEAST_THREADS);
+        Message* const inboxes = shared.inboxes[round % 2];
+        watchdog.wait_until([&] {
+            Tagged pieces[EACH];
+            bool is_whole = true;
+#pragma unroll
+            for (int i = 0; i < EACH; ++i) {
+                const Tagged* const from =
+                    &post.messages[round % 2][min(i * blockDim.x + threadIdx.x, blocks * PIECES - 1)];
+                asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                             : "=l"(pieces[i].at[0]), "=l"(pieces[i].at[1])
+                             : "l"(from));
+            }
+#pragma unroll
+            for (int i = 0; i < EACH; ++i) {
+                const u32 place = i * blockDim.x + threadIdx.x;
+                is_whole &= pieces[i].at[0] >> 32 == round + 1 & pieces[i].at[1] >> 32 == round + 1;
+                if (place < blocks * PIECES)
+                    reinterpret_cast<uint2*>(inboxes)[place] = {u32(pieces[i].at[0]), u32(pieces[i].at[1])};
+            }
+            return is_whole;
+        });
+        __syncthreads();
+        return inboxes[choose<MOST_BLOCKS>(inboxes, blocks)];
+    }
+
+  private:
+    Shared& shared;
+    u32* const alarm;
+    Watchdog watchdog;
+    Post& post;
+    u32 boards = 0;
 };
 
 #else
@@ -99,18 +195,17 @@ class Exchange {
   public:
     struct Shared {
         Message inboxes[MOST_WARPS][2];
+        Row board[LEAF];
     };
 
     static constexpr u32 rank = 0, blocks = 1;
 
-    Exchange(Shared& shared, u32, u32*) : inboxes(shared.inboxes[threadIdx.x / WARP]) {}
+    Exchange(Shared& shared, u32, void*, u32*) : inboxes(shared.inboxes[threadIdx.x / WARP]), rows(shared.board) {}
 
     static void sync() { __syncthreads(); }
 
-    template <class V>
-    static V* in(V* mine, u32) {
-        return mine;
-    }
+    Row* board() { return rows; }
+    static T read(T& value, u32) { return value; }
 
     void send(u32 round, Header header, Values values, int) {
         if (threadIdx.x % WARP == 0) inboxes[round % 2].header = header;
@@ -124,6 +219,7 @@ class Exchange {
 
   private:
     Message* inboxes;
+    Row* rows;
 };
 
 #endif

@@ -72,7 +72,8 @@ struct Tile {
         for (int r = 0; r < WARP / SHARES; ++r) {
             if (r * SHARES / ACROSS != first_row / ACROSS || top + r * SHARES != j) continue;
 #pragma unroll
-            for (int band = 0; band < BANDS; ++band) line[band * ACROSS + threadIdx.x % ACROSS] = a[r][band], a[r][band] = 0;
+            for (int band = 0; band < BANDS; ++band)
+                line[band * ACROSS + threadIdx.x % ACROSS] = a[r][band], a[r][band] = 0;
         }
     }
 };
@@ -139,7 +140,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     const auto larger = [](T a, T b) { return fmax(a, b); };
     for_each_tile(sources, 0, true, [&] {
 #pragma unroll
-        for (int i = 0; i < ROWS * BANDS; ++i) largest[i % BANDS] = larger(largest[i % BANDS], fabs(tile.a[i / BANDS][i % BANDS]));
+        for (int i = 0; i < ROWS * BANDS; ++i)
+            largest[i % BANDS] = larger(largest[i % BANDS], fabs(tile.a[i / BANDS][i % BANDS]));
     });
     sums.start();
     const ColumnScale scale(sums.join(team, 0, join_in_warp(largest, larger), larger).sum);
@@ -164,7 +166,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
                     T(&row)[BANDS] = tile.a[r];
                     if (is_streamed) column[r] = in_column(j % ACROSS == 0 ? row[max(band - 1, 0)] : row[band], j - 1);
 #pragma unroll
-                    for (int right = band; right < BANDS; ++right) row[right] = fma(-column[r], factors[right], row[right]);
+                    for (int right = band; right < BANDS; ++right)
+                        row[right] = fma(-column[r], factors[right], row[right]);
                 }
                 if (tile.top < WARP) tile.take_row(band * ACROSS, j, sums.pivot_row);
 #pragma unroll

@@ -6,7 +6,7 @@ use crate::core::primitive::{BlockReflector, IDENTITY_EXPONENT, QrPanel};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Launch, WARP};
-use crate::{CudaTier, DType, Float, Result, cuda_source};
+use crate::{DType, Float, Result, cuda_source};
 
 static REFLECTION: Source = cuda_source!("reflection.cuh");
 static TEAM: Source = cuda_source!("team.cuh");
@@ -51,9 +51,9 @@ fn small_variant(dtype: DType, order: usize) -> Variant {
     Variant::new(&SMALL, dtype).number("THREADS", SMALL_THREADS).number("ORDER", order)
 }
 
-pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
+pub(super) fn variants(has_clusters: bool, dtype: DType) -> impl Iterator<Item = Variant> {
     let schedules = [Schedule::OneBlock, Schedule::Cooperative].into_iter();
-    let schedules = schedules.chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster));
+    let schedules = schedules.chain(has_clusters.then_some(Schedule::Cluster));
     schedules.map(move |it| variant(dtype, it)).chain(SMALL_ORDERS.map(|order| small_variant(dtype, order)))
 }
 

@@ -10,13 +10,15 @@ use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::kernels::elementwise::with_summaries;
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::Variant;
-use crate::{CudaTier, DType, Float, Pivoting, Result};
+use crate::{DType, Float, Pivoting, Result};
 
 const SMALL_THREADS: usize = 128;
 /// `small.cu` takes a matrix's right sides in turn, so more are better spread over the card.
 const MOST_SMALL_SIDES: usize = 64;
 /// Shared memory that `tall.cu` needs beside its slab.
 const TALL_FIXED_BYTES: usize = 1024;
+/// A bound on the size of `Post` in `exchange.cuh`, which checks it.
+const POST_BYTES: usize = 34 << 10;
 
 fn small_variant(dtype: DType, order: usize) -> Variant {
     with_summaries(&SMALL, dtype).number("THREADS", SMALL_THREADS).number("ORDER", order)
@@ -27,6 +29,8 @@ fn panel_variant(dtype: DType, tile: RegisterTile) -> Variant {
         .number("ROWS", tile.rows)
         .number("LEAF", tile.leaf)
         .number("CLUSTERED", tile.schedule == Schedule::Cluster)
+        .number("COOPERATIVE", tile.schedule == Schedule::Cooperative)
+        .number("POST_BYTES", POST_BYTES)
         .number("IS_ONE_OF_MANY", tile.schedule == Schedule::ManyPerSm)
         .number("MOST_THREADS", THREADS)
         .number("LEAST_THREADS", LEAST_THREADS)
@@ -42,10 +46,10 @@ fn tall_variant(dtype: DType) -> Variant {
     Variant::new(&TALL, dtype).number("LEAF", TALL_LEAF).number("THREADS", THREADS)
 }
 
-pub(super) fn variants(tier: CudaTier, dtype: DType) -> impl Iterator<Item = Variant> {
-    let schedules = [Schedule::OneBlock, Schedule::ManyPerSm]
+pub(super) fn variants(has_clusters: bool, dtype: DType) -> impl Iterator<Item = Variant> {
+    let schedules = [Schedule::OneBlock, Schedule::ManyPerSm, Schedule::Cooperative]
         .into_iter()
-        .chain((tier == CudaTier::Hopper).then_some(Schedule::Cluster));
+        .chain(has_clusters.then_some(Schedule::Cluster));
     let panels = schedules
         .flat_map(move |schedule| plan::register_tiles(dtype, schedule))
         .map(move |tile| panel_variant(dtype, tile));
@@ -100,13 +104,19 @@ impl Cuda {
                 }
             }
             Leaf::Panel { tile, blocks, threads } => {
-                let launch = Launch::new(len * blocks, threads)
-                    .shared_bytes(tile.shared_bytes(T::DTYPE, threads, cols))
-                    .in_clusters(blocks)
-                    .overlapping();
+                let launch =
+                    Launch::new(len * blocks, threads).shared_bytes(tile.shared_bytes(T::DTYPE, threads, cols));
+                let (launch, posts) = if tile.schedule == Schedule::Cooperative {
+                    let mut posts = gpu.allocate::<u32>(len, POST_BYTES / size_of::<u32>())?;
+                    posts.clear(posts.len())?;
+                    (launch.cooperative(), Some(posts))
+                } else {
+                    (launch.in_clusters(blocks).overlapping(), None)
+                };
+                let posts_at = posts.as_ref().map_or(std::ptr::null_mut(), |posts| posts.as_ptr());
                 let kernel = gpu.kernel(panel_variant(T::DTYPE, tile), c"factor")?;
                 // SAFETY: the shapes agree, and the plan's blocks cover the rows.
-                unsafe { kernel.launch(launch, &[&from, &to, &distances, &(blocks as u32), &gpu.alarm()]) }?;
+                unsafe { kernel.launch(launch, &[&from, &to, &distances, &(blocks as u32), &posts_at, &gpu.alarm()]) }?;
                 if tile.schedule != Schedule::ManyPerSm {
                     return Ok(Rows::Unmoved);
                 }

@@ -14,12 +14,12 @@ use crate::core::{Views, ViewsMut};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawBatch;
 use crate::engine::cuda::runtime::{Launch, WARP};
-use crate::{CudaTier, DType, Float, Result, cuda_source};
+use crate::{DType, Float, Result, cuda_source};
 
 static PIVOT: Source = cuda_source!("pivot.cuh");
 static MEET: Source = cuda_source!("meet.cuh");
 static EXCHANGE: Source = cuda_source!("exchange.cuh");
-static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, HOPPER);
+static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, HOPPER, MEET);
 static SMALL: Source = cuda_source!("small.cu", PIVOT, DIVIDE, SUMMARY);
 static TALL: Source = cuda_source!("tall.cu", MEET, PIVOT, DIVIDE);
 static SWAP: Source = cuda_source!("swap.cu");
@@ -48,13 +48,15 @@ fn triangle_variant(dtype: DType, order: usize, sides: usize) -> Variant {
         .number("SIDES", sides)
 }
 
-pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
+pub(super) fn variants(has_clusters: bool) -> Vec<Variant> {
     let mut all = Vec::new();
     for dtype in [DType::F32, DType::F64] {
         all.extend(STRIPS.map(|strip| swap_variant(dtype, strip)));
         all.extend(TRIANGLES.into_iter().flat_map(|order| SIDES.map(|sides| triangle_variant(dtype, order, sides))));
         all.extend(
-            leaf::variants(tier, dtype).chain(cholesky::variants(dtype)).chain(householder::variants(tier, dtype)),
+            leaf::variants(has_clusters, dtype)
+                .chain(cholesky::variants(dtype))
+                .chain(householder::variants(has_clusters, dtype)),
         );
     }
     all
@@ -78,10 +80,7 @@ impl Cuda {
     /// The most blocks that can share a panel through each other's shared memory.
     fn largest_cluster(&self, dtype: DType) -> Result<usize> {
         let any_kernel = || self.gpu.kernel(swap_variant(dtype, STRIPS[0]), c"swap_rows");
-        match self.tier {
-            CudaTier::Hopper => Ok(self.gpu.largest_cluster(any_kernel)?.min(plan::MOST_BLOCKS)),
-            CudaTier::Portable => Ok(1),
-        }
+        Ok(if self.has_clusters() { self.gpu.largest_cluster(any_kernel)?.min(plan::MOST_BLOCKS) } else { 1 })
     }
 
     pub fn exchange<T: Float>(&self, mut a: ViewsMut<T>, pivots: Views<i64>, direction: Direction) -> Result<()> {

@@ -1,4 +1,4 @@
-// Factors a whole panel in one launch, by one block or one cluster for each matrix.
+// Factors a whole panel in one launch, by one block or a team of blocks for each matrix.
 //
 // It looks left, LEAF columns at a time. Each thread holds ROWS rows of the leaf in registers, applies the earlier
 // leaves to them, and then eliminates. Rows stay where they are and only note their position, so the pivots must be
@@ -109,10 +109,10 @@ struct Shared {
     Exchange::Shared exchange;
     Offer offers[2][MOST_WARPS];
     Message no_pivot;  // zeros, to subtract before a leaf's first column
-    Row lower[LEAF], upper[LEAF], unsolved[CLUSTERED ? 2 : 1][LEAF];
+    Row lower[LEAF], upper[LEAF];
 };
 
-// After `Shared` come a `Tile` for each warp, and the stored of each pivot row.
+// After `Shared` come a `Tile` for each warp, and where each pivot row is stored.
 extern __shared__ Shared memory[];
 static_assert(sizeof(Shared) <= FIXED_BYTES, "the launcher must allow for all shared memory");
 
@@ -130,7 +130,6 @@ class Panel {
 
     T rows[ROWS][LEAF];
     int positions[ROWS];  // negative beyond the last row
-    u32 solves = 0;
 
     u32 stored_row(int r) const { return top + r * WARP + lane; }
 
@@ -155,7 +154,7 @@ class Panel {
     // Finds the block of U in the pivot rows of the leaf at `earlier`. Every block does, which saves a second trip.
     // Meanwhile that leaf's multipliers are on their way to the tile.
     void solve_upper(int earlier) {
-        Row* const unsolved = shared.unsolved[CLUSTERED ? solves++ % 2 : 0];
+        Row* const unsolved = exchange.board();
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             if (u32(positions[r] - earlier) < LEAF) copy_row(r, unsolved[positions[r] - earlier], LEAF);
@@ -171,7 +170,7 @@ class Panel {
             for (int i = 0; i < RUN; ++i) {
                 const u32 row = first + i, stored = stored_rows[earlier + row];
                 fetch(shared.lower[row][col], column + stored * target.row_stride, col < row);
-                values[i] = *exchange.in(&unsolved[row][col], u32((stored + 0.5f) * blocks_per_row));
+                values[i] = exchange.read(unsolved[row][col], u32((stored + 0.5f) * blocks_per_row));
             }
 #pragma unroll
             for (int i = 0; i < RUN; ++i) shared.upper[first + i][col] = values[i];
@@ -309,7 +308,7 @@ class Panel {
             if (k > 0) record(*pivot, step - 1, len + 1);
 
             pivot = &exchange.receive(step);
-            const Divisor divisor = Divisor::of_pivot((CLUSTERED ? pivot->header : best.header).value);
+            const Divisor divisor = Divisor::of_pivot((CLUSTERED || COOPERATIVE ? pivot->header : best.header).value);
             const int partner = pivot->header.position;
             const T beside = pivot->row[1];
 #pragma unroll
@@ -342,7 +341,7 @@ class Panel {
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) positions[r] = stored_row(r) < target.rows ? int(stored_row(r)) : -1;
         if (threadIdx.x < LEAF) shared.no_pivot.row[threadIdx.x] = 0;
-        exchange.sync();
+        CLUSTERED ? exchange.sync() : __syncthreads();
         await_previous_kernel();
         for (int left = 0; left < target.cols; left += LEAF) {
             load(left);
@@ -350,14 +349,14 @@ class Panel {
             eliminate(left);
         }
         // No block may leave while another can still write to it.
-        exchange.sync();
+        COOPERATIVE ? void() : exchange.sync();
     }
 };
 
 // `source` may be the same memory as `target`.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS, IS_ONE_OF_MANY && ROWS * sizeof(T) <= 8 ? 2 : 1)
-    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, u32 blocks, u32* alarm) {
-    Exchange exchange(memory[0].exchange, blocks, alarm);
+    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, u32 blocks, void* posts, u32* alarm) {
+    Exchange exchange(memory[0].exchange, blocks, posts, alarm);
     const u32 index = blockIdx.x / exchange.blocks;
     Panel panel(source[index], target[index], pivots[index].origin, exchange);
     panel.factor();

@@ -41,6 +41,8 @@ pub(super) enum Schedule {
     OneBlock,
     /// It shares a matrix.
     Cluster,
+    /// The same on a card that has no clusters. The blocks of all matrices must run at once.
+    Cooperative,
     /// It shares a multiprocessor, and the more that fit there, the better they hide each other's waits.
     ManyPerSm,
 }
@@ -50,9 +52,9 @@ pub(super) fn register_tiles(dtype: DType, schedule: Schedule) -> impl Iterator<
     let shapes: &[(usize, usize)] = match (schedule, dtype) {
         (Schedule::OneBlock, _) => &[(1, 32), (2, 32)],
         (Schedule::ManyPerSm, _) => &[(1, 16), (4, 16)],
-        (Schedule::Cluster, DType::F32) => &[(1, 32), (2, 32), (4, 32), (8, 16)],
-        (Schedule::Cluster, DType::F64) => &[(1, 32), (2, 32), (4, 16), (8, 8)],
-        (Schedule::Cluster, DType::I32 | DType::I64) => unreachable!("panels are of floats"),
+        (Schedule::Cluster | Schedule::Cooperative, DType::F32) => &[(1, 32), (2, 32), (4, 32), (8, 16)],
+        (Schedule::Cluster | Schedule::Cooperative, DType::F64) => &[(1, 32), (2, 32), (4, 16), (8, 8)],
+        (Schedule::Cluster | Schedule::Cooperative, DType::I32 | DType::I64) => unreachable!("panels are of floats"),
     };
     shapes.iter().map(move |&(rows, leaf)| RegisterTile { rows, leaf, schedule })
 }
@@ -61,7 +63,11 @@ impl RegisterTile {
     /// A bound on the size of `Shared`, which the kernel checks.
     pub fn fixed_bytes(self, dtype: DType) -> usize {
         let (row, warps) = (self.leaf * dtype.size(), THREADS / WARP);
-        let (inboxes, squares) = if self.schedule == Schedule::Cluster { (4 * MOST_BLOCKS, 4) } else { (2 * warps, 3) };
+        let (inboxes, squares) = match self.schedule {
+            Schedule::Cluster => (4 * MOST_BLOCKS, 4),
+            Schedule::Cooperative => (2 * MOST_BLOCKS, 2),
+            Schedule::OneBlock | Schedule::ManyPerSm => (2 * warps, 3),
+        };
         (inboxes + 2 * warps + 2) * (row + 32) + squares * self.leaf * row
     }
 
@@ -88,7 +94,7 @@ pub(super) enum Leaf {
 pub(super) struct Limits {
     pub multiprocessors: usize,
     pub shared_bytes: usize,
-    /// 1 on the portable tier.
+    /// 1 without clusters.
     pub largest_cluster: usize,
 }
 
@@ -102,7 +108,8 @@ impl Leaf {
             let schedule = match blocks {
                 1 if len > MANY_PER_SM * limits.multiprocessors => Schedule::ManyPerSm,
                 1 => Schedule::OneBlock,
-                _ => Schedule::Cluster,
+                _ if limits.largest_cluster > 1 => Schedule::Cluster,
+                _ => Schedule::Cooperative,
             };
             let each = rows.div_ceil(blocks);
             // With several rows a thread reads less shared memory, which only pays once there are warps to spare.
@@ -116,9 +123,17 @@ impl Leaf {
             fits.then_some(Self::Panel { tile, blocks, threads })
         };
         // More blocks finish a panel sooner, but only while there are multiprocessors to spare.
-        let wanted =
-            if rows <= 2 * LEAST_THREADS { 1 } else { rows.div_ceil(LEAST_THREADS).min(limits.multiprocessors / len) };
-        (wanted.clamp(1, limits.largest_cluster)..=limits.largest_cluster).find_map(fit).unwrap_or(Self::Tall)
+        let wanted = if rows <= if limits.largest_cluster > 1 { 2 * LEAST_THREADS } else { 2 * THREADS } {
+            1
+        } else {
+            rows.div_ceil(LEAST_THREADS).min(limits.multiprocessors / len)
+        };
+        let most = if limits.largest_cluster > 1 {
+            limits.largest_cluster
+        } else {
+            (limits.multiprocessors / len).clamp(1, MOST_BLOCKS)
+        };
+        (wanted.clamp(1, most)..=most).find_map(fit).unwrap_or(Self::Tall)
     }
 
     pub fn widest(self) -> usize {
@@ -159,8 +174,13 @@ mod tests {
             for rows in 1..40_000 {
                 let Leaf::Panel { tile, blocks, threads } = Leaf::choose(limits, dtype, rows, len) else { continue };
                 assert!(blocks * threads * tile.rows >= rows, "{rows}");
-                assert!(blocks <= limits.largest_cluster && threads <= THREADS, "{rows}");
-                assert_eq!(tile.schedule == Schedule::Cluster, blocks > 1, "{rows}");
+                let most = if tile.schedule == Schedule::Cooperative {
+                    limits.multiprocessors / len
+                } else {
+                    limits.largest_cluster
+                };
+                assert!(blocks <= most.min(MOST_BLOCKS) && threads <= THREADS, "{rows}");
+                assert_eq!(matches!(tile.schedule, Schedule::Cluster | Schedule::Cooperative), blocks > 1, "{rows}");
             }
         }
     }

@@ -53,7 +53,9 @@ struct alignas(16) Sums {
     template <class Join>
     Totals join(const Team& team, u32 round, T value, Join join) {
         const u32 thread = opaque(threadIdx.x), lane = thread % WARP, warp = thread / WARP, warps = blockDim.x / WARP;
-        const auto in_block = [&](u32 col) { return join_each(warps, [&](u32 from) { return of_warps[from][col]; }, join); };
+        const auto in_block = [&](u32 col) {
+            return join_each(warps, [&](u32 from) { return of_warps[from][col]; }, join);
+        };
         of_warps[warp][lane] = value;
         __syncthreads();
 #if CLUSTERED
@@ -88,7 +90,8 @@ struct alignas(16) Sums {
         // All warps read the blocks' sums, so that the loads are in flight together.
         const T top = __ldcg(&slots[team.blocks][lane]);
         const u32 count = (team.blocks + warps - 1 - warp) / warps;
-        of_warps[warp][lane] = join_each(count, [&](u32 turn) { return __ldcg(&slots[turn * warps + warp][lane]); }, join);
+        of_warps[warp][lane] =
+            join_each(count, [&](u32 turn) { return __ldcg(&slots[turn * warps + warp][lane]); }, join);
         __syncthreads();
         return warp == 0 ? Totals{in_block(lane), top} : Totals{};
 #else

@@ -97,7 +97,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
         const T* values = tile.load(slide.input, room, tile.first, tile.span, not_a_number()) + tile.offset();
         await_fetches();
         __syncthreads();
-        const Stretch earlier = join_earlier(totals, decay.of_chunk(values, tile.pitch), tile.chunk, tile.chunks, tile.pitch);
+        const Stretch earlier =
+            join_earlier(totals, decay.of_chunk(values, tile.pitch), tile.chunk, tile.chunks, tile.pitch);
         T means[CHUNK];
         decay.find_means(all[tile.side] + earlier, values, tile.pitch, means);
         tile.store(room, means);

@@ -140,7 +140,8 @@ inline void scan_wide(const Slide& slide, Values own, Part middle, Values ahead,
         all.add(own.at(i));
     }
 #pragma unroll
-    for (int piece = 0; piece < PIECES; ++piece) windows.scan<SUBCHUNK>(own, later[piece], prefix, ahead, piece * SUBCHUNK);
+    for (int piece = 0; piece < PIECES; ++piece)
+        windows.scan<SUBCHUNK>(own, later[piece], prefix, ahead, piece * SUBCHUNK);
 }
 
 // Windows no wider than a chunk, LEN at a time, about the first value that those share.
@@ -158,7 +159,8 @@ void scan_narrow(const Slide& slide, Values own, Output (&results)[CHUNK]) {
 }
 
 // `middle` is not read unless the windows are wider than a chunk.
-inline void scan_windows(const Slide& slide, Values own, Part middle, Values ahead, Output (&results)[CHUNK], Finisher&, i64) {
+inline void scan_windows(const Slide& slide, Values own, Part middle, Values ahead, Output (&results)[CHUNK], Finisher&,
+                         i64) {
     if (slide.width > CHUNK) return scan_wide(slide, own, middle, ahead, results);
     if (slide.width > SUBCHUNK) return scan_narrow<SUBCHUNK>(slide, own, results);
     if (slide.width > 1) return scan_narrow<1>(slide, own, results);

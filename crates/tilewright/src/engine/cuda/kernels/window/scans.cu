@@ -24,7 +24,8 @@ Part join_following(Spread<Part> totals, int len, int pitch) {
         for (int half = 0; half < 2; ++half) {
             const int first = threadIdx.x + half * blockDim.x;
             const auto pair = [&](int at) { return joined<HAVE_EQUAL_COUNTS>(totals[at], totals[at + reach]); };
-            wider[half] = first + 3 * reach < count ? joined<HAVE_EQUAL_COUNTS>(pair(first), pair(first + 2 * reach)) : Part::none();
+            wider[half] = first + 3 * reach < count ? joined<HAVE_EQUAL_COUNTS>(pair(first), pair(first + 2 * reach))
+                                                    : Part::none();
         }
         __syncthreads();
         totals.set(threadIdx.x, wider[0]);
@@ -86,7 +87,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     } else if (width - 1 - CHUNK > MOST_DIRECT) {
 #if KEEPS_SUFFIXES
         const Suffixes<CHUNK> suffixes(own);
-        suffixes.scan(middle_from_totals(suffixes.at[0]), ahead, [&](int i, Part window) { results[i] = finisher(window, first, i); });
+        suffixes.scan(middle_from_totals(suffixes.at[0]), ahead,
+                      [&](int i, Part window) { results[i] = finisher(window, first, i); });
         return finish();
 #else
         middle = middle_from_totals(join_chunk(own));

@@ -82,7 +82,8 @@ void scan_narrow(Values own, int width, Emit emit) {
 }
 
 // The results from window `first` on. `middle` is not read unless they are wider than a chunk.
-inline void scan_windows(const Slide& slide, Values own, Part middle, Values ahead, Output (&results)[CHUNK], Finisher& finisher, i64 first) {
+inline void scan_windows(const Slide& slide, Values own, Part middle, Values ahead, Output (&results)[CHUNK],
+                         Finisher& finisher, i64 first) {
     const auto emit = [&](int i, Part window) { results[i] = finisher(window, first, i); };
     const int width = clamp_count(slide.width, CHUNK + 1);
     if constexpr (Plain::CAN_SUBTRACT) {

@@ -16,7 +16,16 @@ impl Architecture {
 
     /// Hopper's own instructions exist on 9.0 alone, not on later cards.
     pub fn best_tier(self) -> CudaTier {
-        if self.0 == 90 { CudaTier::Hopper } else { CudaTier::Portable }
+        match self.0 {
+            ..80 => CudaTier::Portable,
+            90 => CudaTier::Hopper,
+            _ => CudaTier::Ampere,
+        }
+    }
+
+    /// Whether its blocks can form clusters, which reach each other's shared memory.
+    pub(crate) fn has_clusters(self) -> bool {
+        self.0 >= 90
     }
 }
 

@@ -1,20 +1,22 @@
-//! The f32 product from products of 16-bit parts on Hopper's tensor cores. `docs/products.md` explains the methods.
+//! The f32 product from products of 16-bit parts on the tensor cores. `docs/products.md` explains the methods.
 
 use super::shared::{Layout, containing, shared_blocks};
 use super::tiled::is_aligned;
 use super::{BALANCE, DOT, Needed, PROBLEM, SAMPLES, UPDATE};
 use crate::core::primitive::{BatchedGemm, Sizes};
-use crate::engine::cuda::kernels::{Cuda, HOPPER};
+use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER};
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawBatch;
-use crate::{DType, Resident, Result, cuda_source};
+use crate::{CudaTier, DType, Resident, Result, cuda_source};
 
 static PARTS: Source = cuda_source!("parts.cuh");
 static TILE: Source = cuda_source!("tiles.cuh", PARTS, PROBLEM);
 static SURVEY: Source = cuda_source!("survey.cu", PARTS, PROBLEM, BALANCE);
 static SPLIT: Source = cuda_source!("split.cu", PARTS, PROBLEM, HOPPER);
-static MULTIPLY: Source = cuda_source!("multiply.cu", PARTS, TILE, HOPPER, PROBLEM, UPDATE);
+static MULTIPLY: Source = cuda_source!("multiply.cuh");
+static ON_AMPERE: Source = cuda_source!("multiply_ampere.cu", MULTIPLY, PARTS, TILE, AMPERE, PROBLEM, UPDATE);
+static ON_HOPPER: Source = cuda_source!("multiply_hopper.cu", MULTIPLY, PARTS, TILE, HOPPER, PROBLEM, UPDATE);
 static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM, DOT);
 
 /// A way to split an f32, and the pipeline that multiplies its parts.
@@ -22,16 +24,30 @@ static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM, DOT);
 pub(super) struct Format {
     parts: usize,
     /// Steps of k between the tensor cores' roundings toward zero and a rounding to nearest.
-    pub stage_depth: usize,
+    stage_depth: usize,
     stages: usize,
+    source: &'static Source,
 }
 
-pub(super) const HALVES: Format = Format { parts: 2, stage_depth: 64, stages: 3 };
-const THIRDS: Format = Format { parts: 3, stage_depth: 32, stages: 4 };
+/// The numbers of parts.
+const HALVES: usize = 2;
+const THIRDS: usize = 3;
+
+/// For halves and for thirds. Before Hopper the tensor cores round twice as often, so their stages are half as deep.
+pub(super) fn formats(tier: CudaTier) -> [Format; 2] {
+    let (source, stage_depth) =
+        if tier == CudaTier::Hopper { (&ON_HOPPER, DEPTH_UNIT) } else { (&ON_AMPERE, DEPTH_UNIT / 2) };
+    [
+        Format { parts: HALVES, stage_depth, stages: 3, source },
+        Format { parts: THIRDS, stage_depth: stage_depth / 2, stages: 4, source },
+    ]
+}
 
 /// Lines in a tile.
 pub(super) const PANEL: usize = 128;
-const MULTIPLY_THREADS: usize = 384;
+/// k is padded to a multiple of this, which is whole stages in every format.
+pub(super) const DEPTH_UNIT: usize = 64;
+const HOPPER_THREADS: usize = 384;
 /// A `Strip` of `update.cuh` for each of eight warps.
 const STRIPS_BYTES: usize = 8 * 8 * (PANEL + 8) * size_of::<f32>();
 
@@ -45,32 +61,34 @@ const CHUNK: usize = 8;
 const VERDICT_WORDS: usize = 5 + (4 + SAMPLES) * SAMPLES;
 const LINES_WORDS: usize = 8 * PANEL + 2;
 
+fn variant(source: &'static Source, parts: usize) -> Variant {
+    Variant::new(source, DType::F32)
+        .number("PARTS", parts)
+        .number("PANEL", PANEL)
+        .number("PATCH_LINES", PATCH.0)
+        .number("PATCH_DEPTH", PATCH.1)
+        .number("MOST_PATCHES_DEEP", MOST_PATCHES_DEEP)
+        .number("THREADS", THREADS)
+        .number("SAMPLES", SAMPLES)
+        .number("VERDICT_WORDS", VERDICT_WORDS)
+        .number("LINES_WORDS", LINES_WORDS)
+}
+
 impl Format {
-    fn variant(self, source: &'static Source) -> Variant {
-        Variant::new(source, DType::F32)
-            .number("PARTS", self.parts)
-            .number("PANEL", PANEL)
-            .number("STAGE_DEPTH", self.stage_depth)
-            .number("STAGES", self.stages)
-            .number("STRIPS_BYTES", STRIPS_BYTES)
-            .number("PATCH_LINES", PATCH.0)
-            .number("PATCH_DEPTH", PATCH.1)
-            .number("MOST_PATCHES_DEEP", MOST_PATCHES_DEEP)
-            .number("THREADS", THREADS)
-            .number("SAMPLES", SAMPLES)
-            .number("VERDICT_WORDS", VERDICT_WORDS)
-            .number("LINES_WORDS", LINES_WORDS)
+    fn variant(self) -> Variant {
+        let variant = variant(self.source, self.parts).number("STAGE_DEPTH", self.stage_depth);
+        variant.number("STAGES", self.stages).number("STRIPS_BYTES", STRIPS_BYTES)
     }
 
-    /// The stages, and two barriers for each.
-    fn pipeline_bytes(self) -> usize {
+    /// The stages, and on Hopper two barriers for each.
+    pub fn pipeline_bytes(self) -> usize {
         self.stages * (2 * PANEL * self.stage_depth * 2 * self.parts + 16)
     }
 }
 
-pub(super) fn variants() -> Vec<Variant> {
-    let halves = [&SURVEY, &SPLIT, &MULTIPLY, &MEND].map(|source| HALVES.variant(source));
-    halves.into_iter().chain([&SPLIT, &MULTIPLY].map(|source| THIRDS.variant(source))).collect()
+pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
+    let passes = [&SURVEY, &SPLIT, &MEND].map(|source| variant(source, HALVES));
+    passes.into_iter().chain([variant(&SPLIT, THIRDS)]).chain(formats(tier).map(Format::variant)).collect()
 }
 
 /// `Side` of `parts.cuh`.
@@ -139,14 +157,14 @@ impl Workspace {
 
 /// Thirds take the place of the halves.
 fn panel_words(k: usize) -> usize {
-    PANEL * k * THIRDS.parts / 2
+    PANEL * k * THIRDS / 2
 }
 
 /// The most that `count` products need together.
 pub(super) fn workspace_bytes((m, k, n): Sizes, count: usize) -> usize {
     let (down, across) = (m.div_ceil(PANEL), n.div_ceil(PANEL));
     let [panels, tiles] = [down + across, down * across].map(|each| each.saturating_mul(count));
-    Workspace::new(panels, tiles, k.next_multiple_of(HALVES.stage_depth)).len.saturating_mul(size_of::<u32>())
+    Workspace::new(panels, tiles, k.next_multiple_of(DEPTH_UNIT)).len.saturating_mul(size_of::<u32>())
 }
 
 impl Cuda {
@@ -158,7 +176,7 @@ impl Cuda {
         needed: Needed,
     ) -> Result<()> {
         let (gpu, products, (m, k, n)) = (self.gpu, batch.c.len(), batch.product(0).sizes());
-        let (k, multiprocessors) = (k.next_multiple_of(HALVES.stage_depth), gpu.properties().multiprocessors);
+        let (k, multiprocessors) = (k.next_multiple_of(DEPTH_UNIT), gpu.properties().multiprocessors);
         let factors = [batch.a, batch.b.t()];
         let (panels, only) = ([m, n].map(|lines| lines.div_ceil(PANEL)), containing(factors));
         let members = factors.map(|factor| if factor.stride() == 0 { 1 } else { products });
@@ -207,24 +225,27 @@ impl Cuda {
         let (deep, tiles) = (k.div_ceil(PATCH.1), each * products);
         let patches = all_panels * (PANEL / PATCH.0) * deep;
         let blocks = if self.shares_gpu { shared_blocks(tiles, multiprocessors) } else { tiles.min(multiprocessors) };
-        let tiled = |format: Format| {
-            Launch::new(blocks, MULTIPLY_THREADS)
-                .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES })
+        let tiled = |format: Format| match self.tier {
+            CudaTier::Hopper => Launch::new(blocks, HOPPER_THREADS)
+                .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES }),
+            _ => Launch::new(blocks, THREADS).shared_bytes(format.pipeline_bytes()),
         };
-        let (is_single_pass, all_patches) = (k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
+        let (is_single_pass, all_patches) =
+            (self.has_clusters() && k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
+        let [halves, thirds] = formats(self.tier);
         let steps = [
-            (surveys && products == 1, HALVES, &SURVEY, c"survey", Launch::new(deep, THREADS)),
-            (is_single_pass, HALVES, &SPLIT, c"measure_and_split", all_patches.in_clusters(deep)),
-            (!is_single_pass, HALVES, &SPLIT, c"measure", all_patches),
-            (!is_single_pass, HALVES, &SPLIT, c"split", all_patches),
-            (true, HALVES, &MULTIPLY, c"multiply", tiled(HALVES)),
-            (true, THIRDS, &SPLIT, c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
-            (true, THIRDS, &MULTIPLY, c"multiply", tiled(THIRDS)),
-            (true, HALVES, &MEND, c"mend", Launch::new(4 * multiprocessors, THREADS)),
+            (surveys && products == 1, variant(&SURVEY, HALVES), c"survey", Launch::new(deep, THREADS)),
+            (is_single_pass, variant(&SPLIT, HALVES), c"measure_and_split", all_patches.in_clusters(deep)),
+            (!is_single_pass, variant(&SPLIT, HALVES), c"measure", all_patches),
+            (!is_single_pass, variant(&SPLIT, HALVES), c"split", all_patches),
+            (true, halves.variant(), c"multiply", tiled(halves)),
+            (true, variant(&SPLIT, THIRDS), c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
+            (true, thirds.variant(), c"multiply", tiled(thirds)),
+            (true, variant(&MEND, HALVES), c"mend", Launch::new(4 * multiprocessors, THREADS)),
         ];
-        for (_, format, source, entry, launch) in steps.into_iter().filter(|step| step.0) {
+        for (_, variant, entry, launch) in steps.into_iter().filter(|step| step.0) {
             // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
-            unsafe { gpu.kernel(format.variant(source), entry)?.launch(launch.overlapping(), &[&job]) }?;
+            unsafe { gpu.kernel(variant, entry)?.launch(launch.overlapping(), &[&job]) }?;
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 // The passes before the product of parts: measure each line, then scale and split it.
-#include "hopper.cuh"
 #include "parts.cuh"
+#if __CUDA_ARCH__ >= 900
+#include "hopper.cuh"
+#endif
 
 constexpr int CHUNK_LANES = THREADS / PATCH_LINES, PER_THREAD = PATCH_DEPTH / CHUNK / CHUNK_LANES;
 constexpr int COUNT = PER_THREAD * CHUNK;
@@ -197,7 +199,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_const
     const u32 top = patch.top(job);
     if (patch.speaks_for_line()) atomicMax(&patch.lines(job).tops[patch.line], top);
 }
+#endif
 
+#if PARTS == 2 && __CUDA_ARCH__ >= 900
 // Where one cluster holds all of k in its registers, the factors are read only once.
 extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const __grid_constant__ Job job) {
     __shared__ u32 own[PATCH_LINES], tops[MOST_PATCHES_DEEP][PATCH_LINES];

@@ -34,5 +34,9 @@ struct Tile {
         return job.sides[side].panel(product, side == 0 ? corner.row : corner.col);
     }
 
+    const Chunk* chunks(const Job& job, int side) const {
+        return job.sides[side].chunks + u64(panel(job, side)) * job.chunks_per_panel;
+    }
+
     Matrix<f32> c(const Job& job) const { return from_corner(job.c[product], corner); }
 };

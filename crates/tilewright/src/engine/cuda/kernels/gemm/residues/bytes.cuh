@@ -1,5 +1,5 @@
-// What a kernel that multiplies bricks of bytes does, whatever its instructions. With OF_MAGNITUDES it grades each entry
-// by the product of the magnitudes. Otherwise it multiplies residues, and reduces the sums.
+// What a kernel that multiplies bricks of bytes does, whatever its instructions. With OF_MAGNITUDES it grades each
+// entry by the product of the magnitudes. Otherwise it multiplies residues, and reduces the sums.
 #pragma once
 #include "residues.cuh"
 
@@ -44,7 +44,8 @@ class Finisher {
     u32 doubts = 0;  // a byte for each grade
 
   public:
-    Finisher(const Job& job, Task task) : sheet(OF_MAGNITUDES ? job.grades[task.tile] : job.sums[u64(task.tile) * MOST_MODULI + task.plane]) {
+    Finisher(const Job& job, Task task)
+        : sheet(OF_MAGNITUDES ? job.grades[task.tile] : job.sums[u64(task.tile) * MOST_MODULI + task.plane]) {
         for_constants<MOST_MODULI>([&](auto index) {
             constexpr u32 P = modulus(index.value), INVERSE = ceil_div(1ull << 39, u64(P));
             if (index.value == task.plane) divisor = P, inverse = INVERSE;

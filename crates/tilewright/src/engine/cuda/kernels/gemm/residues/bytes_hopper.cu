@@ -37,7 +37,8 @@ inline void consume(const Job& job, Round round, Pipeline& pipeline, u32 rank, i
         u32 sums[128], previous = 0;
         for (u32 depth = 0; depth < job.bricks_deep; ++depth, cursor.advance()) {
             const Stage& stage = pipeline.await(cursor, watchdog);
-            const u64 a = describe_cores(shared_address(stage.a.cores[consumer * CONSUMER_ROWS / 8]), CORE_BYTES, GROUP_BYTES);
+            const u64 a =
+                describe_cores(shared_address(stage.a.cores[consumer * CONSUMER_ROWS / 8]), CORE_BYTES, GROUP_BYTES);
             const u64 b = describe_cores(shared_address(stage.b), CORE_BYTES, GROUP_BYTES);
             wgmma_fence();
 #pragma unroll
@@ -60,7 +61,8 @@ inline void consume(const Job& job, Round round, Pipeline& pipeline, u32 rank, i
     });
 }
 
-extern "C" __global__ void __launch_bounds__(CONSUMERS* WARPGROUP + WARP, 1) multiply_bytes(const __grid_constant__ Job job, Round round) {
+extern "C" __global__ void __launch_bounds__(CONSUMERS* WARPGROUP + WARP, 1)
+    multiply_bytes(const __grid_constant__ Job job, Round round) {
     extern __shared__ __align__(128) Pipeline shared[];
     Pipeline& pipeline = shared[0];
     overlap_with_neighbours();

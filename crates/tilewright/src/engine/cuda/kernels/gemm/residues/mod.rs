@@ -7,15 +7,16 @@ use super::tiled::Tiled;
 use super::tiles::Tile;
 use super::{BALANCE, DOT, Needed, PROBLEM};
 use crate::core::primitive::{Gemm, Sizes};
-use crate::engine::cuda::kernels::{Cuda, HOPPER};
+use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawMatrix;
 use crate::engine::cuda::runtime::{Argument, DeviceBuffer, Launch};
-use crate::{BatchRef, DType, Resident, Result, cuda_source};
+use crate::{BatchRef, CudaTier, DType, Resident, Result, cuda_source};
 
 static RESIDUES: Source = cuda_source!("residues.cuh");
 static BYTES: Source = cuda_source!("bytes.cuh");
 static PREPARE: Source = cuda_source!("prepare.cu", RESIDUES, PROBLEM, BALANCE);
+static ON_AMPERE: Source = cuda_source!("bytes_ampere.cu", BYTES, RESIDUES, PROBLEM, AMPERE);
 static ON_HOPPER: Source = cuda_source!("bytes_hopper.cu", BYTES, RESIDUES, PROBLEM, HOPPER);
 static REBUILD: Source = cuda_source!("rebuild.cu", RESIDUES, PROBLEM, DOT);
 
@@ -30,7 +31,7 @@ pub(super) const TILE: usize = 256;
 /// The lines and the steps in a stage.
 pub(super) const BRICK: usize = 128;
 const STAGES: usize = 4;
-const MULTIPLY_THREADS: usize = 288;
+const HOPPER_THREADS: usize = 288;
 const THREADS: usize = 256;
 /// A block of the passes over the factors takes this many lines, and measures this many steps.
 const PATCH_LINES: usize = 32;
@@ -52,12 +53,14 @@ fn variant(source: &'static Source) -> Variant {
         .number("VERDICT_WORDS", VERDICT_WORDS)
 }
 
-fn multiplying(of_magnitudes: bool) -> Variant {
-    variant(&ON_HOPPER).number("STAGES", STAGES).number("OF_MAGNITUDES", of_magnitudes)
+fn multiplying(tier: CudaTier, of_magnitudes: bool) -> Variant {
+    variant(if tier == CudaTier::Hopper { &ON_HOPPER } else { &ON_AMPERE })
+        .number("STAGES", STAGES)
+        .number("OF_MAGNITUDES", of_magnitudes)
 }
 
-pub(super) fn variants() -> [Variant; 4] {
-    [variant(&PREPARE), multiplying(true), multiplying(false), variant(&REBUILD)]
+pub(super) fn variants(tier: CudaTier) -> [Variant; 4] {
+    [variant(&PREPARE), multiplying(tier, true), multiplying(tier, false), variant(&REBUILD)]
 }
 
 /// `Side` of `residues.cuh`.
@@ -194,7 +197,12 @@ impl Cuda {
             } else {
                 tasks.min(multiprocessors / 2)
             };
-            Launch::new(2 * pairs, MULTIPLY_THREADS).in_clusters(2).shared_bytes(STAGES * (3 * BRICK * BRICK + 16))
+            match self.tier {
+                CudaTier::Hopper => Launch::new(2 * pairs, HOPPER_THREADS)
+                    .in_clusters(2)
+                    .shared_bytes(STAGES * (3 * BRICK * BRICK + 16)),
+                _ => Launch::new(2 * pairs, THREADS).shared_bytes(STAGES * 3 * BRICK * BRICK / 2),
+            }
         };
         let (deep, blocks) = (k.div_ceil(BRICK), |count: usize| Launch::new(count, THREADS));
         let patches = all_lines / PATCH_LINES * deep;
@@ -211,12 +219,12 @@ impl Cuda {
         prepare(c"measure_parts", all_lines / PATCH_LINES * k.div_ceil(MEASURED_DEPTH))?;
         prepare(c"measure_lines", all_lines / THREADS)?;
         prepare(c"take_magnitudes", patches.min(16 * multiprocessors))?;
-        launch(multiplying(true), MULTIPLY, pairs(tiles.div_ceil(gap)), true)?;
-        launch(multiplying(true), MULTIPLY, pairs(tiles), false)?;
+        launch(multiplying(self.tier, true), MULTIPLY, pairs(tiles.div_ceil(gap)), true)?;
+        launch(multiplying(self.tier, true), MULTIPLY, pairs(tiles), false)?;
         prepare(c"choose_moduli", 1)?;
         prepare(c"take_residues", patches)?;
         launch(
-            multiplying(false),
+            multiplying(self.tier, false),
             MULTIPLY,
             pairs(LEAST_MODULI * needed.tiles(lines[0] / TILE, lines[1] / TILE)),
             false,

@@ -27,7 +27,8 @@ struct Place {
         const bool k_major = !job.sides[side].values.runs_down();
         const u32 wide = job.sides[side].own_lines / PATCH_LINES;
         depth = k_major ? index % deep : index / wide;
-        line = (k_major ? index / deep : index % wide) * PATCH_LINES + (k_major ? threadIdx.x / CHUNKS : threadIdx.x % PATCH_LINES);
+        line = (k_major ? index / deep : index % wide) * PATCH_LINES +
+               (k_major ? threadIdx.x / CHUNKS : threadIdx.x % PATCH_LINES);
         chunk = k_major ? threadIdx.x % CHUNKS : threadIdx.x / PATCH_LINES;
     }
 
@@ -37,7 +38,8 @@ struct Place {
         const int first = brick * BRICK + chunk, steps = line < source.rows ? int(source.cols) - first : 0;
         const f64* entry = &source(line, first);
 #pragma unroll
-        for (int i = 0; i < CHUNK; ++i, entry += CHUNKS * source.col_stride) values[i] = i * CHUNKS < steps ? __ldg(entry) : 0;
+        for (int i = 0; i < CHUNK; ++i, entry += CHUNKS * source.col_stride)
+            values[i] = i * CHUNKS < steps ? __ldg(entry) : 0;
     }
 
     void balance(const Job& job, u32 brick, f64 (&values)[CHUNK]) const {
@@ -51,11 +53,14 @@ struct Place {
 
     Bytes& bytes(const Job& job, int plane) const {
         const Side& own = job.sides[side];
-        return own.bricks[(u64(plane) * (own.own_lines / BRICK) + line / BRICK) * job.bricks_deep + depth].at(line % BRICK, chunk);
+        return own.bricks[(u64(plane) * (own.own_lines / BRICK) + line / BRICK) * job.bricks_deep + depth].at(
+            line % BRICK, chunk);
     }
 };
 
-inline u32 patches(const Job& job, u32 deep) { return (job.sides[0].own_lines + job.sides[1].own_lines) / PATCH_LINES * deep; }
+inline u32 patches(const Job& job, u32 deep) {
+    return (job.sides[0].own_lines + job.sides[1].own_lines) / PATCH_LINES * deep;
+}
 
 enum Kind : u32 { HAS_NONZERO = 1, HAS_FRACTION = 2 };  // A number from 2^63 on counts as a fraction.
 
@@ -75,7 +80,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_parts(const __g
         place.load(job, brick, values);
         if (kinds != (HAS_NONZERO | HAS_FRACTION)) {
 #pragma unroll
-            for (const f64 value : values) kinds |= HAS_NONZERO * (value != 0) | HAS_FRACTION * (rint(value) != value || fabs(value) >= 0x1p63);
+            for (const f64 value : values)
+                kinds |= HAS_NONZERO * (value != 0) | HAS_FRACTION * (rint(value) != value || fabs(value) >= 0x1p63);
         }
         place.balance(job, brick, values);
 #pragma unroll
@@ -88,7 +94,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_parts(const __g
         squares += all_squares[chunk][own], sum += all_sums[chunk][own], kinds |= all_kinds[chunk][own];
     }
     const Side& side = job.sides[place.side];
-    side.measures[u64(place.depth) * side.own_lines + place.line] = {squares, squares > 0 ? f32(sum * rsqrt(squares)) : 0, kinds};
+    side.measures[u64(place.depth) * side.own_lines + place.line] = {
+        squares, squares > 0 ? f32(sum * rsqrt(squares)) : 0, kinds};
 }
 
 // A thread joins a line's parts, always in the same order.
@@ -102,12 +109,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) measure_lines(const __grid
 #pragma unroll 4
     for (u32 part = 0; part < measures_deep(job); ++part) {
         const Measure measure = side.measures[u64(part) * side.own_lines + line];
-        squares += measure.squares, sum = fma(f64(measure.evenness_sum), sqrt(measure.squares), sum), kinds |= measure.kinds;
+        squares += measure.squares, sum = fma(f64(measure.evenness_sum), sqrt(measure.squares), sum),
+                                    kinds |= measure.kinds;
     }
     const f64 norm = sqrt(squares);
     // Whole numbers must stay whole, since native arithmetic may be exact on them.
-    const bool is_taken = norm > 0x1p-440 && norm < 0x1p440 &&
-                          (kinds & HAS_FRACTION || scaling_exponent<LEAST_MODULI>(norm) >= int(job.verdict->widest_shift));
+    const bool is_taken =
+        norm > 0x1p-440 && norm < 0x1p440 &&
+        (kinds & HAS_FRACTION || scaling_exponent<LEAST_MODULI>(norm) >= int(job.verdict->widest_shift));
     side.norms[line] = kinds == 0 ? 0 : is_taken ? norm : not_a_number();
     const f32 cosine = kinds == 0 ? 1 : is_taken ? sum / (norm * sqrt(f64(side.values.cols))) : 0;
     const u32 unevenness = __reduce_max_sync(ALL_LANES, __float_as_uint(fmaxf(1 - cosine, 0)));
@@ -116,7 +125,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) measure_lines(const __grid
     if (job.sides[1 - which].own_lines == 0) atomicMax(&job.verdict->unevenness[1 - which], unevenness);
 }
 
-inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) { return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410); }
+inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) {
+    return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410);
+}
 
 // Writes each magnitude, rounded down, in the first modulus's place. A line of zeros is exact whatever it meets, so it
 // counts as overlapping everything, and a line that cannot be taken as overlapping nothing.
@@ -130,7 +141,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) take_magnitudes(const _
         const f64 norm = job.sides[place.side].norms[place.line], scale = norm > 0 ? MAGNITUDE_NORM / norm : 0;
         place.balance(job, place.depth, values);
         const auto byte = [&](int i) {
-            const int bits = (__double2hiint(norm == 0 ? MAGNITUDE_NORM : fabs(values[i]) * scale) >> 18) - (1023 - 15 << 2);
+            const int bits =
+                (__double2hiint(norm == 0 ? MAGNITUDE_NORM : fabs(values[i]) * scale) >> 18) - (1023 - 15 << 2);
             return bits < 4 || isnan(norm) ? 0 : bits;
         };
         Bytes bytes;
@@ -152,8 +164,8 @@ inline u32 total(u32 count) {
     return sum;
 }
 
-// One block finds the cheapest way: all natively, or some number of moduli, with a dot product for each entry that needs
-// more and native arithmetic for tiles that have many of those.
+// One block finds the cheapest way: all natively, or some number of moduli, with a dot product for each entry that
+// needs more and native arithmetic for tiles that have many of those.
 extern "C" __global__ void __launch_bounds__(THREADS) choose_moduli(const __grid_constant__ Job job) {
     constexpr u32 DOTS_PER_PRODUCT = 12;
     __shared__ u32 of_warps[THREADS / WARP];
@@ -171,7 +183,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) choose_moduli(const __grid
             all += tile != Job::NO_TILE, taken += doubts <= MOST_DOTS, dots += doubts <= MOST_DOTS ? doubts : 0;
         }
         all = total(all), taken = total(taken), dots = total(dots);
-        const f32 cost = job.fixed_cost + f32(taken) * (LEAST_MODULI + grade) + dots / DOTS_PER_PRODUCT + natively(all - taken);
+        const f32 cost =
+            job.fixed_cost + f32(taken) * (LEAST_MODULI + grade) + dots / DOTS_PER_PRODUCT + natively(all - taken);
         if (grade == 0) least = job.is_even() ? infinity() : natively(all);
         if (cost < least) best = grade, least = cost;
     }
@@ -186,7 +199,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) choose_moduli(const __grid
         if (threadIdx.x % WARP == 0) of_warps[threadIdx.x / WARP] = __popc(lanes);
         __syncthreads();
         u32 place = listed + __popc(lanes & (1u << threadIdx.x % WARP) - 1);
-        for (u32 warp = 0; warp < THREADS / WARP; ++warp) place += warp < threadIdx.x / WARP ? of_warps[warp] : 0, listed += of_warps[warp];
+        for (u32 warp = 0; warp < THREADS / WARP; ++warp)
+            place += warp < threadIdx.x / WARP ? of_warps[warp] : 0, listed += of_warps[warp];
         if (is_taken) job.list[place] = tile;
     }
     if (threadIdx.x == 0) job.verdict->moduli = listed == 0 ? 0 : LEAST_MODULI + best, job.verdict->listed = listed;
@@ -238,7 +252,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) take_residues(const __g
         };
         Bytes all;
 #pragma unroll
-        for (int i = 0; i < CHUNK; i += 4) all.at[i / 4] = low_bytes(residue(i), residue(i + 1), residue(i + 2), residue(i + 3));
+        for (int i = 0; i < CHUNK; i += 4)
+            all.at[i / 4] = low_bytes(residue(i), residue(i + 1), residue(i + 2), residue(i + 3));
         *bytes = all, bytes += plane;
     });
 }

@@ -3,11 +3,6 @@
 #include "dot.cuh"
 #include "residues.cuh"
 
-// Long numbers are limbs in f64 values, which leaves room for exact sums of a byte times each modulus's limb.
-constexpr int LIMB_BITS = 40;
-constexpr f64 LIMB_BASE = 0x1p40;
-constexpr int limbs(int moduli) { return product_of_moduli(moduli) >> 3 * LIMB_BITS == 0 ? 3 : 4; }
-
 // The number that is 1 under one of the first `count` moduli, and 0 under the others.
 constexpr u128 basis(int count, int index) {
     const u128 others = product_of_moduli(count) / modulus(index);
@@ -16,49 +11,62 @@ constexpr u128 basis(int count, int index) {
     return others * multiple;
 }
 
-// For each grade: each modulus's basis, then the moduli's product, and the reciprocal of that but for its first limb.
+// Sums are found modulo 2^128, moved up by the bytes that the moduli do not need, so that the top bit is their sign.
+// It is all done in integers, since most cards have few f64 units.
+constexpr int spare_bits(int moduli) { return 128 - 8 * moduli; }
+constexpr int QUARTETS = MOST_MODULI / 4, SHARE_BYTES = 3;
+
+// For each grade: byte by byte, four moduli to a word, each basis and its share of the moduli's product; and that
+// product.
 struct Tables {
-    f64 bases[GRADES][MOST_MODULI][4] = {}, products[GRADES][4] = {}, reciprocals[GRADES] = {};
+    u32 bases[GRADES][16][QUARTETS] = {}, shares[GRADES][SHARE_BYTES][QUARTETS] = {};
+    u128 products[GRADES] = {};
 
     constexpr Tables() {
         for (int grade = 0; grade < GRADES; ++grade) {
             const int count = LEAST_MODULI + grade;
-            f64 upper = 0;
-            for (int place = 3; place >= 0; --place) {
-                const auto limb = [&](u128 number) { return f64(u64(number >> LIMB_BITS * place) % (1ull << LIMB_BITS)); };
-                for (int index = 0; index < count; ++index) bases[grade][index][place] = limb(basis(count, index));
-                products[grade][place] = limb(product_of_moduli(count));
-                if (place > 0) upper = upper * LIMB_BASE + products[grade][place];
+            products[grade] = product_of_moduli(count) << spare_bits(count);
+            for (int index = 0; index < count; ++index) {
+                const u128 own = basis(count, index), share = own / (product_of_moduli(count) >> 8 * SHARE_BYTES);
+                const auto byte_of = [&](u128 number, int byte) {
+                    return u32(u8(number >> 8 * byte)) << index % 4 * 8;
+                };
+                for (int byte = 0; byte < 16; ++byte)
+                    bases[grade][byte][index / 4] |= byte_of(own << spare_bits(count), byte);
+                for (int byte = 0; byte < SHARE_BYTES; ++byte) shares[grade][byte][index / 4] |= byte_of(share, byte);
             }
-            reciprocals[grade] = 1 / upper;
         }
     }
 };
 constexpr Tables KNOWN_TABLES;
 __constant__ Tables tables = KNOWN_TABLES;
 
-// For products well below 2^51.
-inline f64 nearest_whole(f64 value, f64 factor) { return fma(value, factor, 0x1.8p52) - 0x1.8p52; }
-
-// Takes whole multiples of the moduli's product from a long number, which leaves the one nearest zero. It is exact if an
-// f64 can hold it.
-template <int LIMBS>
-f64 nearest_zero(f64 (&limbs)[LIMBS], int grade) {
-    const auto from_limb = [&](int last) {
-        f64 number = limbs[LIMBS - 1];
+// The number nearest zero that has these residues, times 2^spare_bits. It is exact if an f64 can hold it.
+template <int MODULI>
+f64 from_residues(const u32 (&residues)[QUARTETS]) {
+    constexpr int GRADE = MODULI - LEAST_MODULI;
+    const auto dot = [&](const u32(&bytes)[QUARTETS], u32 sum) {
 #pragma unroll
-        for (int place = LIMBS - 2; place >= last; --place) number = fma(number, LIMB_BASE, limbs[place]);
-        return number;
+        for (int word = 0; word < QUARTETS; ++word) sum = __dp4a(residues[word], bytes[word], sum);
+        return sum;
     };
-    const f64 wraps = nearest_whole(from_limb(1), tables.reciprocals[grade]);
-    f64 carry = -0.0;
+    // Two bytes' sums fit a word, so every second pair has its own, and no carries.
+    u128 pairs[2] = {};
 #pragma unroll
-    for (int place = 0; place < LIMBS; ++place) {
-        limbs[place] = fma(-wraps, tables.products[grade][place], limbs[place]) + carry;
-        if (place == LIMBS - 1) break;
-        carry = nearest_whole(limbs[place], 1 / LIMB_BASE), limbs[place] = fma(carry, -LIMB_BASE, limbs[place]);
+    for (int pair = spare_bits(MODULI) / 16; pair < 8; ++pair) {
+        pairs[pair % 2] |= u128(dot(tables.bases[GRADE][2 * pair], dot(tables.bases[GRADE][2 * pair + 1], 0) << 8))
+                           << pair / 2 * 32;
     }
-    return from_limb(0);
+    // The number is within 0.49 of a multiple of the product, and the shares' sum is good to 0.001.
+    const auto& shares = tables.shares[GRADE];
+    const u32 wraps = dot(shares[2], dot(shares[1], dot(shares[0], 1 << 23) >> 8) >> 8) >> 8;
+    const u128 number = pairs[0] + (pairs[1] << 16) - wraps * tables.products[GRADE];
+    const u32 sign = int(number >> 96) >> 31;
+    // The words of a negative number would cancel. Those of its magnitude do not.
+    const u64 mask = i64(int(sign));
+    const u128 size = (u128(u64(number >> 64) ^ mask) << 64 | u64(number) ^ mask) + (sign & 1);
+    const f64 magnitude = fma(f64(u64(size >> 64)), 0x1p64, f64(u64(size)));
+    return __hiloint2double(__double2hiint(magnitude) | sign << 31, __double2loint(magnitude));
 }
 
 // The four entries whose bytes make one word of a sheet.
@@ -76,27 +84,28 @@ struct Quartet {
 
     template <int MODULI>
     void find_sums(const Job& job, f64 (&sums)[4]) const {
-        constexpr int GRADE = MODULI - LEAST_MODULI, LIMBS = limbs(MODULI);
-        u32 residues[MODULI];
+        u32 residues[4][QUARTETS];
 #pragma unroll
-        for (int index = 0; index < MODULI; ++index) residues[index] = in(job.sums[u64(tile) * MOST_MODULI + index]);
-        f64 numbers[4][LIMBS] = {};
+        for (int word = 0; word < QUARTETS; ++word) {
+            const auto of = [&](int i) {
+                return 4 * word + i < MODULI ? in(job.sums[u64(tile) * MOST_MODULI + 4 * word + i]) : 0;
+            };
+            const u32 planes[4] = {of(0), of(1), of(2), of(3)};
 #pragma unroll
-        for (int index = 0; index < MODULI; ++index) {
-#pragma unroll
-            for (int i = 0; i < 4 * LIMBS; ++i) {
-                f64& limb = numbers[i / LIMBS][i % LIMBS];
-                limb = fma(f64(residues[index] >> i / LIMBS * 8 & 255), tables.bases[GRADE][index][i % LIMBS], limb);
+            for (int byte = 0; byte < 4; ++byte) {
+                const u32 pairs = byte < 2 ? 0x5140 : 0x7362, half = byte % 2 ? 0x7632 : 0x5410;
+                residues[byte][word] = __byte_perm(__byte_perm(planes[0], planes[1], pairs),
+                                                   __byte_perm(planes[2], planes[3], pairs), half);
             }
         }
         const auto unscale = [&](int side, i64 line) {
             const f64 norm = __ldg(job.sides[side].norms + line);
-            return norm > 0 ? power_of_two(-scaling_exponent<MODULI>(norm)) : 0;
+            return norm > 0 ? power_of_two(-scaling_exponent<MODULI>(norm) - spare_bits(MODULI) / 2) : 0;
         };
 #pragma unroll
         for (int byte = 0; byte < 4; ++byte) {
             const auto [row, col] = place(job, byte);
-            sums[byte] = nearest_zero(numbers[byte], GRADE) * unscale(0, row) * unscale(1, col);
+            sums[byte] = from_residues<MODULI>(residues[byte]) * unscale(0, row) * unscale(1, col);
         }
     }
 
@@ -108,7 +117,8 @@ struct Quartet {
         Pack<f64, 2> pairs[2] = {};
 #pragma unroll
         for (int byte = 0; byte < 4; ++byte) {
-            const bool exists = byte / 2 * 8 < c.rows && byte % 2 < c.cols, is_due = exists && u8(grades >> 8 * byte) <= grade;
+            const bool exists = byte / 2 * 8 < c.rows && byte % 2 < c.cols,
+                       is_due = exists && u8(grades >> 8 * byte) <= grade;
             due |= is_due << byte, doubts |= (exists && !is_due) << byte;
             if (is_due && job.beta != 0) pairs[byte / 2].at[byte % 2] = c(byte / 2 * 8, byte % 2);
         }

@@ -13,7 +13,9 @@ constexpr u32 modulus(int index) {
     return ALL[index];
 }
 
-constexpr u128 product_of_moduli(int count) { return count == 0 ? 1 : product_of_moduli(count - 1) * modulus(count - 1); }
+constexpr u128 product_of_moduli(int count) {
+    return count == 0 ? 1 : product_of_moduli(count - 1) * modulus(count - 1);
+}
 
 // The numbers of moduli that a product can have. An entry's grade is how many it needs beyond the least, or GRADES if
 // none will do.
@@ -137,8 +139,8 @@ struct Job {
     // Magnitudes are multiplied for a sample of the tiles first. If most of those need native arithmetic, all get it.
     bool is_hopeless() const { return 4 * verdict->hopeless_warps > 3 * verdict->sampled_warps; }
 
-    // Whether the lines' magnitudes are so even that every entry has the first grade. By Cauchy and Schwarz, lines whose
-    // magnitudes have these cosines with a constant line overlap by at least the cosine of the angles' sum.
+    // Whether the lines' magnitudes are so even that every entry has the first grade. By Cauchy and Schwarz, lines
+    // whose magnitudes have these cosines with a constant line overlap by at least the cosine of the angles' sum.
     bool is_even() const {
         const f32 a = 1 - __uint_as_float(verdict->unevenness[0]), b = 1 - __uint_as_float(verdict->unevenness[1]);
         constexpr f32 LEAST = least_overlap(0);

@@ -1,22 +1,17 @@
-// The product of parts on the tensor cores: the first parts' product, plus the cross terms that reach f32's precision.
-// Blocks are persistent. In each, a producer keeps TMA ahead, and two consumer warpgroups take 64 rows of a tile each.
-#include "hopper.cuh"
+// What a kernel that multiplies parts does, whatever its instructions: it takes its tiles, judges their sums, and
+// updates C. Each of its first STRIPS warps ends with the sums of one strip.
+#pragma once
 #include "tiles.cuh"
 #include "update.cuh"
 
-constexpr int CONSUMERS = 2, CONSUMER_ROWS = 64;
 constexpr int STAGE_CHUNKS = STAGE_DEPTH / CHUNK, MMA_CHUNKS = 16 / CHUNK;
-static_assert(PANEL == 128 && CONSUMERS * CONSUMER_ROWS == PANEL, "the tile is two 64 × 128 instructions");
 
 struct Stage {
     Chunk a[STAGE_CHUNKS], b[STAGE_CHUNKS];
 };
 
-using Pipeline = Ring<Stage, STAGES>;
-
-// One for each consumer warp follows the pipeline, unless the host has seen that packs fit all of C.
 using WarpStrip = Strip<8, PANEL, 1, 2>;
-static_assert(CONSUMERS * WARPGROUP / WARP * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
+static_assert(STRIPS * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
 
 // Whether this kernel adds the sums that the halves left in doubt. Otherwise it is the first to write C.
 inline bool follows_halves(const Job& job) { return !IS_HALVES && !job.verdict->skips_halves; }
@@ -25,24 +20,7 @@ template <class Visit>
 void for_my_tiles(const Job& job, Visit visit) {
     const bool is_listed = follows_halves(job);
     const u32 count = is_listed ? job.verdict->doubtful_tiles : job.tiles;
-    for (u32 turn = blockIdx.x; turn < count; turn += gridDim.x)
-        visit(is_listed ? job.doubtful_tiles[turn] : turn);
-}
-
-inline void produce(const Job& job, Pipeline& pipeline) {
-    Watchdog watchdog(job.alarm);
-    Pipeline::Cursor cursor;
-    for_my_tiles(job, [&](u32 index) {
-        const Tile tile(job, index);
-        const Chunk* a = job.sides[0].chunks + u64(tile.panel(job, 0)) * job.chunks_per_panel;
-        const Chunk* b = job.sides[1].chunks + u64(tile.panel(job, 1)) * job.chunks_per_panel;
-        for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
-            Stage& stage = pipeline.claim(cursor, watchdog);
-            Barrier& full = pipeline.full[cursor.stage];
-            copy_bulk(stage.a, a + chunk, sizeof(stage.a), full);
-            copy_bulk(stage.b, b + chunk, sizeof(stage.b), full);
-        }
-    });
+    for (u32 turn = blockIdx.x; turn < count; turn += gridDim.x) visit(is_listed ? job.doubtful_tiles[turn] : turn);
 }
 
 // The lines that meet in a warp's strip of a tile.
@@ -149,71 +127,4 @@ inline void finish_tile(const Job& job, const Tile& tile, bool has_loss, f32 (&s
     update_tile<PANEL, PANEL, 2>(
         tile.c(job), job.alpha, is_second ? 1.f : job.beta, results, [&](int i) { return first.row + 8 * i; },
         [&](int j) { return first.col + 8 * j; }, [&] { return strips; });
-}
-
-// The tensor cores round toward zero, so the main term leaves them after every stage and is summed in ordinary f32,
-// while they work on the cross terms. Those are at least 2^8 times smaller, and can stay.
-inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
-    constexpr u32 LINE_BYTES = sizeof(Chunk::parts[0][0]);
-    constexpr u64 TO_PART = sizeof(Chunk::parts[0]) >> 4, TO_NEXT = MMA_CHUNKS * sizeof(Chunk) >> 4;
-    Watchdog watchdog(job.alarm);
-    Pipeline::Cursor cursor;
-    for_my_tiles(job, [&](u32 index) {
-        const Tile tile(job, index);
-        const bool has_loss = Crossing(job, tile).look_ahead();
-        f32 main[64] = {}, cross[64] = {}, partial[64] = {};
-        for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
-            const Stage& stage = pipeline.stages[cursor.stage];
-            const u64 a = describe_cores(shared_address(&stage.a[0].parts[0][consumer * CONSUMER_ROWS]), sizeof(Chunk),
-                                         8 * LINE_BYTES);
-            const u64 b = describe_cores(shared_address(stage.b), sizeof(Chunk), 8 * LINE_BYTES);
-            pipeline.await(cursor, watchdog);
-
-            wgmma_fence();
-#pragma unroll
-            for (int step = 0; step < STAGE_CHUNKS / MMA_CHUNKS; ++step) {
-                wgmma_64x128x16<IS_HALVES>(partial, a + step * TO_NEXT, b + step * TO_NEXT, step > 0);
-            }
-            wgmma_commit();
-#pragma unroll
-            for (int step = 0; step < STAGE_CHUNKS / MMA_CHUNKS; ++step) {
-#pragma unroll
-                for (int pair = 1; pair < PARTS * PARTS; ++pair) {
-                    const int i = pair / PARTS, j = pair % PARTS;
-                    if (i + j >= PARTS) continue;
-                    wgmma_64x128x16<IS_HALVES>(cross, a + step * TO_NEXT + i * TO_PART,
-                                               b + step * TO_NEXT + j * TO_PART, true);
-                }
-            }
-            wgmma_commit();
-
-            wgmma_wait<1>(partial);
-#pragma unroll
-            for (int i = 0; i < 64; ++i) main[i] += partial[i];
-            wgmma_wait<0>(cross);
-            if (threadIdx.x % WARP == 0) pipeline.empty[cursor.stage].arrive();
-        }
-#pragma unroll
-        for (int i = 0; i < 64; ++i) main[i] = fma(cross[i], 1 / LOW_SCALE, main[i]);
-        finish_tile(job, tile, has_loss, main, reinterpret_cast<WarpStrip*>(&pipeline + 1));
-    });
-}
-
-extern "C" __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1) multiply(const __grid_constant__ Job job) {
-    extern __shared__ __align__(128) Pipeline shared[];
-    Pipeline& pipeline = shared[0];
-    overlap_with_neighbours();
-    if (!job.is_due()) return;
-    pipeline.initialise(CONSUMERS * WARPGROUP / WARP);
-    __syncthreads();
-
-    // The shuffle tells the compiler that a whole warp takes the same branch.
-    const int role = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP, 0);
-    if (role == CONSUMERS) {
-        give_up_registers<40>();
-        if (threadIdx.x % WARPGROUP == 0) produce(job, pipeline);
-    } else {
-        take_registers<232>();
-        consume(job, pipeline, role);
-    }
 }
