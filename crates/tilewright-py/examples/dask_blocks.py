@@ -1,4 +1,4 @@
-"""A product and a window over Dask arrays, with tilewright doing each block's arithmetic in a worker process."""
+"""A product, a window and a stencil over Dask arrays. tilewright does each block's arithmetic in a worker process."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from distributed import Client, LocalCluster
 from numpy.typing import NDArray
 
 import tilewright as tw
+
+HEAT = [[0, 0.2, 0], [0.2, 0.2, 0.2], [0, 0.2, 0]]
 
 
 def matmul(a: da.Array, b: da.Array) -> Any:
@@ -31,6 +33,13 @@ def window_mean(x: da.Array, width: int) -> Any:
     return means[width - 1 :]
 
 
+def diffuse(grid: da.Array, steps: int) -> Any:
+    """Steps of the heat equation. A block's false edges reach one cell further with each, so its halo is as deep."""
+    return grid.map_overlap(
+        lambda block: tw.correlate(block, HEAT, steps=steps), depth=steps, boundary="none", meta=np.empty((0, 0))
+    )
+
+
 def main() -> None:
     random = np.random.default_rng(0)
     a, b, series = random.normal(size=(900, 700)), random.normal(size=(700, 800)), random.normal(size=1_000_000)
@@ -41,9 +50,11 @@ def main() -> None:
     ):
         product = matmul(da.from_array(a, chunks=400), da.from_array(b, chunks=400)).compute()
         means = window_mean(da.from_array(series, chunks=150_000), 50).compute()
+        plate = diffuse(da.from_array(a, chunks=400), 20).compute()
         workers = len(client.nthreads())
     np.testing.assert_allclose(product, a @ b, rtol=0, atol=1e-11)
     np.testing.assert_allclose(means, np.convolve(series, np.full(50, 1 / 50), "valid"), rtol=0, atol=1e-14)
+    np.testing.assert_array_equal(plate, tw.correlate(a, HEAT, steps=20))
     print(f"{workers} workers: a {product.shape} product and {len(means)} means agree with NumPy")
 
 
