@@ -193,7 +193,8 @@ class Reader {
             if (MAY_WRAP && row > 0 && row == rows_left) line -= march.lens[0] * grid.strides[2];
 #pragma unroll
             for (int i = 0; i < COLS; ++i) {
-                const int col = share.col() + i * WARP, shift = MAY_WRAP ? wrapped(col, march.lens[1]) - col : 0;
+                const int col = opaque(u32(share.col())) + i * WARP,
+                          shift = MAY_WRAP ? wrapped(col, march.lens[1]) - col : 0;
                 fetch(lines[row][threadIdx.x % WARP + i * WARP], line + i * WARP + shift, true);
             }
         }

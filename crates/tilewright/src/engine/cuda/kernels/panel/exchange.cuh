@@ -169,7 +169,7 @@ class Exchange {
             }
 #pragma unroll
             for (int i = 0; i < EACH; ++i) {
-                const u32 place = i * blockDim.x + threadIdx.x;
+                const u32 place = i * blockDim.x + opaque(threadIdx.x);
                 is_whole &= pieces[i].at[0] >> 32 == round + 1 & pieces[i].at[1] >> 32 == round + 1;
                 if (place < blocks * PIECES)
                     reinterpret_cast<uint2*>(inboxes)[place] = {u32(pieces[i].at[0]), u32(pieces[i].at[1])};

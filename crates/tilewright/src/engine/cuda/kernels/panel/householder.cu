@@ -37,7 +37,7 @@ struct Tile {
     // Calls `visit(own value, entry)` for the rows from `first_row` on, which is at most WARP.
     template <class V, class Visit>
     void for_each(Matrix<V> matrix, int first_row, Visit visit) {
-        const int across = threadIdx.x % ACROSS;
+        const int across = opaque(threadIdx.x) % ACROSS;
         const i64 row_step = SHARES * opaque(matrix.row_stride), col_step = ACROSS * opaque(matrix.col_stride);
         V* row = &matrix(first, across);
 #pragma unroll

@@ -69,7 +69,9 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     const i64 first = tile.first + tile.chunk * CHUNK;
     const auto finish = [&] {
         finisher.report(tile.series, first);
-        tile.store(reinterpret_cast<Output*>(memory), results);
+        // The tile's place is found again, so that no register holds it through the scans.
+        Tile<IS_CONTIGUOUS>{slide, opaque(threadIdx.x), opaque(blockIdx.x)}.store(reinterpret_cast<Output*>(memory),
+                                                                                  results);
     };
     const auto middle_from_totals = [&](Part own_total) {
         const int whole = (width - 1) / CHUNK - 1, rest = (width - 1) % CHUNK;

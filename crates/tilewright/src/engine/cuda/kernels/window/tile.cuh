@@ -53,14 +53,15 @@ struct Spread {
 template <bool CONTIGUOUS>
 struct Tile {
     const Slide& slide;
+    const u32 thread = threadIdx.x, block = blockIdx.x;
     const u32 group_log2 = CONTIGUOUS ? 0 : slide.group_log2;
     const int pitch = CONTIGUOUS ? 1 : slide.across;
     const int chunks = CONTIGUOUS ? blockDim.x : slide.chunks, span = chunks * CHUNK;
-    const int chunk = CONTIGUOUS ? threadIdx.x : row_of(threadIdx.x, pitch);
-    const int side = threadIdx.x - chunk * pitch;
-    const i64 index = blockIdx.x >> group_log2;
+    const int chunk = CONTIGUOUS ? thread : row_of(thread, pitch);
+    const int side = thread - chunk * pitch;
+    const i64 index = block >> group_log2;
     i64 first = index * span;
-    const i64 strip = (i64(blockIdx.z) * gridDim.y + blockIdx.y << group_log2) + (blockIdx.x & ((1 << group_log2) - 1));
+    const i64 strip = (i64(blockIdx.z) * gridDim.y + blockIdx.y << group_log2) + (block & ((1 << group_log2) - 1));
     const i64 series = strip * pitch + side;
 
     bool exists() const { return strip * pitch < slide.input.cols; }

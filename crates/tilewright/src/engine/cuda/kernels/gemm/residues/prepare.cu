@@ -221,7 +221,7 @@ constexpr u32 byte_weights(u32 modulus, int first) {
 }
 
 // Backwards, because what was measured last is still in L2.
-extern "C" __global__ void __launch_bounds__(THREADS, 4) take_residues(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(4)) take_residues(const __grid_constant__ Job job) {
     overlap_with_neighbours();
     const u32 moduli = job.verdict->moduli;
     if (moduli == 0) return;
