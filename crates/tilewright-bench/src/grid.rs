@@ -81,7 +81,8 @@ fn compare<T: Float>(runner: &mut Runner, options: &Options, lens: [usize; 3], a
                 let (before, found) = (before.download()?, found.download()?);
                 let (before, found) =
                     (BatchRef::stacked(before.view(), lens[0])?, BatchRef::stacked(found.view(), lens[0])?);
-                for place in (0..cells).step_by(cells / 5000 | 1).chain([cells - 1]).map(|index| place_of(index, lens))
+                for place in
+                    (0..cells).step_by((cells / 5000) | 1).chain([cells - 1]).map(|index| place_of(index, lens))
                 {
                     let wanted = weighted_sum(before, weights, place, boundary).unwrap_or(cell(before, place));
                     ensure!(

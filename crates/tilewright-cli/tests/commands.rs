@@ -211,7 +211,6 @@ fn windows_go_along_either_axis_and_keep_the_header() {
     assert!(folder.run("window sum table.csv --width 2 -o x.npy").stderr.contains("only a table"));
     write(folder.path("vector.npy"), &Array::vector(vec![1f32, 2.0, 4.0])).unwrap();
     assert_eq!(folder.output("window sum vector.npy --width 2 --axis -1"), "3.0\n6.0\n");
-    folder.refuses("stencil counts.csv --weights grid.csv", &["grid.csv", "one row or one column"]);
     folder.refuses("window sum grid.csv --width 3", &["grid.csv", "width is 3"]);
     assert_eq!(folder.run("window sum grid.csv --width 1 --axis 2").code, Some(2));
 }

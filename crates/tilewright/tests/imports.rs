@@ -81,8 +81,9 @@ fn imports_point_one_way() {
             let path = exports.iter().find(|export| export.ends_with(&format!("/{first}"))).unwrap_or(&path);
             checked += 1;
             // Algorithms know no engine but by its primitives.
-            let names_an_engine =
-                ["linalg", "window"].contains(&module[0]) && path.starts_with("engine") && rank(path) != Some(1);
+            let names_an_engine = ["linalg", "window", "grid"].contains(&module[0])
+                && path.starts_with("engine")
+                && rank(path) != Some(1);
             if rank(path) > Some(own) || names_an_engine {
                 faults.push(format!("{name} names {path}"));
             }

@@ -133,6 +133,15 @@ pub fn many_steps<T: Float>(device: &Device) -> Result<()> {
             check_same(&together, &singly)
                 .with_context(|| format!("{lens:?}, footprint {}, {options:?}, {steps} steps", turn % 5))?;
             ensure!(same_bits(&together, &singly), "{lens:?}: the signs of zeros differ");
+            // Both may come from one kernel, so the CPU vouches for a step.
+            let (plain, on_host) = (BOUNDARIES[turn % 6], start.download()?);
+            let wanted =
+                Device::cpu().correlate(planes(on_host.view(), lens)?, weights, GridOptions::new().boundary(plain))?;
+            let error = largest_difference(
+                apply(&start, GridOptions::new().boundary(plain))?.download()?.view(),
+                wanted.view(),
+            );
+            ensure!(error <= 200.0 * T::UNIT_ROUNDOFF, "{lens:?}, {plain:?}: a step is off by {error:e}");
         }
     }
     Ok(())
@@ -185,6 +194,23 @@ pub fn filters<T: Float>(device: &Device) -> Result<()> {
     let error =
         largest_difference(device.gaussian_filter(&point, &[2.0, 3.0], Boundary::Reflect)?.view(), wanted.view());
     ensure!(error < 1e-5, "the Gaussian is off by {error:e}");
+    Ok(())
+}
+
+/// From this size on, a GPU has another kernel for few weights, which a filter's passes and ends may or may not suit.
+pub fn large_filters(device: &Device) -> Result<()> {
+    for lens in [[1, 1500, 1450], [130, 128, 129]] {
+        let x = Random::new(134).integers::<f32>(lens[0] * lens[1], lens[2], 99)?;
+        let filter = |device: &Device| {
+            let uploaded = device.upload(&x)?;
+            let (grid, sizes) = (planes(uploaded.view(), lens)?, [lens[0].min(2), 3, 31]);
+            let most = device.maximum_filter(grid, &sizes, Boundary::Reflect)?.download()?;
+            anyhow::Ok((most, device.gaussian_filter(grid, &[0.3; 3], Boundary::Nearest)?.download()?))
+        };
+        let (found, wanted) = (filter(device)?, filter(&Device::cpu())?);
+        check_same(&found.0, &wanted.0)?;
+        ensure!(largest_difference(found.1.view(), wanted.1.view()) < 1e-4, "{lens:?}: the Gaussians differ");
+    }
     Ok(())
 }
 

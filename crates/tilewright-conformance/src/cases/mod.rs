@@ -157,6 +157,7 @@ pub fn cases() -> Vec<Case> {
         grid::many_steps<f32, f64>,
         grid::heat,
         grid::filters<f32, f64>,
+        grid::large_filters,
         grid::bad_arguments,
         rolling::widths<f32, f64>,
         rolling::random_shapes<f32, f64>,

@@ -37,7 +37,7 @@ static BATCH_METHODS: Memo<Request, BatchMethod> = Memo::of(BatchMethod::choose)
 /// The entries of C that the caller needs. Tiles that have none are skipped. Kernels get it as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
-pub(in crate::engine::cuda) enum Needed {
+pub(crate) enum Needed {
     All,
     /// The diagonal and what lies below it.
     Lower,
@@ -205,11 +205,7 @@ impl Cuda {
     }
 
     /// Needs all three sizes and the count above zero.
-    pub(in crate::engine::cuda) fn multiply_batch<T: Float>(
-        &self,
-        mut batch: BatchedGemm<T, Resident>,
-        needed: Needed,
-    ) -> Result<()> {
+    pub(crate) fn multiply_batch<T: Float>(&self, mut batch: BatchedGemm<T, Resident>, needed: Needed) -> Result<()> {
         if batch.a.len() == 1 {
             return self.multiply(batch.product(0), needed);
         }

@@ -391,7 +391,7 @@ mod tests {
             assert!(uses_residues(request), "{sizes:?}");
             assert!(!uses_residues(Request { may_split: false, ..request }));
         }
-        for sizes in [(2048, 2048, 2048), (16384, 1024, 16384), (512, 1 << 20, 512)] {
+        for sizes in [(2048, 2048, 2048), (16384, 512, 16384), (16384, 128, 16384), (512, 1 << 20, 512)] {
             assert!(!uses_residues(h100(sizes, DType::F64)), "{sizes:?}");
         }
     }

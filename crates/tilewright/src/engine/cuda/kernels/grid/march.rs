@@ -83,7 +83,8 @@ impl Marcher {
         // A fixed border is one cell thick on every side here.
         let suits = |&len: &usize| len == 3 || (len < 3 && stencil.boundary != Boundary::Fixed);
         let mut grids = [Some(job.input), job.add, Some(job.output.view())].into_iter().flatten();
-        let is_allowed = stencil.lens[usize::from(!is_solid)..].iter().all(suits)
+        let is_allowed = (job.origin, job.output.view().lens()) == ([0; 3], lens)
+            && stencil.lens[usize::from(!is_solid)..].iter().all(suits)
             && lens.iter().product::<usize>() >= LEAST_CELLS
             && lens.iter().all(|&len| len < 1 << 30)
             && grids.all(|grid| grid.at(0).strides().1 == 1);
@@ -101,7 +102,7 @@ impl Marcher {
 
     /// Whether a step is so little work that more levels gain more than wider tiles.
     fn is_light(self) -> bool {
-        self.taps == STARS[0] && self.dtype == DType::F32
+        self.taps == STARS[0]
     }
 
     /// As many as there are registers for, or as pay for their overlap.

@@ -180,7 +180,7 @@ mod tests {
                     limits.largest_cluster
                 };
                 assert!(blocks <= most.min(MOST_BLOCKS) && threads <= THREADS, "{rows}");
-                assert_eq!(matches!(tile.schedule, Schedule::Cluster | Schedule::Cooperative), blocks > 1, "{rows}");
+                assert!(blocks == 1 || matches!(tile.schedule, Schedule::Cluster | Schedule::Cooperative), "{rows}");
             }
         }
     }

@@ -101,8 +101,9 @@ impl Tiling {
             return short;
         }
         let (across, most_warps) = (across.next_power_of_two(), USUAL_THREADS / WARP * if across > 4 { 2 } else { 1 });
-        let mut long =
-            (1..=most_warps).rev().map(|warps| Self::new(request, is_contiguous, across, warps * WARP / across));
+        let mut long = (1..=most_warps.min(most_threads / WARP))
+            .rev()
+            .map(|warps| Self::new(request, is_contiguous, across, warps * WARP / across));
         long.find(fits).expect("a block of one warp fits any card")
     }
 
@@ -154,8 +155,13 @@ mod tests {
     fn pairs_fit_the_smallest_card() {
         for (cols, width) in [1, 5, 300].into_iter().flat_map(|cols| [2, 33, 500, 4000, 1 << 20].map(|it| (cols, it))) {
             let request = request(1 << 22, cols, Order::RowMajor, width, [8, 8, 64]);
-            let request =
-                Request { second: Some(request.input), blocks: [(CHUNK, 256); 2], shared_bytes: 64 << 10, ..request };
+            let request = Request {
+                second: Some(request.input),
+                blocks: [(LONG_CHUNK, 192); 2],
+                shared_bytes: 64 << 10,
+                ..request
+            };
+            assert!(Tiling::choose(&Request { shared_bytes: 227 << 10, ..request }).threads() <= 192);
             let tiling = Tiling::choose(&request);
             let held = 2 * 8 * tiling.across * (tiling.span() + (width - 1).min(tiling.span()));
             assert!(held <= tiling.room_bytes && tiling.room_bytes + tiling.totals_bytes <= 64 << 10, "{tiling:?}");
