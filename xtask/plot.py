@@ -8,7 +8,7 @@ from matplotlib import pyplot
 DOCS = Path(__file__).parents[1] / "docs"
 PANELS = (("Products on the H100", "Product, against cuBLAS"), ("LU on the H100", "LU, against cuSOLVER"))
 # A square size, then a figure and a ratio for each type.
-ROW = re.compile(r"^\| (\d+)³? \| [\d.]+ \| ([\d.]+)\S \| [\d.]+ \| ([\d.]+)\S \|$", re.MULTILINE)
+ROW = re.compile(r"^\| (\d+)³? \| [\d.]+ \| ([\d.]+)\S \| [\d.]+ \| ([\d.]+)\S+ \|$", re.MULTILINE)
 
 
 def ratios(page: str, heading: str) -> list[tuple[int, float, float]]:
