@@ -122,6 +122,14 @@ impl Exec {
         self.mover.stage(batch, self.location())
     }
 
+    /// The same, but any copy is row-major, and one is made wherever the operand lies if it `needs_copy`.
+    pub fn read_in_rows<'a, T: Element>(&self, batch: Views<'a, T>, needs_copy: bool) -> Result<Staged<'a, T>> {
+        match needs_copy || batch.location() != self.location() {
+            true => Staged::in_rows(&self.mover, batch, self.location()),
+            false => Ok(Staged::InPlace(batch)),
+        }
+    }
+
     /// Lends `work` an output where the engine can write it: itself, or a copy in `order` that is then copied back. The
     /// copy has the output's values if it `is_read`.
     pub fn write<T: Element, R>(

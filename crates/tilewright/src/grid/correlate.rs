@@ -3,7 +3,6 @@
 use super::Grid;
 use crate::core::grid::{Lens, Stencil, Sweep, Tap, blocks_of};
 use crate::core::{Views, ViewsMut, trace};
-use crate::engine::transfer::Staged;
 use crate::exec::cost::Work;
 use crate::exec::stage::{Exec, overwriting};
 use crate::{BatchMut, BatchRef, Boundary, Device, Error, Float, Host, Mat, Order, Place, Result};
@@ -97,8 +96,9 @@ impl Device {
             if steps == 0 || output.has_no_entries() {
                 return overwriting(|| exec.mover.copy_batch(input, output.view_mut()));
             }
-            let (input, add) = (in_rows(exec, input, steps)?, add.map(|add| in_rows(exec, add, steps)).transpose()?);
-            let (input, add) = (input.view(), add.as_ref().map(Staged::view));
+            let read = |grid| exec.read_in_rows(grid, needs_copy(exec, grid, steps));
+            let (input, add) = (read(input)?, add.map(read).transpose()?);
+            let (input, add) = (input.view(), add.as_ref().map(|add| add.view()));
             overwriting(|| {
                 write_rows(exec, output.view_mut(), steps, |output| {
                     exec.engine().of().sweep(Sweep { stencil: &stencil, steps, input, add, output, origin: [0; 3] })
@@ -138,14 +138,6 @@ pub(super) fn stencil_of<T: Float>(weights: BatchRef<T>, boundary: Boundary) -> 
 /// Many steps are far quicker on rows that run along memory, which is worth a copy.
 fn needs_copy<T: Float>(exec: &Exec, grid: Views<T>, steps: usize) -> bool {
     steps > 2 && grid.location() == exec.location() && grid.at(0).strides().1 != 1
-}
-
-/// The grid where the engine can read it.
-fn in_rows<'a, T: Float>(exec: &Exec, grid: Views<'a, T>, steps: usize) -> Result<Staged<'a, T>> {
-    match grid.location() != exec.location() || needs_copy(exec, grid, steps) {
-        true => Staged::in_rows(&exec.mover, grid, exec.location()),
-        false => Ok(Staged::InPlace(grid)),
-    }
 }
 
 fn write_rows<T: Float>(
