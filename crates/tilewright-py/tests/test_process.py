@@ -107,7 +107,7 @@ def test_docstrings():
     text = "\n\n".join(
         inspect.getdoc(each) for each in (tw, *(getattr(tw, name) for name in tw.__all__ if name != "LinAlgError"))
     )
-    assert doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, dict(vars(tw)), "", "", 0)) == (0, 5)
+    assert doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, dict(vars(tw)), "", "", 0)) == (0, 10)
 
 
 def test_the_names_are_those_of_the_snapshot():
