@@ -37,7 +37,8 @@ struct Tile {
     // Calls `visit(own value, entry)` for the rows from `first_row` on, which is at most WARP.
     template <class V, class Visit>
     void for_each(Matrix<V> matrix, int first_row, Visit visit) {
-        const int across = opaque(threadIdx.x) % ACROSS;
+        // Holding it would spill a register, and on 12.x so would finding it again.
+        const int across = (__CUDA_ARCH__ >= 1200 ? threadIdx.x : opaque(threadIdx.x)) % ACROSS;
         const i64 row_step = SHARES * opaque(matrix.row_stride), col_step = ACROSS * opaque(matrix.col_stride);
         V* row = &matrix(first, across);
 #pragma unroll
