@@ -85,7 +85,12 @@ impl Input {
 
     /// Reads series, whose values may be missing and whose header is kept.
     pub fn read_series(path: &Path, options: ReadOptions) -> Result<Self> {
-        Self::read_and_tell(path, options.empty_is_nan(true), "read the first line as a header")
+        Self::read_grid(path, options.empty_is_nan(true))
+    }
+
+    /// Reads a grid, whose header is kept. A missing value is an error, since each step would spread it.
+    pub fn read_grid(path: &Path, options: ReadOptions) -> Result<Self> {
+        Self::read_and_tell(path, options, "read the first line as a header")
     }
 
     fn read_and_tell(path: &Path, options: ReadOptions, on_header: &str) -> Result<Self> {

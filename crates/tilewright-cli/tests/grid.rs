@@ -19,6 +19,15 @@ fn weights_of_two_dimensions_give_a_result_for_each_cell() {
 }
 
 #[test]
+fn a_gap_in_a_grid_is_refused() {
+    let folder =
+        Folder::with(&[("cell.csv", "1,2,3\n4,,6\n7,8,9\n"), ("row.csv", "1,2,3\n,,\n7,8,9\n"), ("star.csv", STAR)]);
+    for name in ["cell.csv", "row.csv"] {
+        folder.refuses(&format!("stencil {name} --weights star.csv"), &[name, "row 2"]);
+    }
+}
+
+#[test]
 fn a_list_of_weights_lies_along_the_axis() {
     let folder = Folder::with(&[("x.csv", "1.5,2\n3,4\n")]);
     assert_eq!(folder.output("stencil x.csv --weights 1,0,0 --boundary wrap --steps 101"), "3.0,4.0\n1.5,2.0\n");

@@ -63,7 +63,7 @@ impl Series {
         ensure!(self.by.is_empty(), "--by does not apply to a grid");
         check_result(self.output.path(), &[&[self.series.as_path()], others].concat())?;
         let options = self.tables.for_matrix(true).keep_labels(self.has_labels()).grids(true);
-        let (device, input) = (self.device.open()?, Input::read_series(&self.series, options)?);
+        let (device, input) = (self.device.open()?, Input::read_grid(&self.series, options)?);
         ensure!(
             !(input.has_planes() && self.output.is_table()),
             "a grid of three dimensions needs a .npy or .npz file; give one with -o"
