@@ -17,17 +17,25 @@ const CRATES: [&str; 6] =
 /// Cargo cannot tell the copy from the checkout, so in a shared folder each would pass for a fresh build of the other.
 const BUILD_FOLDER: &str = "target/package-build";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const MOST_BYTES: u64 = 40_000_000;
+const DROP_IN: &str = "libtilewright_blas.so";
+const MOST_WHEEL_BYTES: u64 = 40_000_000;
 
 pub fn build() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "packages are built on Linux");
     let (target, dist) = (absolute(BUILD_FOLDER)?, absolute("target/dist")?);
-    let source = stage(&precompile()?)?;
+    let (pack, source) = (precompile()?, stage()?);
     let _ = fs::remove_dir_all(&dist);
     fs::create_dir_all(&dist)?;
     let in_source = |command: &mut Command| run(command.current_dir(&source).env("CARGO_TARGET_DIR", &target));
 
+    // The wheel's two libraries share one file of kernels. Every other product holds its own.
+    let in_wheel = source.join("crates/tilewright-py/python/tilewright");
+    in_source(&mut cargo("build --release --locked --package tilewright-blas"))?;
+    run(Command::new("strip").arg(target.join("release").join(DROP_IN)).arg("-o").arg(in_wheel.join(DROP_IN)))?;
+    fs::write(in_wheel.join("tilewright-kernels.pack"), &pack)?;
     in_source(Command::new(tools::maturin()?).args(["build", "--release", "--locked", "--out"]).arg(&dist))?;
+
+    fs::write(source.join(PACK), &pack)?;
     in_source(&mut cargo("build --release --locked --package tilewright-cli --package tilewright-blas"))?;
     archive(&dist)?;
     in_source(cargo("package --no-verify --allow-dirty").args(CRATES.map(|name| format!("--package={name}"))))?;
@@ -39,7 +47,8 @@ pub fn build() -> Result<()> {
         let path = entry?.path();
         let bytes = path.metadata()?.len();
         println!("{:5.1} MB  {}", bytes as f64 / 1e6, path.display());
-        ensure!(bytes < MOST_BYTES, "that is over the limit of {MOST_BYTES} bytes");
+        let is_wheel = path.extension().is_some_and(|extension| extension == "whl");
+        ensure!(!is_wheel || bytes < MOST_WHEEL_BYTES, "that is over the limit of {MOST_WHEEL_BYTES} bytes");
     }
     Ok(())
 }
@@ -63,25 +72,12 @@ fn precompile() -> Result<Vec<u8>> {
     Ok(pack)
 }
 
-/// Files keep their times, so that cargo builds only what has changed.
-fn stage(pack: &[u8]) -> Result<PathBuf> {
+fn stage() -> Result<PathBuf> {
     let (folder, listed) = (absolute("target/package-source")?, Command::new("git").arg("ls-files").output()?);
     ensure!(listed.status.success(), "this needs a git checkout");
-    let pack_time = fs::read(folder.join(PACK)).is_ok_and(|old| old == pack).then(|| modified(&folder.join(PACK)));
     let _ = fs::remove_dir_all(&folder);
-    for name in String::from_utf8(listed.stdout)?.lines().filter(|&name| name != PACK) {
-        copy(name, &folder.join(name))?;
-        fs::File::open(folder.join(name))?.set_modified(modified(name.as_ref())?)?;
-    }
-    fs::write(folder.join(PACK), pack)?;
-    if let Some(time) = pack_time {
-        fs::File::open(folder.join(PACK))?.set_modified(time?)?;
-    }
+    String::from_utf8(listed.stdout)?.lines().try_for_each(|name| copy(name, &folder.join(name)))?;
     Ok(folder)
-}
-
-fn modified(path: &Path) -> std::io::Result<std::time::SystemTime> {
-    path.metadata()?.modified()
 }
 
 fn copy(from: &str, to: &Path) -> Result<()> {
@@ -92,7 +88,7 @@ fn copy(from: &str, to: &Path) -> Result<()> {
 fn archive(dist: &Path) -> Result<()> {
     let name = format!("tilewright-{VERSION}-{ARCH}-{OS}");
     let folder = dist.join(&name);
-    for (from, to) in [("tilewright", "bin"), ("libtilewright_blas.so", "lib")] {
+    for (from, to) in [("tilewright", "bin"), (DROP_IN, "lib")] {
         let to = folder.join(to).join(from);
         copy(&format!("{BUILD_FOLDER}/release/{from}"), &to)?;
         run(Command::new("strip").arg(to))?;

@@ -40,6 +40,7 @@ pub fn test(arguments: &[String]) -> Result<()> {
     pytest.env("PYTHONPATH", std::env::join_paths([absolute(ASSEMBLED)?, tools::python_tools()?])?);
     pytest.envs(tools::libraries()?);
     if cfg!(target_os = "linux") {
+        fs::copy(built("blas")?, package.join("libtilewright_blas.so"))?;
         pytest.env("TILEWRIGHT_STAND_IN", built("stand_in")?);
     }
     run(pytest.args(arguments))

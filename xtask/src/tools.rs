@@ -12,10 +12,11 @@ const CLANG_FORMAT: &str = "clang-format==23.1.5";
 /// More drivers load what this version makes.
 const NVRTC_FOR_PACKAGES: &str = "nvidia-cuda-nvrtc-cu12==12.9.86";
 const MATURIN: &str = "maturin==1.17.0";
-const PYTHON_TOOLS: [&str; 10] = [
+const PYTHON_TOOLS: [&str; 11] = [
     "dask[array]==2026.11.0",
     "distributed==2026.11.0",
     "expecttest==0.3.0",
+    "matplotlib==3.11.2",
     "mypy==2.5.0",
     "numpy==2.4.6",
     "pandas==3.1.2",

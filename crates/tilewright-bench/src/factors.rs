@@ -1,9 +1,9 @@
 //! Cholesky and QR factorisations, beside cuSOLVER or OpenBLAS. Ours keep their input, and the peers overwrite theirs.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tilewright::internal::{QrOutputs, cholesky_into, qr_into};
-use tilewright::{BatchMut, BatchRef, DType, DeviceMat, Float, Mat, Order};
-use tilewright_conformance::data::{Random, mapped};
+use tilewright::{BatchMut, BatchRef, DType, DeviceMat, Mat, Order, Scalar};
+use tilewright_conformance::data::{Random, mapped, mirrored};
 use tilewright_conformance::realistic::kernel_matrix;
 use tilewright_conformance::reference::factors::{probe_cholesky, probe_qr};
 
@@ -39,29 +39,23 @@ pub enum Kind {
 pub fn run(runner: &mut Runner, kind: Kind, options: &Options, dtypes: &[DType]) -> Result<()> {
     for &dtype in dtypes {
         for &n in if options.sizes.is_empty() { crate::lu::usual_orders(runner) } else { &options.sizes } {
-            match dtype {
-                DType::F32 => compare::<f32>(runner, kind, options.kernel, n)?,
-                DType::F64 => compare::<f64>(runner, kind, options.kernel, n)?,
-                _ => bail!("a factorisation needs f32 or f64, not {dtype}"),
-            }
+            with_scalar!(dtype, T => compare::<T>(runner, kind, options.kernel, n)?);
         }
     }
     Ok(())
 }
 
-fn input<T: Float>(kind: Kind, is_kernel: bool, n: usize) -> Result<Mat<T>> {
+fn input<T: Scalar>(kind: Kind, is_kernel: bool, n: usize) -> Result<Mat<T>> {
     if is_kernel {
-        return Ok(kernel_matrix(n)?);
+        return Ok(tilewright_conformance::data::phased(&kernel_matrix(n)?)?);
     }
     let g = Random::new(1).normal::<T>(n, n)?;
-    // The eigenvalues of a symmetric Gaussian matrix lie within about 2√n.
-    let shifted = |i: usize, j: usize, _| {
-        g[(i.max(j), i.min(j))].widen() + if i == j { 3.0 * (n as f64).sqrt() + 3.0 } else { 0.0 }
-    };
-    Ok(if kind == Kind::Cholesky { mapped(&g, shifted)? } else { g })
+    // The eigenvalues of a symmetric Gaussian matrix lie within about 2√n, or 2√(2n) if it is complex.
+    let shifted = |i: usize, j: usize, x| x + if i == j { 4.0 * (n as f64).sqrt() + 3.0 } else { 0.0 };
+    Ok(if kind == Kind::Cholesky { mapped(&mirrored(&g, true)?, shifted)? } else { g })
 }
 
-fn compare<T: Float>(runner: &mut Runner, kind: Kind, is_kernel: bool, n: usize) -> Result<()> {
+fn compare<T: Scalar>(runner: &mut Runner, kind: Kind, is_kernel: bool, n: usize) -> Result<()> {
     let (a, device, peers, on_gpu) =
         (input::<T>(kind, is_kernel, n)?, runner.device.clone(), runner.peers.clone(), runner.gpu.is_some());
     let (original, device) = (&device.upload(&a)?, &device);
@@ -102,7 +96,7 @@ fn compare<T: Float>(runner: &mut Runner, kind: Kind, is_kernel: bool, n: usize)
                         Lapack::Gpu(cusolver) => cusolver.factor(kind, arrays.each_mut(), info),
                         Lapack::Cpu(openblas) => openblas.factor(kind, arrays.each_mut()),
                         #[cfg(feature = "faer")]
-                        Lapack::Faer(_) => bail!("faer is a peer only for products and LU"),
+                        Lapack::Faer(_) => anyhow::bail!("faer is a peer only for products and LU"),
                     }
                 },
                 |([factors, tau, _], _)| check(factors, tau),
@@ -113,5 +107,6 @@ fn compare<T: Float>(runner: &mut Runner, kind: Kind, is_kernel: bool, n: usize)
     let (workload, share) = if kind == Kind::Cholesky { ("cholesky", 1.0 / 3.0) } else { ("qr", 4.0 / 3.0) };
     let problem = crate::lu::problem(workload, T::DTYPE, n, if is_kernel { "kernel".into() } else { String::new() });
     let methods = vec![Method::new("tilewright", Role::Ours, on_gpu, ours), peer];
-    runner.compare(Problem { work: Work::Flops(share * (n as f64).powi(3)), ..problem }, methods)
+    runner
+        .compare(Problem { work: Work::multiply_adds(T::DTYPE, share / 2.0 * (n as f64).powi(3)), ..problem }, methods)
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 use rayon::prelude::*;
-use tilewright::{BatchMut, BatchRef, DType, Device, DeviceMat, Float, Mat, Order, Resident};
+use tilewright::{BatchMut, BatchRef, DType, Device, DeviceMat, Mat, Order, Resident, Scalar};
 use tilewright_conformance::data::{Random, constant};
 use tilewright_conformance::families::Family;
 use tilewright_conformance::reference::product::Update;
@@ -35,8 +35,9 @@ impl Sizes {
 
     pub(crate) fn problem(self, workload: &str, dtype: DType, variant: String) -> Problem {
         let volume = self.m as f64 * self.k as f64 * self.n as f64;
+        let work = Work::multiply_adds(dtype, volume);
         let (workload, dtype, shape) = (workload.into(), dtype.to_string(), self.to_string());
-        Problem { workload, dtype, variant, shape, size: volume.cbrt().round(), work: Work::Flops(2.0 * volume) }
+        Problem { workload, dtype, variant, shape, size: volume.cbrt().round(), work }
     }
 }
 
@@ -144,25 +145,21 @@ pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<(
     });
     for (&dtype, family) in dtypes.iter().flat_map(|dtype| families.clone().map(move |family| (dtype, family))) {
         for shape in options.shapes(runner) {
-            match dtype {
-                DType::F32 => compare::<f32>(runner, options, shape, family)?,
-                DType::F64 => compare::<f64>(runner, options, shape, family)?,
-                _ => bail!("products need f32 or f64, not {dtype}"),
-            }
+            with_scalar!(dtype, T => compare::<T>(runner, options, shape, family)?);
         }
     }
     Ok(())
 }
 
 /// A batch of factors on the device, each in a row of its own.
-struct Placed<T: Float> {
+struct Placed<T: Scalar> {
     slots: DeviceMat<T>,
     start: usize,
     shape: (usize, usize),
     strides: (isize, isize),
 }
 
-impl<T: Float> Placed<T> {
+impl<T: Scalar> Placed<T> {
     fn new(device: &Device, batch: BatchRef<T>, is_transposed: bool, is_unaligned: bool) -> Result<Self> {
         let shape = batch.shape();
         let (lines, line) = if is_transposed { (shape.1, shape.0) } else { shape };
@@ -183,14 +180,14 @@ impl<T: Float> Placed<T> {
     }
 }
 
-fn compare<T: Float>(
+fn compare<T: Scalar>(
     runner: &mut Runner,
     options: &Options,
     (sizes, transposes): (Sizes, Transposes),
     (data, family): (&str, Family),
 ) -> Result<()> {
     let (Sizes { m, k, n }, count) = (sizes, options.batch);
-    let (a, b) = family.factors::<T>((m.saturating_mul(count), k, n.saturating_mul(count)))?;
+    let (a, b) = family.turned_factors::<T>((m.saturating_mul(count), k, n.saturating_mul(count)))?;
     // The reference reads along k, which is quick only if k is contiguous.
     let b = b.t().to_mat(Order::RowMajor)?;
     let (a, b) = (BatchRef::stacked(a.view(), count)?, BatchRef::stacked(b.view(), count)?.t());
@@ -219,7 +216,7 @@ fn compare<T: Float>(
         None => Ok(device.gemm_batched(alpha, a, b, beta, BatchMut::stacked(c.view_mut(), count)?)?),
     };
     let mut methods = vec![Method::new("tilewright", Role::Ours, on_gpu, repeatable(device.upload(&c)?, run, check))];
-    for peer in peers.all_blas(on_gpu) {
+    for peer in peers.all_blas::<T>(on_gpu) {
         methods.push(match peer {
             (name, Ok(blas)) => {
                 let mut c = device.upload(&c)?;

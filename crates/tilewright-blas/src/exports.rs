@@ -1,158 +1,157 @@
-//! The symbols. Each has the contract of the reference routine of its name. The lengths that Fortran passes after
-//! the last argument are never read.
+//! The table of routines, and the names that each is exported under. The lengths that Fortran passes after the last
+//! argument are never read.
 
-#![allow(missing_docs, clippy::missing_safety_doc, clippy::too_many_arguments, reason = "the reference defines them")]
+use tilewright::{Complex, Float, Scalar};
 
-use std::ffi::{c_char, c_int};
-
-use crate::arguments::{Flag, RIGHT, ROW_MAJOR, TRANSPOSED, UNIT, UPPER};
-use crate::dispatch::{Refusal, Served, pass_on};
-use crate::next::Next;
+use crate::arguments::{Integers, Word};
+use crate::dispatch::{Call, Refusal, Served};
 use crate::summary::Routine;
-use crate::xerbla::bad_argument;
-use crate::{blas, lapack};
+use crate::{blas, cblas, cholesky, lu, qr};
 
-/// For BLAS routines. CBLAS reports under the Fortran name and positions, with its layout as argument 0.
-fn check(fortran_name: &'static str, outcome: Served) -> Option<Next> {
-    match outcome {
-        Ok(()) => {}
-        Err(Refusal::Argument(position)) => bad_argument(fortran_name.trim_end_matches('_'), position),
-        Err(Refusal::Passed(next)) => return Some(next),
-    }
-    None
+/// A scalar as CBLAS takes it: a real one by value, and a complex one by reference.
+trait Passed: Copy {
+    unsafe fn value<T: Scalar>(self) -> T;
 }
 
-/// For LAPACK routines.
-unsafe fn finish(name: &'static str, info: *mut c_int, outcome: Served<c_int>) -> Option<Next> {
-    // SAFETY: the caller's contract.
-    unsafe {
-        match outcome {
-            Ok(value) => info.write(value),
-            Err(Refusal::Argument(position)) => info.write(-position),
-            Err(Refusal::Passed(_)) => {}
-        }
-    }
-    check(name, outcome.map(drop))
-}
-
-/// An integer that is passed by value. It takes a whole register or slot, all of which the next library may need.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Slot(isize);
-
-impl Slot {
-    fn get(self) -> c_int {
-        self.0 as c_int
+impl Passed for f32 {
+    unsafe fn value<T: Scalar>(self) -> T {
+        T::nearest(self.widen())
     }
 }
 
-fn opposite(flag: Flag) -> Flag {
-    flag.map(|flag| !flag)
+impl Passed for f64 {
+    unsafe fn value<T: Scalar>(self) -> T {
+        T::nearest(self)
+    }
 }
 
-/// Gives each function a count of its own, which its body knows by the name before the semicolon. A body
-/// gives the library to pass the call to, if it cannot serve it.
-macro_rules! routines {
-    ($routine:ident; $(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) {
-            static ROUTINE: Routine = Routine::new(stringify!($name));
-            let $routine = &ROUTINE;
-            // SAFETY: the caller keeps to the reference's contract, which is also the next library's.
-            unsafe {
-                let next = match ROUTINE.next().filter(|next| next.is_wide) {
-                    Some(next) => Some(pass_on(next, "its integers have 64 bits")),
-                    None => $body,
-                };
-                if let Some(Next { address, .. }) = next {
-                    // Fortran wants the length of each letter, of which there are at most four.
-                    type Function = unsafe extern "C-unwind" fn($($type,)* usize, usize, usize, usize);
-                    std::mem::transmute::<usize, Function>(address)($($argument,)* 1, 1, 1, 1)
-                }
+impl Passed for Word {
+    unsafe fn value<T: Scalar>(self) -> T {
+        crate::arguments::read(self)
+    }
+}
+
+/// Serves a Fortran routine, or passes it on. If it `has_info`, that is its last argument.
+#[inline(never)]
+unsafe fn fortran<const N: usize>(
+    routine: &'static Routine,
+    has_info: bool,
+    serve: unsafe fn(&Call, [Word; N]) -> Served,
+    mut words: [Word; N],
+) {
+    let call = Call::new(routine);
+    let outcome = serve(&call, words);
+    if let Err(Refusal::Squared(_)) = outcome {
+        words[0] = words[1];
+    }
+    call.finish(outcome, has_info.then_some(words[N - 1]), |address| {
+        // The length of each letter follows, of which there are at most four. Words that no argument takes do no harm.
+        let mut all = [1; 19];
+        all[..N].copy_from_slice(&words);
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s] = all;
+        type W = Word;
+        type Function = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W);
+        std::mem::transmute::<usize, Function>(address)(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s);
+    });
+}
+
+/// Exports a function under the reference's name, under that for 64-bit integers, and under both with the prefix of
+/// PyPI's NumPy and SciPy. The body knows its own [`Routine`] by the name before the arrow.
+macro_rules! export {
+    ([$interface:literal, $letter:literal, $name:literal, $end:literal] $($rest:tt)*) => {
+        export!(@one ["", $interface, $letter, $name, $end, "", Narrow] $($rest)*);
+        export!(@one ["", $interface, $letter, $name, $end, "64_", Wide] $($rest)*);
+        export!(@one ["scipy_", $interface, $letter, $name, $end, "", Narrow] $($rest)*);
+        export!(@one ["scipy_", $interface, $letter, $name, $end, "64_", Wide] $($rest)*);
+    };
+    (@one [$prefix:literal, $interface:literal, $letter:literal, $name:literal, $end:literal, $suffix:literal, $integers:ident]
+     ($($argument:ident: $type:ty),*) $routine:ident => $body:expr) => {
+        const _: () = {
+            #[unsafe(export_name = concat!($prefix, $interface, $letter, $name, $end, $suffix))]
+            unsafe extern "C-unwind" fn function($($argument: $type),*) {
+                const NAME: &str = concat!($prefix, $interface, $letter, $name, $end, $suffix);
+                static ROUTINE: Routine = Routine::new(NAME, [$prefix, concat!($letter, $name)], Integers::$integers);
+                let $routine = &ROUTINE;
+                $body
             }
-        }
+        };
+    };
+}
+
+macro_rules! fortran {
+    ($letter:literal, $has_info:literal: $($name:literal $serve:expr => ($($argument:ident)*))*) => {$(
+        export!(["", $letter, $name, "_"] ($($argument: Word),*) routine => fortran(routine, $has_info, $serve, [$($argument),*]));
     )*};
 }
 
-#[rustfmt::skip]
-macro_rules! real_routines {
-    ($T:ty: $gemm:ident $trsm:ident $cblas_gemm:ident $cblas_trsm:ident $getrf:ident $getrs:ident $gesv:ident $getri:ident) => {
-        routines! { routine;
-            fn $gemm(transa: &c_char, transb: &c_char, m: &c_int, n: &c_int, k: &c_int, alpha: *const $T, a: *const $T,
-                     lda: &c_int, b: *const $T, ldb: &c_int, beta: *const $T, c: *mut $T, ldc: &c_int) {
-                let transposed = [TRANSPOSED.letter(*transa), TRANSPOSED.letter(*transb)];
-                let matrices = [(a, *lda), (b, *ldb), (c, *ldc)];
-                check(routine.name, blas::gemm(routine, transposed, [*m, *n, *k], [*alpha, *beta], matrices))
-            }
+/// The arguments are listed in their order, and then again as the words and the scalars that `$serve` takes.
+macro_rules! cblas {
+    ($letter:literal, $name:literal $serve:expr => ($($argument:ident: $type:ty),*) [$($word:ident)*] [$($scalar:ident)*]) => {
+        export!(["cblas_", $letter, $name, ""] ($($argument: $type),*) routine => {
+            let call = Call::new(routine);
+            call.finish($serve(&call, [$($word),*], [$($scalar.value()),*]), None, |address| {
+                std::mem::transmute::<usize, unsafe extern "C-unwind" fn($($type),*)>(address)($($argument),*)
+            })
+        });
+    };
+}
 
-            fn $trsm(side: &c_char, uplo: &c_char, transa: &c_char, diag: &c_char, m: &c_int, n: &c_int,
-                     alpha: *const $T, a: *const $T, lda: &c_int, b: *mut $T, ldb: &c_int) {
-                let form = [RIGHT.letter(*side), UPPER.letter(*uplo), TRANSPOSED.letter(*transa), UNIT.letter(*diag)];
-                check(routine.name, blas::trsm(routine, form, [*m, *n], *alpha, [(a, *lda), (b, *ldb)]))
-            }
-
-            // A row-major matrix is the column-major transpose, so these solve the transposed problem.
-            fn $cblas_gemm(layout: Slot, transa: Slot, transb: Slot, m: Slot, n: Slot, k: Slot, alpha: $T,
-                           a: *const $T, lda: Slot, b: *const $T, ldb: Slot, beta: $T, c: *mut $T, ldc: Slot) {
-                let [layout, transa, transb, m, n, k, lda, ldb, ldc] =
-                    [layout, transa, transb, m, n, k, lda, ldb, ldc].map(Slot::get);
-                let [transa, transb] = [transa, transb].map(|code| TRANSPOSED.code(code));
-                let (a, b, c) = ((a, lda), (b, ldb), (c.cast_const(), ldc));
-                check(stringify!($gemm), match ROW_MAJOR.code(layout) {
-                    None => Err(0.into()),
-                    Some(true) if transa.and(transb).is_some() => {
-                        blas::gemm(routine, [transb, transa], [n, m, k], [alpha, beta], [b, a, c])
-                    }
-                    Some(_) => blas::gemm(routine, [transa, transb], [m, n, k], [alpha, beta], [a, b, c]),
-                })
-            }
-
-            fn $cblas_trsm(layout: Slot, side: Slot, uplo: Slot, transa: Slot, diag: Slot, m: Slot, n: Slot,
-                           alpha: $T, a: *const $T, lda: Slot, b: *mut $T, ldb: Slot) {
-                let [layout, side, uplo, transa, diag, m, n, lda, ldb] =
-                    [layout, side, uplo, transa, diag, m, n, lda, ldb].map(Slot::get);
-                let [right, upper] = [RIGHT.code(side), UPPER.code(uplo)];
-                let solve = |[right, upper]: [Flag; 2], sizes| {
-                    let form = [right, upper, TRANSPOSED.code(transa), UNIT.code(diag)];
-                    blas::trsm(routine, form, sizes, alpha, [(a, lda), (b, ldb)])
-                };
-                check(stringify!($trsm), match ROW_MAJOR.code(layout) {
-                    None => Err(0.into()),
-                    Some(true) => solve([right, upper].map(opposite), [n, m]),
-                    Some(false) => solve([right, upper], [m, n]),
-                })
-            }
-
-            fn $getrf(m: &c_int, n: &c_int, a: *mut $T, lda: &c_int, ipiv: *mut c_int, info: *mut c_int) {
-                finish(routine.name, info, lapack::getrf(routine, [*m, *n], (a, *lda), ipiv))
-            }
-
-            fn $getrs(trans: &c_char, n: &c_int, nrhs: &c_int, a: *const $T, lda: &c_int, ipiv: *const c_int,
-                      b: *mut $T, ldb: &c_int, info: *mut c_int) {
-                let matrices = [(a, *lda), (b, *ldb)];
-                finish(routine.name, info, lapack::getrs(routine, TRANSPOSED.letter(*trans), [*n, *nrhs], matrices, ipiv))
-            }
-
-            fn $gesv(n: &c_int, nrhs: &c_int, a: *mut $T, lda: &c_int, ipiv: *mut c_int, b: *mut $T, ldb: &c_int,
-                     info: *mut c_int) {
-                finish(routine.name, info, lapack::gesv(routine, [*n, *nrhs], [(a, *lda), (b, *ldb)], ipiv))
-            }
-
-            fn $getri(n: &c_int, a: *mut $T, lda: &c_int, ipiv: *const c_int, work: *mut $T, lwork: &c_int,
-                      info: *mut c_int) {
-                finish(routine.name, info, lapack::getri(routine, *n, (a, *lda), ipiv, (work, *lwork)))
-            }
+macro_rules! rank_update {
+    ($letter:literal $name:literal, $T:ty, $S:ty, $function:ident) => {
+        fortran! { $letter, false: $name blas::$function::<$T> => (uplo trans n k alpha a lda beta c ldc) }
+        cblas! { $letter, $name cblas::$function::<$T> =>
+            (layout: Word, uplo: Word, trans: Word, n: Word, k: Word, alpha: $S, a: Word, lda: Word, beta: $S, c: Word, ldc: Word)
+            [layout uplo trans n k a lda c ldc] [alpha beta]
         }
     };
 }
 
-real_routines!(f32: sgemm_ strsm_ cblas_sgemm cblas_strsm sgetrf_ sgetrs_ sgesv_ sgetri_);
-real_routines!(f64: dgemm_ dtrsm_ cblas_dgemm cblas_dtrsm dgetrf_ dgetrs_ dgesv_ dgetri_);
-
-routines! { routine;
-    fn dsgesv_(n: &c_int, nrhs: &c_int, a: *mut f64, lda: &c_int, ipiv: *mut c_int, b: *const f64, ldb: &c_int,
-               x: *mut f64, ldx: &c_int, _work: *mut f64, _swork: *mut f32, iter: *mut c_int, info: *mut c_int) {
-        let matrices = [(a.cast_const(), *lda), (b, *ldb), (x, *ldx)];
-        finish(routine.name, info, lapack::dsgesv(routine, [*n, *nrhs], matrices, ipiv, &mut *iter))
-    }
+macro_rules! triangular {
+    ($letter:literal $name:literal, $T:ty, $S:ty, $function:ident) => {
+        fortran! { $letter, false: $name blas::$function::<$T> => (side uplo trans diag m n alpha a lda b ldb) }
+        cblas! { $letter, $name cblas::$function::<$T> =>
+            (layout: Word, side: Word, uplo: Word, trans: Word, diag: Word, m: Word, n: Word, alpha: $S, a: Word, lda: Word,
+             b: Word, ldb: Word)
+            [layout side uplo trans diag m n a lda b ldb] [alpha]
+        }
+    };
 }
+
+/// `$S` is how CBLAS passes a `$T`. A complex `gelsd` has one more argument.
+macro_rules! routines {
+    ($letter:literal: $T:ty, $S:ty, $orgqr:literal $ormqr:literal $($rwork:ident)?) => {
+        fortran! { $letter, false: "gemm" blas::gemm::<$T> => (transa transb m n k alpha a lda b ldb beta c ldc) }
+        cblas! { $letter, "gemm" cblas::gemm::<$T> =>
+            (layout: Word, transa: Word, transb: Word, m: Word, n: Word, k: Word, alpha: $S, a: Word, lda: Word, b: Word,
+             ldb: Word, beta: $S, c: Word, ldc: Word)
+            [layout transa transb m n k a lda b ldb c ldc] [alpha beta]
+        }
+        rank_update!($letter "syrk", $T, $S, syrk);
+        triangular!($letter "trsm", $T, $S, trsm);
+        triangular!($letter "trmm", $T, $S, trmm);
+        fortran! { $letter, true:
+            "getrf" lu::getrf::<$T> => (m n a lda ipiv info)
+            "getrs" lu::getrs::<$T> => (trans n nrhs a lda ipiv b ldb info)
+            "gesv" lu::gesv::<$T> => (n nrhs a lda ipiv b ldb info)
+            "getri" lu::getri::<$T> => (n a lda ipiv work lwork info)
+            "potrf" cholesky::potrf::<$T> => (uplo n a lda info)
+            "potrs" cholesky::potrs::<$T> => (uplo n nrhs a lda b ldb info)
+            "posv" cholesky::posv::<$T> => (uplo n nrhs a lda b ldb info)
+            "potri" cholesky::potri::<$T> => (uplo n a lda info)
+            "trtrs" blas::trtrs::<$T> => (uplo trans diag n nrhs a lda b ldb info)
+            "geqrf" qr::geqrf::<$T> => (m n a lda tau work lwork info)
+            $orgqr qr::orgqr::<$T> => (m n k a lda tau work lwork info)
+            $ormqr qr::ormqr::<$T> => (side trans m n k a lda tau c ldc work lwork info)
+            "gels" qr::gels::<$T> => (trans m n nrhs a lda b ldb work lwork info)
+            "gelsd" |call, words| qr::gelsd::<$T>(call, &words) => (m n nrhs a lda b ldb s rcond rank work lwork $($rwork)? iwork info)
+        }
+    };
+}
+
+routines!("s": f32, f32, "orgqr" "ormqr");
+routines!("d": f64, f64, "orgqr" "ormqr");
+routines!("c": Complex<f32>, Word, "ungqr" "unmqr" rwork);
+routines!("z": Complex<f64>, Word, "ungqr" "unmqr" rwork);
+rank_update!("c" "herk", Complex<f32>, f32, herk);
+rank_update!("z" "herk", Complex<f64>, f64, herk);
+fortran! { "ds", true: "gesv" lu::dsgesv => (n nrhs a lda ipiv b ldb x ldx work swork iter info) }

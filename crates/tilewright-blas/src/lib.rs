@@ -1,19 +1,24 @@
-//! `libtilewright_blas.so`: products, triangular solves and LU behind the BLAS, CBLAS and LAPACK interfaces, with 32-bit
-//! integers. `include/tilewright_blas.h` declares them, and `docs/blas.md` says how to use them.
+//! `libtilewright_blas.so`: products, solves and factorisations behind the BLAS, CBLAS and LAPACK interfaces.
+//! `include/tilewright_blas.h` declares them, and `docs/blas.md` says how to use them.
 
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#![allow(
+    unsafe_op_in_unsafe_fn,
+    reason = "each unsafe function has one contract, that of the reference routine it serves"
+)]
 
 mod arguments;
 mod blas;
+mod cblas;
+mod cholesky;
 mod dispatch;
 mod exports;
-mod lapack;
+mod lu;
 mod next;
+mod qr;
 mod ranks;
 mod summary;
 mod xerbla;
-
-pub use exports::*;
 
 use std::io::Write;
 

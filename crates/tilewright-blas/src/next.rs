@@ -2,12 +2,29 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
+use crate::arguments::Integers;
+
+/// A symbol of each of OpenBLAS, MKL, BLIS, FlexiBLAS, ATLAS, and Arm's and NVIDIA's libraries for CPUs.
+const TUNED: [&CStr; 9] = [
+    c"openblas_get_config",
+    c"openblas_get_config64_",
+    c"mkl_get_version",
+    c"MKL_Get_Version",
+    c"bli_info_get_version_str",
+    c"flexiblas_get_version",
+    c"ATL_buildinfo",
+    c"armplversion",
+    c"nvpl_blas_get_version",
+];
+
 /// Another library's routine.
 #[derive(Clone, Copy)]
 pub struct Next {
     pub address: usize,
-    /// Whether its integers have 64 bits, as those of its callers then have.
-    pub is_wide: bool,
+    /// The size of its integers, which those of its callers then have.
+    pub integers: Integers,
+    /// Whether it has vector kernels and threads of its own, unlike the reference.
+    pub is_tuned: bool,
 }
 
 /// The path and the base address of the library that holds `address`.
@@ -56,7 +73,7 @@ unsafe fn has_wide_integers(routine: *mut c_void) -> Option<bool> {
 
 impl Next {
     /// Python and R load their BLAS privately, where the loader's own search does not look.
-    pub fn find(name: &str) -> Option<Self> {
+    pub fn find(name: &str, prefix: &str, integers: Integers) -> Option<Self> {
         let (name, own) = (CString::new(name).ok()?, library_of(library_of as *const c_void)?.1);
         let is_other = |&symbol: &*mut c_void| library_of(symbol).is_some_and(|(_, base)| base != own);
         // SAFETY: the names are strings.
@@ -64,7 +81,19 @@ impl Next {
             let private =
                 || loaded_libraries().iter().find_map(|path| symbol_in(path.as_ptr(), &name).filter(is_other));
             let routine = Some(libc::dlsym(libc::RTLD_NEXT, name.as_ptr())).filter(is_other).or_else(private)?;
-            Some(Self { address: routine as usize, is_wide: has_wide_integers(routine).unwrap_or(false) })
+            let is_wide = integers == Integers::Wide || (prefix.is_empty() && has_wide_integers(routine) == Some(true));
+            let (library, _) = library_of(routine)?;
+            // A library that holds much else, as PyTorch's does, may not say what its BLAS is. The reference has a file of its own.
+            let file = CStr::from_ptr(library).to_string_lossy().rsplit('/').next().unwrap_or_default().to_lowercase();
+            let is_plain = ["libblas", "libcblas", "liblapack", "librblas", "librlapack"]
+                .iter()
+                .any(|name| file.starts_with(name));
+            let is_tuned = !is_plain || TUNED.iter().any(|name| symbol_in(library, name).is_some());
+            Some(Self {
+                address: routine as usize,
+                integers: if is_wide { Integers::Wide } else { Integers::Narrow },
+                is_tuned,
+            })
         }
     }
 }

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tilewright::internal::PerProcess;
 
+use crate::arguments::Integers;
 use crate::next::Next;
 use crate::ranks::Rank;
 
@@ -30,13 +31,26 @@ static CALLED: Mutex<Vec<&'static Routine>> = Mutex::new(Vec::new());
 /// A process uses only one.
 static GPU: AtomicUsize = AtomicUsize::new(0);
 
+/// What did a call.
+pub enum Server {
+    Cpu,
+    Gpu(usize),
+    Next,
+}
+
+/// One exported name.
 pub struct Routine {
     pub name: &'static str,
+    pub prefix: &'static str,
+    /// Such as `dgemm`.
+    pub reference_name: &'static str,
+    /// What the name says.
+    pub integers: Integers,
     next: PerProcess<Option<Next>>,
     is_listed: AtomicBool,
-    /// On the CPU, and on the GPU.
-    calls: [AtomicU64; 2],
-    nanoseconds: [AtomicU64; 2],
+    /// For each [`Server`].
+    calls: [AtomicU64; 3],
+    nanoseconds: [AtomicU64; 3],
 }
 
 /// `None` if no summary is wanted.
@@ -46,23 +60,46 @@ pub fn start() -> Option<Instant> {
 }
 
 impl Routine {
-    pub const fn new(name: &'static str) -> Self {
-        let [calls, nanoseconds] = [const { [AtomicU64::new(0), AtomicU64::new(0)] }; 2];
-        Self { name, next: PerProcess::new(), is_listed: AtomicBool::new(false), calls, nanoseconds }
+    pub const fn new(name: &'static str, [prefix, reference_name]: [&'static str; 2], integers: Integers) -> Self {
+        let [calls, nanoseconds] = [const { [const { AtomicU64::new(0) }; 3] }; 2];
+        Self {
+            name,
+            prefix,
+            reference_name,
+            integers,
+            next: PerProcess::new(),
+            is_listed: AtomicBool::new(false),
+            calls,
+            nanoseconds,
+        }
     }
 
     #[inline]
     pub fn next(&self) -> Option<Next> {
-        *self.next.get_or_init(|| Next::find(self.name))
+        *self.next.get_or_init(|| Next::find(self.name, self.prefix, self.integers))
     }
 
-    pub fn count(&'static self, gpu: Option<usize>, time: Duration) {
+    #[inline]
+    pub fn count(&'static self, server: Server, start: Option<Instant>) {
+        if let Some(start) = start {
+            self.add(server, start.elapsed().as_nanos() as u64);
+        }
+    }
+
+    fn add(&'static self, server: Server, nanoseconds: u64) {
         if !self.is_listed.swap(true, Relaxed) && PRINTER.load(Relaxed) == std::process::id() {
             CALLED.lock().unwrap_or_else(PoisonError::into_inner).push(self);
         }
-        gpu.inspect(|&ordinal| GPU.store(ordinal, Relaxed));
-        self.calls[usize::from(gpu.is_some())].fetch_add(1, Relaxed);
-        self.nanoseconds[usize::from(gpu.is_some())].fetch_add(time.as_nanos() as u64, Relaxed);
+        let side = match server {
+            Server::Cpu => 0,
+            Server::Gpu(ordinal) => {
+                GPU.store(ordinal, Relaxed);
+                1
+            }
+            Server::Next => 2,
+        };
+        self.calls[side].fetch_add(1, Relaxed);
+        self.nanoseconds[side].fetch_add(nanoseconds, Relaxed);
     }
 }
 
@@ -79,11 +116,12 @@ extern "C" fn print() {
         let _ = writeln!(table, "{prefix} no call was caught in {}", program.display());
     }
     for routine in routines {
-        for (side, device) in ["cpu".into(), format!("cuda:{}", GPU.load(Relaxed))].iter().enumerate() {
+        for (side, device) in ["cpu".into(), format!("cuda:{}", GPU.load(Relaxed)), "passed".into()].iter().enumerate()
+        {
             let (calls, seconds) =
                 (routine.calls[side].load(Relaxed), routine.nanoseconds[side].load(Relaxed) as f64 / 1e9);
             if calls > 0 {
-                let _ = writeln!(table, "{prefix} {:<12} {device:<7} {calls:>9} calls {seconds:>11.6} s", routine.name);
+                let _ = writeln!(table, "{prefix} {:<20} {device:<7} {calls:>9} calls {seconds:>11.6} s", routine.name);
             }
         }
     }

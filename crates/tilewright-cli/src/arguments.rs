@@ -10,7 +10,7 @@ use clap_complete::Shell;
 use tilewright::{DType, Device, Memory, Precision};
 use tilewright_bench::one_of;
 
-use crate::{bench, linear, selftest, window};
+use crate::{bench, linear, run, selftest, window};
 
 /// Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and CPUs.
 ///
@@ -21,10 +21,10 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
     /// Say which kernels are chosen and compiled
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, help_heading = "Diagnostics", display_order = 1000)]
     pub verbose: bool,
     /// Save a timeline of allocations, copies and kernels, as JSON that Perfetto opens
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Diagnostics", display_order = 1000)]
     pub trace: Option<PathBuf>,
 }
 
@@ -42,7 +42,7 @@ pub enum Command {
     Det(linear::Determinant),
     /// Factor A, and save `lu` and `piv` as SciPy's lu_factor gives them
     Lu(linear::Lu),
-    /// Find the L of A = L·Lᵀ; an .npz gets `c` and `lower` as SciPy's cho_factor gives them
+    /// Find the L of A = L·Lᴴ; an .npz gets `c` and `lower` as SciPy's cho_factor gives them
     Cholesky(linear::Cholesky),
     /// Factor A, and save `q` and `r` as NumPy's qr gives them
     Qr(linear::Qr),
@@ -52,6 +52,8 @@ pub enum Command {
     Stencil(window::Stencil),
     /// An exponentially weighted mean along a series, as in pandas
     Ewm(window::Ewm),
+    /// Run a program with its BLAS and LAPACK calls sent here, such as `run -- python script.py`
+    Run(run::Run),
     /// Time tilewright beside cuBLAS, cuSOLVER or OpenBLAS
     Bench(bench::Bench),
     /// Run the conformance suite on this machine's devices
@@ -137,7 +139,8 @@ impl DeviceFlags {
 }
 
 pub const FLOATS: &[DType] = &[DType::F32, DType::F64];
-pub const ALL_TYPES: &[DType] = &[DType::F32, DType::F64, DType::I32, DType::I64];
+pub const SCALARS: &[DType] = &[DType::F32, DType::F64, DType::Complex64, DType::Complex128];
+pub const ALL_TYPES: &[DType] = &[DType::F32, DType::F64, DType::Complex64, DType::Complex128, DType::I32, DType::I64];
 
 #[cfg(test)]
 mod tests {

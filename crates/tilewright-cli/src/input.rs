@@ -5,11 +5,41 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tilewright::internal::{as_f64, check_integer_product, check_integers};
-use tilewright::{DType, Device, Mat, MatRef, Trace};
+use tilewright::{Complex, DType, Device, Mat, MatRef, Trace};
 use tilewright_bench::one_of;
 use tilewright_io::{Array, Decimal, Labels, ReadOptions, Scalar, Separator};
 
 use crate::progress;
+
+/// A type that commands compute in, and that files hold.
+pub trait Value: tilewright::Scalar<Double: Scalar> + Scalar {}
+
+impl<T: tilewright::Scalar<Double: Scalar> + Scalar> Value for T {}
+
+/// The scalar type whose parts are f32 if it `is_single`, and which is complex if any of `inputs` is.
+pub fn scalar_for<'a>(is_single: bool, inputs: impl IntoIterator<Item = &'a Input>) -> DType {
+    match (inputs.into_iter().any(|input| input.dtype().is_complex()), is_single) {
+        (false, true) => DType::F32,
+        (false, false) => DType::F64,
+        (true, true) => DType::Complex64,
+        (true, false) => DType::Complex128,
+    }
+}
+
+/// Evaluates `$body` with `T` standing for the scalar type that `$dtype` names. Integers count as f64.
+macro_rules! with_scalar {
+    ($dtype:expr, $body:expr) => {
+        with_scalar!($dtype, $body; DType::F32 => f32, DType::Complex64 => tilewright::Complex<f32>,
+            DType::Complex128 => tilewright::Complex<f64>, _ => f64)
+    };
+    ($dtype:expr, $body:expr; $($name:pat => $type:ty),*) => {
+        match $dtype {$($name => {
+            type T = $type;
+            $body
+        })*}
+    };
+}
+pub(crate) use with_scalar;
 
 /// Whether a path names standard input or output.
 pub fn is_standard(path: &Path) -> bool {
@@ -139,7 +169,8 @@ impl Input {
 
     /// Reads a file, or else a list of numbers such as `1,-1`.
     pub fn read_weights(path: &Path, options: ReadOptions) -> Result<Self> {
-        let is_list = |text: &&str| !path.exists() && text.split(',').all(|word| word.trim().parse::<f64>().is_ok());
+        let is_list =
+            |text: &&str| !path.exists() && text.split(',').all(|word| word.trim().parse::<Complex<f64>>().is_ok());
         let Some(list) = path.to_str().filter(is_list) else { return Self::read(path, options) };
         let (row, options) = (list.as_bytes(), ReadOptions::new().separator(Separator::Comma).header(false));
         Ok(Self { path: path.into(), array: tilewright_io::read_from(row, path, &options)? })
@@ -169,8 +200,8 @@ impl<T: Scalar> Operand<T> {
         }
     }
 
-    /// Copies nothing if `T` is f64 already.
-    pub fn into_f64(self) -> Result<Operand<f64>> {
+    /// Copies nothing if `T` is `U` already.
+    pub fn converted<U: Scalar>(self) -> Result<Operand<U>> {
         let Self { path, matrix, is_vector, names, labels, groups, must_be_exact, planes } = self;
         Ok(Operand {
             path,

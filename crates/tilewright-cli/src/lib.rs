@@ -12,28 +12,32 @@ mod linear;
 mod messages;
 mod output;
 mod progress;
+mod run;
 mod selftest;
 mod window;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use clap::Parser;
 use tilewright::Trace;
 
 use arguments::{Arguments, Command};
+pub use info::describe;
 
 /// Runs one command, and returns its exit status. The first argument is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Arguments::parse_from(arguments);
     messages::install(arguments.verbose);
-    #[cfg(unix)]
-    interrupt::install();
-    let outcome = run_traced(arguments);
+    let outcome = match &arguments.command {
+        // Its program must find the signals as they were given to us.
+        Command::Run(command) => command.run(),
+        _ => run_traced(arguments).map(|()| 0),
+    };
     progress::clear();
     match outcome {
-        Ok(()) => 0,
+        Ok(status) => status,
         // A reader such as `head` has all that it wants.
         Err(error)
             if error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) =>
@@ -49,6 +53,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 /// The trace is written even if the command fails.
 fn run_traced(arguments: Arguments) -> Result<()> {
+    #[cfg(unix)]
+    interrupt::install();
     let Some(path) = arguments.trace else { return dispatch(arguments.command) };
     output::check_report(&path, "json")?;
     let trace = Trace::start();
@@ -76,7 +82,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Ewm(command) => command.run(),
         Command::Bench(command) => bench::run(&command),
         Command::Selftest(command) => selftest::run(&command),
-        Command::Info => info::run(),
+        Command::Run(_) => unreachable!("it is not traced"),
+        Command::Info => Ok(std::io::stdout().write_all(describe()?.as_bytes())?),
         Command::Completions { shell } => arguments::print_completions(shell),
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use rayon::prelude::*;
-use tilewright::{Element, Float, Mat, Order, Result};
+use tilewright::{Complex, Element, Mat, MatRef, Order, Result, Scalar};
 
 /// A source of matrices that is the same on every run.
 pub struct Random(Rng);
@@ -44,19 +44,29 @@ impl Random {
         Ok(matrix)
     }
 
+    /// Entries whose parts are independent draws.
+    fn in_parts<T: Scalar>(
+        &mut self,
+        rows: usize,
+        cols: usize,
+        draw: impl Fn(&mut Rng) -> f64 + Sync,
+    ) -> Result<Mat<T>> {
+        self.matrix(rows, cols, |rng| T::nearest(Complex::new(draw(rng), if T::IS_COMPLEX { draw(rng) } else { 0.0 })))
+    }
+
     /// Entries that are uniform on `[-1, 1)`.
-    pub fn uniform<T: Float>(&mut self, rows: usize, cols: usize) -> Result<Mat<T>> {
-        self.matrix(rows, cols, |rng| T::narrow(signed_unit(rng)))
+    pub fn uniform<T: Scalar>(&mut self, rows: usize, cols: usize) -> Result<Mat<T>> {
+        self.in_parts(rows, cols, signed_unit)
     }
 
     /// Standard normal entries.
-    pub fn normal<T: Float>(&mut self, rows: usize, cols: usize) -> Result<Mat<T>> {
-        self.matrix(rows, cols, |rng| T::narrow(normal(rng)))
+    pub fn normal<T: Scalar>(&mut self, rows: usize, cols: usize) -> Result<Mat<T>> {
+        self.in_parts(rows, cols, normal)
     }
 
     /// Whole numbers from `-most` to `most`.
-    pub fn integers<T: Float>(&mut self, rows: usize, cols: usize, most: i32) -> Result<Mat<T>> {
-        self.matrix(rows, cols, |rng| T::narrow(rng.i32(-most..=most).into()))
+    pub fn integers<T: Scalar>(&mut self, rows: usize, cols: usize, most: i32) -> Result<Mat<T>> {
+        self.in_parts(rows, cols, |rng| rng.i32(-most..=most).into())
     }
 }
 
@@ -71,9 +81,9 @@ pub fn normal(rng: &mut Rng) -> f64 {
 }
 
 /// A matrix written out row by row.
-pub fn literal<T: Float, const COLS: usize>(rows: &[[f64; COLS]]) -> Result<Mat<T>> {
+pub fn literal<T: Scalar, const COLS: usize>(rows: &[[f64; COLS]]) -> Result<Mat<T>> {
     Mat::from_vec(
-        rows.as_flattened().iter().map(|&value| T::narrow(value)).collect(),
+        rows.as_flattened().iter().map(|&value| T::nearest(value)).collect(),
         rows.len(),
         COLS,
         Order::RowMajor,
@@ -81,16 +91,49 @@ pub fn literal<T: Float, const COLS: usize>(rows: &[[f64; COLS]]) -> Result<Mat<
 }
 
 /// A matrix with `value` everywhere.
-pub fn constant<T: Float>(rows: usize, cols: usize, value: f64) -> Result<Mat<T>> {
-    Mat::from_fn(rows, cols, |_, _| T::narrow(value))
+pub fn constant<T: Scalar>(rows: usize, cols: usize, value: f64) -> Result<Mat<T>> {
+    Mat::from_fn(rows, cols, |_, _| T::nearest(value))
 }
 
 /// `scale` times the identity.
-pub fn identity<T: Float>(n: usize, scale: f64) -> Result<Mat<T>> {
-    Mat::from_fn(n, n, |i, j| T::narrow(if i == j { scale } else { 0.0 }))
+pub fn identity<T: Scalar>(n: usize, scale: f64) -> Result<Mat<T>> {
+    Mat::from_fn(n, n, |i, j| T::nearest(if i == j { scale } else { 0.0 }))
 }
 
-/// `matrix` with each entry `x` at `(i, j)` replaced by `change(i, j, x)`.
-pub fn mapped<T: Float>(matrix: &Mat<T>, mut change: impl FnMut(usize, usize, f64) -> f64) -> Result<Mat<T>> {
-    Mat::from_fn(matrix.rows(), matrix.cols(), |i, j| T::narrow(change(i, j, matrix[(i, j)].widen())))
+/// `matrix` with each entry `x` at `(i, j)` replaced by `change(i, j, x)`. An imaginary part is scaled as the real part
+/// is, but not shifted, so a constant gives a real entry.
+pub fn mapped<T: Scalar>(matrix: &Mat<T>, mut change: impl FnMut(usize, usize, f64) -> f64) -> Result<Mat<T>> {
+    Mat::from_fn(matrix.rows(), matrix.cols(), |i, j| {
+        let old = matrix[(i, j)].to_complex128();
+        let mut new = Complex::from(change(i, j, old.re));
+        if T::IS_COMPLEX {
+            let (moved, shift) = (change(i, j, old.im), change(i, j, 0.0));
+            new.im = if moved.to_bits() == shift.to_bits() { 0.0 } else { moved - shift };
+        }
+        T::nearest(new)
+    })
+}
+
+/// `matrix` in another type, by rows.
+pub fn converted<S: Scalar, T: Scalar>(matrix: MatRef<S>) -> Result<Mat<T>> {
+    let values = matrix.iter().map(|value| T::nearest(value.to_complex128())).collect();
+    Mat::from_vec(values, matrix.rows(), matrix.cols(), Order::RowMajor)
+}
+
+/// The symmetric or Hermitian matrix that has the lower triangle of `matrix`.
+pub fn mirrored<T: Scalar>(matrix: &Mat<T>, is_hermitian: bool) -> Result<Mat<T>> {
+    Mat::from_fn(matrix.rows(), matrix.cols(), |i, j| match matrix[(i.max(j), i.min(j))] {
+        entry if is_hermitian && i == j => T::nearest(entry.to_complex128().re),
+        entry if is_hermitian && i < j => entry.conjugate(),
+        entry => entry,
+    })
+}
+
+/// `D * matrix * Dᴴ` for a diagonal D of modulus 1, which keeps the spectrum. A real type has D = I.
+pub fn phased<T: Scalar>(matrix: &Mat<T::Real>) -> Result<Mat<T>> {
+    let phase = |index: usize| Complex::cis(if T::IS_COMPLEX { index as f64 } else { 0.0 });
+    let phases: Vec<_> = (0..matrix.rows().max(matrix.cols())).map(phase).collect();
+    Mat::from_fn(matrix.rows(), matrix.cols(), |i, j| {
+        T::nearest(phases[i] * phases[j].conj() * matrix[(i, j)].to_complex128().re)
+    })
 }

@@ -1,9 +1,9 @@
 //! Pairs of factors that test a product's accuracy, and that try to fool a method which scales and splits its input.
 
 use fastrand::Rng;
-use tilewright::{Float, Mat, Result};
+use tilewright::{Float, Mat, Result, Scalar};
 
-use crate::data::{Random, mapped, normal};
+use crate::data::{Random, mapped, normal, phased};
 use crate::realistic::Source;
 
 /// A kind of input. All are finite, and no true result overflows or underflows.
@@ -90,6 +90,16 @@ impl Family {
     /// Whether this is one of those.
     pub fn is_realistic(self) -> bool {
         matches!(self, Self::Realistic(_))
+    }
+
+    /// The same for any scalar. Complex entries keep their moduli and get phases that change along both axes.
+    pub fn turned_factors<T: Scalar>(self, sizes @ (m, k, n): (usize, usize, usize)) -> Result<(Mat<T>, Mat<T>)> {
+        if T::IS_COMPLEX && self == Self::Normal {
+            let mut random = Random::new(1);
+            return Ok((random.normal(m, k)?, random.normal(k, n)?));
+        }
+        let (a, b) = self.factors::<T::Real>(sizes)?;
+        Ok((phased(&a)?, phased(&b)?))
     }
 
     /// An m×k and a k×n matrix, both row-major.

@@ -5,6 +5,7 @@
 
 mod arena;
 mod cases;
+pub mod checked;
 pub mod data;
 pub mod families;
 pub mod harness;

@@ -7,9 +7,11 @@ use tilewright_conformance::{cases, harness, targets};
 fn main() -> ExitCode {
     let (mut trials, best_isa) = (Vec::new(), tilewright::Device::cpu().system_info().unwrap().cpu_isa);
     for target in targets() {
-        // These take a minute on a CPU, whose tiers share their index arithmetic.
-        let runs_huge = target.is_gpu || target.name == format!("cpu/{best_isa}");
-        for case in cases().into_iter().filter(|case| runs_huge || !case.name.starts_with("huge::")) {
+        // A CPU's tiers share their index arithmetic, and their complex products are real ones, so these run once.
+        let is_slow =
+            |name: &str| name.starts_with("huge::") || (name.contains("::complex") && !name.contains("families"));
+        let runs_all = target.is_gpu || target.name == format!("cpu/{best_isa}");
+        for case in cases().into_iter().filter(|case| runs_all || !is_slow(&case.name)) {
             let name = format!("{}::{}", target.name, case.name);
             trials.push(harness::trial(name, target.device.clone(), move |device| case.run(device)));
         }

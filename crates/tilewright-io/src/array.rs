@@ -1,8 +1,8 @@
 //! A matrix or a vector whose element type is known only at run time.
 
-use tilewright::{DType, Element, Mat, Order};
+use tilewright::{Complex, DType, Element, Mat, Order};
 
-use crate::number::Number;
+use crate::number::{Number, print_complex, print_integer, print_real};
 use crate::{Labels, memory};
 
 /// What a file holds.
@@ -23,6 +23,8 @@ pub enum Values {
     F64(Mat<f64>),
     I32(Mat<i32>),
     I64(Mat<i64>),
+    Complex64(Mat<Complex<f32>>),
+    Complex128(Mat<Complex<f64>>),
 }
 
 /// Evaluates `$body` with `$matrix` bound to the matrix inside `$values`, whatever its type.
@@ -33,12 +35,14 @@ macro_rules! with_matrix {
             $crate::array::Values::F64($matrix) => $body,
             $crate::array::Values::I32($matrix) => $body,
             $crate::array::Values::I64($matrix) => $body,
+            $crate::array::Values::Complex64($matrix) => $body,
+            $crate::array::Values::Complex128($matrix) => $body,
         }
     };
 }
 pub(crate) use with_matrix;
 
-/// An element type that files can hold: `f32`, `f64`, `i32` or `i64`.
+/// An element type that files can hold: any [`Element`].
 pub trait Scalar: Element + Stored {}
 
 /// Not exported, which keeps its methods out of the API.
@@ -53,7 +57,7 @@ pub trait Stored: Element {
 }
 
 macro_rules! scalar {
-    ($type:ty, $variant:ident, $kind:ident, $from:expr, $print:expr) => {
+    ($type:ty, $variant:ident, $kind:expr, $from:expr, $print:expr) => {
         impl Scalar for $type {}
         impl Stored for $type {
             fn wrap(matrix: Mat<Self>) -> Values {
@@ -63,7 +67,7 @@ macro_rules! scalar {
                 if let Values::$variant(matrix) = values { Ok(matrix) } else { Err(values) }
             }
             fn number(self) -> Number {
-                Number::$kind(self.into())
+                $kind(self)
             }
             fn from_number(number: Number) -> Option<Self> {
                 $from(number)
@@ -74,10 +78,24 @@ macro_rules! scalar {
         }
     };
 }
-scalar!(f32, F32, Real, Number::to_f32, crate::number::print_real);
-scalar!(f64, F64, Real, |number: Number| Some(number.to_f64()), crate::number::print_real);
-scalar!(i32, I32, Integer, |number: Number| number.to_i64()?.try_into().ok(), crate::number::print_integer);
-scalar!(i64, I64, Integer, Number::to_i64, crate::number::print_integer);
+scalar!(f32, F32, |value: f32| Number::Real(value.into()), Number::to_f32, print_real);
+scalar!(f64, F64, Number::Real, Number::to_f64, print_real);
+scalar!(
+    i32,
+    I32,
+    |value: i32| Number::Integer(value.into()),
+    |number: Number| number.to_i64()?.try_into().ok(),
+    print_integer
+);
+scalar!(i64, I64, Number::Integer, Number::to_i64, print_integer);
+scalar!(
+    Complex<f32>,
+    Complex64,
+    |value| Number::Complex(tilewright::Scalar::to_complex128(value)),
+    |number: Number| number.to_complex(Number::to_f32),
+    print_complex
+);
+scalar!(Complex<f64>, Complex128, Number::Complex, |number: Number| number.to_complex(Number::to_f64), print_complex);
 
 impl Array {
     /// A two-dimensional array.
@@ -93,7 +111,8 @@ impl Array {
         Self { is_vector: true, ..Self::matrix(column) }
     }
 
-    /// The element type. Text is `i64` if every value is written as an integer, and `f64` otherwise.
+    /// The element type. Text is `i64` if every value is written as an integer, complex128 if any is written as complex,
+    /// and `f64` otherwise.
     pub fn dtype(&self) -> DType {
         fn dtype_of<T: Element>(_: &Mat<T>) -> DType {
             T::DTYPE
@@ -164,10 +183,17 @@ impl Array {
         &self.notices
     }
 
-    /// The values as `T`, rounded to the nearest if `T` is a float. A value outside `T`'s range is an error.
+    /// The values as `T`, rounded to the nearest if `T` is a float. A value outside `T`'s range is an error, and so
+    /// is an imaginary part that would be lost.
     pub fn into_mat<T: Scalar>(self) -> tilewright::Result<Mat<T>> {
         T::unwrap(self.values).or_else(|values| with_matrix!(values, matrix => convert(matrix)))
     }
+}
+
+fn text_of(value: impl Scalar) -> String {
+    let mut text = Vec::new();
+    value.print(&mut text);
+    String::from_utf8_lossy(&text).into()
 }
 
 /// Between types of one size, the values stay in their memory.
@@ -182,7 +208,7 @@ fn convert<S: Scalar, T: Scalar>(source: Mat<S>) -> tilewright::Result<Mat<T>> {
         T::from_number(value.number()).ok_or_else(|| {
             let (row, col) =
                 if order == Order::RowMajor { (index / cols, index % cols) } else { (index % rows, index / rows) };
-            invalid(format!("row {}, column {}: {value:?} does not fit {}", row + 1, col + 1, T::DTYPE))
+            invalid(format!("row {}, column {}: {} does not fit {}", row + 1, col + 1, text_of(value), T::DTYPE))
         })
     };
     Mat::from_vec(

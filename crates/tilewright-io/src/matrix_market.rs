@@ -1,8 +1,9 @@
-//! The Matrix Market exchange format: coordinate and array; real, integer and pattern; general, symmetric and skew.
+//! The Matrix Market exchange format: coordinate and array; real, complex, integer and pattern; general, symmetric,
+//! Hermitian and skew.
 
 use std::io::{self, Write};
 
-use tilewright::{DType, Mat};
+use tilewright::{Complex, DType, Mat};
 
 use crate::array::with_matrix;
 use crate::error::{Problem, problem, quoted};
@@ -13,6 +14,7 @@ use crate::{Array, Scalar, memory};
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
     Real,
+    Complex,
     Integer,
     /// Positions only; each stands for a 1.
     Pattern,
@@ -22,6 +24,7 @@ enum Field {
 enum Symmetry {
     General,
     Symmetric,
+    Hermitian,
     Skew,
 }
 
@@ -47,15 +50,17 @@ impl Banner {
         };
         let field = match field {
             "real" | "double" => Field::Real,
+            "complex" => Field::Complex,
             "integer" | "unsigned-integer" => Field::Integer,
             "pattern" if is_coordinate => Field::Pattern,
-            _ => return unknown(field, "real, integer or, with coordinate, pattern"),
+            _ => return unknown(field, "real, complex, integer or, with coordinate, pattern"),
         };
         let symmetry = match symmetry {
             "general" => Symmetry::General,
-            "symmetric" | "hermitian" => Symmetry::Symmetric,
+            "symmetric" => Symmetry::Symmetric,
+            "hermitian" => Symmetry::Hermitian,
             "skew-symmetric" => Symmetry::Skew,
-            _ => return unknown(symmetry, "general, symmetric or skew-symmetric"),
+            _ => return unknown(symmetry, "general, symmetric, hermitian or skew-symmetric"),
         };
         Ok(Self { is_coordinate, field, symmetry })
     }
@@ -64,7 +69,7 @@ impl Banner {
     fn first_row(self, col: usize) -> usize {
         match self.symmetry {
             Symmetry::General => 0,
-            Symmetry::Symmetric => col,
+            Symmetry::Symmetric | Symmetry::Hermitian => col,
             Symmetry::Skew => col + 1,
         }
     }
@@ -86,10 +91,10 @@ impl Lines<'_> {
         Ok(false)
     }
 
-    /// The current line's words, of which there must be `count`, at most three.
-    fn words(&self, count: usize, what: &str) -> Result<[&str; 3], Problem> {
+    /// The current line's words, of which there must be `count`, at most four.
+    fn words(&self, count: usize, what: &str) -> Result<[&str; 4], Problem> {
         let mut words = self.text.split_ascii_whitespace();
-        let first: [&str; 3] = std::array::from_fn(|_| words.next().unwrap_or_default());
+        let first: [&str; 4] = std::array::from_fn(|_| words.next().unwrap_or_default());
         if first.iter().filter(|word| !word.is_empty()).count() != count || words.next().is_some() {
             return Err(problem!("expected {what}, found {}", quoted(self.text.trim_ascii())));
         }
@@ -105,6 +110,10 @@ fn count(word: &str) -> Result<usize, Problem> {
 trait Entry: Scalar {
     /// `self + value`, or `self - value` if `negate`.
     fn accumulate(self, value: Self, negate: bool) -> Option<Self>;
+
+    fn conjugated(self) -> Self {
+        self
+    }
 }
 
 impl Entry for f64 {
@@ -117,6 +126,16 @@ impl Entry for f64 {
         } else {
             self + value
         })
+    }
+}
+
+impl Entry for Complex<f64> {
+    fn accumulate(self, value: Self, negate: bool) -> Option<Self> {
+        Some(Self::new(self.re.accumulate(value.re, negate)?, self.im.accumulate(value.im, negate)?))
+    }
+
+    fn conjugated(self) -> Self {
+        self.conj()
     }
 }
 
@@ -135,6 +154,7 @@ pub(crate) fn read(mut lines: Lines) -> Result<Array, Problem> {
     }
     match banner.field {
         Field::Real => read_entries::<f64>(&mut lines, banner),
+        Field::Complex => read_entries::<Complex<f64>>(&mut lines, banner),
         Field::Integer | Field::Pattern => read_entries::<i64>(&mut lines, banner),
     }
 }
@@ -154,7 +174,7 @@ fn start_matrix<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Mat<T>, usiz
     let entries = match banner.symmetry {
         _ if banner.is_coordinate => count(words[2])?,
         Symmetry::General => rows * cols,
-        Symmetry::Symmetric => rows * (rows + 1) / 2,
+        Symmetry::Symmetric | Symmetry::Hermitian => rows * (rows + 1) / 2,
         Symmetry::Skew => rows * rows.saturating_sub(1) / 2,
     };
     Ok((matrix, entries))
@@ -210,7 +230,15 @@ impl Listed {
 
 /// What the current line holds. An array's has no indices.
 fn entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Option<Indices>, T), Problem> {
-    let indices = |words: [&str; 3]| Ok::<_, Problem>(Some((count(words[0])?, count(words[1])?)));
+    let indices = |words: [&str; 4]| Ok::<_, Problem>(Some((count(words[0])?, count(words[1])?)));
+    let number = |word: &str| Number::parse(word).ok_or_else(|| problem!("{} is not a number", quoted(word)))?;
+    if banner.field == Field::Complex {
+        let (first, what) = if banner.is_coordinate { (2, "a row, a column and two parts") } else { (0, "two parts") };
+        let words = lines.words(first + 2, what)?;
+        let value = Complex::new(number(words[first])?.among_floats()?, number(words[first + 1])?.among_floats()?);
+        let value = T::from_number(Number::Complex(value)).expect("the matrix is complex");
+        return Ok((if banner.is_coordinate { indices(words)? } else { None }, value));
+    }
     let (indices, word) = if !banner.is_coordinate {
         (None, lines.words(1, "one value")?[0])
     } else if banner.field == Field::Pattern {
@@ -219,7 +247,7 @@ fn entry<T: Entry>(lines: &Lines, banner: Banner) -> Result<(Option<Indices>, T)
         let words = lines.words(3, "a row, a column and a value")?;
         (indices(words)?, words[2])
     };
-    let number = Number::parse(word).ok_or_else(|| problem!("{} is not a number", quoted(word)))??;
+    let number = number(word)?;
     let value = T::from_number(if banner.field == Field::Real { Number::Real(number.among_floats()?) } else { number });
     Ok((indices, value.ok_or_else(|| problem!("{} is not a 64-bit integer", quoted(word)))?))
 }
@@ -234,18 +262,26 @@ fn add_entry<T: Entry>(matrix: &mut Mat<T>, symmetry: Symmetry, (row, col): Indi
     if symmetry == Symmetry::Skew && row == col && value != T::default() {
         return Err(problem!("a skew-symmetric matrix has only zeros on its diagonal"));
     }
-    let mut add = |place: (usize, usize), negate| -> Result<(), Problem> {
+    let mut add = |place: (usize, usize), value, negate| -> Result<(), Problem> {
         matrix[place] = matrix[place].accumulate(value, negate).ok_or_else(|| problem!("the entry overflows i64"))?;
         Ok(())
     };
     if symmetry != Symmetry::General && row != col {
-        add((col, row), symmetry == Symmetry::Skew)?;
+        add(
+            (col, row),
+            if symmetry == Symmetry::Hermitian { value.conjugated() } else { value },
+            symmetry == Symmetry::Skew,
+        )?;
     }
-    add((row, col), false)
+    add((row, col), value, false)
 }
 
 pub(crate) fn write(mut writer: impl Write, array: &Array) -> io::Result<()> {
-    let field = if matches!(array.dtype(), DType::I32 | DType::I64) { "integer" } else { "real" };
+    let field = match array.dtype() {
+        DType::I32 | DType::I64 => "integer",
+        dtype if dtype.is_complex() => "complex",
+        _ => "real",
+    };
     let (rows, cols) = array.shape();
     writeln!(writer, "%%MatrixMarket matrix array {field} general\n{rows} {cols}")?;
     with_matrix!(&array.values, matrix => write_columns(writer, matrix))
@@ -255,8 +291,18 @@ fn write_columns<T: Scalar>(mut writer: impl Write, matrix: &Mat<T>) -> io::Resu
     let mut text = Vec::new();
     matrix.t().iter().try_for_each(|value| {
         text.clear();
-        value.print(&mut text);
+        match value.number() {
+            Number::Complex(_) if T::DTYPE == DType::Complex64 => print_parts::<f32>(bytemuck::cast(value), &mut text),
+            Number::Complex(value) => print_parts([value.re, value.im], &mut text),
+            Number::Integer(_) | Number::Real(_) => value.print(&mut text),
+        }
         text.push(b'\n');
         writer.write_all(&text)
     })
+}
+
+fn print_parts<R: Scalar>([re, im]: [R; 2], text: &mut Vec<u8>) {
+    re.print(text);
+    text.push(b' ');
+    im.print(text);
 }

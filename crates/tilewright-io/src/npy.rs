@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use npyz::{DType, Endianness, NpyHeader, TypeChar, TypeStr, WriterBuilder};
-use tilewright::{Mat, Order};
+use tilewright::{Complex, Mat, Order};
 
 use crate::array::with_matrix;
 use crate::error::{Problem, problem};
@@ -101,6 +101,8 @@ fn value_reader(element: &TypeStr) -> Result<ValueReader, Problem> {
     Ok(match (element.type_char(), element.size_field()) {
         (TypeChar::Float, 4) => |body| body.direct::<f32>(),
         (TypeChar::Float, 8) => |body| body.direct::<f64>(),
+        (TypeChar::Complex, 8) => |body| body.direct::<Complex<f32>>(),
+        (TypeChar::Complex, 16) => |body| body.direct::<Complex<f64>>(),
         (TypeChar::Int, 4) => |body| body.direct::<i32>(),
         (TypeChar::Int, 8) => |body| body.direct::<i64>(),
         (TypeChar::Int, 1) => |body| body.widened::<i8, i32>(),
@@ -117,18 +119,21 @@ fn value_reader(element: &TypeStr) -> Result<ValueReader, Problem> {
 }
 
 fn unsupported(name: &str) -> Problem {
-    problem!("the array holds {name} values; only float32, float64, integers and booleans are supported")
+    problem!(
+        "the array holds {name} values; only float32, float64, complex64, complex128, integers and booleans are supported"
+    )
 }
 
 impl<R: Read> Body<R> {
-    fn fill<S: bytemuck::Pod>(&mut self, values: &mut [S]) -> Result<(), Problem> {
+    /// Each part of a value has `part_bytes`, and is swapped by itself.
+    fn fill<S: bytemuck::Pod>(&mut self, values: &mut [S], part_bytes: usize) -> Result<(), Problem> {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
         self.reader.read_exact(bytes).map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => problem!("the file is cut short: it ends before its last value"),
             _ => cause.into(),
         })?;
         if self.swap_bytes {
-            bytes.chunks_exact_mut(size_of::<S>()).for_each(<[u8]>::reverse);
+            bytes.chunks_exact_mut(part_bytes).for_each(<[u8]>::reverse);
         }
         Ok(())
     }
@@ -148,7 +153,7 @@ impl<R: Read> Body<R> {
 
     fn direct<T: Scalar>(mut self) -> Result<Array, Problem> {
         let mut values = memory::zeros::<T>(self.shape)?.into_vec();
-        self.fill(&mut values)?;
+        self.fill(&mut values, T::DTYPE.real().size())?;
         self.finish(values)
     }
 
@@ -156,7 +161,7 @@ impl<R: Read> Body<R> {
         const CHUNK: usize = 4096;
         let (mut values, mut stored) = (memory::zeros::<T>(self.shape)?.into_vec(), [S::zeroed(); CHUNK]);
         for (chunk, values) in values.chunks_mut(CHUNK).enumerate() {
-            self.fill(&mut stored[..values.len()])?;
+            self.fill(&mut stored[..values.len()], size_of::<S>())?;
             for (index, (value, &source)) in values.iter_mut().zip(&stored).enumerate() {
                 let misfit = |_| problem!("value {}: {source} does not fit {}", chunk * CHUNK + index + 1, T::DTYPE);
                 *value = T::try_from(source).map_err(misfit)?;

@@ -1,11 +1,14 @@
 //! Numbers as text.
 
+use tilewright::Complex;
+
 use crate::error::{Problem, problem, quoted};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Integer(i64),
     Real(f64),
+    Complex(Complex<f64>),
 }
 
 impl Number {
@@ -37,21 +40,28 @@ impl Number {
             {
                 Err(inexact(&integer.to_string()))
             }
-            _ => Ok(self.to_f64()),
+            _ => self.to_f64().ok_or_else(|| problem!("a complex number stands among real ones")),
         }
     }
 
-    pub(crate) fn to_f64(self) -> f64 {
+    pub(crate) fn to_f64(self) -> Option<f64> {
         match self {
-            Self::Integer(integer) => integer as f64,
-            Self::Real(real) => real,
+            Self::Integer(integer) => Some(integer as f64),
+            Self::Real(real) => Some(real),
+            Self::Complex(Complex { re, im }) => (im == 0.0).then_some(re),
         }
+    }
+
+    pub(crate) fn to_complex<R>(self, part: fn(Self) -> Option<R>) -> Option<Complex<R>> {
+        let (re, im) = if let Self::Complex(value) = self { (Self::Real(value.re), value.im) } else { (self, 0.0) };
+        Some(Complex::new(part(re)?, part(Self::Real(im))?))
     }
 
     pub(crate) fn to_f32(self) -> Option<f32> {
         match self {
             Self::Integer(integer) => Some(integer as f32),
             Self::Real(real) => Some(real as f32).filter(|narrow| narrow.is_finite() == real.is_finite()),
+            Self::Complex(_) => Self::Real(self.to_f64()?).to_f32(),
         }
     }
 
@@ -59,6 +69,7 @@ impl Number {
         match self {
             Self::Integer(integer) => Some(integer),
             Self::Real(real) => (real.fract() == 0.0).then(|| (real as i128).try_into().ok()).flatten(),
+            Self::Complex(_) => Self::Real(self.to_f64()?).to_i64(),
         }
     }
 }
@@ -101,4 +112,29 @@ pub(crate) fn print_real(value: impl ryu::Float, text: &mut Vec<u8>) {
 
 pub(crate) fn print_integer(value: impl itoa::Integer, text: &mut Vec<u8>) {
     text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// Reads `(1+2j)` and `2j` as Python and NumPy write them, and `1+2i` as R and MATLAB do.
+pub(crate) fn parse_complex(text: &str) -> Option<Result<Complex<f64>, Problem>> {
+    let bare = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text);
+    let both = bare.strip_suffix(['j', 'i'])?;
+    let is_sign = |&(place, _): &(usize, &str)| place > 0 && !both[..place].ends_with(['e', 'E', '+']);
+    let (re, im) = match both.match_indices(['+', '-']).rfind(is_sign) {
+        Some((place, _)) => (both[..place].trim_end(), both[place..].replace(' ', "").replace("+-", "-")),
+        None if bare.ends_with('j') => ("0", both.into()),
+        None => return None,
+    };
+    let [re, im] = [Number::parse(re)?, Number::parse(&im)?].map(|part| part.and_then(Number::among_floats));
+    Some(re.and_then(|re| Ok(Complex::new(re, im?))))
+}
+
+/// As Python's `repr`.
+pub(crate) fn print_complex<R: tilewright::Float>(value: Complex<R>, text: &mut Vec<u8>) {
+    let part = |part: R| match format!("{part:e}").split_once('e').map(|(digits, power)| (digits, power.parse())) {
+        Some((digits, Ok(power @ (..-4 | 16i32..)))) => format!("{digits}e{power:+03}"),
+        _ => part.to_string().to_lowercase(),
+    };
+    let (re, im) = (part(value.re), part(value.im));
+    let sign = if im.starts_with('-') { "" } else { "+" };
+    text.extend(if re == "0" { format!("{im}j") } else { format!("({re}{sign}{im}j)") }.bytes());
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tilewright::{Mat, Order};
+use tilewright::{Complex, Mat, Order};
 use tilewright_io::internal::write_atomically;
 use tilewright_io::{Array, ReadOptions, read, read_from, write, write_npz};
 
@@ -61,7 +61,6 @@ fn matrix_market_faults() {
     assert_refused("a.mtx", general("2 2 1\n1 1 x"), "line 4: `x` is not a number");
     assert_refused("a.mtx", general("2 2 1\n1 1 1 2"), "line 4: expected a row, a column and a value");
     assert_refused("a.mtx", general("4000000000 4000000000 0"), "line 3: out of memory");
-    assert_refused("a.mtx", market("coordinate complex general", "1 1 0"), "line 1: `complex` is not supported");
     assert_refused("a.mtx", market("array real symmetric", "2 3"), "must be square");
     assert_refused("a.mtx", market("array integer general", "1 1\n1.5"), "not a 64-bit integer");
     assert_refused("a.mtx", market("coordinate real skew-symmetric", "1 1 1\n1 1 2"), "zeros on its diagonal");
@@ -122,7 +121,7 @@ fn npy_forms() {
 
 #[test]
 fn npy_faults() {
-    assert_refused("a.npy", npy(1, "'<c16'", false, "(1,)", &[0; 16]), "complex128");
+    assert_refused("a.npy", npy(1, "'<c32'", false, "(1,)", &[0; 32]), "c32");
     assert_refused("a.npy", npy(1, "'|O'", false, "(1,)", &[0; 16]), "object");
     assert_refused("a.npy", npy(1, "[('x', '<f8')]", false, "(1,)", &[0; 8]), "structured");
     assert_refused("a.npy", npy(1, "'<f8'", false, "(1, 1, 1)", &[0; 8]), "3 dimensions");
@@ -211,5 +210,45 @@ proptest! {
                 prop_assert!(message.contains(name) && !message.contains('\n'), "{}", message);
             }
         }
+    }
+}
+
+fn complex(name: &str, bytes: impl AsRef<[u8]>) -> Vec<(f64, f64)> {
+    let matrix = read_bytes(name, bytes).unwrap().into_mat::<Complex<f64>>().unwrap();
+    matrix.view().iter().map(|value| (value.re, value.im)).collect()
+}
+
+#[test]
+fn complex_forms() {
+    let read = |form, body| complex("a.mtx", market(form, body));
+    assert_eq!(read("array complex general", "1 2\n1 2\n3 -4"), [(1., 2.), (3., -4.)]);
+    assert_eq!(
+        read("coordinate complex hermitian", "2 2 2\n1 1 5 0\n2 1 1 2"),
+        [(5., 0.), (1., -2.), (1., 2.), (0., 0.)]
+    );
+    assert_eq!(read("array complex symmetric", "2 2\n1 1\n2 2\n3 3"), [(1., 1.), (2., 2.), (2., 2.), (3., 3.)]);
+    assert_eq!(read("coordinate complex skew-symmetric", "2 2 1\n2 1 1 2"), [(0., 0.), (-1., -2.), (1., 2.), (0., 0.)]);
+    assert_refused("a.mtx", market("coordinate complex general", "1 1 1\n1 1 5"), "line 4");
+
+    let (little, big) = ([1f32, -2.].map(f32::to_le_bytes).concat(), [1f64, -2.].map(f64::to_be_bytes).concat());
+    assert_eq!(complex("a.npy", npy(1, "'<c8'", false, "(1,)", &little)), [(1., -2.)]);
+    assert_eq!(complex("a.npy", npy(1, "'>c16'", false, "(1,)", &big)), [(1., -2.)]);
+
+    // As NumPy, Python and MATLAB write them.
+    assert_eq!(complex("a.txt", " (1.0e+00+2.0e-01j)  (3.0e+00-4.0e+00j)\n"), [(1., 0.2), (3., -4.)]);
+    assert_eq!(complex("a.csv", "a,b\n7,2j\n1+2i,-1-0.5i\n"), [(7., 0.), (0., 2.), (1., 2.), (-1., -0.5)]);
+    assert!(read_bytes("a.csv", "1+2j\n").unwrap().into_mat::<f64>().is_err());
+}
+
+#[test]
+fn complex_values_read_back() {
+    let parts = [0.0, -0.0, 0.1, -1e300, 5e-324, f64::INFINITY];
+    let matrix = Mat::from_fn(6, 6, |i, j| Complex::new(parts[i], parts[j])).unwrap();
+    let bits =
+        |matrix: &Mat<Complex<f64>>| matrix.view().iter().map(|z| [z.re, z.im].map(f64::to_bits)).collect::<Vec<_>>();
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["a.npy", "a.mtx", "a.csv", "a.txt"] {
+        write(folder.path().join(name), &Array::matrix(matrix.clone())).unwrap();
+        assert_eq!(bits(&read(folder.path().join(name)).unwrap().into_mat().unwrap()), bits(&matrix), "{name}");
     }
 }

@@ -17,6 +17,8 @@ pub struct Array {
     is_on_gpu: bool,
     /// Whether it was given as 64-bit integers, which floats may not hold.
     pub was_long_integer: bool,
+    /// Whether its entries are the conjugates of what is stored. No output is so.
+    pub is_conjugated: bool,
     /// `None` for an operand, which its call keeps alive.
     _owner: Option<Arc<dyn Send + Sync>>,
 }
@@ -25,7 +27,7 @@ impl Array {
     /// # Safety
     /// The entries must be there for as long as this or any view of it is used.
     pub unsafe fn borrowed(address: usize, dtype: DType, axes: Vec<Axis>, is_on_gpu: bool) -> Self {
-        Self { address, dtype, axes, is_on_gpu, was_long_integer: false, _owner: None }
+        Self { address, dtype, axes, is_on_gpu, was_long_integer: false, is_conjugated: false, _owner: None }
     }
 
     /// A matrix whose rows are split into the axes `rows`, and whose columns into `cols`.
@@ -52,6 +54,7 @@ impl Array {
             axes,
             is_on_gpu: P::IS_GPU,
             was_long_integer: false,
+            is_conjugated: false,
             _owner: Some(Arc::new(matrix)),
         }
     }

@@ -121,9 +121,9 @@ impl<'py> Call<'py> {
             }
         };
         match operand.number {
-            Number::Float(4 | 8) if is_writable => Ok(operand),
-            Number::Float(4 | 8) => bad_value("the output is read-only".into()),
-            other => refuse(format!("float32 or float64, not {other}")),
+            Number::Float(4 | 8) | Number::Complex(8 | 16) if is_writable => Ok(operand),
+            Number::Float(4 | 8) | Number::Complex(8 | 16) => bad_value("the output is read-only".into()),
+            other => refuse(format!("float32, float64, complex64 or complex128, not {other}")),
         }
     }
 
@@ -154,7 +154,15 @@ impl<'py> Call<'py> {
 
     /// The same for a [target](Self::target).
     pub fn write(&mut self, operand: Operand, dtype: DType) -> Result<Output<'py>> {
-        let array = self.read(operand, dtype)?;
+        if dtype.is_complex() && !operand.number.is_complex() {
+            return Err(
+                PyTypeError::new_err(format!("the result is complex, but the output is {}", operand.number)).into()
+            );
+        }
+        // A real result goes to a complex output through a copy.
+        let is_widened = operand.number.is_complex() && !dtype.is_complex();
+        let array =
+            self.read(operand, if is_widened { crate::dtype::for_products(&[operand.number])? } else { dtype })?;
         if array.may_overlap_itself() {
             return bad_value("some entries of the output share an address".into());
         }

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use tilewright::internal::{Pass, Reduction, filter_into};
-use tilewright::{BatchRef, Boundary, DType, Float, GridOptions, Host, MatRef};
+use tilewright::{BatchRef, Boundary, DType, GridOptions, Host, MatRef, Scalar};
 
 use crate::array::Array;
 use crate::axes::{self, describe};
@@ -17,7 +17,8 @@ use crate::workplace::{Residence, Workplace};
 ///
 /// Args:
 ///     x: The grid. Axes before those that the weights have are a batch.
-///     weights: An array of one to three dimensions. Its centre is at half its shape, rounded down.
+///     weights: An array of one to three dimensions. Its centre is at half its shape, rounded down. As in SciPy,
+///         complex weights are conjugated.
 ///     mode: What lies beyond the edges: SciPy's "reflect", "constant", "nearest", "mirror" or "wrap". With "fixed", a cell
 ///         whose weights would reach beyond an edge keeps its value.
 ///     cval: The value for "constant".
@@ -46,7 +47,10 @@ pub fn correlate<'py>(
     };
     let (mut call, boundary) = (Call::new(x.py()), Boundary::named(mode, cval)?);
     let (x, weights, add) = (call.operand(x)?, call.operand(weights)?, add.map(|add| call.operand(add)).transpose()?);
-    let (target, dtype) = (out.map(|out| call.target(out)).transpose()?, dtype::for_solving(&[x.number])?);
+    let (target, dtype) = (
+        out.map(|out| call.target(out)).transpose()?,
+        dtype::following(x.number, [weights].iter().chain(&add).map(|it| it.number))?,
+    );
     call.choose_device(device, "auto")?;
     let (x, weights, add) =
         (call.read(x, dtype)?, call.read(weights, dtype)?, add.map(|add| call.read(add, dtype)).transpose()?);
@@ -67,7 +71,7 @@ pub fn correlate<'py>(
         &mut call,
         out.zip(target),
         (dtype, &shape),
-        |call, result| compute!(call, dtype, T: Float, |place| job.write::<T, _>(place, result)),
+        |call, result| compute!(call, dtype, T: Scalar, |place| job.write::<T, _>(place, result)),
     )
 }
 
@@ -106,7 +110,7 @@ fn stacked(array: &Array, dimensions: usize) -> Option<Vec<Array>> {
 
 /// Calls `write` with each grid of the `inputs`, and that of the output, which stands in a copy if it cannot be written
 /// as it is.
-fn for_each_grid<T: Float, P: Residence>(
+fn for_each_grid<T: Scalar, P: Residence>(
     place: &Workplace<P>,
     (inputs, output): (&[Array], &Array),
     dimensions: usize,
@@ -144,13 +148,13 @@ struct Correlation {
 }
 
 impl Correlation {
-    fn write<T: Float, P: Residence>(&self, place: &Workplace<P>, output: &Array) -> Result<()> {
+    fn write<T: Scalar, P: Residence>(&self, place: &Workplace<P>, output: &Array) -> Result<()> {
         let values = match self.weights.is_on_gpu() {
             true => place.to_vec::<T>(&place.stage(&self.weights, T::DTYPE)?),
             false => Workplace::<Host>::new(place.device).to_vec(&self.weights),
         }?;
         let len = |back: usize| self.weights.axes().iter().rev().nth(back).map_or(1, |axis| axis.len);
-        let weights = BatchRef::stacked(MatRef::row_major(&values, len(2) * len(1), len(0))?, len(2))?;
+        let weights = BatchRef::stacked(MatRef::row_major(&values, len(2) * len(1), len(0))?.conj(), len(2))?;
         let staged = |array: &Array| Ok(place.stage(array, T::DTYPE)?.with_batch_shape(&output.shape(), 0));
         let inputs = [&self.x].into_iter().chain(&self.add).map(staged).collect::<Result<Vec<_>>>()?;
         for_each_grid(place, (&inputs, output), self.weights.ndim(), |grids, output| {
@@ -218,7 +222,7 @@ impl<'py> Filter<'_, 'py> {
         let pass = |back: usize| order.iter().rev().nth(back).and_then(|&axis| all[axis]).unwrap_or(none);
         let (passes, boundary, order) = ([pass(2), pass(1), pass(0)], self.boundary, &order);
         deliver(&mut call, self.out.zip(target), (dtype, &x.shape()), |call, result| {
-            compute!(call, dtype, T: Float, |place| {
+            compute!(call, dtype, T: Scalar, |place| {
                 let (input, result) = (place.stage(&x, dtype)?.permuted(order), result.clone().permuted(order));
                 for_each_grid::<T, _>(place, (&[input], &result), if passes[0] == none { 2 } else { 3 }, |grids, output| {
                     Ok(filter_into(place.device, grids[0], passes, boundary, output)?)

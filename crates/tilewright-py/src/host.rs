@@ -8,7 +8,7 @@ use tilewright::DType;
 
 use crate::array::Array;
 use crate::axes::Axis;
-use crate::dtype::{NO_COMPLEX, Number, unsupported};
+use crate::dtype::{Number, unsupported};
 use crate::failure::Result;
 use crate::operands;
 use crate::workplace::with_type;
@@ -54,7 +54,8 @@ pub fn number_of(array: &NumPyArray) -> Result<Number> {
         (b'i', size) => Ok(Number::Signed(size)),
         (b'u', size) => Ok(Number::Unsigned(size)),
         (b'f', size) => Ok(Number::Float(size)),
-        _ => Err(unsupported(&descriptor, if descriptor.kind() == b'c' { NO_COMPLEX } else { "pass real numbers" })),
+        (b'c', size) => Ok(Number::Complex(size)),
+        _ => Err(unsupported(&descriptor, "pass numbers")),
     }
 }
 
@@ -87,6 +88,9 @@ pub fn readable<'py>(array: &NumPyArray<'py>, dtype: DType) -> Result<NumPyArray
     let could_wrap = dtype == DType::I64 && number_of(array)? == Number::Unsigned(8) && !array.is_empty();
     if could_wrap && array.call_method0("max")?.extract::<i64>().is_err() {
         return Err(PyOverflowError::new_err("the uint64 array has values that do not fit int64").into());
+    }
+    if !dtype.is_complex() && number_of(array)?.is_complex() {
+        return Err(unsupported(array.dtype(), "this call would drop the imaginary parts"));
     }
     Ok(array.call_method1("astype", (wanted,))?.cast_into().map_err(PyErr::from)?)
 }

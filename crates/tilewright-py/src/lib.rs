@@ -63,11 +63,19 @@ mod _native {
     /// Waits for a GPU, and gives back the memory that is kept there for later calls.
     ///
     /// That can be several GiB, which PyTorch and others cannot use meanwhile.
+    ///
+    /// >>> tw.release_memory("cpu")
     #[pyfunction]
     #[pyo3(signature = (device=None))]
     fn release_memory(py: Python, device: Option<&Bound<PyAny>>) -> crate::failure::Result<()> {
         let device = crate::call::open_device(device, None)?;
         Ok(py.detach(|| crate::cuda::free_released().and_then(|()| device.release_memory()))?)
+    }
+
+    /// What `tilewright info` prints.
+    #[pyfunction]
+    fn describe(py: Python) -> crate::failure::Result<String> {
+        Ok(py.detach(tilewright_cli::describe)?)
     }
 
     /// Runs the command line, and returns its exit status.

@@ -1,19 +1,23 @@
 //! `matmul` and `gemm`.
 
 use pyo3::prelude::*;
-use tilewright::{BatchMut, BatchRef, DType, Float};
+use tilewright::{BatchMut, BatchRef, Complex, DType, Scalar};
 
 use crate::array::Array;
 use crate::axes::{self, Axis, Shared, describe};
 use crate::call::{Call, Object, Operand, compute};
+use crate::dtype::Number;
 use crate::failure::{Result, bad_value};
 use crate::workplace::{Residence, Workplace};
 use crate::{dtype, operands};
 
+/// Alpha and beta.
+type Scalars = (Complex<f64>, Complex<f64>);
+
 /// The matrix product `a @ b`, with the shapes and broadcasting of `numpy.matmul`.
 ///
-/// Types are promoted as in NumPy, but integers alone give float64: the exact value, or a `ValueError`. Each entry's error is at most
-/// `(k + 16) * u * (|a| @ |b|)`, where `k` is the inner size.
+/// Types are promoted as in NumPy, but integers alone give float64: the exact value, or a `ValueError`. Booleans give
+/// booleans. Each real entry's error is at most `(k + 16) * u * (|a| @ |b|)`, where `k` is the inner size.
 ///
 /// Args:
 ///     a, b: Matrices, vectors, or matrices behind leading batch axes.
@@ -23,6 +27,9 @@ use crate::{dtype, operands};
 ///
 /// Returns:
 ///     `out`, or else a new array: of the operands' library if any is a CUDA array or a tensor, and otherwise of NumPy.
+///
+/// >>> tw.matmul([[1.0, 2.0], [3.0, 4.0]], [1.0, 1j])
+/// array([1.+2.j, 3.+4.j])
 #[pyfunction]
 #[pyo3(signature = (a, b, out=None, *, device=None, precision="auto"))]
 pub fn matmul<'py>(
@@ -33,24 +40,32 @@ pub fn matmul<'py>(
     precision: &str,
 ) -> Result<Object<'py>> {
     operands::check_labels(a, -1, b)?;
-    let mut call = Call::new(a.py());
-    let (a, b, target) = (call.operand(a)?, call.operand(b)?, out.map(|out| call.target(out)).transpose()?);
+    let (mut call, factors) = (Call::new(a.py()), [a, b]);
+    let (a, b) = (call.operand(a)?, call.operand(b)?);
+    if [a.number, b.number] == [Number::Bool; 2] {
+        // A count of true terms may be rounded, but never to zero.
+        let [a, b] = factors.map(|factor| call.py.import("numpy")?.call_method1("asarray", (factor, "float32")));
+        let any = matmul(&a?, &b?, None, device, precision)?.call_method1("astype", ("bool",))?;
+        let Some(out) = out else { return Ok(any) };
+        return Ok(call.py.import("numpy")?.call_method1("copyto", (out, any)).map(|_| out.clone())?);
+    }
+    let target = out.map(|out| call.target(out)).transpose()?;
     let dtype = dtype::for_products(&[a.number, b.number])?;
     call.choose_device(device, precision)?;
     let product = Product::new(call.read(a, dtype)?, call.read(b, dtype)?)?;
     if !a.number.is_float() && !b.number.is_float() {
         let (a, b) = (&product.a, &product.b.clone().transposed());
-        compute!(call, dtype, T: Float, |place| place.check_exact(a, b))?;
+        compute!(call, dtype, T: [F64 f64], |place| place.check_exact(a, b))?;
     }
     if let Some((out, target)) = out.zip(target) {
-        return update(&mut call, dtype, (1.0, 0.0), &product, target).map(|()| out.clone());
+        return update(&mut call, dtype, (Complex::ONE, Complex::ZERO), &product, target).map(|()| out.clone());
     }
     if !call.is_on_gpu() && product.batch.is_empty() {
-        return call.export(compute!(call, dtype, T: Float, |place| product.compute::<T, _>(place))?.into());
+        return call.export(compute!(call, dtype, T: Scalar, |place| product.compute::<T, _>(place))?.into());
     }
     let made = call.allocate(dtype, axes::dense(&product.shape()))?;
     let c = &made.array;
-    compute!(call, dtype, T: Float, |place| product.update::<T, _>(place, (1.0, 0.0), c))?;
+    compute!(call, dtype, T: Scalar, |place| product.update::<T, _>(place, (Complex::ONE, Complex::ZERO), c))?;
     call.export(made)
 }
 
@@ -58,13 +73,16 @@ pub fn matmul<'py>(
 ///
 /// With `beta = 0` the values of `c` do not matter, and with `alpha = 0` nor do those of `a` and `b`. The arithmetic is
 /// in the type that all three arrays promote to. Everything else is as in `matmul`, with `c` as `out`.
+///
+/// >>> tw.gemm(2, [[1.0, 2.0]], [[3.0], [4.0]], 10, np.ones((1, 1)))
+/// array([[32.]])
 #[pyfunction]
 #[pyo3(signature = (alpha, a, b, beta, c, *, device=None, precision="auto"))]
 pub fn gemm<'py>(
-    alpha: f64,
+    alpha: Complex<f64>,
     a: &Object<'py>,
     b: &Object<'py>,
-    beta: f64,
+    beta: Complex<f64>,
     c: &Object<'py>,
     device: Option<&Object>,
     precision: &str,
@@ -72,16 +90,17 @@ pub fn gemm<'py>(
     operands::check_labels(a, -1, b)?;
     let mut call = Call::new(a.py());
     let (a, b, target) = (call.operand(a)?, call.operand(b)?, call.target(c)?);
-    let dtype = dtype::for_products(&[a.number, b.number, target.number])?;
+    let scalars = if alpha.im == 0.0 && beta.im == 0.0 { target.number } else { Number::Complex(8) };
+    let dtype = dtype::for_products(&[a.number, b.number, target.number, scalars])?;
     call.choose_device(device, precision)?;
     let product = Product::new(call.read(a, dtype)?, call.read(b, dtype)?)?;
     update(&mut call, dtype, (alpha, beta), &product, target).map(|()| c.clone())
 }
 
-fn update(call: &mut Call, dtype: DType, scalars: (f64, f64), product: &Product, target: Operand) -> Result<()> {
+fn update(call: &mut Call, dtype: DType, scalars: Scalars, product: &Product, target: Operand) -> Result<()> {
     let output = call.write(target, dtype)?;
     let c = &output.array;
-    compute!(call, dtype, T: Float, |place| product.update::<T, _>(place, scalars, c))?;
+    compute!(call, dtype, T: Scalar, |place| product.update::<T, _>(place, scalars, c))?;
     output.finish()
 }
 
@@ -120,13 +139,13 @@ impl Product {
     }
 
     /// One product, in memory that the library prepares as suits the device that it picks.
-    fn compute<T: Float, P: Residence>(&self, place: &Workplace<P>) -> Result<Array> {
+    fn compute<T: Scalar, P: Residence>(&self, place: &Workplace<P>) -> Result<Array> {
         let (a, b, [m, n]) = (place.stage(&self.a, T::DTYPE)?, place.stage(&self.b, T::DTYPE)?, self.sides());
         Ok(Array::owning(place.device.matmul(place.matrix::<T>(&a)?, place.matrix(&b)?)?, m.as_slice(), n.as_slice()))
     }
 
     /// `c` must be writable, and not overlap itself.
-    fn update<T: Float, P: Residence>(&self, place: &Workplace<P>, scalars: (f64, f64), c: &Array) -> Result<()> {
+    fn update<T: Scalar, P: Residence>(&self, place: &Workplace<P>, scalars: Scalars, c: &Array) -> Result<()> {
         let (shape, sides) = (c.shape(), self.sides());
         let (batch, own) = shape.split_at(shape.len().saturating_sub(sides.iter().flatten().count()));
         if !own.iter().eq(sides.iter().flatten())
@@ -149,7 +168,11 @@ impl Product {
             if c.dtype() == T::DTYPE && !c.may_overlap(&a) && !c.may_overlap(&b) {
                 return multiply::<T, P>(place, scalars, [&a, &b, &c]);
             }
-            let copy = place.dense_copy(&c, T::DTYPE)?;
+            let copy = if scalars.1 == Complex::ZERO {
+                place.zeros(T::DTYPE, &c.shape())
+            } else {
+                place.dense_copy(&c, T::DTYPE)
+            }?;
             multiply::<T, P>(place, scalars, [&a, &b, &copy])?;
             place.assign(&copy, &c)
         }
@@ -160,12 +183,8 @@ impl Product {
 ///
 /// # Safety
 /// C must be writable, and overlap neither itself nor the others.
-unsafe fn multiply<T: Float, P: Residence>(
-    place: &Workplace<P>,
-    scalars: (f64, f64),
-    arrays: [&Array; 3],
-) -> Result<()> {
-    let ([a, b, c], alpha, beta) = (arrays, T::narrow(scalars.0), T::narrow(scalars.1));
+unsafe fn multiply<T: Scalar, P: Residence>(place: &Workplace<P>, scalars: Scalars, arrays: [&Array; 3]) -> Result<()> {
+    let ([a, b, c], alpha, beta) = (arrays, T::nearest(scalars.0), T::nearest(scalars.1));
     if c.is_empty() {
         return Ok(());
     }

@@ -68,11 +68,11 @@ impl Residence for Resident {
 
 /// Evaluates `$body` with `$alias` standing for the type that `$dtype` names.
 macro_rules! with_type {
-    ($dtype:expr, $alias:ident: Float, $body:expr) => {
-        with_type!($dtype, $alias: [F32 f32, F64 f64], $body)
+    ($dtype:expr, $alias:ident: Scalar, $body:expr) => {
+        with_type!($dtype, $alias: [F32 f32, F64 f64, Complex64 tilewright::Complex<f32>, Complex128 tilewright::Complex<f64>], $body)
     };
     ($dtype:expr, $alias:ident: Element, $body:expr) => {
-        with_type!($dtype, $alias: [F32 f32, F64 f64, I32 i32, I64 i64], $body)
+        with_type!($dtype, $alias: [F32 f32, F64 f64, I32 i32, I64 i64, Complex64 tilewright::Complex<f32>, Complex128 tilewright::Complex<f64>], $body)
     };
     ($dtype:expr, $alias:ident: [$($name:ident $type:ty),*], $body:expr) => {
         match $dtype {
@@ -116,7 +116,8 @@ impl<'d, P: Residence> Workplace<'d, P> {
         axes: [Axis; 2],
     ) -> Result<MatRef<'a, T, P>> {
         // SAFETY: the caller's contract, and the array's.
-        unsafe { P::view(self.device, Self::origin(array, offset), frame(axes)) }
+        let view = unsafe { P::view(self.device, Self::origin(array, offset), frame(axes)) }?;
+        Ok(if array.is_conjugated { view.conj() } else { view })
     }
 
     /// # Safety
@@ -144,7 +145,10 @@ impl<'d, P: Residence> Workplace<'d, P> {
         // An empty batch may have no address, and none of its matrices is ever read.
         let origin = if array.is_empty() { std::ptr::dangling() } else { Self::origin::<T>(array, 0).cast_const() };
         // SAFETY: these are the array's own axes.
-        unsafe { Ok(BatchRef::from_first(P::view(self.device, origin, frame([rows, cols]))?, batch.len, batch.stride)) }
+        let stored = unsafe {
+            BatchRef::from_first(P::view(self.device, origin, frame([rows, cols]))?, batch.len, batch.stride)
+        };
+        Ok(if array.is_conjugated { stored.conj() } else { stored })
     }
 
     /// The same, for writing.

@@ -151,7 +151,7 @@ def test_host_tensors(torch):
 
 def test_what_cannot_be_lent_is_named(torch):
     ones = torch.ones(2, 2, device="cuda")
-    for name in ("float16", "bfloat16", "complex64", "int8", "uint8", "bool"):
+    for name in ("float16", "bfloat16", "int8", "uint8", "bool"):
         with pytest.raises(TypeError, match=f" {name} "):
             tw.matmul(ones.to(getattr(torch, name)), ones)
 

@@ -112,9 +112,3 @@ def test_labels_must_agree():
 def test_masks_inside_lists_are_refused():
     with pytest.raises(TypeError, match="mask"):
         tw.window_sum([np.ma.array([1.0, 2], mask=[0, 1])] * 2, 2)
-
-
-def test_complex_input_is_not_told_to_drop_its_imaginary_part():
-    with pytest.raises(TypeError, match="complex") as error:
-        tw.inv(np.eye(2) * 1j)
-    assert "convert" not in str(error.value)

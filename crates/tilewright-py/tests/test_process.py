@@ -102,12 +102,12 @@ def test_importing_the_package_imports_no_other_library():
     assert run("-c", script).strip() == "set()"
 
 
-def test_docstrings():
-    assert [name for name in tw.__all__ if not getattr(tw, name).__doc__] == []
-    text = "\n\n".join(
-        inspect.getdoc(each) for each in (tw, *(getattr(tw, name) for name in tw.__all__ if name != "LinAlgError"))
-    )
-    assert doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, dict(vars(tw)), "", "", 0)) == (0, 10)
+@pytest.mark.parametrize("name", [name for name in ["__name__", *tw.__all__] if not name.startswith("LinAlg")])
+def test_each_docstring_has_an_example_that_runs(name):
+    text = inspect.getdoc(tw if name == "__name__" else getattr(tw, name))
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {"tw": tw, "np": np}, name, "", 0))
+    assert outcome.failed == 0
+    assert outcome.attempted > 0
 
 
 def test_the_names_are_those_of_the_snapshot():

@@ -5,6 +5,7 @@ pub use crate::core::alloc::prefer_huge_pages;
 pub use crate::core::fork::PerProcess;
 pub use crate::core::primitive::Reduction;
 use crate::core::view::Location;
+pub use crate::core::view::Op;
 pub use crate::engine::cpu::available_cores;
 pub use crate::engine::cuda::kernels::variants;
 pub use crate::engine::cuda::runtime::compile::{
@@ -13,16 +14,20 @@ pub use crate::engine::cuda::runtime::compile::{
 pub use crate::engine::cuda::runtime::{
     Allocation, Allocator, Argument, Gpu, Kernel, Launch, Properties, check, query, sys as driver, with_allocator,
 };
+pub use crate::exec::cost::Work;
 pub use crate::grid::filters::{Pass, filter_into};
+pub use crate::instances::INSTANCES;
 pub use crate::linalg::cholesky::posv::{
     cholesky_into, cholesky_solve_into, solve_positive_into, solve_positive_refined_into,
 };
 pub use crate::linalg::exact::{as_f64, check_integer_product, check_integers};
+pub use crate::linalg::in_place::{cholesky_in_place, invert_cholesky, multiply_triangular, update_triangle};
 pub use crate::linalg::kept::{Kept, Method};
 pub use crate::linalg::lu::gesv::{
     determinants_into, inverse_into, lu_into, lu_solve_into, solve_into, solve_refined_into,
 };
-pub use crate::linalg::qr::lstsq::{Fit, lstsq_into};
+pub use crate::linalg::qr::lstsq::{Fit, lstsq_into, reduce_tall};
+pub use crate::linalg::qr::packed::{apply_reflections, form_q, qr_in_place};
 pub use crate::linalg::qr::public::{QrOutputs, qr_into};
 pub use crate::linalg::triangular::solve_triangular_into;
 pub use crate::linalg::verdict::Report;

@@ -48,14 +48,17 @@ mod core;
 mod engine;
 mod exec;
 mod grid;
+mod instances;
 #[doc(hidden)]
 pub mod internal;
 mod interop;
 mod linalg;
 mod window;
 
+pub use num_complex::Complex;
+
 pub use self::core::batch::{BatchMut, BatchRef};
-pub use self::core::element::{DType, Element, Float, Scalar};
+pub use self::core::element::{DType, Double, Element, Float, Scalar};
 pub use self::core::error::{Error, Result};
 pub use self::core::grid::Boundary;
 pub use self::core::layout::Order;

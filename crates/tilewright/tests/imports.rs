@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 /// A file may name only its own layer and those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 16] = [
     "core",
     "engine/primitives",
+    "engine/complex_product",
     "engine/cpu",
     "engine/cuda/runtime",
     "engine/cuda/kernels",
@@ -17,6 +18,7 @@ const LAYERS: [&str; 14] = [
     "window",
     "grid",
     "interop",
+    "instances",
     "internal",
 ];
 

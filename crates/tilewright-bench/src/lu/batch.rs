@@ -1,7 +1,7 @@
 //! The factorisation of many matrices, beside cuBLAS's batched one or a loop over OpenBLAS's.
 
 use anyhow::{Context, Result};
-use tilewright::{BatchRef, Float, Mat, MatRef, Order};
+use tilewright::{BatchRef, Mat, MatRef, Order, Scalar};
 use tilewright_conformance::data::Random;
 use tilewright_conformance::reference::lu::{check_factors, check_multipliers};
 
@@ -15,12 +15,12 @@ use crate::report::{Findings, Problem, Role, Work};
 const CHECKED: usize = 16;
 
 /// Square matrices one below the other, read by columns if `order` says so.
-fn batch_of<T: Float, P: tilewright::Place>(stack: MatRef<T, P>, order: Order) -> Result<BatchRef<T, P>> {
+fn batch_of<T: Scalar, P: tilewright::Place>(stack: MatRef<T, P>, order: Order) -> Result<BatchRef<T, P>> {
     let batch = BatchRef::stacked(stack, stack.rows() / stack.cols())?;
     Ok(if order == Order::ColMajor { batch.t() } else { batch })
 }
 
-fn check<T: Float>(a: BatchRef<T>, factors: BatchRef<T>, pivots: &[usize]) -> Result<Findings> {
+fn check<T: Scalar>(a: BatchRef<T>, factors: BatchRef<T>, pivots: &[usize]) -> Result<Findings> {
     let n = a.shape().0;
     for index in (0..a.len()).rev().step_by(a.len().div_ceil(CHECKED)) {
         let [a, factors] =
@@ -32,7 +32,7 @@ fn check<T: Float>(a: BatchRef<T>, factors: BatchRef<T>, pivots: &[usize]) -> Re
     Ok(Findings::default())
 }
 
-pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize, len: usize) -> Result<()> {
+pub(super) fn compare<T: Scalar>(runner: &mut Runner, options: &Options, n: usize, len: usize) -> Result<()> {
     let (device, peers, on_gpu) = (runner.device.clone(), runner.peers.clone(), runner.gpu.is_some());
     let stack = Random::new(1).normal::<T>(n.saturating_mul(len), n)?;
     let original = device.upload(&stack)?;
@@ -74,7 +74,8 @@ pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize
             Method::new(name, Role::Peer, on_gpu, job)
         }
     };
-    let (shape, work) = (format!("{len} of {n}×{n}"), Work::Flops(2.0 / 3.0 * (n as f64).powi(3) * len as f64));
+    let (shape, work) =
+        (format!("{len} of {n}×{n}"), Work::multiply_adds(T::DTYPE, (n as f64).powi(3) / 3.0 * len as f64));
     let methods = vec![Method::new("tilewright", Role::Ours, on_gpu, ours), peer];
     runner.compare(Problem { shape, work, ..problem("lu", T::DTYPE, n, options.variant()) }, methods)
 }

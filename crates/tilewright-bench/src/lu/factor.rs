@@ -1,7 +1,7 @@
 //! The factorisation of one matrix.
 
 use anyhow::{Context, Result};
-use tilewright::{Device, DeviceMat, Float, Lu, LuOptions, Mat, Order, Pivoting, Resident};
+use tilewright::{Device, DeviceMat, Lu, LuOptions, Mat, Order, Pivoting, Resident, Scalar};
 use tilewright_conformance::data::Random;
 use tilewright_conformance::reference::lu::{check_multipliers, probe_factors};
 
@@ -11,10 +11,10 @@ use crate::method::{Method, consuming};
 use crate::peers::{Lapack, PeerLu, Peers};
 use crate::report::{Findings, Role};
 
-pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
+pub(super) fn compare<T: Scalar>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
     let mut a = Random::new(1).normal::<T>(n, n)?;
     if options.no_pivot {
-        (0..n).for_each(|i| a[(i, i)] += T::narrow(2.0 * n as f64));
+        (0..n).for_each(|i| a[(i, i)] += T::nearest(2.0 * n as f64));
     }
     let check = |factors: &Mat<T>, pivots: &[usize]| {
         let factors = factors.view().to_mat(Order::RowMajor)?;
@@ -35,14 +35,14 @@ pub(crate) type Check<'a, T> = dyn Fn(&Mat<T>, &[usize]) -> Result<Findings> + '
 
 /// A square matrix on a device, which each method factors a fresh copy of.
 #[derive(Clone, Copy)]
-pub(crate) struct Factoring<'a, T: Float> {
+pub(crate) struct Factoring<'a, T: Scalar> {
     pub device: &'a Device,
     pub original: &'a DeviceMat<T>,
     pub pivoting: Pivoting,
     pub check: &'a Check<'a, T>,
 }
 
-impl<'a, T: Float> Factoring<'a, T> {
+impl<'a, T: Scalar> Factoring<'a, T> {
     fn on_gpu(self) -> bool {
         self.original.cuda_stream().is_some()
     }
@@ -71,7 +71,7 @@ impl<'a, T: Float> Factoring<'a, T> {
     }
 
     pub fn peers(self, peers: &'a Peers) -> Result<Vec<Method<'a>>> {
-        peers.all_lapack(self.on_gpu()).into_iter().map(|(name, lapack)| self.peer(name, lapack)).collect()
+        peers.all_lapack::<T>(self.on_gpu()).into_iter().map(|(name, lapack)| self.peer(name, lapack)).collect()
     }
 
     fn peer(self, name: &str, lapack: Result<Lapack<'a>, &String>) -> Result<Method<'a>> {

@@ -4,8 +4,8 @@ mod batch;
 mod factor;
 mod solve;
 
-use anyhow::{Result, bail};
-use tilewright::{DType, Float, Order};
+use anyhow::Result;
+use tilewright::{DType, Order, Scalar};
 
 pub(crate) use factor::{Check, Factoring};
 
@@ -46,11 +46,10 @@ pub fn run(runner: &mut Runner, options: &Options, dtypes: &[DType]) -> Result<(
     let defaults = if options.batch.is_some() { &[4, 8, 16, 32, 64] } else { usual_orders(runner) };
     for &dtype in if options.refine { &[DType::F64] } else { dtypes } {
         for &n in if options.sizes.is_empty() { defaults } else { &options.sizes } {
-            match dtype {
-                _ if options.refine => solve::compare_refined(runner, options, n)?,
-                DType::F32 => compare::<f32>(runner, options, n)?,
-                DType::F64 => compare::<f64>(runner, options, n)?,
-                _ => bail!("LU needs f32 or f64, not {dtype}"),
+            if options.refine {
+                solve::compare_refined(runner, options, n)?;
+            } else {
+                with_scalar!(dtype, T => compare::<T>(runner, options, n)?);
             }
         }
     }
@@ -65,7 +64,7 @@ pub(crate) fn usual_orders(runner: &Runner) -> &'static [usize] {
     }
 }
 
-fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
+fn compare<T: Scalar>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
     match (options.batch, options.solve) {
         _ if options.inverse => solve::compare_inverses::<T>(runner, options, n),
         (Some(len), _) => batch::compare::<T>(runner, options, n, len),
@@ -86,6 +85,7 @@ impl Options {
 }
 
 pub(crate) fn problem(workload: &str, dtype: DType, n: usize, variant: String) -> Problem {
-    let (workload, dtype, work) = (workload.into(), dtype.to_string(), Work::Flops(2.0 / 3.0 * (n as f64).powi(3)));
+    let (workload, dtype, work) =
+        (workload.into(), dtype.to_string(), Work::multiply_adds(dtype, (n as f64).powi(3) / 3.0));
     Problem { workload, dtype, variant, shape: format!("{n}×{n}"), size: n as f64, work }
 }

@@ -1,7 +1,7 @@
 //! Solving and inverting from the factors, and the mixed-precision solve.
 
 use anyhow::{Result, ensure};
-use tilewright::{DType, DeviceMat, Float, Mat, Order, Pivoting, Refined};
+use tilewright::{DType, DeviceMat, Mat, Order, Pivoting, Refined, Scalar};
 use tilewright_conformance::data::{Random, identity};
 use tilewright_conformance::reference::lu::{THRESHOLD, backward_error};
 
@@ -13,14 +13,14 @@ use crate::peers::{PeerLu, Peers};
 use crate::report::{Findings, Problem, Role, Work};
 
 /// A random system, on the host and on the device.
-struct System<T: Float> {
+struct System<T: Scalar> {
     a: Mat<T>,
     b: Mat<T>,
     resident_a: DeviceMat<T>,
     resident_b: DeviceMat<T>,
 }
 
-impl<T: Float> System<T> {
+impl<T: Scalar> System<T> {
     fn new(runner: &Runner, options: &Options, n: usize, sides: usize) -> Result<Self> {
         let (a, b) = (Random::new(1).normal::<T>(n, n)?, Random::new(3).normal::<T>(n, sides)?);
         let put = |matrix: &Mat<T>| runner.device.upload(matrix)?.view().to_mat(options.order());
@@ -49,7 +49,7 @@ impl<T: Float> System<T> {
     ) -> Result<Vec<Method<'a>>> {
         let on_gpu = runner.gpu.is_some();
         let mut methods = vec![Method::new("tilewright", Role::Ours, on_gpu, ours)];
-        for (name, lapack) in peers.all_lapack(on_gpu) {
+        for (name, lapack) in peers.all_lapack::<T>(on_gpu) {
             let job = match lapack {
                 Ok(lapack) => {
                     let mut lu = PeerLu::new(lapack, &runner.device, self.resident_a.view(), self.b.cols())?;
@@ -83,16 +83,16 @@ impl<T: Float> System<T> {
     }
 }
 
-pub(super) fn compare<T: Float>(runner: &mut Runner, options: &Options, n: usize, sides: usize) -> Result<()> {
+pub(super) fn compare<T: Scalar>(runner: &mut Runner, options: &Options, n: usize, sides: usize) -> Result<()> {
     let (system, peers) = (System::<T>::new(runner, options, n, sides)?, runner.peers.clone());
     let lu = runner.device.lu(&system.resident_a)?;
     let job = producing(|| Ok(lu.solve(&system.resident_b)?), |x| system.check(x, THRESHOLD));
     let methods = system.methods(runner, &peers, job, |lu| system.peer_solve(lu, false))?;
-    let (shape, work) = (format!("{n}×{n}×{sides}"), Work::Flops(2.0 * (n as f64).powi(2) * sides as f64));
+    let (shape, work) = (format!("{n}×{n}×{sides}"), Work::multiply_adds(T::DTYPE, (n as f64).powi(2) * sides as f64));
     runner.compare(Problem { shape, work, ..problem("solve", T::DTYPE, n, options.variant()) }, methods)
 }
 
-pub(super) fn compare_inverses<T: Float>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
+pub(super) fn compare_inverses<T: Scalar>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
     let (system, peers, b) = (System::<T>::new(runner, options, n, 1)?, runner.peers.clone(), identity(n, 1.0)?);
     let system = System { resident_b: runner.device.upload(&b)?, b, ..system };
     let check = |x: &DeviceMat<T>| system.check(x, THRESHOLD * (n as f64).sqrt());
@@ -106,7 +106,7 @@ pub(super) fn compare_inverses<T: Float>(runner: &mut Runner, options: &Options,
         let reset = |(lu, x): &mut (PeerLu<T>, DeviceMat<T>)| restore(lu.factors().view(), x);
         Ok(Box::new(consuming((lu, x), reset, |(lu, x)| lu.invert(x), move |(_, x)| check(x))))
     })?;
-    let work = Work::Flops(4.0 / 3.0 * (n as f64).powi(3));
+    let work = Work::multiply_adds(T::DTYPE, 2.0 / 3.0 * (n as f64).powi(3));
     runner.compare(Problem { work, ..problem("inverse", T::DTYPE, n, options.variant()) }, methods)
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use anyhow::{Context, Result, bail, ensure};
-use tilewright::{BatchMut, BatchRef, Float, MatMut, MatRef, Resident};
+use tilewright::{BatchMut, BatchRef, MatMut, MatRef, Resident, Scalar};
 
 use super::{Cublas, OpenBlas};
 
@@ -40,7 +40,7 @@ pub(super) struct Fortran<T> {
 
 impl Blas<'_> {
     /// `c = alpha * a * b + beta * c`, for a row-major `c`.
-    pub fn gemm<T: Float>(
+    pub fn gemm<T: Scalar>(
         self,
         alpha: T,
         a: MatRef<T, Resident>,
@@ -57,7 +57,7 @@ impl Blas<'_> {
     /// # Safety
     /// The call's matrices must be on this peer's device, and still be borrowed as they were when it was made.
     #[inline]
-    pub unsafe fn run<T: Float>(self, call: &GemmCall<T>) -> Result<()> {
+    pub unsafe fn run<T: Scalar>(self, call: &GemmCall<T>) -> Result<()> {
         // SAFETY: the caller's contract.
         unsafe {
             match self {
@@ -73,7 +73,7 @@ impl Blas<'_> {
     }
 }
 
-impl<T: Float> GemmCall<T> {
+impl<T: Scalar> GemmCall<T> {
     /// `c[i] = alpha * a[i] * b[i] + beta * c[i]`, for row-major `c[i]`.
     pub fn new(
         alpha: T,
@@ -119,7 +119,7 @@ impl<T: Float> GemmCall<T> {
     }
 }
 
-impl<T: Float> Fortran<T> {
+impl<T: Scalar> Fortran<T> {
     fn of(view: MatRef<T, Resident>) -> Result<Self> {
         let (leading, is_transposed) = match view.strides() {
             (_, leading) if view.rows() == 1 && leading >= 1 => (leading, false),

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use anyhow::Result;
-use tilewright::Float;
+use tilewright::Scalar;
 use tilewright::internal::search::Wanted;
 use tilewright::internal::{Gpu, driver::CUstream};
 
@@ -61,9 +61,9 @@ impl Cublas {
             version: library.cuda_version("cublasGetProperty")?,
             gpu,
             handle: create_handle(&library, gpu, "cublasCreate_v2", "cublasSetStream_v2")?,
-            gemm: Routine::load(&library, "cublas?gemm_v2", ["S", "D"])?,
-            gemm_batched: Routine::load(&library, "cublas?gemmStridedBatched", ["S", "D"])?,
-            getrf_batched: Routine::load(&library, "cublas?getrfBatched", ["S", "D"])?,
+            gemm: Routine::load(&library, "cublas?gemm_v2", "SDCZ")?,
+            gemm_batched: Routine::load(&library, "cublas?gemmStridedBatched", "SDCZ")?,
+            getrf_batched: Routine::load(&library, "cublas?getrfBatched", "SDCZ")?,
         })
     }
 
@@ -71,7 +71,7 @@ impl Cublas {
     ///
     /// # Safety
     /// The addresses, the matrices and `(n + 1) * len` pivots must be on this GPU.
-    pub unsafe fn getrf_batched<T: Float>(
+    pub unsafe fn getrf_batched<T: Scalar>(
         &self,
         n: usize,
         len: usize,
@@ -96,7 +96,7 @@ impl Cublas {
 
     /// # Safety
     /// `call` must describe matrices on this GPU.
-    pub(super) unsafe fn gemm<T: Float>(&self, call: &GemmCall<T>) -> Result<()> {
+    pub(super) unsafe fn gemm<T: Scalar>(&self, call: &GemmCall<T>) -> Result<()> {
         let GemmCall { sizes: [m, n, k], alpha, a, b, beta, c, c_leading, count, strides } = *call;
         let (left, right) = (a.is_transposed.into(), b.is_transposed.into());
         let _current = self.gpu.enter()?;

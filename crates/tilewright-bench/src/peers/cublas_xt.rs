@@ -25,7 +25,7 @@ impl CublasXt {
     /// With square tiles of `block`. If it `pins`, it locks the caller's memory during each call.
     pub fn load(gpu: &'static Gpu, block: usize, pins: bool) -> Result<Self> {
         let (library, _current, mut handle) = (Loaded::find(&WANTED, &[])?, gpu.enter()?, std::ptr::null_mut());
-        let (gemm, ordinal) = (Routine::load(&library, "cublasXt?gemm", ["S", "D"])?, c_int::try_from(gpu.ordinal())?);
+        let (gemm, ordinal) = (Routine::load(&library, "cublasXt?gemm", "SDCZ")?, c_int::try_from(gpu.ordinal())?);
         // SAFETY: the signatures are from cublasXt.h.
         unsafe {
             let destroy = library.function("cublasXtDestroy")?;

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use anyhow::{Result, ensure};
 use tilewright::internal::Gpu;
 use tilewright::internal::search::Wanted;
-use tilewright::{DeviceMat, Float, Order};
+use tilewright::{DeviceMat, Order, Scalar};
 
 use super::cublas::{Handle, create_handle};
 use super::{Loaded, Routine, succeeded};
@@ -50,18 +50,18 @@ impl Cusolver {
             version: library.cuda_version("cusolverGetProperty")?,
             gpu,
             handle: create_handle(&library, gpu, "cusolverDnCreate", "cusolverDnSetStream")?,
-            getrf_size: Routine::load(&library, "cusolverDn?getrf_bufferSize", ["S", "D"])?,
-            getrf: Routine::load(&library, "cusolverDn?getrf", ["S", "D"])?,
-            getrs: Routine::load(&library, "cusolverDn?getrs", ["S", "D"])?,
-            potrf_size: Routine::load(&library, "cusolverDn?potrf_bufferSize", ["S", "D"])?,
-            potrf: Routine::load(&library, "cusolverDn?potrf", ["S", "D"])?,
-            geqrf_size: Routine::load(&library, "cusolverDn?geqrf_bufferSize", ["S", "D"])?,
-            geqrf: Routine::load(&library, "cusolverDn?geqrf", ["S", "D"])?,
+            getrf_size: Routine::load(&library, "cusolverDn?getrf_bufferSize", "SDCZ")?,
+            getrf: Routine::load(&library, "cusolverDn?getrf", "SDCZ")?,
+            getrs: Routine::load(&library, "cusolverDn?getrs", "SDCZ")?,
+            potrf_size: Routine::load(&library, "cusolverDn?potrf_bufferSize", "SDCZ")?,
+            potrf: Routine::load(&library, "cusolverDn?potrf", "SDCZ")?,
+            geqrf_size: Routine::load(&library, "cusolverDn?geqrf_bufferSize", "SDCZ")?,
+            geqrf: Routine::load(&library, "cusolverDn?geqrf", "SDCZ")?,
         })
     }
 
     /// The number of values of workspace that [`Self::factor`] needs for a square `a`.
-    pub fn workspace<T: Float>(&self, kind: Kind, a: &DeviceMat<T>) -> Result<usize> {
+    pub fn workspace<T: Scalar>(&self, kind: Kind, a: &DeviceMat<T>) -> Result<usize> {
         let (_current, n, mut len) = (self.gpu.enter()?, a.rows().try_into()?, 0);
         // SAFETY: the signatures are from cusolverDn.h, and the calls only write `len`.
         let status = unsafe {
@@ -80,7 +80,7 @@ impl Cusolver {
     ///
     /// # Safety
     /// `tau` must have a value for each row, `workspace` the size that [`Self::workspace`] gives, and all be on this GPU.
-    pub unsafe fn factor<T: Float>(
+    pub unsafe fn factor<T: Scalar>(
         &self,
         kind: Kind,
         [a, tau, workspace]: [&mut DeviceMat<T>; 3],
@@ -99,7 +99,7 @@ impl Cusolver {
     }
 
     /// The number of values of workspace that factoring `a` needs.
-    pub fn getrf_workspace<T: Float>(&self, a: &DeviceMat<T>) -> Result<usize> {
+    pub fn getrf_workspace<T: Scalar>(&self, a: &DeviceMat<T>) -> Result<usize> {
         let (_current, m, n, mut len) = (self.gpu.enter()?, a.rows().try_into()?, a.cols().try_into()?, 0);
         // SAFETY: the signature is from cusolverDn.h, and the call only writes `len`.
         let status = unsafe { self.getrf_size.get::<T, GetrfSize<T>>()(self.handle, m, n, a.as_ptr(), m, &mut len) };
@@ -111,7 +111,7 @@ impl Cusolver {
     ///
     /// # Safety
     /// `workspace` must have the size that [`Self::getrf_workspace`] gives, and all three must be on this GPU.
-    pub unsafe fn getrf<T: Float>(
+    pub unsafe fn getrf<T: Scalar>(
         &self,
         a: &mut DeviceMat<T>,
         workspace: &mut DeviceMat<T>,
@@ -134,7 +134,7 @@ impl Cusolver {
 
     /// # Safety
     /// `factors` and `pivots` must come from [`Self::getrf`], and `b` be column-major with as many rows, on this GPU.
-    pub unsafe fn getrs<T: Float>(
+    pub unsafe fn getrs<T: Scalar>(
         &self,
         factors: &DeviceMat<T>,
         pivots: &mut DeviceMat<i32>,

@@ -7,7 +7,7 @@ use faer::linalg::lu::partial_pivoting::{factor, inverse, solve};
 use faer::perm::PermRef;
 use faer::traits::ComplexField;
 use faer::{Accum, MatMut, MatRef, Par};
-use tilewright::{DType, Float};
+use tilewright::{DType, Scalar};
 
 use super::blas::{Fortran, GemmCall};
 
@@ -31,6 +31,7 @@ macro_rules! with_native {
             type $native = f32;
             $body
         } else {
+            assert_eq!($generic::DTYPE, DType::F64, "faer is compared on real types alone");
             type $native = f64;
             $body
         }
@@ -60,7 +61,7 @@ impl Faer {
     /// # Safety
     /// `call` must describe matrices in host memory, and its beta be 0 or 1.
     #[inline]
-    pub(super) unsafe fn gemm<T: Float>(self, call: &GemmCall<T>) {
+    pub(super) unsafe fn gemm<T: Scalar>(self, call: &GemmCall<T>) {
         let GemmCall { sizes: [m, n, k], alpha, beta, c_leading, .. } = *call;
         let accumulate = if beta.is_zero() { Accum::Replace } else { Accum::Add };
         for (a, b, c) in call.products() {
@@ -72,7 +73,7 @@ impl Faer {
                     accumulate,
                     view::<T, N>(a, m, k),
                     view::<T, N>(b, k, n),
-                    N::narrow(alpha.widen()),
+                    N::nearest(alpha.to_complex128()),
                     self.0,
                 )
             })
@@ -81,7 +82,7 @@ impl Faer {
 
     /// # Safety
     /// `a` must be a column-major matrix in host memory, of the permutation's order.
-    pub(super) unsafe fn factor<T: Float>(self, a: *mut T, rows: &mut Permutation) {
+    pub(super) unsafe fn factor<T: Scalar>(self, a: *mut T, rows: &mut Permutation) {
         let (n, stack) = (rows.forward.len(), MemStack::new(&mut rows.scratch));
         // SAFETY: the caller's contract.
         with_native!(T as N, unsafe {
@@ -100,7 +101,7 @@ impl Faer {
     ///
     /// # Safety
     /// `factors` and `rows` must come from [`Self::factor`], and `x` be column-major with as many rows.
-    pub(super) unsafe fn solve<T: Float>(
+    pub(super) unsafe fn solve<T: Scalar>(
         self,
         factors: *mut T,
         rows: &mut Permutation,

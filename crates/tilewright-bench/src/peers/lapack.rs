@@ -1,7 +1,7 @@
 //! One way to factor, solve and invert with any peer.
 
 use anyhow::{Result, bail, ensure};
-use tilewright::{Device, DeviceMat, Float, MatRef, Order, Pivoting, Resident};
+use tilewright::{Device, DeviceMat, MatRef, Order, Pivoting, Resident, Scalar};
 
 #[cfg(feature = "faer")]
 use super::faer::{Faer, Permutation};
@@ -19,7 +19,7 @@ pub(crate) enum Lapack<'a> {
 }
 
 /// A square matrix as a peer wants it, with all the memory that working on it needs.
-pub(crate) struct PeerLu<'a, T: Float> {
+pub(crate) struct PeerLu<'a, T: Scalar> {
     lapack: Lapack<'a>,
     matrix: DeviceMat<T>,
     /// One for each row, from 1 up, and then the status.
@@ -30,7 +30,7 @@ pub(crate) struct PeerLu<'a, T: Float> {
     permutation: Option<Permutation>,
 }
 
-impl<'a, T: Float> PeerLu<'a, T> {
+impl<'a, T: Scalar> PeerLu<'a, T> {
     /// For solves with up to `sides` right sides.
     pub fn new(lapack: Lapack<'a>, device: &Device, a: MatRef<T, Resident>, sides: usize) -> Result<Self> {
         let (matrix, n) = (a.to_mat(Order::ColMajor)?, a.rows());

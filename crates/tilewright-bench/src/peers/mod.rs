@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 use tilewright::internal::Gpu;
 use tilewright::internal::search::{self, Wanted};
-use tilewright::{DType, Float};
+use tilewright::{DType, Scalar};
 
 pub(crate) use blas::{Blas, GemmCall};
 pub(crate) use cublas::Cublas;
@@ -72,18 +72,22 @@ impl Peers {
     }
 
     /// Every peer for products on a device.
-    pub fn all_blas(&self, on_gpu: bool) -> Vec<(&'static str, Result<Blas<'_>, &String>)> {
+    #[allow(clippy::extra_unused_type_parameters, reason = "faer depends on the type")]
+    pub fn all_blas<T: Scalar>(&self, on_gpu: bool) -> Vec<(&'static str, Result<Blas<'_>, &String>)> {
         let all = [self.blas(on_gpu)].into_iter();
         #[cfg(feature = "faer")]
-        let all = all.chain((!on_gpu).then(|| ("faer", Ok(Blas::Faer(faer::Faer::new(self.threads))))));
+        let all =
+            all.chain((!on_gpu && !T::IS_COMPLEX).then(|| ("faer", Ok(Blas::Faer(faer::Faer::new(self.threads))))));
         all.collect()
     }
 
     /// The same for LU.
-    pub fn all_lapack(&self, on_gpu: bool) -> Vec<(&'static str, Result<Lapack<'_>, &String>)> {
+    #[allow(clippy::extra_unused_type_parameters, reason = "faer depends on the type")]
+    pub fn all_lapack<T: Scalar>(&self, on_gpu: bool) -> Vec<(&'static str, Result<Lapack<'_>, &String>)> {
         let all = [self.lapack(on_gpu)].into_iter();
         #[cfg(feature = "faer")]
-        let all = all.chain((!on_gpu).then(|| ("faer", Ok(Lapack::Faer(faer::Faer::new(self.threads))))));
+        let all =
+            all.chain((!on_gpu && !T::IS_COMPLEX).then(|| ("faer", Ok(Lapack::Faer(faer::Faer::new(self.threads))))));
         all.collect()
     }
 
@@ -150,23 +154,27 @@ impl Loaded {
     }
 }
 
-/// A routine in both precisions, looked up once so that no timing includes the look-up.
+/// A routine for each scalar type, looked up once so that no timing includes the look-up.
 #[derive(Clone, Copy)]
-struct Routine([*const (); 2]);
+struct Routine([*const (); 4]);
 
 impl Routine {
-    /// `name` has a `?` where the precision's letter goes.
-    fn load(library: &Loaded, name: &str, letters: [&str; 2]) -> Result<Self> {
+    /// `name` has a `?` where the type's letter goes, and `letters` is `sdcz` in the library's case.
+    fn load(library: &Loaded, name: &str, letters: &str) -> Result<Self> {
         // SAFETY: only the address is taken here.
-        let [single, double] = letters.map(|letter| unsafe { library.function(&name.replace('?', letter)) });
-        Ok(Self([single?, double?]))
+        let [s, d, c, z] = [0, 1, 2, 3].map(|i| unsafe { library.function(&name.replace('?', &letters[i..=i])) });
+        Ok(Self([s?, d?, c?, z?]))
     }
 
     /// # Safety
     /// `F` must be the pointer type of the routine for `T`.
-    unsafe fn get<T: Float, F: Copy>(self) -> F {
+    unsafe fn get<T: Scalar, F: Copy>(self) -> F {
         // SAFETY: the caller's contract.
-        unsafe { std::mem::transmute_copy(&self.0[usize::from(T::DTYPE == DType::F64)]) }
+        unsafe {
+            std::mem::transmute_copy(
+                &self.0[usize::from(T::DTYPE.real() == DType::F64) + 2 * usize::from(T::IS_COMPLEX)],
+            )
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use anyhow::{Result, ensure};
 use tilewright::internal::search::Wanted;
-use tilewright::{DeviceMat, Float};
+use tilewright::{DeviceMat, Scalar};
 
 use super::{GemmCall, Loaded, Routine};
 use crate::factors::Kind;
@@ -15,14 +15,14 @@ const WANTED: Wanted = Wanted {
     wheel_folders: &["scipy_openblas32/lib"],
 };
 
-const COLUMN_MAJOR: c_int = 102;
-const NO_TRANSPOSE: c_int = 111;
-
 #[rustfmt::skip]
 type Gemm<T> = unsafe extern "C" fn(
-    c_int, c_int, c_int, c_int, c_int, c_int, T, *const T, c_int, *const T, c_int, T, *mut T, c_int,
+    &u8, &u8, &c_int, &c_int, &c_int, &T, *const T, &c_int, *const T, &c_int, &T, *mut T, &c_int, usize, usize,
 );
-type Gemv<T> = unsafe extern "C" fn(c_int, c_int, c_int, c_int, T, *const T, c_int, *const T, c_int, T, *mut T, c_int);
+#[rustfmt::skip]
+type Gemv<T> = unsafe extern "C" fn(
+    &u8, &c_int, &c_int, &T, *const T, &c_int, *const T, &c_int, &T, *mut T, &c_int, usize,
+);
 type Getri<T> = unsafe extern "C" fn(&c_int, *mut T, &c_int, *const c_int, *mut T, &c_int, &mut c_int);
 type Getrf<T> = unsafe extern "C" fn(&c_int, &c_int, *mut T, &c_int, *mut c_int, &mut c_int);
 #[rustfmt::skip]
@@ -62,13 +62,13 @@ impl OpenBlas {
         );
         Ok(Self {
             version: configuration.split_whitespace().skip(1).collect::<Vec<_>>().join(" "),
-            gemm: Routine::load(&library, &format!("{prefix}cblas_?gemm"), ["s", "d"])?,
-            gemv: Routine::load(&library, &format!("{prefix}cblas_?gemv"), ["s", "d"])?,
-            getri: Routine::load(&library, &format!("{prefix}?getri_"), ["s", "d"])?,
-            getrf: Routine::load(&library, &format!("{prefix}?getrf_"), ["s", "d"])?,
-            getrs: Routine::load(&library, &format!("{prefix}?getrs_"), ["s", "d"])?,
-            potrf: Routine::load(&library, &format!("{prefix}?potrf_"), ["s", "d"])?,
-            geqrf: Routine::load(&library, &format!("{prefix}?geqrf_"), ["s", "d"])?,
+            gemm: Routine::load(&library, &format!("{prefix}?gemm_"), "sdcz")?,
+            gemv: Routine::load(&library, &format!("{prefix}?gemv_"), "sdcz")?,
+            getri: Routine::load(&library, &format!("{prefix}?getri_"), "sdcz")?,
+            getrf: Routine::load(&library, &format!("{prefix}?getrf_"), "sdcz")?,
+            getrs: Routine::load(&library, &format!("{prefix}?getrs_"), "sdcz")?,
+            potrf: Routine::load(&library, &format!("{prefix}?potrf_"), "sdcz")?,
+            geqrf: Routine::load(&library, &format!("{prefix}?geqrf_"), "sdcz")?,
         })
     }
 
@@ -76,7 +76,7 @@ impl OpenBlas {
     ///
     /// # Safety
     /// `tau` must have a value for each row, and all be on the CPU.
-    pub unsafe fn factor<T: Float>(&self, kind: Kind, [a, tau, workspace]: [&mut DeviceMat<T>; 3]) -> Result<()> {
+    pub unsafe fn factor<T: Scalar>(&self, kind: Kind, [a, tau, workspace]: [&mut DeviceMat<T>; 3]) -> Result<()> {
         let (n, len, mut info) = (a.rows().try_into()?, workspace.rows().try_into()?, 0);
         let [a, tau, workspace] = [a, tau, workspace].map(DeviceMat::as_mut_ptr);
         // SAFETY: the caller's contract, with LAPACK's signatures and the length of the one string.
@@ -93,17 +93,17 @@ impl OpenBlas {
     /// # Safety
     /// `call` must describe matrices in host memory.
     #[inline]
-    pub(super) unsafe fn gemm<T: Float>(&self, call: &GemmCall<T>) {
+    pub(super) unsafe fn gemm<T: Scalar>(&self, call: &GemmCall<T>) {
         let GemmCall { sizes: [m, n, k], alpha, beta, c_leading, .. } = *call;
-        let form = |is_transposed: bool| NO_TRANSPOSE + c_int::from(is_transposed);
+        let form = |is_transposed: bool| if is_transposed { &b'T' } else { &b'N' };
         for (a, b, c) in call.products() {
-            // SAFETY: the caller's contract, with the signatures from cblas.h.
+            // SAFETY: the caller's contract, with the Fortran signatures and the lengths of their strings.
             #[rustfmt::skip]
             let () = unsafe {
                 if m > 1 && n > 1 {
                     self.gemm.get::<T, Gemm<T>>()(
-                        COLUMN_MAJOR, form(a.is_transposed), form(b.is_transposed), m, n, k,
-                        alpha, a.origin, a.leading, b.origin, b.leading, beta, c, c_leading,
+                        form(a.is_transposed), form(b.is_transposed), &m, &n, &k,
+                        &alpha, a.origin, &a.leading, b.origin, &b.leading, &beta, c, &c_leading, 1, 1,
                     )
                 } else {
                     // Its matrix × vector routine is faster at this than its product.
@@ -113,8 +113,8 @@ impl OpenBlas {
                     };
                     let (rows, cols) = if is_turned { (k, len) } else { (len, k) };
                     self.gemv.get::<T, Gemv<T>>()(
-                        COLUMN_MAJOR, form(is_turned), rows, cols, alpha, matrix.origin, matrix.leading,
-                        vector.origin, if is_along { 1 } else { vector.leading }, beta, c, step,
+                        form(is_turned), &rows, &cols, &alpha, matrix.origin, &matrix.leading,
+                        vector.origin, if is_along { &1 } else { &vector.leading }, &beta, c, &step, 1,
                     )
                 }
             };
@@ -123,7 +123,7 @@ impl OpenBlas {
 
     /// # Safety
     /// `factors` and `pivots` must come from [`Self::getrf`], and all be on the CPU.
-    pub unsafe fn getri<T: Float>(
+    pub unsafe fn getri<T: Scalar>(
         &self,
         factors: &mut DeviceMat<T>,
         pivots: &DeviceMat<i32>,
@@ -150,7 +150,7 @@ impl OpenBlas {
     ///
     /// # Safety
     /// Both pointers must reach that much host memory.
-    pub unsafe fn getrf<T: Float>(&self, n: usize, len: usize, a: *mut T, pivots: *mut c_int) -> Result<()> {
+    pub unsafe fn getrf<T: Scalar>(&self, n: usize, len: usize, a: *mut T, pivots: *mut c_int) -> Result<()> {
         let (order, mut info) = (n.try_into()?, 0);
         for index in 0..len {
             // SAFETY: the caller's contract, with LAPACK's signature.
@@ -171,7 +171,7 @@ impl OpenBlas {
 
     /// # Safety
     /// `factors` and `pivots` must come from [`Self::getrf`], and `b` be column-major with as many rows, on the CPU.
-    pub unsafe fn getrs<T: Float>(
+    pub unsafe fn getrs<T: Scalar>(
         &self,
         factors: &DeviceMat<T>,
         pivots: &DeviceMat<i32>,

@@ -203,6 +203,11 @@ impl Comparison {
 }
 
 impl Work {
+    /// A complex multiply-add counts as eight operations, as in LAPACK.
+    pub(crate) fn multiply_adds(dtype: tilewright::DType, count: f64) -> Self {
+        Self::Flops(count * if dtype.is_complex() { 8.0 } else { 2.0 })
+    }
+
     pub(crate) fn amount(self) -> f64 {
         let (Self::Flops(amount) | Self::Bytes(amount)) = self;
         amount

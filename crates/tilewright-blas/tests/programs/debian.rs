@@ -10,6 +10,7 @@ use super::run::{Finished, Run, installed, library, trial};
 /// The programs take up to 9 and 12 sizes, of at most 65 and 132.
 const BLAS_SIZES: &str = "0 1 2 3 7 16 33 65";
 const LAPACK_SIZES: &str = "0 1 2 3 5 17 50 132";
+const FEWER_SIZES: &str = "0 1 3 17 50";
 
 /// A program's own input, with each line that `change` has another for replaced. An empty one is dropped.
 fn input(path: impl AsRef<Path>, change: impl Fn(&str) -> Option<String>) -> String {
@@ -32,41 +33,46 @@ fn with_sizes(line: &str, sizes: &str) -> Option<String> {
 }
 
 fn blas(letter: char, is_cblas: bool) {
-    let (program, file, routines) = match is_cblas {
-        true => (
-            format!("x{letter}cblat3"),
-            format!("{letter}in3"),
-            ["gemm", "trsm"].map(|name| format!("cblas_{letter}{name}")),
-        ),
-        false => (
-            format!("xblat3{letter}"),
-            format!("{letter}blat3.in"),
-            ["gemm", "trsm"].map(|name| format!("{letter}{name}_")),
-        ),
+    let (program, file) = match is_cblas {
+        true => (format!("x{letter}cblat3"), format!("{letter}in3")),
+        false => (format!("xblat3{letter}"), format!("{letter}blat3.in")),
     };
-    let is_not_ours = |line: &str| ["sy", "trmm"].iter().any(|name| line.to_lowercase().contains(name));
+    let names = &["gemm", "trsm", "trmm", "syrk", "herk"][..if "sd".contains(letter) { 4 } else { 5 }];
+    let export = |name| if is_cblas { format!("cblas_{letter}{name}") } else { format!("{letter}{name}_") };
+    let is_not_ours = |line: &str| ["symm", "hemm", "r2k"].iter().any(|name| line.to_lowercase().contains(name));
     let change = |line: &str| with_sizes(line, BLAS_SIZES).or(is_not_ours(line).then(|| line.replace(" T ", " F ")));
     let finished = with_input(&format!("blas/{program}"), &input(installed(&format!("blas/{file}")), change));
-    finished.check_ran(&routines, 1);
+    finished.check_ran(&names.iter().map(export).collect::<Vec<_>>(), 1);
     finished.check_says(&format!("FOR N {BLAS_SIZES}"), 1);
-    finished.check_says("PASSED THE TESTS OF ERROR-EXITS", 2);
-    finished.check_says("COMPUTATIONAL TESTS (", if is_cblas { 4 } else { 2 });
+    finished.check_says("PASSED THE TESTS OF ERROR-EXITS", names.len());
+    finished.check_says("COMPUTATIONAL TESTS (", names.len() * if is_cblas { 2 } else { 1 });
     finished.check(!finished.text.contains("***"));
 }
 
-/// `letters` is `s`, `d` or `ds`.
-fn lapack(letters: &str) {
-    let is_other_path = |line: &str| line.starts_with(['S', 'D']) && !line.starts_with("Data") && &line[1..3] != "GE";
-    let sizes = |line: &str| with_sizes(line, LAPACK_SIZES).filter(|_| letters != "ds");
-    let change = |line: &str| sizes(line).or(is_other_path(line).then(String::new));
+/// Each path of LAPACK's tests, how many groups of tests it has, and our routines that it reaches.
+const PATHS: [(&str, usize, &[&str]); 4] = [
+    ("GE", 2, &["getrf", "getrs", "getri", "gesv"]),
+    ("PO", 2, &["potrf", "potrs", "potri", "posv"]),
+    ("QR", 1, &["geqrf", "orgqr", "ormqr"]),
+    ("LS", 1, &["gels", "gelsd", "trtrs"]),
+];
+
+/// `letters` names a type, or is `ds`.
+fn lapack(letters: &str, (path, groups, routines): (&str, usize, &[&str])) {
+    // The last two paths try every pair of sizes with each of several block sizes, which we do not have.
+    let sizes = if groups == 2 { LAPACK_SIZES } else { FEWER_SIZES };
+    let is_other =
+        |line: &str| line.starts_with(['S', 'D', 'C', 'Z']) && !line.starts_with("Data") && &line[1..3] != path;
+    let change = |line: &str| with_sizes(line, sizes).filter(|_| letters != "ds").or(is_other(line).then(String::new));
     let input = input(installed(&format!("lapack/{letters}test.in")), change);
     let finished = with_input(&format!("lapack/xlintst{letters}"), &input);
-    let (routines, passes) =
-        if letters == "ds" { (&["gesv"][..], 1) } else { (&["getrf", "getrs", "getri", "gesv"][..], 2) };
-    finished.check_ran(&routines.iter().map(|name| format!("{letters}{name}_")).collect::<Vec<_>>(), 1);
-    finished.check(finished.text.contains(" 132"));
-    finished.check_says("passed the tests of the error exits", passes);
-    finished.check_says("passed the threshold", passes);
+    let export = |name: &&str| match "cz".contains(letters) {
+        true => format!("{letters}{}_", name.replace("orgqr", "ungqr").replace("ormqr", "unmqr")),
+        false => format!("{letters}{name}_"),
+    };
+    finished.check_ran(&routines.iter().map(export).collect::<Vec<_>>(), 1);
+    finished.check_says("passed the tests of the error exits", groups);
+    finished.check_says("passed the threshold", groups);
     finished.check(!finished.text.contains("***") && !finished.text.contains("failed"));
 }
 
@@ -81,16 +87,18 @@ fn under_mpi(program: impl AsRef<Path>, (name, input): (&str, &str)) -> Finished
     run.finish()
 }
 
-fn scalapack() {
+fn scalapack((program, name, routines): (&str, &str, &[&str])) {
     let change = |line: &str| match line.split_once("values of ") {
         Some((_, "M" | "N")) => Some("4 17 57 200".into()),
-        Some((_, "NB")) => Some("3 16 32".into()),
-        _ => None,
+        Some((_, "NB" | "MB")) => Some("3 16 32 8".into()),
+        // ScaLAPACK's own refinement of Cholesky's solutions fails under Open MPI, without us too.
+        _ => (program == "xdllt" && line.contains("Iter. Ref.")).then(|| "F".into()),
     };
-    let input = input(installed("scalapack/openmpi-tests/LU.dat"), change);
-    let finished = under_mpi(installed("scalapack/openmpi-tests/xdlu"), ("LU.dat", &input));
-    finished.check_ran(&["dgemm_".into(), "dtrsm_".into()], 4);
-    finished.check_says("432 tests completed and passed residual checks", 1);
+    let folder = installed("scalapack/openmpi-tests");
+    let finished = under_mpi(folder.join(program), (name, &input(folder.join(name), change)));
+    finished.check_ran(&routines.iter().map(|name| name.to_string()).collect::<Vec<_>>(), 4);
+    finished.check_says(" 0 tests completed and passed", 0);
+    finished.check_says("tests completed and passed residual checks", 1);
     finished.check_says(" 0 tests completed and failed residual checks. 0 tests skipped", 1);
 }
 
@@ -111,17 +119,26 @@ fn numpy() {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let mut trials = vec![
-        trial("mpi::xdlu", installed("scalapack/openmpi-tests/xdlu"), scalapack),
-        trial("mpi::hpl", "/usr/bin/hpcc", hpl),
-        trial("numpy", "/usr/lib/python3/dist-packages/numpy", numpy),
+    let mut trials =
+        vec![trial("mpi::hpl", "/usr/bin/hpcc", hpl), trial("numpy", "/usr/lib/python3/dist-packages/numpy", numpy)];
+    let distributed: [(_, _, &[_]); 3] = [
+        ("xdlu", "LU.dat", &["dgemm_", "dtrsm_"]),
+        ("xdllt", "LLT.dat", &["dpotrf_", "dsyrk_"]),
+        ("xdqr", "QR.dat", &["dgemm_", "dtrmm_"]),
     ];
-    for letter in ['s', 'd'] {
+    for test @ (program, ..) in distributed {
+        trials.push(trial(&format!("mpi::{program}"), installed("scalapack/openmpi-tests/xdlu"), move || {
+            scalapack(test)
+        }));
+    }
+    for letter in ['s', 'd', 'c', 'z'] {
         trials.push(trial(&format!("blas::xblat3{letter}"), installed("blas/xblat3d"), move || blas(letter, false)));
         trials.push(trial(&format!("blas::x{letter}cblat3"), installed("blas/xblat3d"), move || blas(letter, true)));
     }
-    for letters in ["s", "d", "ds"] {
-        trials.push(trial(&format!("lapack::xlintst{letters}"), installed("lapack/xlintstd"), || lapack(letters)));
+    let paths = ["s", "d", "c", "z"].into_iter().flat_map(|letters| PATHS.map(|path| (letters, path)));
+    for (letters, path) in paths.chain([("ds", ("GE", 1, &["gesv"][..]))]) {
+        let name = format!("lapack::xlintst{letters}::{}", path.0);
+        trials.push(trial(&name, installed("lapack/xlintstd"), move || lapack(letters, path)));
     }
     trials
 }

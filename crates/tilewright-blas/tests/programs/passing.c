@@ -31,6 +31,11 @@ int main(int count, char** words) {
         dgesv_(&n, &one, a, &n, pivots, b, &n, &info);
         for (integer i = 0; i < n; ++i) assert(info == 0 && fabs(b[i] - sin(i)) < 1e-12);
     }
+    if (count > 1 && strcmp(words[1], "tiny") == 0) {
+        a[0] = 4, b[0] = 2;
+        dgesv_(&one, &one, a, &one, pivots, b, &one, &info);
+        assert(info == 0 && b[0] == 0.5);
+    }
     if (count > 1 && strcmp(words[1], "pinned") == 0) {
         /* As an OpenMP program's first thread is, this one was pinned when the runtime was loaded. */
         assert(system("grep -h Cpus_allowed_list /proc/$PPID/task/*/status | sort -u") == 0);

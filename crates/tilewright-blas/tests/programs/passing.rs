@@ -33,8 +33,12 @@ fn openmp_does_not_pin_our_threads() {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, &str, fn()); 7] = [
-        ("wide_integers", WIDE, || run(WIDE, "solve", &[]).check_says(PASSING, 1)),
+    let tests: [(&str, &str, fn()); 8] = [
+        ("wide_integers", WIDE, || run(WIDE, "solve", &[]).check_says("dgesv_ cpu 1 calls", 1)),
+        ("plain_loops_keep_only_tiny_calls", NARROW, || {
+            let finished = run(NARROW, "tiny", &[("TILEWRIGHT_DEVICE", "auto"), ("CUDA_VISIBLE_DEVICES", "")]);
+            ["dgesv_ cpu 1 calls", "dgesv_ passed 1 calls"].into_iter().for_each(|line| finished.check_says(line, 1));
+        }),
         ("a_bad_device", NARROW, || run(NARROW, "solve", &[("TILEWRIGHT_DEVICE", "gpu")]).check_says(PASSING, 1)),
         ("a_bad_variable", NARROW, || run(NARROW, "solve", &[("TILEWRIGHT_THREADS", "many")]).check_says(PASSING, 1)),
         ("no_memory", NARROW, || run(NARROW, "cramped", &[]).check_says(PASSING, 1)),

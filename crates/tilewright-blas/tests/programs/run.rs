@@ -45,11 +45,12 @@ impl Run {
         Self { folder, command }
     }
 
-    /// With the library ahead of the reference BLAS and LAPACK.
+    /// With the library ahead of the reference BLAS and LAPACK. A device is named, so that it serves every call.
     pub fn preloaded(program: impl AsRef<OsStr>) -> Self {
         let others = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let folders = [installed("blas"), installed("lapack")].into_iter().chain(std::env::split_paths(&others));
         let mut run = Self::new(program);
+        run.command.env("TILEWRIGHT_DEVICE", std::env::var("TILEWRIGHT_DEVICE").unwrap_or("cpu".into()));
         run.command.env("LD_PRELOAD", library()).env("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap());
         run
     }

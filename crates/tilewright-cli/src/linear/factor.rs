@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use tilewright::{Device, Float, LuOptions, Order, Pivoting};
-use tilewright_io::{Array, Scalar};
+use tilewright::{Device, LuOptions, Order, Pivoting};
+use tilewright_io::Array;
 
 use super::stored::{Stored, is_archive};
 use super::{Command, Compute, Needs};
-use crate::input::Operand;
+use crate::input::{Operand, Value};
 use crate::output::Output;
 
 #[derive(Args)]
@@ -38,7 +38,7 @@ impl Command for Lu {
         Needs { compute: &self.compute, inputs: vec![self.a.clone()], output: Some(&self.output), is_f64: false }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let (name, a) = (operands[0].name(), operands.remove(0).matrix);
         let options = LuOptions::new().pivoting(if self.no_pivot { Pivoting::None } else { Pivoting::Partial });
         let lu = device.lu_with(a, self.block.map_or(options, |block| options.block(block))).context(name.clone())?;
@@ -61,9 +61,9 @@ impl Command for Lu {
 
 #[derive(Args)]
 pub struct Cholesky {
-    /// A symmetric positive definite matrix, of which only one triangle is read
+    /// A symmetric or Hermitian positive definite matrix, of which only one triangle is read
     a: PathBuf,
-    /// Read the upper triangle and give Lᵀ, in place of the lower one and L
+    /// Read the upper triangle and give Lᴴ, in place of the lower one and L
     #[arg(long)]
     upper: bool,
     #[command(flatten)]
@@ -77,12 +77,12 @@ impl Command for Cholesky {
         Needs { compute: &self.compute, inputs: vec![self.a.clone()], output: self.output.path(), is_f64: false }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let (name, a) = (operands[0].name(), operands.remove(0).matrix);
-        let factored = device.cholesky(if self.upper { a.t() } else { a.view() }).context(name)?;
+        let factored = device.cholesky(if self.upper { a.adjoint() } else { a.view() }).context(name)?;
         drop(a);
         let lower = factored.factor()?;
-        let factor = if self.upper { lower.t().to_mat(Order::RowMajor)? } else { lower };
+        let factor = if self.upper { lower.adjoint().to_mat(Order::RowMajor)? } else { lower };
         match self.output.path().filter(|path| is_archive(path)) {
             Some(path) => {
                 Stored::Cholesky.write(path, [Array::matrix(factor), Array::vector(vec![i32::from(!self.upper)])])
@@ -108,7 +108,7 @@ impl Command for Qr {
         Needs { compute: &self.compute, inputs: vec![self.a.clone()], output: Some(&self.output), is_f64: false }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let name = operands[0].name();
         let qr = device.qr(operands.remove(0).matrix).context(name)?;
         Stored::Qr.write(&self.output, [Array::matrix(qr.q()?), Array::matrix(qr.r()?)])

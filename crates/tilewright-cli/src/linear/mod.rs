@@ -12,10 +12,9 @@ use clap::Args;
 use clap::error::ErrorKind;
 use tilewright::{DType, Device, Float};
 use tilewright_bench::one_of;
-use tilewright_io::Scalar;
 
-use crate::arguments::{DeviceFlags, FLOATS};
-use crate::input::{Input, Operand, TableFlags};
+use crate::arguments::{DeviceFlags, SCALARS};
+use crate::input::{Input, Operand, TableFlags, Value, scalar_for, with_scalar};
 use crate::output::check_result;
 use crate::progress;
 pub use factor::{Cholesky, Lu, Qr};
@@ -24,8 +23,8 @@ pub use solve::{Determinant, Inverse, LeastSquares, Solve};
 
 #[derive(Args)]
 pub struct Compute {
-    /// The type to compute in [default: f32 if every input is f32, else f64]
-    #[arg(long, value_parser = one_of(FLOATS))]
+    /// The type to compute in [default: f32 if every input is f32, else f64; complex if any input is]
+    #[arg(long, value_parser = one_of(SCALARS))]
     dtype: Option<DType>,
     #[command(flatten)]
     tables: TableFlags,
@@ -42,25 +41,25 @@ pub struct Needs<'a> {
     is_f64: bool,
 }
 
-/// A command that computes in f32 or f64.
+/// A command that computes in any scalar type.
 pub trait Command {
     fn needs(&self) -> Needs<'_>;
     /// `operands` are the inputs, in order.
-    fn run<T: Float + Scalar>(&self, device: &Device, operands: Vec<Operand<T>>) -> Result<()>;
+    fn run<T: Value>(&self, device: &Device, operands: Vec<Operand<T>>) -> Result<()>;
 }
 
 pub fn run(command: &impl Command) -> Result<()> {
-    fn run_as<T: Float + Scalar>(command: &impl Command, device: &Device, inputs: Vec<Input>) -> Result<()> {
+    fn run_as<T: Value>(command: &impl Command, device: &Device, inputs: Vec<Input>) -> Result<()> {
         progress::show("computing");
         let may_round = command.needs().compute.dtype.is_some();
         command
             .run::<T>(device, inputs.into_iter().map(|input| input.convert_exactly(may_round)).collect::<Result<_>>()?)
     }
     let needs = command.needs();
-    if needs.is_f64 && needs.compute.dtype == Some(DType::F32) {
+    if needs.is_f64 && needs.compute.dtype.is_some_and(|dtype| dtype.real() == DType::F32) {
         clap::Error::raw(
             ErrorKind::ArgumentConflict,
-            "--refine gives a solution in f64, so it cannot take --dtype f32\n",
+            "--refine gives a solution in f64, so it cannot take --dtype f32 or complex64\n",
         )
         .exit();
     }
@@ -68,12 +67,9 @@ pub fn run(command: &impl Command) -> Result<()> {
     let device = needs.compute.device.open()?;
     let read = |(index, path): (usize, &PathBuf)| Input::read(path, needs.compute.tables.for_matrix(index == 0));
     let inputs: Vec<Input> = needs.inputs.iter().enumerate().map(read).collect::<Result<_>>()?;
-    let all_f32 = inputs.iter().all(|input| input.dtype() == DType::F32);
-    if !needs.is_f64 && needs.compute.dtype.map_or(all_f32, |dtype| dtype == DType::F32) {
-        run_as::<f32>(command, &device, inputs)
-    } else {
-        run_as::<f64>(command, &device, inputs)
-    }
+    let all_f32 = inputs.iter().all(|input| input.dtype().real() == DType::F32);
+    let dtype = needs.compute.dtype.unwrap_or(scalar_for(all_f32 && !needs.is_f64, &inputs));
+    with_scalar!(dtype, run_as::<T>(command, &device, inputs))
 }
 
 fn warn_if_nearly_singular<T: Float>(name: &str, rcond: T) {

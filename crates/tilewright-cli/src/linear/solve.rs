@@ -6,16 +6,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tilewright::{Device, Float, Lu, Refined};
-use tilewright_io::Scalar;
 
 use super::stored::Stored;
 use super::{Command, Compute, Needs, warn_if_nearly_singular};
-use crate::input::Operand;
+use crate::input::{Operand, Value};
 use crate::output::Output;
 use crate::progress;
 
 /// Factors a square matrix, and warns if a solution from it may have no correct digit.
-fn factor_for_solving<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
+fn factor_for_solving<T: Value>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
     let (name, lu) = (a.name(), factor_square(device, a)?);
     if lu.first_zero_pivot().is_none() {
         warn_if_nearly_singular(&name, lu.rcond()?);
@@ -24,7 +23,7 @@ fn factor_for_solving<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Resu
 }
 
 /// The matrix is lent, since a solve after element growth needs it.
-fn factor_square<T: Float + Scalar>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
+fn factor_square<T: Value>(device: &Device, a: Operand<T>) -> Result<Lu<T>> {
     let (name, (rows, cols)) = (a.name(), a.matrix.shape());
     ensure!(rows == cols, "{name}: the matrix must be square, not {rows}×{cols}; `lstsq` solves a system of any shape");
     device.lu(&a.matrix).context(name)
@@ -39,7 +38,7 @@ pub struct Solve {
     /// Factor in f32 and refine the solution to the accuracy of f64, or else factor in f64
     #[arg(long)]
     refine: bool,
-    /// Take A to be symmetric positive definite, which halves the work, and read only its lower triangle
+    /// Take A to be symmetric or Hermitian positive definite, which halves the work, and read only its lower triangle
     #[arg(long)]
     positive_definite: bool,
     #[command(flatten)]
@@ -62,7 +61,7 @@ impl Command for Solve {
         }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let b = operands.pop().expect("the right sides come last");
         if let Some(stored) = Stored::of(&self.a) {
             ensure!(!self.refine, "{}: refinement needs the matrix, and this has only its factors", self.a.display());
@@ -87,8 +86,8 @@ impl Command for Solve {
 }
 
 impl Solve {
-    fn refine<T: Float + Scalar>(&self, device: &Device, a: Operand<T>, b: Operand<T>) -> Result<()> {
-        let (name, a, b) = (a.name(), a.into_f64()?, b.into_f64()?);
+    fn refine<T: Value>(&self, device: &Device, a: Operand<T>, b: Operand<T>) -> Result<()> {
+        let (name, a, b) = (a.name(), a.converted::<T::Double>()?, b.converted()?);
         let sides = b.with_rows(a.matrix.rows());
         let refined = match self.positive_definite {
             true => device.cholesky_solve_refined(&a.matrix, sides),
@@ -126,7 +125,7 @@ impl Command for LeastSquares {
         Needs { compute: &self.compute, inputs, output: self.output.path(), is_f64: false }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, operands: Vec<Operand<T>>) -> Result<()> {
         let (a, b, (m, n)) = (&operands[0], &operands[1], operands[0].matrix.shape());
         let fit = device
             .lstsq_with(a.matrix.view(), b.with_rows(m), self.rcond)
@@ -153,7 +152,7 @@ impl Command for Inverse {
         Needs { compute: &self.compute, inputs: vec![self.a.clone()], output: self.output.path(), is_f64: false }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let name = operands[0].name();
         self.output.write(factor_for_solving(device, operands.remove(0))?.inverse().context(name)?, false)
     }
@@ -163,11 +162,27 @@ impl Command for Inverse {
 pub struct Determinant {
     /// A square matrix
     a: PathBuf,
-    /// Print {"sign", "logabsdet", "det"}, with "inf", "-inf" and "nan" as strings
+    /// Print {"sign", "logabsdet", "det"}, with "inf", "-inf", "nan" and complex numbers as strings
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     compute: Compute,
+}
+
+impl Determinant {
+    fn real_text(&self, value: impl Float) -> String {
+        let quote = if self.json && !value.is_finite() { "\"" } else { "" };
+        format!("{quote}{value:?}{quote}").to_lowercase()
+    }
+
+    fn text_of<T: Value>(&self, value: T) -> Result<String> {
+        if !T::IS_COMPLEX {
+            return Ok(self.real_text(value.parts().0));
+        }
+        let (mut line, quote) = (Vec::new(), if self.json { "\"" } else { "" });
+        tilewright_io::write_csv(&mut line, &tilewright_io::Array::vector(vec![value]))?;
+        Ok(format!("{quote}{}{quote}", String::from_utf8(line)?.trim_end()))
+    }
 }
 
 impl Command for Determinant {
@@ -175,11 +190,10 @@ impl Command for Determinant {
         Needs { compute: &self.compute, inputs: vec![self.a.clone()], output: None, is_f64: false }
     }
 
-    fn run<T: Float + Scalar>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
+    fn run<T: Value>(&self, device: &Device, mut operands: Vec<Operand<T>>) -> Result<()> {
         let lu = factor_for_solving(device, operands.remove(0))?;
         let ((sign, log), det) = (lu.slogdet()?, lu.det()?);
-        let quote = |value: T| if self.json && !value.is_finite() { "\"" } else { "" };
-        let [sign, log, det] = [sign, log, det].map(|value| format!("{0}{value:?}{0}", quote(value)).to_lowercase());
+        let [sign, log, det] = [self.text_of(sign)?, self.real_text(log), self.text_of(det)?];
         let sign = sign.trim_end_matches(".0");
         progress::clear();
         let mut out = std::io::stdout();

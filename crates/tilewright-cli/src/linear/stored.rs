@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use tilewright::{Device, Factors, Float, Mat, MatRef, Order, Triangle};
-use tilewright_io::{Array, Scalar};
+use tilewright_io::Array;
 
 use super::warn_if_nearly_singular;
-use crate::input::Operand;
+use crate::input::{Operand, Value};
 use crate::progress;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +54,7 @@ impl Stored {
     }
 
     /// `matrices` are those that [`Self::matrices`] names.
-    pub fn solve<T: Float + Scalar>(
+    pub fn solve<T: Value>(
         self,
         device: &Device,
         archive: &Path,
@@ -83,16 +83,16 @@ impl Stored {
         let spread = diagonal_spread(triangle)?;
         warn_if_nearly_singular(
             &archive.display().to_string(),
-            if self == Self::Cholesky { spread * spread } else { spread },
+            T::Real::narrow(if self == Self::Cholesky { spread * spread } else { spread }),
         );
         let (mut x, upper) = match self {
             Self::Lu => return Ok(device.lu_solve(Factors::new(first, &integers()?)?, sides)?),
-            Self::Qr => (device.matmul(first.t(), sides)?, triangle),
+            Self::Qr => (device.matmul(first.adjoint(), sides)?, triangle),
             Self::Cholesky => {
                 let (mut y, lower) =
-                    (sides.to_mat(Order::RowMajor)?, if integers()? == [0] { first.t() } else { first });
+                    (sides.to_mat(Order::RowMajor)?, if integers()? == [0] { first.adjoint() } else { first });
                 device.solve_triangular(T::one(), lower, Triangle::lower(), y.view_mut())?;
-                (y, lower.t())
+                (y, lower.adjoint())
             }
         };
         device.solve_triangular(T::one(), upper, Triangle::upper(), x.view_mut())?;
@@ -101,11 +101,11 @@ impl Stored {
 }
 
 /// The least magnitude on a triangle's diagonal over the largest, which its reciprocal condition number cannot exceed.
-fn diagonal_spread<T: Float>(triangle: MatRef<T>) -> Result<T> {
-    let sizes = || (0..triangle.rows()).filter_map(|i| triangle.get(i, i)).map(T::abs);
-    ensure!(sizes().all(T::is_finite), tilewright::Error::NotFinite);
-    if let Some(pivot) = sizes().position(|size| size.is_zero()) {
+fn diagonal_spread<T: Value>(triangle: MatRef<T>) -> Result<f64> {
+    let sizes = || (0..triangle.rows()).filter_map(|i| triangle.get(i, i)).map(T::modulus);
+    ensure!(sizes().all(f64::is_finite), tilewright::Error::NotFinite);
+    if let Some(pivot) = sizes().position(|size| size == 0.0) {
         bail!("the matrix is singular: pivot {pivot} (counting from 0) is zero");
     }
-    Ok(sizes().reduce(T::min).zip(sizes().reduce(T::max)).map_or(T::one(), |(least, most)| least / most))
+    Ok(sizes().reduce(f64::min).zip(sizes().reduce(f64::max)).map_or(1.0, |(least, most)| least / most))
 }

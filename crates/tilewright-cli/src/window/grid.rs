@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{BatchRef, Boundary, Device, Float, GridOptions, Mat};
+use tilewright::{BatchRef, Boundary, Device, GridOptions, Mat};
 use tilewright_bench::one_of;
-use tilewright_io::Scalar;
 
 use super::series::Series;
-use crate::input::{Input, Operand};
+use crate::input::{Input, Operand, Value};
 use crate::progress;
 
 /// Steps are taken in rounds of about this long, between which the progress is shown.
@@ -34,7 +33,7 @@ pub struct Grid {
     pub add: Option<PathBuf>,
 }
 
-fn planes<T: Float + Scalar>(grid: &Operand<T>) -> Result<BatchRef<'_, T>> {
+fn planes<T: Value>(grid: &Operand<T>) -> Result<BatchRef<'_, T>> {
     Ok(BatchRef::stacked(grid.matrix.view(), grid.planes.unwrap_or(1))?)
 }
 
@@ -43,7 +42,7 @@ impl Grid {
         self.boundary.is_some() || self.steps.is_some() || self.add.is_some()
     }
 
-    pub fn run<T: Float + Scalar>(
+    pub fn run<T: Value>(
         &self,
         device: &Device,
         series: &Series,

@@ -10,8 +10,8 @@ use tilewright::{Align, DType, Decay, Device, Float, Mat, MatRef, WindowOptions}
 use tilewright_bench::one_of;
 use tilewright_io::{Array, Scalar};
 
-use crate::arguments::FLOATS;
-use crate::input::{Input, Operand, check_exact_product};
+use crate::arguments::{FLOATS, SCALARS};
+use crate::input::{Input, Operand, Value, check_exact_product, scalar_for, with_scalar};
 use series::{Series, check_labels};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -74,7 +74,7 @@ pub struct Window {
     #[arg(long, value_name = "N", default_value_t = 1)]
     ddof: usize,
     /// The type to compute in [default: the input's own, with integers widened to i64]
-    #[arg(long, value_parser = one_of(FLOATS))]
+    #[arg(long, value_parser = one_of(SCALARS))]
     dtype: Option<DType>,
     #[command(flatten)]
     sliding: Sliding,
@@ -96,7 +96,9 @@ impl Window {
         match self.dtype.unwrap_or(if is_f64 { DType::F64 } else { input.dtype() }) {
             DType::F32 if matches!(operation, Var | Std | Cov | Corr) => self.spread::<f32>(&device, input, second),
             _ if matches!(operation, Var | Std | Cov | Corr) => self.spread::<f64>(&device, input, second),
-            DType::F32 => self.reduce::<f32>(&device, input),
+            dtype @ (DType::F32 | DType::Complex64 | DType::Complex128) => {
+                with_scalar!(dtype, self.reduce::<T>(&device, input))
+            }
             DType::I32 if !needs_floats && operation == Sum => {
                 let series = input.convert()?;
                 sliding.slide((&series, &[series.matrix.view()]), width, |of, options| {
@@ -171,7 +173,7 @@ pub struct Stencil {
     #[arg(long)]
     mean: bool,
     /// The type to compute in [default: f32 if the series is f32, else f64]
-    #[arg(long, value_parser = one_of(FLOATS))]
+    #[arg(long, value_parser = one_of(SCALARS))]
     dtype: Option<DType>,
     #[command(flatten)]
     sliding: Sliding,
@@ -190,13 +192,11 @@ impl Stencil {
             true => series.open_grid(&[path].into_iter().chain(self.grid.add.as_deref()).collect::<Vec<_>>()),
             false => series.open(Some(path), false),
         }?;
-        match self.dtype.unwrap_or(input.dtype()) {
-            DType::F32 => self.slide::<f32>(&device, [input, weights], is_grid),
-            _ => self.slide::<f64>(&device, [input, weights], is_grid),
-        }
+        let dtype = self.dtype.unwrap_or(scalar_for(input.dtype().real() == DType::F32, [&input, &weights]));
+        with_scalar!(dtype, self.slide::<T>(&device, [input, weights], is_grid))
     }
 
-    fn slide<T: Float + Scalar>(&self, device: &Device, inputs: [Input; 2], is_grid: bool) -> Result<()> {
+    fn slide<T: Value>(&self, device: &Device, inputs: [Input; 2], is_grid: bool) -> Result<()> {
         let [series, weights] = inputs.map(|input| input.convert_exactly::<T>(self.dtype.is_some()));
         let (series, weights) = (series?, weights?);
         if is_grid {

@@ -1,7 +1,7 @@
 //! The products' bound on hard input, at sizes that reach each device's fastest method.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Float, Mat, Order, Precision};
+use tilewright::{Device, Float, Mat, Order, Precision, Scalar};
 
 use crate::arena::same_bits;
 use crate::data::{Random, mapped};
@@ -66,7 +66,7 @@ pub fn more_and_more_tiny_entries(device: &Device) -> Result<()> {
 }
 
 /// A small workspace makes a GPU cut the product along all three axes.
-pub fn slabs<T: Float>(device: &Device) -> Result<()> {
+pub fn slabs<T: Scalar>(device: &Device) -> Result<()> {
     let (m, k, n) = (2300, 1100, 2500);
     let mut random = Random::new(3);
     let (storage, b, c) = (random.normal::<T>(2 * m * k, 1)?, random.normal(k, n)?, random.normal(m, n)?);
@@ -75,7 +75,7 @@ pub fn slabs<T: Float>(device: &Device) -> Result<()> {
         [(Precision::Auto, 12 << 20, (k as isize, 1)), (Precision::Native, 4 << 20, (2 * k as isize, 2))]
     {
         let device = device.clone().with_precision(precision).with_workspace_limit(bytes)?;
-        let (mut result, two) = (device.upload(&c)?, T::narrow(2.0));
+        let (mut result, two) = (device.upload(&c)?, T::nearest(2.0));
         device.gemm(two, resident.strided_view(0, (m, k), strides)?, &resident_b, -two, result.view_mut())?;
         let expected = Update::product(storage.strided_view(0, (m, k), strides)?, b.view()).scaled(two, -two, c.view());
         expected.check(result.download()?.view()).with_context(|| format!("{precision}"))?;

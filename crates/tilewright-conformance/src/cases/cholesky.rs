@@ -2,49 +2,60 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::internal::{cholesky_into, solve_positive_into};
-use tilewright::{BatchMut, BatchRef, Device, Error, Fallback, Float, Host, Mat, Order, Resident};
+use tilewright::{
+    BatchMut, BatchRef, Complex, Device, Double, Error, Fallback, Float, Host, Mat, Order, Resident, Scalar,
+};
 
 use crate::arena::{Arena, Arrangement, Residence};
-use crate::data::{Random, constant, mapped};
+use crate::checked::Checked;
+use crate::data::{Random, constant, converted, mirrored, phased};
 use crate::realistic::kernel_matrix;
 use crate::reference::factors::{check_cholesky, probe_cholesky};
 use crate::reference::lu::{backward_error, check_inverse, check_solution};
 use crate::reference::product::plain;
-use crate::reference::{check_same, one_norm, widened};
+use crate::reference::{check_same, one_norm};
 use crate::spectra::{families as spectra, graded};
 
 /// With NaN in the triangle that must not be read.
-fn lower_only<T: Float>(a: &Mat<T>) -> Result<Mat<T>> {
-    Ok(mapped(a, |i, j, x| if j <= i % a.cols() { x } else { f64::NAN })?)
+fn lower_only<T: Scalar>(a: &Mat<T>) -> Result<Mat<T>> {
+    Ok(Mat::from_fn(a.rows(), a.cols(), |i, j| if j <= i % a.cols() { a[(i, j)] } else { T::nearest(f64::NAN) })?)
 }
 
-fn check_symmetric<T: Float>(a: &Mat<T>) -> Result<()> {
-    check_same(a, &a.t().to_mat(Order::RowMajor)?).context("the result is not symmetric")
+fn check_hermitian<T: Scalar>(a: &Mat<T>) -> Result<()> {
+    check_same(a, &a.view().adjoint().to_mat(Order::RowMajor)?).context("the result is not Hermitian")
 }
 
-pub fn symmetric_products<T: Float>(device: &Device) -> Result<()> {
+pub fn symmetric_products<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(90);
     for (n, k) in [(0, 3), (4, 0), (1, 5), (7, 3), (50, 90), (97, 20), (300, 130), (2200, 3)] {
         let (a, c) = (random.integers::<T>(n, k, 9)?, random.integers::<T>(n, n, 9)?);
-        let exact = plain(a.view(), a.t())?;
-        let wanted = mapped(&c, |i, j, _| 2.0 * exact[(i, j)] - c[(i.max(j), i.min(j))].widen())?;
-        let mut result = Arena::<T, Resident>::new(device, &lower_only(&c)?, random.pick(&Arrangement::ALL))?;
-        device.syrk(T::narrow(2.0), device.upload(&a)?, -T::one(), result.view_mut()?)?;
-        check_same(&result.result()?, &wanted).with_context(|| format!("{n}×{k}"))?;
-        check_same(&widened(device.matmul(&a, a.t())?.view())?, &exact)?;
+        for is_hermitian in [false, true].into_iter().take(1 + usize::from(T::IS_COMPLEX)) {
+            let turned = if is_hermitian { a.view().adjoint() } else { a.t() };
+            let (exact, old) = (converted::<_, T>(plain(a.view(), turned)?.view())?, mirrored(&c, is_hermitian)?);
+            let mut result = Arena::<T, Resident>::new(device, &lower_only(&c)?, random.pick(&Arrangement::ALL))?;
+            let (alpha, beta) = (T::nearest(Complex::new(2.0, f64::from(!is_hermitian))), -T::one());
+            if is_hermitian {
+                device.herk(alpha.parts().0, device.upload(&a)?, beta.parts().0, result.view_mut()?)?;
+            } else {
+                device.syrk(alpha, device.upload(&a)?, beta, result.view_mut()?)?;
+            }
+            let wanted = Mat::from_fn(n, n, |i, j| alpha * exact[(i, j)] - old[(i, j)])?;
+            check_same(&result.result()?, &wanted).with_context(|| format!("{n}×{k}, Hermitian {is_hermitian}"))?;
+            check_same(&device.matmul(&a, turned)?, &exact)?;
+        }
     }
     let a = random.normal::<T>(900, 330)?;
-    check_symmetric(&device.matmul(a.t(), &a)?)?;
+    check_hermitian(&device.matmul(a.view().adjoint(), &a)?)?;
     let (stack, parts) = (random.integers::<T>(600, 5, 9)?, 3);
     let batch = BatchRef::stacked(stack.view(), parts)?;
     let copy = stack.clone();
     check_same(
-        &device.matmul_batched(batch, batch.t())?,
-        &device.matmul_batched(batch, BatchRef::stacked(copy.view(), parts)?.t())?,
+        &device.matmul_batched(batch, batch.adjoint())?,
+        &device.matmul_batched(batch, BatchRef::stacked(copy.view(), parts)?.adjoint())?,
     )
 }
 
-fn check_all<T: Float, P: Residence>(
+fn check_all<T: Scalar, P: Residence>(
     device: &Device,
     a: &Mat<T>,
     block: Option<usize>,
@@ -59,13 +70,13 @@ fn check_all<T: Float, P: Residence>(
     let b = device.matmul(a, random.uniform::<T>(a.rows(), 3)?)?;
     check_solution(a.view(), &factored.solve(&b)?, &b)?;
     let (inverse, rcond) = (P::fetch(&factored.inverse()?)?, factored.rcond()?.widen());
-    check_inverse(a, &inverse).and_then(|()| check_symmetric(&inverse))?;
+    check_inverse(a, &inverse).and_then(|()| check_hermitian(&inverse))?;
     let ratio = rcond * one_norm(a.view()) * one_norm(inverse.view());
     ensure!((0.5..30.0).contains(&ratio), "the condition estimate is off by {ratio}");
     stored.check_unchanged()
 }
 
-pub fn families<T: Float>(device: &Device) -> Result<()> {
+pub fn families<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(91);
     for (n, block) in
         [(1, None), (2, None), (9, Some(1)), (17, None), (32, None), (50, Some(7)), (128, None), (150, None)]
@@ -80,37 +91,34 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
         }
         let (found, mean) =
             (device.cholesky(graded::<T>((n, n), 100.0, 1e20, true)?)?.logdet()?, if n > 1 { 1e19f64 } else { 1e20 });
-        ensure!(
-            (found.widen() / (n as f64 * mean.ln()) - 1.0).abs() < 100.0 * T::UNIT_ROUNDOFF,
-            "order {n}: logdet {found}"
-        );
+        ensure!((found.widen() / (n as f64 * mean.ln()) - 1.0).abs() < 100.0 * T::U, "order {n}: logdet {found}");
     }
     let empty = device.cholesky(Mat::<T>::zeros(0, 0)?)?;
-    ensure!(empty.logdet()?.is_zero() && empty.inverse()?.shape() == (0, 0));
+    ensure!(empty.logdet()?.widen() == 0.0 && empty.inverse()?.shape() == (0, 0));
     Ok(())
 }
 
 /// Large enough for look-ahead and for halved panels, whole and streamed.
-pub fn kernel_matrices<T: Float>(device: &Device) -> Result<()> {
-    let a = kernel_matrix::<T>(1100)?;
+pub fn kernel_matrices<T: Scalar>(device: &Device) -> Result<()> {
+    let a = phased(&kernel_matrix::<T::Real>(1100)?)?;
     let (given, mut factor) = (lower_only(&a)?, constant::<T>(1100, 1100, f64::NAN)?);
-    probe_cholesky(&a, &device.cholesky_in_blocks(&given, 400)?.factor()?)?;
+    probe_cholesky::<T>(&a, &device.cholesky_in_blocks(&given, 400)?.factor()?)?;
     let limited = device.clone().with_memory_limit(2 << 20)?;
     for device in [device, &limited] {
         cholesky_into(device, BatchRef::stacked(given.view(), 1)?, BatchMut::stacked(factor.view_mut(), 1)?)?;
         probe_cholesky(&a, &factor)?;
-        check_same(&factor, &mapped(&factor, |i, j, x| if j <= i { x } else { 0.0 })?)?;
+        check_same(&factor, &Mat::from_fn(1100, 1100, |i, j| if j <= i { factor[(i, j)] } else { T::zero() })?)?;
     }
     Ok(())
 }
 
-pub fn batches<T: Float>(device: &Device) -> Result<()> {
+pub fn batches<T: Scalar>(device: &Device) -> Result<()> {
     for (n, len) in [(1, 3), (8, 70), (20, 9), (33, 5), (64, 3), (140, 3)] {
         let one = graded::<T>((n, n), 50.0, 1.0, true)?;
-        let stack = Mat::from_fn(len * n, n, |i, j| one[(i % n, j)] * T::narrow((1 + i / n) as f64))?;
+        let stack = Mat::from_fn(len * n, n, |i, j| one[(i % n, j)] * T::nearest((1 + i / n) as f64))?;
         let (given, b) = (device.upload(lower_only(&stack)?)?, Random::new(92).uniform::<T>(len * n, 2)?);
         let (a, sides) = (BatchRef::stacked(given.view(), len)?, device.upload(&b)?);
-        let (mut factors, mut x) = (device.filled(len * n, n, T::nan())?, device.zeros(len * n, 2)?);
+        let (mut factors, mut x) = (device.filled(len * n, n, T::nearest(f64::NAN))?, device.zeros(len * n, 2)?);
         cholesky_into(device, a, BatchMut::stacked(factors.view_mut(), len)?)?;
         let report = solve_positive_into(
             device,
@@ -132,7 +140,7 @@ pub fn batches<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// The error names the first leading minor that fails, and the member.
-pub fn indefinite<T: Float>(device: &Device) -> Result<()> {
+pub fn indefinite<T: Scalar>(device: &Device) -> Result<()> {
     for (n, row) in [(1, 0), (6, 5), (30, 11), (100, 0), (300, 129), (300, 299)] {
         let good = graded::<T>((n, n), 10.0, 1.0, true)?;
         for (col, value) in [(row, -1.0), (row, 0.0), (row, f64::INFINITY), (row / 2, f64::NAN), (0, f64::NEG_INFINITY)]
@@ -141,7 +149,7 @@ pub fn indefinite<T: Float>(device: &Device) -> Result<()> {
                 Mat::from_fn(
                     3 * n,
                     n,
-                    |i, j| if (i, j) == (n + row, col) { T::narrow(value) } else { good[(i % n, j)] },
+                    |i, j| if (i, j) == (n + row, col) { T::nearest(value) } else { good[(i % n, j)] },
                 )?;
             let batch = BatchRef::stacked(stack.view(), 3)?;
             let outcomes =
@@ -157,10 +165,10 @@ pub fn indefinite<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn refinement(device: &Device) -> Result<()> {
-    let b = Random::new(93).uniform::<f64>(150, 2)?;
+pub fn refinement<T: Double>(device: &Device) -> Result<()> {
+    let b = Random::new(93).uniform::<T>(150, 2)?;
     for (condition, scale, falls_back) in [(1e3, 1.0, false), (1e12, 1.0, true), (10.0, 1e200, true)] {
-        let a = graded::<f64>((150, 150), condition, scale, true)?;
+        let a = graded::<T>((150, 150), condition, scale, true)?;
         let refined = device.cholesky_solve_refined(lower_only(&a)?, &b)?;
         ensure!(refined.fallback.is_some() == falls_back && refined.rcond.is_some() == falls_back, "{refined:?}");
         ensure!((refined.fallback == Some(Fallback::OutOfRange)) == (scale > 1.0), "{refined:?}");

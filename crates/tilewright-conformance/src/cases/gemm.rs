@@ -1,10 +1,10 @@
 //! Products.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Float, Host, Mat, MatRef, Order, Precision, Resident};
+use tilewright::{Complex, Device, Host, Mat, MatRef, Order, Place, Precision, Resident, Scalar};
 
 use crate::arena::{self, Arena, Arrangement, Residence};
-use crate::data::{Random, constant, identity, literal};
+use crate::data::{Random, constant, converted, identity, literal};
 use crate::reference::check_same;
 use crate::reference::product::{Update, plain};
 
@@ -14,8 +14,17 @@ const ROW_MAJOR: Arrangement = Arrangement::Dense(Order::RowMajor);
 /// Small and off the tile grid; then large enough for each device's fastest kernel, with and without a split of k.
 const PLANTING_SIZES: [Sizes; 3] = [(5, 7, 3), (150, 1100, 170), (1300, 520, 1410)];
 
+/// `value`, or half the time a complex multiple of it.
+pub(super) fn scalar<T: Scalar>(value: f64, random: &mut Random) -> T {
+    T::nearest(Complex::new(value, if T::IS_COMPLEX { value * random.pick(&[0.0, 0.75]) } else { 0.0 }))
+}
+
+pub(super) fn conj_if<T: Scalar, P: Place>(view: MatRef<T, P>, conjugates: bool) -> MatRef<T, P> {
+    if conjugates { view.conj() } else { view }
+}
+
 /// Checks one product of random operands, with poison in every gap, and in C where it must not be read.
-pub(super) fn check_random<T: Float, P: Residence>(
+pub(super) fn check_random<T: Scalar, P: Residence>(
     device: &Device,
     (m, k, n): Sizes,
     layouts: [Arrangement; 3],
@@ -24,29 +33,36 @@ pub(super) fn check_random<T: Float, P: Residence>(
     let mut random = Random::new((m * 31 + k * 17 + n) as u64);
     let (a, b) = (random.uniform::<T>(m, k)?, random.uniform(k, n)?);
     let c = if beta == 0.0 { constant(m, n, f64::NAN)? } else { random.uniform(m, n)? };
-    let (alpha, beta) = (T::narrow(alpha), T::narrow(beta));
+    let (alpha, beta) = (scalar(alpha, &mut random), scalar(beta, &mut random));
+    let [conjugates_a, conjugates_b] = [(); 2].map(|()| random.pick(&[false, true]));
     let check = || {
         let (left, right) = (Arena::<T, P>::new(device, &a, layouts[0])?, Arena::new(device, &b, layouts[1])?);
         let mut output = Arena::new(device, &c, layouts[2])?;
-        device.gemm(alpha, left.view()?, right.view()?, beta, output.view_mut()?)?;
-        Update::product(a.view(), b.view()).scaled(alpha, beta, c.view()).check(output.result()?.view())?;
+        device.gemm(
+            alpha,
+            conj_if(left.view()?, conjugates_a),
+            conj_if(right.view()?, conjugates_b),
+            beta,
+            output.view_mut()?,
+        )?;
+        Update::product(conj_if(a.view(), conjugates_a), conj_if(b.view(), conjugates_b))
+            .scaled(alpha, beta, c.view())
+            .check(output.result()?.view())?;
         left.check_unchanged().and(right.check_unchanged())
     };
-    check().with_context(|| format!("{m}×{k}×{n}, {layouts:?}, alpha {alpha}, beta {beta}"))
+    check().with_context(|| {
+        format!("{m}×{k}×{n}, {layouts:?}, conjugated {conjugates_a} and {conjugates_b}, alpha {alpha}, beta {beta}")
+    })
 }
 
-fn narrowed<T: Float>(matrix: &Mat<f64>) -> Result<Mat<T>> {
-    Ok(Mat::from_fn(matrix.rows(), matrix.cols(), |i, j| T::narrow(matrix[(i, j)]))?)
-}
-
-pub fn small_examples<T: Float>(device: &Device) -> Result<()> {
+pub fn small_examples<T: Scalar>(device: &Device) -> Result<()> {
     let (a, b) = (literal::<T, 2>(&[[1.0, 2.0], [3.0, 4.0]])?, literal(&[[5.0, 6.0], [7.0, 8.0]])?);
     let mut c = constant(2, 2, f64::NAN)?;
     device.gemm(T::one(), &a, &b, T::zero(), c.view_mut())?;
     check_same(&c, &literal(&[[19.0, 22.0], [43.0, 50.0]])?)?;
 
     let mut c = a.clone();
-    device.gemm(T::zero(), constant(2, 2, f64::NAN)?, &b, T::narrow(2.0), c.view_mut())?;
+    device.gemm(T::zero(), constant(2, 2, f64::NAN)?, &b, T::nearest(2.0), c.view_mut())?;
     check_same(&c, &literal(&[[2.0, 4.0], [6.0, 8.0]])?)?;
 
     let reversed = MatRef::strided(a.as_slice(), 2, 2, -2, -1)?;
@@ -54,11 +70,11 @@ pub fn small_examples<T: Float>(device: &Device) -> Result<()> {
     let broadcast = MatRef::strided(a.as_slice(), 2, 2, 0, 1)?;
     check_same(&device.matmul(broadcast, &b)?, &literal(&[[19.0, 22.0], [19.0, 22.0]])?)?;
 
-    check_same(&device.matmul([T::narrow(1024.5)], [T::one()])?, &literal(&[[1024.5]])?)?;
+    check_same(&device.matmul([T::nearest(1024.5)], [T::one()])?, &literal(&[[1024.5]])?)?;
     check_same(&device.matmul(literal::<T, 2>(&[[1.0, 1e-20]])?, [T::zero(), T::one()])?, &literal(&[[1e-20]])?)
 }
 
-pub fn every_layout<T: Float>(device: &Device) -> Result<()> {
+pub fn every_layout<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(2);
     for (a, b) in Arrangement::ALL.into_iter().flat_map(|a| Arrangement::ALL.map(|b| (a, b))) {
         check_random::<T, Resident>(device, (70, 37, 75), [a, b, random.pick(&Arrangement::ALL)], (1.5, -0.5))?;
@@ -72,7 +88,7 @@ pub fn every_layout<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn tile_edges<T: Float>(device: &Device) -> Result<()> {
+pub fn tile_edges<T: Scalar>(device: &Device) -> Result<()> {
     const EDGES: [usize; 22] = [0, 1, 2, 3, 5, 6, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 127, 128, 129];
     let mut random = Random::new(3);
     for edge in EDGES {
@@ -86,7 +102,7 @@ pub fn tile_edges<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// Reaches the largest tiles, splits of k, and the CPU's cuts along all three axes.
-pub fn large_shapes<T: Float>(device: &Device) -> Result<()> {
+pub fn large_shapes<T: Scalar>(device: &Device) -> Result<()> {
     let orders = [Order::RowMajor, Order::ColMajor];
     for (a, b) in orders.into_iter().flat_map(|a| orders.map(|b| (a, b))) {
         let (aligned, unaligned) = (Arrangement::Aligned, Arrangement::Unaligned);
@@ -111,7 +127,7 @@ pub fn large_shapes<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// Each kernel writes C in whole packs where they fit, and in another way where they do not.
-pub fn large_outputs<T: Float>(device: &Device) -> Result<()> {
+pub fn large_outputs<T: Scalar>(device: &Device) -> Result<()> {
     for (index, layout) in Arrangement::ALL.into_iter().enumerate() {
         let sizes = (1400, 320, 1400 + index % 3);
         check_random::<T, Resident>(device, sizes, [ROW_MAJOR, ROW_MAJOR, layout], (1.5, -0.5))?;
@@ -119,7 +135,7 @@ pub fn large_outputs<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
+pub fn random_shapes<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(4);
     for _ in 0..60 {
         let sizes = (random.size(700), random.size(1500), random.size(700));
@@ -131,14 +147,14 @@ pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn zero_scalars<T: Float>(device: &Device) -> Result<()> {
+pub fn zero_scalars<T: Scalar>(device: &Device) -> Result<()> {
     for (m, k, n) in [(2, 0, 3), (130, 0, 70)].into_iter().chain(PLANTING_SIZES) {
         let (a, b) = (device.upload(constant::<T>(m, k, f64::NAN)?)?, device.upload(constant(k, n, f64::NAN)?)?);
         let alpha = if k == 0 { T::one() } else { T::zero() };
         for (beta, old, new) in [(0.0, f64::NAN, 0.0), (1.0, 3.0, 3.0), (-2.0, 3.0, -6.0)] {
             let mut c =
                 Arena::<T, Resident>::new(device, &constant(m, n, old)?, Arrangement::Unaligned(Order::ColMajor))?;
-            device.gemm(alpha, &a, &b, T::narrow(beta), c.view_mut()?)?;
+            device.gemm(alpha, &a, &b, T::nearest(beta), c.view_mut()?)?;
             check_same(&c.result()?, &constant(m, n, new)?).with_context(|| format!("{m}×{k}×{n}, beta {beta}"))?;
         }
         check_random::<T, Resident>(device, (m, k, n), [ROW_MAJOR; 3], (1.0, 0.0))?;
@@ -146,7 +162,7 @@ pub fn zero_scalars<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn broadcast<T: Float>(device: &Device) -> Result<()> {
+pub fn broadcast<T: Scalar>(device: &Device) -> Result<()> {
     for (m, k, n) in PLANTING_SIZES {
         let values = Random::new(5).uniform::<T>(m.max(k).max(n), 1)?;
         let resident = device.upload(&values)?;
@@ -164,29 +180,35 @@ pub fn broadcast<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// Digits that a low-precision method would drop: 1024.5 times 1, and 1e-20 beside 1.
-pub fn small_entries_count<T: Float>(device: &Device) -> Result<()> {
+pub fn small_entries_count<T: Scalar>(device: &Device) -> Result<()> {
     let device = &super::untiled(device);
     let n = 1100;
     let mut a = Random::new(7).integers::<T>(n, n, 2000)?;
-    (a[(3, 700)], a[(900, 5)], a[(n - 1, n - 1)]) = (T::narrow(1024.5), T::narrow(1e-20), T::narrow(-1e-20));
+    (a[(3, 700)], a[(900, 5)], a[(n - 1, n - 1)]) = (T::nearest(1024.5), T::nearest(1e-20), T::nearest(-1e-20));
     check_same(&device.matmul(&a, identity(n, 1.0)?)?, &a)?;
     check_same(&device.matmul(identity(n, 1.0)?, &a)?, &a)
 }
 
-pub fn non_finite<T: Float>(device: &Device) -> Result<()> {
+fn in_parts<T: Scalar>(matrix: &Mat<T>) -> Result<Mat<T::Real>> {
+    Ok(Mat::from_fn(matrix.rows(), 2 * matrix.cols(), |i, j| <[_; 2]>::from(matrix[(i, j / 2)].parts())[j % 2])?)
+}
+
+pub fn non_finite<T: Scalar>(device: &Device) -> Result<()> {
     let device = &super::untiled(device);
     let mut random = Random::new(8);
     for (m, k, n) in PLANTING_SIZES {
         let (mut a, mut b) = (random.integers::<T>(m, k, 3)?, random.integers::<T>(k, n, 3)?);
-        (a[(0, k - 1)], a[(m - 1, 0)], a[(m / 2, k / 2)]) = (T::infinity(), T::nan(), T::neg_infinity());
-        (b[(k - 1, n - 1)], b[(1, 0)]) = (T::neg_infinity(), T::infinity());
-        let expected = narrowed(&plain(a.view(), b.view())?)?;
-        check_same(&device.matmul(&a, &b)?, &expected).with_context(|| format!("{m}×{k}×{n}"))?;
+        (a[(0, k - 1)], a[(m - 1, 0)], a[(m / 2, k / 2)]) =
+            (T::nearest(f64::INFINITY), T::nearest(f64::NAN), T::nearest(f64::NEG_INFINITY));
+        (b[(k - 1, n - 1)], b[(1, 0)]) = (T::nearest(f64::NEG_INFINITY), T::nearest(f64::INFINITY));
+        // A complex value is compared part by part.
+        let (found, expected) = (device.matmul(&a, &b)?, converted::<_, T>(plain(a.view(), b.view())?.view())?);
+        check_same(&in_parts(&found)?, &in_parts(&expected)?).with_context(|| format!("{m}×{k}×{n}"))?;
     }
     Ok(())
 }
 
-pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
+pub fn same_bits<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(9);
     for (m, k, n) in PLANTING_SIZES {
         let (a, b) = (random.uniform::<T>(m, k)?, random.uniform(k, n)?);
@@ -200,7 +222,7 @@ pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// The CPU shifts its loads to suit a matrix's address, which must not change one bit.
-pub fn vectors_at_any_address<T: Float>(device: &Device) -> Result<()> {
+pub fn vectors_at_any_address<T: Scalar>(device: &Device) -> Result<()> {
     const PITCH: usize = 336;
     let mut random = Random::new(10);
     for (rows, cols) in [(19, 301), (230, 288), (230, 319)] {

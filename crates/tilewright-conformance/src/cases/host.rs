@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{
-    Align, BatchRef, Decay, Device, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order, PinnedMat,
-    Pivoting, Resident,
+    Align, BatchRef, Decay, Device, Double, Error, Factors, Float, Host, LuOptions, Mat, MatRef, Memory, Order,
+    PinnedMat, Pivoting, Resident, Scalar,
 };
 
 use super::{batch::check_stacks, gemm::check_random, lu::factor_and_check, rolling, triangular, window};
@@ -79,7 +79,7 @@ pub fn pinned(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn products<T: Float>(device: &Device) -> Result<()> {
+pub fn products<T: Scalar>(device: &Device) -> Result<()> {
     in_each_setting(device, |device, random| {
         let shapes =
             [(1100, 301, 1301), (37, 40_001, 50), (9001, 90, 70), (1, 1500, 1400), (1500, 2, 1400), (640, 2000, 600)];
@@ -90,10 +90,10 @@ pub fn products<T: Float>(device: &Device) -> Result<()> {
     })
 }
 
-pub fn batches(device: &Device) -> Result<()> {
+pub fn batches<T: Double>(device: &Device) -> Result<()> {
     in_each_setting(device, |device, random| {
         let batches = [(9001, (5, 7, 6)), (9001, (6, 5, 7)), (150, (40, 50, 60)), (3, (300, 200, 310))];
-        batches.into_iter().try_for_each(|(len, sizes)| check_stacks::<f64, Host>(device, len, sizes, random))
+        batches.into_iter().try_for_each(|(len, sizes)| check_stacks::<T, Host>(device, len, sizes, random))
     })
 }
 
@@ -152,13 +152,13 @@ pub fn overflow(device: &Device) -> Result<()> {
 }
 
 /// Checks the last right side and every 29th before it, which leaves out no strip.
-fn check_some_sides<T: Float>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>) -> Result<f64> {
+fn check_some_sides<T: Scalar>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>) -> Result<f64> {
     let some =
         |all: &Mat<T>| Mat::from_fn(all.rows(), all.cols().div_ceil(29), |i, j| all[(i, all.cols() - 1 - 29 * j)]);
     check_solution(a, &some(x)?, &some(b)?)
 }
 
-pub fn factors<T: Float>(device: &Device) -> Result<()> {
+pub fn factors<T: Scalar>(device: &Device) -> Result<()> {
     in_each_setting(device, |device, random| {
         let check = |a: &Mat<T>, options| {
             let lu = device.lu_with(a, options)?;
@@ -175,7 +175,7 @@ pub fn factors<T: Float>(device: &Device) -> Result<()> {
             let (a, b) = (random.uniform::<T>(n, n)?.view().to_mat(order)?, random.uniform(n, sides)?);
             let lu = check(&a, LuOptions::new()).with_context(|| format!("order {n}"))?;
             check_some_sides(a.view(), &lu.solve(&b)?, &b)?;
-            check_some_sides(a.t(), &lu.solve_transposed(&b)?, &b)?;
+            check_some_sides(a.view().adjoint(), &lu.solve_adjoint(&b)?, &b)?;
             // The rows of the inverse solve the transposed system.
             let (inverse, identity) = (lu.inverse()?.t().to_mat(Order::RowMajor)?, crate::data::identity(n, 1.0)?);
             check_some_sides(a.t(), &inverse, &identity)?;
@@ -190,9 +190,9 @@ pub fn factors<T: Float>(device: &Device) -> Result<()> {
     })
 }
 
-pub fn refinement(device: &Device) -> Result<()> {
+pub fn refinement<T: Double>(device: &Device) -> Result<()> {
     in_each_setting(device, |device, random| {
-        let (a, b) = (random.uniform::<f64>(800, 800)?, random.uniform(800, 2)?);
+        let (a, b) = (random.uniform::<T>(800, 800)?, random.uniform(800, 2)?);
         let refined = device.solve_refined(&a, &b)?;
         ensure!(refined.fallback.is_none() && backward_error(a.view(), &refined.solution, &b, 1)? < 1.1, "{refined:?}");
         Ok(())
@@ -216,12 +216,12 @@ pub fn too_little_memory(device: &Device) -> Result<()> {
 }
 
 /// Triangles and factors that stay with the caller.
-pub fn triangles(device: &Device) -> Result<()> {
+pub fn triangles<T: Double>(device: &Device) -> Result<()> {
     in_each_setting(device, |device, random| {
         for form in 0..8 {
-            triangular::check::<f64, Host>(device, random, if form % 3 == 0 { (150, 1900) } else { (700, 20) }, form)?;
+            triangular::check::<T, Host>(device, random, if form % 3 == 0 { (150, 1900) } else { (700, 20) }, form)?;
         }
-        let (a, b) = (random.uniform::<f64>(700, 700)?, random.uniform(700, 3)?);
+        let (a, b) = (random.uniform::<T>(700, 700)?, random.uniform(700, 3)?);
         super::lu::check_in_place::<_, Host>(device, &a, Arrangement::Unaligned(Order::ColMajor))?;
         let (packed, pivots) = device.lu(&a)?.into_parts()?;
         let factors = Factors::new(packed.view(), pivots.as_slice())?;
@@ -231,16 +231,16 @@ pub fn triangles(device: &Device) -> Result<()> {
 }
 
 /// Many matrices that fit, a few that do not, and right sides that do not fit beside factors which do.
-pub fn batches_of_factors(device: &Device) -> Result<()> {
+pub fn batches_of_factors<T: Double>(device: &Device) -> Result<()> {
     in_each_setting(device, |device, random| {
         for (len, n, sides) in [(2000, 20, 2), (2, 600, 3), (100, 20, 600), (3, 20, 20_000)] {
-            let (a, b) = (random.uniform::<f64>(len * n, n)?, random.uniform(len * n, sides)?);
+            let (a, b) = (random.uniform::<T>(len * n, n)?, random.uniform(len * n, sides)?);
             let (a, b) = (BatchRef::stacked(a.view(), len)?, BatchRef::stacked(b.view(), len)?);
             let lu = device.lu_batched(a)?;
             let (x, inverses) = (lu.solve(b)?, lu.inverse()?);
             for index in [0, len / 2, len - 1] {
                 let member =
-                    |of: &Mat<f64>| of.view().block(index * n..(index + 1) * n, 0..of.cols())?.to_mat(Order::RowMajor);
+                    |of: &Mat<T>| of.view().block(index * n..(index + 1) * n, 0..of.cols())?.to_mat(Order::RowMajor);
                 let (a, b) =
                     (a.get(index).context("a member")?, b.get(index).context("a member")?.to_mat(Order::RowMajor)?);
                 check_some_sides(a, &member(&x)?, &b).with_context(|| format!("{len} of order {n}"))?;

@@ -1,16 +1,17 @@
 //! Factorisations.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Error, Float, Host, Lu, LuOptions, Mat, Order, Pivoting, Resident};
+use tilewright::{Device, Error, Float, Host, Lu, LuOptions, Mat, Order, Pivoting, Resident, Scalar};
 
 use crate::arena::{self, Arena, Arrangement, Residence};
+use crate::checked::Checked;
 use crate::data::{Random, constant, literal, mapped};
 use crate::reference::lu::{check_factors, check_multipliers};
 
 /// Regular n×n matrices of the kinds that LAPACK tests with.
-pub(super) fn regular_families<T: Float>(n: usize) -> Result<Vec<(&'static str, Mat<T>)>> {
+pub(super) fn regular_families<T: Scalar>(n: usize) -> Result<Vec<(&'static str, Mat<T>)>> {
     let base = Random::new(n as u64).uniform::<T>(n, n)?;
-    let (u, tiny) = (T::UNIT_ROUNDOFF, T::min_positive_value().widen() / T::UNIT_ROUNDOFF);
+    let (u, tiny) = (T::U, T::least_normal() / T::U);
     let grade = |index: usize| u.sqrt().powf(index as f64 / n as f64);
     let heavy_diagonal = |i, j, x: f64| if i == j { x + 2f64.copysign(x) } else { x / n as f64 };
     Ok(vec![
@@ -28,7 +29,7 @@ pub(super) fn regular_families<T: Float>(n: usize) -> Result<Vec<(&'static str, 
 }
 
 /// Singular values that fall evenly in logarithm from 1 to `1 / condition`, between two reflections.
-pub(super) fn with_condition<T: Float>(n: usize, condition: f64) -> Result<Mat<T>> {
+pub(super) fn with_condition<T: Scalar>(n: usize, condition: f64) -> Result<Mat<T>> {
     let mut random = Random::new(11);
     let mut unit_vector = || -> Result<Vec<f64>> {
         let vector = random.normal::<f64>(n, 1)?.into_vec();
@@ -42,10 +43,10 @@ pub(super) fn with_condition<T: Float>(n: usize, condition: f64) -> Result<Mat<T
         let diagonal = if i == j { sigma[i] } else { 0.0 };
         diagonal - 2.0 * v[i] * v[j] * sigma[j] - 2.0 * sigma[i] * w[i] * w[j] + 4.0 * both * v[i] * w[j]
     };
-    Ok(Mat::from_fn(n, n, |i, j| T::narrow(entry(i, j)))?)
+    Ok(Mat::from_fn(n, n, |i, j| T::nearest(entry(i, j)))?)
 }
 
-pub(super) fn factor_and_check<T: Float>(device: &Device, a: &Mat<T>, options: LuOptions) -> Result<Lu<T>> {
+pub(super) fn factor_and_check<T: Scalar>(device: &Device, a: &Mat<T>, options: LuOptions) -> Result<Lu<T>> {
     let check = || {
         let lu = device.lu_with(a, options)?;
         let factors = lu.factors()?;
@@ -56,7 +57,11 @@ pub(super) fn factor_and_check<T: Float>(device: &Device, a: &Mat<T>, options: L
     check().with_context(|| format!("{:?} {:?}, {options:?}", a.shape(), a.order()))
 }
 
-pub fn families<T: Float>(device: &Device) -> Result<()> {
+pub(super) fn log_determinant<T: Scalar>(lu: &Lu<T>) -> Result<(T, f64)> {
+    Ok(lu.slogdet().map(|(sign, log)| (sign, log.widen()))?)
+}
+
+pub fn families<T: Scalar>(device: &Device) -> Result<()> {
     let blocked = |size| LuOptions::new().block(size);
     for (n, options) in [
         (1, blocked(1)),
@@ -76,7 +81,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
+pub fn random_shapes<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(13);
     for _ in 0..40 {
         let (m, n, arrangement) = (random.size(600) - 1, random.size(300) - 1, random.pick(&Arrangement::ALL));
@@ -93,7 +98,7 @@ pub fn random_shapes<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// The tallest panels do not fit in a GPU's shared memory.
-pub fn tall_and_wide<T: Float>(device: &Device) -> Result<()> {
+pub fn tall_and_wide<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(14);
     for (m, n) in [(5000, 70), (70, 5000), (40_000, 35), (1_000_000, 3)] {
         let a = random.uniform::<T>(m, n)?;
@@ -103,7 +108,7 @@ pub fn tall_and_wide<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn singular<T: Float>(device: &Device) -> Result<()> {
+pub fn singular<T: Scalar>(device: &Device) -> Result<()> {
     for n in [1, 7, 300] {
         let base = Random::new(15).uniform::<T>(n, n)?;
         for zeros in [0..1, n / 2..n / 2 + 1, n - 1..n, n / 2..n, 0..n] {
@@ -117,14 +122,14 @@ pub fn singular<T: Float>(device: &Device) -> Result<()> {
                     "{context}: {refusal:?}"
                 );
             }
-            let values = (lu.det()?, lu.slogdet()?, lu.rcond()?);
-            ensure!(values == (T::zero(), (T::zero(), T::neg_infinity()), T::zero()), "{context}: {values:?}");
+            let values = (lu.det()?, log_determinant(&lu)?, lu.rcond()?.widen());
+            ensure!(values == (T::zero(), (T::zero(), f64::NEG_INFINITY), 0.0), "{context}: {values:?}");
         }
     }
     Ok(())
 }
 
-pub fn without_pivoting<T: Float>(device: &Device) -> Result<()> {
+pub fn without_pivoting<T: Scalar>(device: &Device) -> Result<()> {
     let options = LuOptions::new().pivoting(Pivoting::None);
     for (m, n) in [(3, 3), (70, 70), (600, 600), (700, 90), (90, 700)] {
         // The last row is the largest, so pivoting would take it first.
@@ -154,7 +159,7 @@ pub fn without_pivoting<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn non_finite<T: Float>(device: &Device) -> Result<()> {
+pub fn non_finite<T: Scalar>(device: &Device) -> Result<()> {
     for (n, bad) in [8, 300].into_iter().flat_map(|n| [(n, f64::NAN), (n, f64::INFINITY)]) {
         let base = Random::new(17).uniform::<T>(n, n)?;
         let mut matrices = vec![constant(n, n, bad)?];
@@ -171,13 +176,13 @@ pub fn non_finite<T: Float>(device: &Device) -> Result<()> {
             );
             ensure!(lu.solve(&base).err() == Some(Error::NotFinite), "{context} was solved");
             ensure!(lu.inverse().err() == Some(Error::NotFinite), "{context} was inverted");
-            ensure!(!lu.det()?.is_finite() && lu.rcond()?.is_nan(), "{context} has a determinant of {}", lu.det()?);
+            ensure!(!lu.det()?.is_bounded() && lu.rcond()?.has_nan(), "{context} has a determinant of {}", lu.det()?);
         }
     }
     Ok(())
 }
 
-pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
+pub fn same_bits<T: Scalar>(device: &Device) -> Result<()> {
     let a = Random::new(18).uniform::<T>(700, 700)?;
     let first = device.lu(&a)?;
     for threads in [1, 3] {
@@ -189,7 +194,7 @@ pub fn same_bits<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_in_place<T: Float, P: Residence>(
+pub(super) fn check_in_place<T: Scalar, P: Residence>(
     device: &Device,
     a: &Mat<T>,
     arrangement: Arrangement,
@@ -200,7 +205,7 @@ pub(super) fn check_in_place<T: Float, P: Residence>(
     checked.with_context(|| format!("{:?}, {arrangement:?}", a.shape()))
 }
 
-pub fn in_place<T: Float>(device: &Device) -> Result<()> {
+pub fn in_place<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(19);
     for (m, n) in [(0, 3), (1, 1), (9, 9), (40, 7), (7, 40), (300, 300), (700, 130), (130, 700)] {
         let a = random.uniform::<T>(m, n)?;

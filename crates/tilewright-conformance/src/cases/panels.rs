@@ -1,10 +1,11 @@
 //! Hard matrices at every height where a GPU changes its way of factoring a panel.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Float, LuOptions, Mat};
+use tilewright::{Device, LuOptions, Mat, Scalar};
 
 use super::lu::{factor_and_check, with_condition};
-use crate::data::{Random, constant, mapped};
+use crate::checked::Checked;
+use crate::data::{Random, constant, converted, mapped};
 use crate::reference::product::plain;
 
 /// Lanes of a warp, one block with one or two rows a thread, clusters with one to eight, and the whole card. Each is
@@ -31,22 +32,22 @@ fn for_each_shape(check: impl Fn(usize, usize, LuOptions) -> Result<()>) -> Resu
     SHAPES.into_iter().try_for_each(|(m, n)| check(m, n, LuOptions::new().block(n)).with_context(|| format!("{m}×{n}")))
 }
 
-pub fn families<T: Float>(device: &Device) -> Result<()> {
-    let (u, tiny) = (T::UNIT_ROUNDOFF, T::min_positive_value().widen() / T::UNIT_ROUNDOFF);
+pub fn families<T: Scalar>(device: &Device) -> Result<()> {
+    let (u, tiny) = (T::U, T::least_normal() / T::U);
     for_each_shape(|m, n, options| {
         let base = Random::new(50).uniform::<T>(m, n)?;
         let mixed = plain(base.view(), with_condition::<T>(n, 1.0 / u)?.view())?;
         let grades = |len: usize| (0..len).map(|index| u.powf(index as f64 / len as f64)).collect::<Vec<_>>();
         let (by_row, by_col) = (grades(m), grades(n));
-        let families: [(&str, Change); 7] = [
+        let families: [(&str, Change); 6] = [
             ("random", &|_, _, x| x),
-            ("ill-conditioned", &|i, j, _| mixed[(i, j)]),
             ("graded rows", &|i, _, x| x * by_row[m - 1 - i]),
             ("graded columns", &|_, j, x| x * by_col[j]),
             ("near underflow", &|_, _, x| x * tiny),
             ("near overflow", &|_, _, x| x / tiny),
             ("equal leading bits", &|_, _, x| 1f64.copysign(x) + x * 64.0 * u),
         ];
+        factor_and_check(device, &converted::<_, T>(mixed.view())?, options).context("ill-conditioned")?;
         for (family, entry) in families {
             factor_and_check(device, &mapped(&base, entry)?, options).context(family)?;
         }
@@ -54,7 +55,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
     })
 }
 
-pub fn zero_columns<T: Float>(device: &Device) -> Result<()> {
+pub fn zero_columns<T: Scalar>(device: &Device) -> Result<()> {
     for_each_shape(|m, n, options| {
         let base = Random::new(51).uniform::<T>(m, n)?;
         for zero in [0, n / 2, n - 1] {
@@ -85,14 +86,14 @@ fn textbook_pivots(mut rows: Vec<Vec<f64>>) -> Vec<usize> {
     (0..steps).map(step).collect()
 }
 
-pub fn ties<T: Float>(device: &Device) -> Result<()> {
+pub fn ties<T: Scalar>(device: &Device) -> Result<()> {
     for_each_shape(|m, n, options| {
         // In Wilkinson's matrix the diagonal wins every tie, and the last column doubles at each step.
         let entry = |i, j| if j == n - 1 || i == j { 1.0 } else { -f64::from(i > j) };
-        let lu = factor_and_check(device, &Mat::from_fn(m, n, |i, j| T::narrow(entry(i, j)))?, options)?;
+        let lu = factor_and_check(device, &Mat::from_fn(m, n, |i, j| T::nearest(entry(i, j)))?, options)?;
         ensure!(lu.pivots().iter().copied().eq(0..n), "Wilkinson's pivots are {:?}", lu.pivots());
-        let growth = lu.factors()?[(n - 1, n - 1)].widen() / 2f64.powi(n as i32 - 1);
-        ensure!((growth - 1.0).abs() <= n as f64 * T::UNIT_ROUNDOFF, "the growth is {growth} × 2^(n-1)");
+        let growth = lu.factors()?[(n - 1, n - 1)].to_complex128().re / 2f64.powi(n as i32 - 1);
+        ensure!((growth - 1.0).abs() <= n as f64 * T::U, "the growth is {growth} × 2^(n-1)");
 
         // A graph's incidence matrix stays in -1, 0 and 1. Ties are then among rows that have been moved, and far apart.
         let (mut random, mut rows) = (Random::new(52), vec![vec![0.0; n]; m]);
@@ -102,14 +103,14 @@ pub fn ties<T: Float>(device: &Device) -> Result<()> {
             row[random.index(..n)] = -1.0;
             row[random.index(..n)] = 1.0;
         }
-        let lu = factor_and_check(device, &Mat::from_fn(m, n, |i, j| T::narrow(rows[i][j]))?, options)?;
+        let lu = factor_and_check(device, &Mat::from_fn(m, n, |i, j| T::nearest(rows[i][j]))?, options)?;
         let expected = textbook_pivots(rows);
         ensure!(lu.pivots() == expected, "the pivots are {:?}, not {expected:?}", lu.pivots());
         Ok(())
     })
 }
 
-pub fn non_finite<T: Float>(device: &Device) -> Result<()> {
+pub fn non_finite<T: Scalar>(device: &Device) -> Result<()> {
     for_each_shape(|m, n, options| {
         let base = Random::new(53).uniform::<T>(m, n)?;
         let planted = |place, bad| mapped(&base, |i, j, x| if (i, j) == place { bad } else { x });
@@ -120,7 +121,7 @@ pub fn non_finite<T: Float>(device: &Device) -> Result<()> {
                 "{:?}",
                 lu.pivots()
             );
-            ensure!(lu.factors()?.as_slice().iter().any(|value| !value.is_finite()), "the factors are finite");
+            ensure!(lu.factors()?.as_slice().iter().any(|value| !value.is_bounded()), "the factors are finite");
         }
         Ok(())
     })

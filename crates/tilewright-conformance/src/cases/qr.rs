@@ -2,24 +2,25 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::internal::{QrOutputs, qr_into};
-use tilewright::{BatchMut, BatchRef, Device, Error, Float, Host, Mat, Order, Resident};
+use tilewright::{BatchMut, BatchRef, Device, Double, Error, Float, Host, Mat, Order, Resident, Scalar};
 
 use crate::arena::{Arena, Arrangement, Residence};
-use crate::data::{Random, constant, identity, mapped};
+use crate::checked::Checked;
+use crate::data::{Random, constant, converted, identity, mapped, phased};
 use crate::realistic::kernel_matrix;
 use crate::reference::factors::{check_qr, probe_qr};
 use crate::reference::product::{largest_difference, plain};
 use crate::reference::{check_same, max_norm, widened};
 use crate::spectra::{families as spectra, graded};
 
-fn check_near<T: Float>(found: &Mat<T>, wanted: &Mat<f64>, roundoffs: f64) -> Result<()> {
+fn check_near<T: Scalar>(found: &Mat<T>, wanted: &Mat<T::Double>, roundoffs: f64) -> Result<()> {
     ensure!(found.shape() == wanted.shape(), "the shape is {:?}", found.shape());
     let error = largest_difference(widened(found.view())?.view(), wanted.view());
-    ensure!(error <= roundoffs * T::UNIT_ROUNDOFF * max_norm(wanted.view()), "the error is {error:e}");
+    ensure!(error <= roundoffs * T::U * max_norm(wanted.view()), "the error is {error:e}");
     Ok(())
 }
 
-fn check_all<T: Float, P: Residence>(
+fn check_all<T: Scalar, P: Residence>(
     device: &Device,
     a: &Mat<T>,
     block: Option<usize>,
@@ -35,21 +36,22 @@ fn check_all<T: Float, P: Residence>(
     let b = random.uniform::<T>(a.rows(), 3)?;
     check_near(&qr.apply_q(&b)?, &plain(q.view(), b.view())?, 100.0)?;
     check_near(&qr.apply_q_transposed(&b)?, &plain(q.t(), b.view())?, 100.0)?;
+    check_near(&qr.apply_q_adjoint(&b)?, &plain(q.view().adjoint(), b.view())?, 100.0)?;
     stored.check_unchanged()
 }
 
-pub fn families<T: Float>(device: &Device) -> Result<()> {
+pub fn families<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(100);
     let shapes = [(0, 3), (3, 0), (1, 1), (1, 4), (5, 1), (9, 9), (33, 32), (40, 70), (130, 50), (100, 100)];
     for (shape @ (m, n), block) in
         shapes.into_iter().zip([None, None, None, Some(2), None, Some(1), None, Some(7), None, Some(80)])
     {
-        let (g, tiny) = (random.normal::<T>(m, n)?, T::min_positive_value().widen());
+        let (g, tiny) = (random.normal::<T>(m, n)?, T::least_normal());
         let special = [
             Mat::zeros(m, n)?,
             constant(m, n, 1.0)?,
-            mapped(&g, |i, j, _| if j % 5 == 2 { 0.0 } else { g[(i, j % 3)].widen() })?,
-            mapped(&g, |i, j, x| f64::from(i == j) + x * T::UNIT_ROUNDOFF)?,
+            Mat::from_fn(m, n, |i, j| if j % 5 == 2 { T::zero() } else { g[(i, j % 3)] })?,
+            mapped(&g, |i, j, x| f64::from(i == j) + x * T::U)?,
             mapped(&g, |i, j, x| if i <= j { x } else { x * tiny.sqrt() / 1e3 })?,
             mapped(&g, |_, j, x| x * tiny.powf(0.7 * (j % 3) as f64 - 0.7))?,
         ];
@@ -66,7 +68,7 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
     check_same(&unchanged.q()?, &identity(70, 1.0)?).and_then(|()| check_same(&unchanged.tau()?, &Mat::zeros(70, 1)?))
 }
 
-fn probe<T: Float>(device: &Device, a: &Mat<T>) -> Result<()> {
+fn probe<T: Scalar>(device: &Device, a: &Mat<T>) -> Result<()> {
     let (mut packed, mut tau) = (Mat::zeros(a.rows(), a.cols())?, Mat::zeros(a.cols(), 1)?);
     let outputs = [BatchMut::stacked(packed.view_mut(), 1)?, BatchMut::stacked(tau.view_mut(), 1)?];
     qr_into(device, BatchRef::stacked(a.view(), 1)?, QrOutputs::Packed(outputs))?;
@@ -74,7 +76,7 @@ fn probe<T: Float>(device: &Device, a: &Mat<T>) -> Result<()> {
 }
 
 /// Heights for one block, a cluster, a cooperative launch, and more than the card's registers hold.
-pub fn tall_panels<T: Float>(device: &Device) -> Result<()> {
+pub fn tall_panels<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(101);
     for (m, n) in [(512, 32), (513, 5), (3000, 40), (8192, 7), (9000, 33), (80_000, 9)] {
         let a = mapped(&random.normal::<T>(m, n)?, |i, j, x| (x + 3.0) * if i == m - 1 && j == 1 { 1e3 } else { 1.0 })?;
@@ -86,21 +88,22 @@ pub fn tall_panels<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// Large enough for look-ahead, whole and streamed.
-pub fn kernel_matrices<T: Float>(device: &Device) -> Result<()> {
-    let a = kernel_matrix::<T>(760)?;
+pub fn kernel_matrices<T: Scalar>(device: &Device) -> Result<()> {
+    let a = phased::<T>(&kernel_matrix(760)?)?;
     let qr = device.qr_in_blocks(&a, 130)?;
     probe_qr(&a, &qr.factors()?.view().to_mat(Order::ColMajor)?, qr.tau()?.as_slice())?;
     probe(device, &a).and_then(|()| probe(&device.clone().with_memory_limit(2 << 20)?, &a))
 }
 
-pub fn batches<T: Float>(device: &Device) -> Result<()> {
+pub fn batches<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(102);
     for (m, n, len) in [(8, 8, 40), (5, 20, 3), (70, 45, 4), (600, 34, 3)] {
         let (stack, side) = (random.normal::<T>(len * m, n)?, m.min(n));
         let given = device.upload(&stack)?;
         let (a, kept) =
             (BatchRef::stacked(given.view(), len)?, device.qr_batched(BatchRef::stacked(stack.view(), len)?)?);
-        let (mut q, mut r) = (device.filled(len * m, side, T::nan())?, device.filled(len * side, n, T::nan())?);
+        let (mut q, mut r) =
+            (device.filled(len * m, side, T::nearest(f64::NAN))?, device.filled(len * side, n, T::nearest(f64::NAN))?);
         qr_into(
             device,
             a,
@@ -116,37 +119,39 @@ pub fn batches<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn member<T: Float>(stack: &Mat<T>, index: usize, len: usize) -> Result<Mat<T>> {
+fn member<T: Scalar>(stack: &Mat<T>, index: usize, len: usize) -> Result<Mat<T>> {
     Ok(BatchRef::stacked(stack.view(), len)?.get(index).context("a member")?.to_mat(Order::RowMajor)?)
 }
 
 /// A and B, the exact solution of least norm, and its sums of squares.
-type Known<T> = ([Mat<T>; 2], Mat<f64>, Vec<f64>);
+type Known<T> = ([Mat<T>; 2], Mat<<T as Scalar>::Double>, Vec<f64>);
 
 /// A system of whole numbers with this rank.
 ///
 /// The solution is a combination of rows. Where there is room, rows come in equal pairs, and a residual that has opposite
 /// values in each pair is orthogonal to every column.
-fn known_system<T: Float>(random: &mut Random, (m, n): (usize, usize), rank: usize) -> Result<Known<T>> {
+fn known_system<T: Scalar>(random: &mut Random, (m, n): (usize, usize), rank: usize) -> Result<Known<T>> {
     let dominant = |rows, random: &mut Random| {
-        mapped(&random.integers::<f64>(rows, rank, 1)?, |i, j, x| if i == j { 16.0 } else { x })
+        mapped(&random.integers::<T::Double>(rows, rank, 1)?, |i, j, x| if i == j { 16.0 } else { x })
     };
     let (pairs, right) = ((m - rank).min(m / 2), dominant(n, random)?);
-    let distinct = plain(dominant(m - pairs, random)?.view(), right.t())?;
+    let distinct = plain(dominant(m - pairs, random)?.view(), right.view().adjoint())?;
     let a = Mat::from_fn(m, n, |i, j| distinct[(i % (m - pairs), j)])?;
-    let (x, noise) =
-        (plain(right.view(), random.integers::<f64>(rank, 2, 2)?.view())?, random.integers::<f64>(pairs, 2, 9)?);
+    let (x, noise) = (
+        plain(right.view(), random.integers::<T::Double>(rank, 2, 2)?.view())?,
+        random.integers::<T::Double>(pairs, 2, 9)?,
+    );
     let residual = |i: usize, j: usize| match i.checked_sub(m - pairs) {
         Some(first) => -noise[(first, j)],
-        None => noise.view().get(i, j).unwrap_or(0.0),
+        None => noise.view().get(i, j).unwrap_or_default(),
     };
-    let b = mapped(&plain(a.view(), x.view())?, |i, j, value| value + residual(i, j))?;
-    let narrowed = |wide: &Mat<f64>| Mat::from_fn(wide.rows(), wide.cols(), |i, j| T::narrow(wide[(i, j)]));
-    let squares = (0..2).map(|j| (0..m).map(|i| residual(i, j).powi(2)).sum()).collect();
-    Ok(([narrowed(&a)?, narrowed(&b)?], x, squares))
+    let fitted = plain(a.view(), x.view())?;
+    let b = Mat::from_fn(m, 2, |i, j| fitted[(i, j)] + residual(i, j))?;
+    let squares = (0..2).map(|j| (0..m).map(|i| residual(i, j).to_complex128().norm_sqr()).sum()).collect();
+    Ok(([converted(a.view())?, converted(b.view())?], x, squares))
 }
 
-pub fn least_squares<T: Float>(device: &Device) -> Result<()> {
+pub fn least_squares<T: Scalar>(device: &Device) -> Result<()> {
     let (mut random, limited) = (Random::new(103), device.clone().with_memory_limit(2 << 20)?);
     let full =
         [(1, 1, 1), (9, 1, 1), (1, 6, 1), (30, 30, 30), (200, 40, 40), (40, 90, 40), (20_011, 9, 9), (9000, 40, 40)];
@@ -162,8 +167,8 @@ pub fn least_squares<T: Float>(device: &Device) -> Result<()> {
         for (solution, residuals, ranks) in fits {
             ensure!(ranks == [rank], "{m}×{n} of rank {rank} gave {ranks:?}");
             check_near(&solution, &x, 400.0).with_context(|| format!("{m}×{n} of rank {rank}"))?;
-            let slack = 100.0 * T::UNIT_ROUNDOFF * max_norm(b.view()) * (m as f64).sqrt();
-            let is_near = |(found, wanted): (&T, &f64)| (found.widen().sqrt() - wanted.sqrt()).abs() <= slack;
+            let slack = 100.0 * T::U * max_norm(b.view()) * (m as f64).sqrt();
+            let is_near = |(found, wanted): (&T::Real, &f64)| (found.widen().sqrt() - wanted.sqrt()).abs() <= slack;
             ensure!(residuals.iter().zip(&squares).all(is_near), "{m}×{n}: {residuals:?}, not {squares:?}");
         }
     }
@@ -171,21 +176,22 @@ pub fn least_squares<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// A large system by itself may be solved from `Aᵀ * A`, which must lose no digit against the reflections that a batch gets.
-pub fn large_fits(device: &Device) -> Result<()> {
+pub fn large_fits<T: Double>(device: &Device) -> Result<()> {
     let (mut random, (m, n)) = (Random::new(105), (12_000, 24));
     let systems = [1.0, 1e2, 1e3, 1e4, 1e6, 1e9].map(|condition| (condition, 1.0, 1.0)).into_iter();
     for (condition, scale, spread) in systems.chain([(9.0, 1e-170, 1.0), (9.0, 1e170, 1.0), (9.0, 1.0, 2.0)]) {
-        let (mixing, x) = (graded::<f64>((n, n), condition, scale, false)?, random.normal::<f64>(n, 2)?);
-        let a = plain(random.normal::<f64>(m / 2, n)?.view(), mixing.view())?;
+        let (mixing, x) = (graded::<T>((n, n), condition, scale, false)?, random.normal::<T>(n, 2)?);
+        let a = plain(random.normal::<T>(m / 2, n)?.view(), mixing.view())?;
         // Rows come in equal pairs, so a residual that has opposite values in each pair leaves the solution as it is.
-        let a = Mat::from_fn(2 * m, n, |i, j| a[(i % (m / 2), j)] * f64::powi(spread, j as i32))?;
+        let a = Mat::from_fn(2 * m, n, |i, j| a[(i % (m / 2), j)].times(f64::powi(spread, j as i32)))?;
         let noise = |i: usize, j: usize| j as f64 * scale / condition * if i % m < m / 2 { 1.0 } else { -1.0 };
-        let b = mapped(&plain(a.view(), x.view())?, |i, j, value| value + noise(i, j))?;
+        let fitted = plain(a.view(), x.view())?;
+        let b = Mat::from_fn(2 * m, 2, |i, j| fitted[(i, j)] + T::nearest(noise(i, j)))?;
         let (a, b) = (device.upload(&a)?, device.upload(&b)?);
         let (a, b) = (BatchRef::stacked(a.view(), 2)?, BatchRef::stacked(b.view(), 2)?);
         let (alone, pair) =
             (device.lstsq(a.get(0).context("one")?, b.get(0).context("one")?)?, device.lstsq_batched(a, b, None)?);
-        let error = |found: Mat<f64>| anyhow::Ok(largest_difference(found.view().block(0..n, 0..2)?, x.view()));
+        let error = |found: Mat<T>| anyhow::Ok(largest_difference(found.view().block(0..n, 0..2)?, x.view()));
         let (found, allowed) = (error(alone.solution.download()?)?, 10.0 * error(pair.solution.download()?)?);
         ensure!(
             alone.ranks == [n] && found <= allowed,
@@ -197,7 +203,7 @@ pub fn large_fits(device: &Device) -> Result<()> {
 }
 
 /// The rank counts the singular values above `rcond` times the largest, at any scale.
-pub fn ranks<T: Float>(device: &Device) -> Result<()> {
+pub fn ranks<T: Scalar>(device: &Device) -> Result<()> {
     for shape @ (m, _) in [(41, 41), (90, 41), (41, 60)] {
         for (_, scale) in spectra::<T>().into_iter().skip(2) {
             // Each value is 10^0.1 times the next.
@@ -216,7 +222,7 @@ pub fn ranks<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn least_squares_in_batches<T: Float>(device: &Device) -> Result<()> {
+pub fn least_squares_in_batches<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(104);
     for (m, n) in [(20, 6), (6, 20)] {
         let systems = [6, 3, 6]

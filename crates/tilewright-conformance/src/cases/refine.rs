@@ -1,21 +1,22 @@
 //! The mixed-precision solve.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Error, Fallback, Mat, Resident};
+use tilewright::{Device, Double, Error, Fallback, Mat, Resident};
 
 use super::lu::with_condition;
 use crate::arena::{Arena, Arrangement};
+use crate::checked::Checked;
 use crate::data::{Random, literal, mapped};
 use crate::reference::check_same;
 use crate::reference::lu::backward_error;
 
-pub fn converges(device: &Device) -> Result<()> {
+pub fn converges<T: Double>(device: &Device) -> Result<()> {
     let mut random = Random::new(70);
     for (n, scale) in [(1, 1.0), (2, 1e20), (33, 1e-20), (200, 1.0), (700, 1.0)] {
         // The right sides are far outside the range of f32, and one is zero.
         let sizes = [1.0, 1e200, 0.0, 1e-200];
-        let a = mapped(&random.uniform::<f64>(n, n)?, |_, _, x| x * scale)?;
-        let b = mapped(&random.uniform::<f64>(n, sizes.len())?, |_, j, x| x * sizes[j])?;
+        let a = mapped(&random.uniform::<T>(n, n)?, |_, _, x| x * scale)?;
+        let b = mapped(&random.uniform::<T>(n, sizes.len())?, |_, j, x| x * sizes[j])?;
         let layouts = [(); 2].map(|()| random.pick(&Arrangement::ALL));
         let (left, right) =
             (Arena::<_, Resident>::new(device, &a, layouts[0])?, Arena::<_, Resident>::new(device, &b, layouts[1])?);
@@ -33,13 +34,13 @@ pub fn converges(device: &Device) -> Result<()> {
 }
 
 /// √n·u is enough to count as converged, but a solve in f64 does better than that.
-pub fn rivals_f64(device: &Device) -> Result<()> {
+pub fn rivals_f64<T: Double>(device: &Device) -> Result<()> {
     let (mut random, n) = (Random::new(72), 900);
-    let a = random.uniform::<f64>(n, n)?;
+    let a = random.uniform::<T>(n, n)?;
     for trial in 0..8 {
         // Columns that draw closer slow the convergence, so the last step lands somewhere else each time.
         let apart = 0.5f64.powi(trial);
-        let a = mapped(&a, |i, j, x| if j == 1 { a[(i, 0)] + apart * x } else { x })?;
+        let a = Mat::from_fn(n, n, |i, j| if j == 1 { a[(i, 0)] + a[(i, j)].times(apart) } else { a[(i, j)] })?;
         let b = random.uniform(n, 1)?;
         let refined = device.solve_refined(&a, &b)?;
         let roundoffs = backward_error(a.view(), &refined.solution, &b, 0)? * (n as f64).sqrt();
@@ -48,10 +49,11 @@ pub fn rivals_f64(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn falls_back(device: &Device) -> Result<()> {
-    let base = Random::new(71).uniform::<f64>(150, 150)?;
+pub fn falls_back<T: Double>(device: &Device) -> Result<()> {
+    let base = Random::new(71).uniform::<T>(150, 150)?;
     // Wilkinson's matrix fits f32, but its factors do not.
-    let growing = Mat::from_fn(36, 36, |i, j| 1e30 * if j == 35 || i == j { 1.0 } else { -f64::from(i > j) })?;
+    let growing =
+        Mat::from_fn(36, 36, |i, j| T::nearest(1e30 * if j == 35 || i == j { 1.0 } else { -f64::from(i > j) }))?;
     for (a, reason) in [
         (mapped(&base, |_, _, x| x * 1e60)?, Fallback::OutOfRange),
         (mapped(&base, |_, _, x| x * 1e-60)?, Fallback::OutOfRange),
@@ -90,6 +92,6 @@ pub fn bad_arguments(device: &Device) -> Result<()> {
     );
     let x = device.solve_refined(&regular, [1.0, f64::NAN])?.solution;
     ensure!(x.as_slice().iter().all(|value| value.is_nan()), "{x:?}");
-    check_same(&device.solve_refined(Mat::zeros(0, 0)?, Mat::zeros(0, 3)?)?.solution, &Mat::zeros(0, 3)?)?;
+    check_same(&device.solve_refined(Mat::<f64>::zeros(0, 0)?, Mat::zeros(0, 3)?)?.solution, &Mat::zeros(0, 3)?)?;
     check_same(&device.solve_refined(&regular, Mat::zeros(2, 0)?)?.solution, &Mat::zeros(2, 0)?)
 }

@@ -1,33 +1,35 @@
 //! Solutions, inverses, determinants and condition estimates.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Error, Factors, Float, Host, LuOptions, Mat, Order, Resident};
+use tilewright::{Complex, Device, Error, Factors, Float, Host, LuOptions, Mat, Order, Resident, Scalar};
 
-use super::lu::regular_families;
+use super::lu::{log_determinant, regular_families};
 use crate::arena::{Arena, Arrangement, Residence};
-use crate::data::{Random, constant, identity, literal, mapped};
+use crate::checked::Checked;
+use crate::data::{Random, constant, converted, identity, literal, mapped};
 use crate::reference::lu::{THRESHOLD, check_inverse, check_solution};
 use crate::reference::product::plain;
 use crate::reference::{check_same, one_norm};
 
 /// `small` on the diagonal of `scale` times the identity of order `n`, at its middle.
-fn planted<T: Float>(small: &Mat<T>, n: usize, scale: f64) -> Result<Mat<T>> {
+fn planted<T: Scalar>(small: &Mat<T>, n: usize, scale: f64) -> Result<Mat<T>> {
     let start = (n - small.rows()) / 2;
     let entry = |i: usize, j: usize| small.view().get(i.checked_sub(start)?, j.checked_sub(start)?);
-    Ok(mapped(&identity(n, scale)?, |i, j, x| entry(i, j).map_or(x, T::widen))?)
+    Ok(Mat::from_fn(n, n, |i, j| entry(i, j).unwrap_or(T::nearest(if i == j { scale } else { 0.0 })))?)
 }
 
-pub fn families<T: Float>(device: &Device) -> Result<()> {
+pub fn families<T: Scalar>(device: &Device) -> Result<()> {
     for (n, block) in [(1, 1), (5, 2), (50, 20), (270, 256)] {
         for (family, a) in regular_families::<T>(n)? {
             let check = || {
                 let lu = device.lu_with(&a, LuOptions::new().block(block))?;
                 let x = Random::new(20).uniform::<T>(n, 3)?;
-                for (a, solve) in
-                    [(a.view(), tilewright::Lu::solve as fn(_, _) -> _), (a.t(), tilewright::Lu::solve_transposed)]
-                {
-                    let b = plain(a, x.view())?;
-                    let b = mapped(&x, |i, j, _| b[(i, j)])?;
+                for (a, solve) in [
+                    (a.view(), tilewright::Lu::solve as fn(_, _) -> _),
+                    (a.t(), tilewright::Lu::solve_transposed),
+                    (a.view().adjoint(), tilewright::Lu::solve_adjoint),
+                ] {
+                    let b = converted::<_, T>(plain(a, x.view())?.view())?;
                     check_solution(a, &solve(&lu, b.clone())?, &b)?;
                 }
                 let inverse = lu.inverse()?;
@@ -45,8 +47,8 @@ pub fn families<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn right_sides<T: Float>(device: &Device) -> Result<()> {
-    fn check<T: Float, P: Residence>(device: &Device, a: &Mat<T>, b: &Mat<T>, arrangement: Arrangement) -> Result<()> {
+pub fn right_sides<T: Scalar>(device: &Device) -> Result<()> {
+    fn check<T: Scalar, P: Residence>(device: &Device, a: &Mat<T>, b: &Mat<T>, arrangement: Arrangement) -> Result<()> {
         let (lu, arena) = (device.lu(P::put(device, a)?)?, Arena::<T, P>::new(device, b, arrangement)?);
         check_solution(a.view(), &P::fetch(&lu.solve(arena.view()?)?)?, b)?;
         check_solution(a.t(), &P::fetch(&lu.solve_transposed(arena.view()?)?)?, b)?;
@@ -65,32 +67,38 @@ pub fn right_sides<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn determinants<T: Float>(device: &Device) -> Result<()> {
-    let close = |found: T, wanted: f64| (found.widen() - wanted).abs() <= 16.0 * T::UNIT_ROUNDOFF * wanted.abs();
+pub fn determinants<T: Scalar>(device: &Device) -> Result<()> {
+    let close = |found: Complex<f64>, wanted: f64| (found - wanted).norm() <= 16.0 * T::U * wanted.abs();
     for n in [3, 300] {
         let lu = device.lu(planted(&literal::<T, 2>(&[[1.0, 2.0], [3.0, 4.0]])?, n, 1.0)?)?;
-        let (det, (sign, log)) = (lu.det()?, lu.slogdet()?);
-        ensure!(close(det, -2.0) && sign == -T::one() && close(log, 2f64.ln()), "order {n}: {det}, {sign}, {log}");
+        let (det, (sign, log)) = (lu.det()?, log_determinant(&lu)?);
+        ensure!(
+            close(det.to_complex128(), -2.0) && sign == -T::one() && close(log.into(), 2f64.ln()),
+            "order {n}: {det}, {sign}, {log}"
+        );
 
         let lu =
             device.lu(planted(&literal::<T, 3>(&[[1.0, 1.0, 1.0], [2.0, 2.0, 3.0], [4.0, 4.0, 5.0]])?, n, 1.0)?)?;
-        let values = (lu.det()?, lu.slogdet()?);
-        ensure!(values == (T::zero(), (T::zero(), T::neg_infinity())), "order {n}, zero pivot midway: {values:?}");
+        let values = (lu.det()?, log_determinant(&lu)?);
+        ensure!(values == (T::zero(), (T::zero(), f64::NEG_INFINITY)), "order {n}, zero pivot midway: {values:?}");
     }
 
     let lu = device.lu(identity::<T>(400, 10.0)?)?;
-    let (det, (sign, log)) = (lu.det()?, lu.slogdet()?);
-    ensure!(det == T::infinity() && sign == T::one() && close(log, 400.0 * 10f64.ln()), "10·I: {det}, {sign}, {log}");
+    let (det, (sign, log)) = (lu.det()?, log_determinant(&lu)?);
+    ensure!(
+        det == T::nearest(f64::INFINITY) && sign == T::one() && close(log.into(), 400.0 * 10f64.ln()),
+        "10·I: {det}, {sign}, {log}"
+    );
 
     // The running product leaves the range of f64 and comes back.
     let there_and_back = mapped(&identity::<T>(100, 1.0)?, |i, _, x| x * 2f64.powi(if i < 50 { 100 } else { -100 }))?;
     let lu = device.lu(there_and_back)?;
-    ensure!((lu.det()?, lu.slogdet()?) == (T::one(), (T::one(), T::zero())), "{:?}", lu.slogdet());
+    ensure!((lu.det()?, log_determinant(&lu)?) == (T::one(), (T::one(), 0.0)), "{:?}", lu.slogdet());
     Ok(())
 }
 
-pub fn subnormal_pivots<T: Float>(device: &Device) -> Result<()> {
-    let t = T::min_positive_value().widen() / 256.0;
+pub fn subnormal_pivots<T: Scalar>(device: &Device) -> Result<()> {
+    let t = T::least_normal() / 256.0;
     for n in [2, 300] {
         let lu = device.lu(planted(&literal::<T, 2>(&[[2.0 * t, t], [t, 2.0 * t]])?, n, 3.0 * t)?)?;
         check_same(&lu.solve(constant(n, 1, 3.0 * t)?)?, &constant(n, 1, 1.0)?)
@@ -100,27 +108,27 @@ pub fn subnormal_pivots<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn singular_but_for_rounding<T: Float>(device: &Device) -> Result<()> {
+pub fn singular_but_for_rounding<T: Scalar>(device: &Device) -> Result<()> {
     for n in [3, 300] {
         let lu =
             device.lu(planted(&literal::<T, 3>(&[[3.0, 2.0, 1.0], [2.0, 2.0, 0.0], [1.0, 0.0, 1.0]])?, n, 1.0)?)?;
         let rcond = lu.rcond()?.widen();
-        ensure!(lu.inverse().is_err() || rcond < T::UNIT_ROUNDOFF, "order {n}: rcond is {rcond:e}");
+        ensure!(lu.inverse().is_err() || rcond < T::U, "order {n}: rcond is {rcond:e}");
     }
     Ok(())
 }
 
-pub fn empty<T: Float>(device: &Device) -> Result<()> {
+pub fn empty<T: Scalar>(device: &Device) -> Result<()> {
     let lu = device.lu(Mat::<T>::zeros(0, 0)?)?;
-    let values = (lu.det()?, lu.slogdet()?, lu.rcond()?);
-    ensure!(values == (T::one(), (T::one(), T::zero()), T::one()), "{values:?}");
+    let values = (lu.det()?, log_determinant(&lu)?, lu.rcond()?.widen());
+    ensure!(values == (T::one(), (T::one(), 0.0), 1.0), "{values:?}");
     check_same(&lu.inverse()?, &Mat::zeros(0, 0)?)?;
     check_same(&lu.solve(Mat::zeros(0, 4)?)?, &Mat::zeros(0, 4)?)
 }
 
 /// Factors that the caller holds, in any layout.
-pub fn borrowed_factors<T: Float>(device: &Device) -> Result<()> {
-    fn check<T: Float, P: Residence>(device: &Device, random: &mut Random, n: usize) -> Result<()> {
+pub fn borrowed_factors<T: Scalar>(device: &Device) -> Result<()> {
+    fn check<T: Scalar, P: Residence>(device: &Device, random: &mut Random, n: usize) -> Result<()> {
         let sides = random.size(50);
         let (a, b) = (random.uniform::<T>(n, n)?, random.uniform::<T>(n, sides)?);
         let (packed, pivots) = device.lu(P::put(device, &a)?)?.into_parts()?;
@@ -129,8 +137,11 @@ pub fn borrowed_factors<T: Float>(device: &Device) -> Result<()> {
         let factors = Factors::new(packed.view()?, pivots.as_slice())?;
         check_solution(a.view(), &P::fetch(&device.lu_solve(factors, P::put(device, &b)?)?)?, &b)?;
         check_solution(a.t(), &P::fetch(&device.lu_solve(factors.t(), P::put(device, &b)?)?)?, &b)?;
+        check_solution(a.view().adjoint(), &P::fetch(&device.lu_solve(factors.adjoint(), P::put(device, &b)?)?)?, &b)?;
         let inverse = P::fetch(&device.lu_inverse(factors)?)?;
-        check_same(&P::fetch(&device.lu_inverse(factors.t())?)?, &inverse.t().to_mat(Order::RowMajor)?)?;
+        let turned = P::fetch(&device.lu_inverse(factors.t())?)?.t().to_mat(Order::RowMajor)?;
+        // The order of a complex product's sums follows the layout of its result.
+        if T::IS_COMPLEX { check_inverse(&a, &turned) } else { check_same(&turned, &inverse) }?;
         check_inverse(&a, &inverse).and(packed.check_unchanged())
     }
     let mut random = Random::new(22);

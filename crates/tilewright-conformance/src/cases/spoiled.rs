@@ -2,58 +2,55 @@
 
 use anyhow::{Context, Result, ensure};
 use tilewright::internal::{determinants_into, inverse_into, solve_into, solve_refined_into};
-use tilewright::{BatchMut, BatchRef, Device, Error, Factors, Float, Mat, MatMut, Triangle};
+use tilewright::{BatchMut, BatchRef, Device, Error, Factors, Float, Mat, MatMut, Scalar, Triangle};
 
-use crate::data::{Random, identity, literal, mapped};
+use crate::checked::Checked;
+use crate::data::{Random, converted, identity, literal, mapped};
 use crate::reference::lu::{check_inverse, check_solution};
 use crate::reference::product::{largest_difference, plain};
 
 /// Partial pivoting doubles the last column at each step, though the condition number is only about the order.
-fn wilkinson<T: Float>(n: usize) -> Result<Mat<T>> {
-    Ok(Mat::from_fn(n, n, |i, j| T::narrow(if j == n - 1 || i == j { 1.0 } else { -f64::from(i > j) }))?)
+fn wilkinson<T: Scalar>(n: usize) -> Result<Mat<T>> {
+    Ok(Mat::from_fn(n, n, |i, j| T::nearest(if j == n - 1 || i == j { 1.0 } else { -f64::from(i > j) }))?)
 }
 
 /// A well-conditioned matrix of order `n` whose last block on the diagonal is `small`.
-fn planted<T: Float>(small: &Mat<T>, n: usize) -> Result<Mat<T>> {
+fn planted<T: Scalar>(small: &Mat<T>, n: usize) -> Result<Mat<T>> {
     let start = n - small.rows();
-    Ok(mapped(&Random::new(80).uniform::<T>(n, n)?, |i, j, x| match (i.checked_sub(start), j.checked_sub(start)) {
-        (Some(i), Some(j)) => small[(i, j)].widen(),
-        (None, None) => f64::from(i == j) + x / n as f64,
-        _ => 0.0,
+    let rest = mapped(&Random::new(80).uniform::<T>(n, n)?, |i, j, x| f64::from(i == j) + x / n as f64)?;
+    Ok(Mat::from_fn(n, n, |i, j| match (i.checked_sub(start), j.checked_sub(start)) {
+        (Some(i), Some(j)) => small[(i, j)],
+        (None, None) => rest[(i, j)],
+        _ => T::zero(),
     })?)
 }
 
 /// Five well-conditioned matrices, one below the other, with `special` as number 3.
-fn among_others<T: Float>(special: &Mat<T>) -> Result<Mat<T>> {
+fn among_others<T: Scalar>(special: &Mat<T>) -> Result<Mat<T>> {
     let n = special.rows();
-    Ok(mapped(&Random::new(81).uniform::<T>(5 * n, n)?, |i, j, x| match i / n {
-        3 => special[(i % n, j)].widen(),
-        _ => f64::from(i % n == j) + x / (2 * n) as f64,
-    })?)
+    let rest = mapped(&Random::new(81).uniform::<T>(5 * n, n)?, |i, j, x| f64::from(i % n == j) + x / (2 * n) as f64)?;
+    Ok(Mat::from_fn(5 * n, n, |i, j| if i / n == 3 { special[(i % n, j)] } else { rest[(i, j)] })?)
 }
 
-fn check_near<T: Float>(actual: &Mat<T>, expected: &Mat<T>, roundoffs: f64) -> Result<()> {
-    let error = largest_difference(actual.view(), expected.view()) / T::UNIT_ROUNDOFF;
+fn check_near<T: Scalar>(actual: &Mat<T>, expected: &Mat<T>, roundoffs: f64) -> Result<()> {
+    let error = largest_difference(actual.view(), expected.view()) / T::U;
     ensure!(error <= roundoffs, "the error is {error:e} u");
     Ok(())
 }
 
-pub fn growth<T: Float>(device: &Device) -> Result<()> {
+pub fn growth<T: Scalar>(device: &Device) -> Result<()> {
     // The growth is about 64 / u.
-    let small = wilkinson::<T>(7 + (-T::UNIT_ROUNDOFF.log2()) as usize)?;
+    let small = wilkinson::<T>(7 + (-T::U.log2()) as usize)?;
     for a in [small.clone(), planted(&small, 600)?] {
         let (n, lu) = (a.rows(), device.lu(&a)?);
         let x = Random::new(82).uniform::<T>(n, 2)?;
-        let rounded = |product: Mat<f64>| Mat::from_fn(n, 2, |i, j| T::narrow(product[(i, j)]));
+        let rounded = |product: Mat<T::Double>| converted::<_, T>(product.view());
         let (b, transposed) = (rounded(plain(a.view(), x.view())?)?, rounded(plain(a.t(), x.view())?)?);
         check_near(&lu.solve(&b)?, &x, 2000.0).context("a solve")?;
         check_near(&lu.solve_transposed(&transposed)?, &x, 2000.0).context("a transposed solve")?;
         check_near(&device.lu(device.upload(&a)?.view())?.solve(&device.upload(&b)?)?.download()?, &x, 2000.0)?;
         let product = plain(a.view(), lu.inverse()?.view())?;
-        ensure!(
-            largest_difference(product.view(), identity(n, 1.0)?.view()) < 2000.0 * T::UNIT_ROUNDOFF,
-            "the inverse"
-        );
+        ensure!(largest_difference(product.view(), identity(n, 1.0)?.view()) < 2000.0 * T::U, "the inverse");
         // A large matrix that is moved in no longer exists to refine with.
         match device.lu(a)?.solve(&b) {
             Err(error) => ensure!(n == 600 && error.to_string().contains("by reference"), "{error}"),
@@ -72,11 +69,12 @@ pub fn growth<T: Float>(device: &Device) -> Result<()> {
 }
 
 /// Growth of 2^400 on entries that round is beyond refinement, and in f32 it overflows. QR then solves.
-pub fn hopeless_growth<T: Float>(device: &Device) -> Result<()> {
+pub fn hopeless_growth<T: Scalar>(device: &Device) -> Result<()> {
     let a = mapped(&wilkinson::<T>(400)?, |i, j, x| if j == 399 { 1.0 + (i as f64).sin() / 3.0 } else { x })?;
     let (b, lu) = (Random::new(84).uniform::<T>(400, 1)?, device.lu(&a)?);
     check_solution(a.view(), &lu.solve(&b)?, &b)?;
     check_solution(a.t(), &lu.solve_transposed(&b)?, &b)?;
+    check_solution(a.view().adjoint(), &lu.solve_adjoint(&b)?, &b)?;
     check_inverse(&a, &lu.inverse()?)?;
     let (stack, sides, mut x) = (among_others(&a)?, BatchRef::repeated(b.view(), 5), Mat::zeros(2000, 1)?);
     let report =
@@ -106,10 +104,10 @@ pub fn refinement(device: &Device) -> Result<()> {
 }
 
 /// Each whole job names the member that is singular, or singular but for rounding, and solves the others.
-pub fn reports<T: Float>(device: &Device) -> Result<()> {
+pub fn reports<T: Scalar>(device: &Device) -> Result<()> {
     for n in [2, 7, 32, 33, 150] {
         let exact = planted(&literal::<T, 2>(&[[1.0, 2.0], [2.0, 4.0]])?, n)?;
-        let nearly = planted(&literal::<T, 2>(&[[1.0, 1.0], [1.0, 1.0 + 2.0 * T::UNIT_ROUNDOFF]])?, n)?;
+        let nearly = planted(&literal::<T, 2>(&[[1.0, 1.0], [1.0, 1.0 + 2.0 * T::U]])?, n)?;
         for (special, is_exact) in [(exact, true), (nearly, false)] {
             let (stack, sides) = (device.upload(among_others(&special)?)?, if is_exact { 1 } else { 40 });
             let (a, b) = (BatchRef::stacked(stack.view(), 5)?, device.filled(5 * n, sides, T::one())?);
@@ -122,7 +120,7 @@ pub fn reports<T: Float>(device: &Device) -> Result<()> {
                 let found = (report.irregular.map(|it| it.0), report.ill_conditioned.map(|it| it.0));
                 ensure!(found == if is_exact { (Some(3), None) } else { (None, Some(3)) }, "order {n}: {report:?}");
                 let is_right =
-                    |(place, value): (usize, &T)| value.is_nan() == (is_exact && place / result.cols() / n == 3);
+                    |(place, value): (usize, &T)| value.has_nan() == (is_exact && place / result.cols() / n == 3);
                 ensure!(result.as_slice().iter().enumerate().all(is_right), "order {n}: NaN is in the wrong places");
             }
         }
@@ -143,29 +141,30 @@ pub fn failing_member(device: &Device) -> Result<()> {
 }
 
 /// The determinants are in range, or their logarithms are, but a multiplier or an entry of U is not.
-pub fn determinants<T: Float>(device: &Device) -> Result<()> {
-    let (big, most) = (T::max_value().widen().powf(0.65), T::max_value().widen() * 0.6);
+pub fn determinants<T: Scalar>(device: &Device) -> Result<()> {
+    let (big, most) = (T::largest().powf(0.65), T::largest() * 0.6);
     for (rows, sign, log) in [
         ([[big, big], [1.0 / big, 0.0]], -1.0, 0.0),
         ([[big, big], [1.0 / big, 3.0 / big]], 1.0, 2f64.ln()),
         ([[most, most], [-most, most]], 1.0, 2f64.ln() + 2.0 * most.ln()),
     ] {
         let small = literal::<T, 2>(&rows)?;
-        let check = |(found_sign, found): (T, T), offset: f64| {
-            let is_right = found_sign.widen() == sign && (found.widen() - offset - log).abs() < 1e-4 * log.max(1.0);
+        let check = |(found_sign, found): (T, T::Real), (turn, offset): (T, f64)| {
+            let is_right = (found_sign - turn.times(sign)).modulus() <= if T::IS_COMPLEX { 1e-4 } else { 0.0 }
+                && (found.widen() - offset - log).abs() < 1e-4 * log.max(1.0);
             is_right.then_some(()).with_context(|| format!("{rows:?} gave {found_sign} and {found}"))
         };
-        check(device.lu(small.clone())?.slogdet()?, 0.0)?;
-        let offset = device.lu(planted(&identity::<T>(2, 1.0)?, 300)?)?.slogdet()?.1.widen();
+        check(device.lu(small.clone())?.slogdet()?, (T::one(), 0.0))?;
+        let offset = super::lu::log_determinant(&device.lu(planted(&identity::<T>(2, 1.0)?, 300)?)?)?;
         check(device.lu(&planted(&small, 300)?)?.slogdet()?, offset)?;
         let stack = device.upload(among_others(&small)?)?;
         let (a, mut signs, mut logs) = (BatchRef::stacked(stack.view(), 5)?, device.zeros(5, 1)?, device.zeros(5, 1)?);
-        check(device.lu_batched(a)?.slogdet()?[3], 0.0)?;
+        check(device.lu_batched(a)?.slogdet()?[3], (T::one(), 0.0))?;
         determinants_into(device, a, signs.view_mut(), Some(logs.view_mut()))?;
-        check((signs.download()?[(3, 0)], logs.download()?[(3, 0)]), 0.0)?;
+        check((signs.download()?[(3, 0)], logs.download()?[(3, 0)]), (T::one(), 0.0))?;
         determinants_into(device, a, signs.view_mut(), None)?;
-        let (det, expected) = (signs.download()?[(3, 0)], T::narrow(sign * log.exp()));
-        ensure!(det == expected || (det - expected).abs() < T::narrow(1e-4), "{rows:?} gave {det}");
+        let (det, expected) = (signs.download()?[(3, 0)], T::nearest(sign * log.exp()));
+        ensure!(det == expected || (det - expected).modulus() < 1e-4, "{rows:?} gave {det}");
     }
     Ok(())
 }
@@ -181,9 +180,10 @@ pub fn alpha_comes_first(device: &Device) -> Result<()> {
 }
 
 /// NaN is never a pivot while a column has another entry, whichever kernel takes the panel.
-pub fn nan_is_no_pivot<T: Float>(device: &Device) -> Result<()> {
+pub fn nan_is_no_pivot<T: Scalar>(device: &Device) -> Result<()> {
     for rows in [3, 200, 3000, 40_000] {
-        let column = Mat::from_fn(rows, 1, |i, _| if i == 1 { T::nan() } else { T::narrow(f64::from(i == 2)) })?;
+        let column =
+            Mat::from_fn(rows, 1, |i, _| if i == 1 { T::nearest(f64::NAN) } else { T::nearest(f64::from(i == 2)) })?;
         ensure!(device.lu(&column)?.pivots() == [2], "{rows} rows");
     }
     Ok(())

@@ -1,12 +1,12 @@
 //! The number of threads decides how work is dealt out, and must not change one bit of it.
 
 use anyhow::{Result, ensure};
-use tilewright::{Device, Float, Mat, Order};
+use tilewright::{Device, Mat, Order, Scalar};
 
 use crate::arena::same_bits;
 use crate::data::Random;
 
-fn check<T: Float>(device: &Device, name: &str, work: impl Fn(&Device) -> tilewright::Result<Mat<T>>) -> Result<()> {
+fn check<T: Scalar>(device: &Device, name: &str, work: impl Fn(&Device) -> tilewright::Result<Mat<T>>) -> Result<()> {
     let alone = work(&device.clone().with_threads(1)?)?;
     for threads in [2, 7] {
         ensure!(
@@ -17,7 +17,7 @@ fn check<T: Float>(device: &Device, name: &str, work: impl Fn(&Device) -> tilewr
     Ok(())
 }
 
-pub fn products<T: Float>(device: &Device) -> Result<()> {
+pub fn products<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(100);
     let shapes = [
         (131, 97, 113),
@@ -38,7 +38,7 @@ pub fn products<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-pub fn solves<T: Float>(device: &Device) -> Result<()> {
+pub fn solves<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(101);
     for (n, sides) in [(150, 131), (611, 1), (611, 40), (611, 70)] {
         let (a, b) = (random.uniform::<T>(n, n)?, random.uniform::<T>(n, sides)?);

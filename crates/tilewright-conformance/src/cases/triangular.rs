@@ -1,15 +1,16 @@
 //! Triangular solves in all their forms.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Device, Error, Float, Host, Mat, Order, Resident, Triangle};
+use tilewright::{Device, Error, Host, Mat, Order, Resident, Scalar, Triangle};
 
+use super::gemm::conj_if;
 use crate::arena::{Arena, Arrangement, Residence};
 use crate::data::{Random, constant, mapped};
 use crate::reference::check_same;
 use crate::reference::lu::check_solution;
 
 /// The bits of `form` say whether the triangle is upper, has a unit diagonal, and stands on the right.
-pub(super) fn check<T: Float, P: Residence>(
+pub(super) fn check<T: Scalar, P: Residence>(
     device: &Device,
     random: &mut Random,
     (n, sides): (usize, usize),
@@ -29,15 +30,20 @@ pub(super) fn check<T: Float, P: Residence>(
     let stored = mapped(&a, |i, j, x| if is_read(i, j) { x } else { f64::NAN })?;
     let (b, layouts) = (random.uniform::<T>(n, sides)?, [(); 2].map(|()| random.pick(&Arrangement::ALL)));
     let turned = |matrix: &Mat<T>| if is_right { matrix.t() } else { matrix.view() }.to_mat(Order::RowMajor);
-    let (stored, mut x) =
-        (Arena::<T, P>::new(device, &stored, layouts[0])?, Arena::new(device, &turned(&b)?, layouts[1])?);
-    device.solve_triangular(T::narrow(-0.5), stored.view()?, triangle, x.view_mut()?)?;
-    check_solution(turned(&a)?.view(), &turned(&x.result()?)?, &mapped(&b, |_, _, value| -0.5 * value)?)
-        .with_context(|| format!("order {n}, {sides} right sides, {triangle:?}, {layouts:?}"))?;
+    let (conjugates, alpha) = (random.pick(&[false, true]), super::gemm::scalar::<T>(-0.5, random));
+    let (stored, mut x) = (
+        Arena::<T, P>::new(device, &conj_if(stored.view(), conjugates).to_mat(Order::RowMajor)?, layouts[0])?,
+        Arena::new(device, &turned(&b)?, layouts[1])?,
+    );
+    device.solve_triangular(alpha, conj_if(stored.view()?, conjugates), triangle, x.view_mut()?)?;
+    check_solution(turned(&a)?.view(), &turned(&x.result()?)?, &Mat::from_fn(n, sides, |i, j| alpha * b[(i, j)])?)
+        .with_context(|| {
+            format!("order {n}, {sides} right sides, {triangle:?}, conjugated {conjugates}, {layouts:?}")
+        })?;
     stored.check_unchanged()
 }
 
-pub fn forms<T: Float>(device: &Device) -> Result<()> {
+pub fn forms<T: Scalar>(device: &Device) -> Result<()> {
     let mut random = Random::new(70);
     for shape in [(0, 2), (3, 0), (1, 1), (5, 3), (16, 1), (17, 50), (64, 9), (129, 1), (200, 45), (270, 2), (530, 9)] {
         for form in 0..8 {

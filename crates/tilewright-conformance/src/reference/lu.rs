@@ -2,10 +2,11 @@
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use tilewright::{Float, Mat, MatRef};
+use tilewright::{Mat, MatRef, Scalar};
 
-use super::product::{apply, plain};
-use super::{max_norm, one_norm, worse};
+use super::product::{plain, times_vector};
+use super::{entry, less, max_norm, one_norm, worse};
+use crate::checked::Checked;
 use crate::data::{Random, mapped};
 
 /// The ratio that LAPACK's own tests accept.
@@ -22,68 +23,78 @@ pub fn permutation(rows: usize, pivots: &[usize]) -> Result<Vec<usize>> {
 }
 
 /// L and U, from the one matrix that holds both.
-pub fn unpack<T: Float>(factors: &Mat<T>) -> Result<(Mat<f64>, Mat<f64>)> {
+pub fn unpack<T: Scalar>(factors: &Mat<T>) -> Result<[Mat<T::Double>; 2]> {
     let (m, n) = factors.shape();
-    let lower = Mat::from_fn(m, m.min(n), |i, j| if i > j { factors[(i, j)].widen() } else { f64::from(i == j) })?;
-    let upper = Mat::from_fn(m.min(n), n, |i, j| if i <= j { factors[(i, j)].widen() } else { 0.0 })?;
-    Ok((lower, upper))
+    let lower =
+        Mat::from_fn(
+            m,
+            m.min(n),
+            |i, j| if i > j { factors[(i, j)].wide() } else { Scalar::nearest(f64::from(i == j)) },
+        )?;
+    let upper = Mat::from_fn(m.min(n), n, |i, j| if i <= j { factors[(i, j)].wide() } else { Default::default() })?;
+    Ok([lower, upper])
 }
 
 /// `‖PA − LU‖₁ / ‖A‖₁`.
-fn relative_residual<T: Float>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<f64> {
+fn relative_residual<T: Scalar>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<f64> {
     let (m, n) = a.shape();
     ensure!(factors.shape() == (m, n) && pivots.len() == m.min(n), "the factors have the wrong shape");
-    let (lower, upper) = unpack(factors)?;
+    let [lower, upper] = unpack(factors)?;
     let order = permutation(m, pivots)?;
-    let difference = mapped(&plain(lower.view(), upper.view())?, |i, j, value| value - a[(order[i], j)].widen())?;
+    let difference = less(&plain(lower.view(), upper.view())?, |i, j| a[(order[i], j)].wide())?;
     let residual = one_norm(difference.view());
     Ok(if residual == 0.0 { 0.0 } else { residual / one_norm(a.view()) })
 }
 
 /// Checks the promise `‖PA − LU‖₁ / (n‖A‖₁u) < 30 max(1, max|U| / max|A|)`.
-pub fn check_factors<T: Float>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<()> {
-    let ratio = relative_residual(a, factors, pivots)? / (a.cols().max(1) as f64 * T::UNIT_ROUNDOFF);
+pub fn check_factors<T: Scalar>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<()> {
+    let ratio = relative_residual(a, factors, pivots)? / (a.cols().max(1) as f64 * T::U);
     let upper = mapped(factors, |i, j, value| if i <= j { value } else { 0.0 })?;
     let growth = (max_norm(upper.view()) / max_norm(a.view())).max(1.0);
     ensure!(ratio < THRESHOLD * growth, "the residual ratio is {ratio:.3e}, with a growth of {growth:.3e}");
     Ok(())
 }
 
-/// Checks `|L| ≤ 1`, which holds only if each pivot was the largest in its column.
-pub fn check_multipliers<T: Float>(factors: &Mat<T>) -> Result<()> {
-    let largest_in_row = |i: usize| (0..i.min(factors.cols())).map(|j| factors[(i, j)].widen().abs()).fold(0.0, worse);
+/// Checks `|L| ≤ 1`, which holds only if each pivot was the largest in its column. LAPACK compares complex
+/// entries by the sum of their parts' magnitudes, which allows √2.
+pub fn check_multipliers<T: Scalar>(factors: &Mat<T>) -> Result<()> {
+    let largest_in_row = |i: usize| (0..i.min(factors.cols())).map(|j| factors[(i, j)].modulus()).fold(0.0, worse);
     let largest = (0..factors.rows()).into_par_iter().map(largest_in_row).reduce(|| 0.0, worse);
-    ensure!(largest <= 1.0, "L has an entry of magnitude {largest}");
+    ensure!(
+        largest <= if T::IS_COMPLEX { std::f64::consts::SQRT_2 * (1.0 + 8.0 * T::U) } else { 1.0 },
+        "L has an entry of magnitude {largest}"
+    );
     Ok(())
 }
 
 /// Checks square factors in O(n²), by comparing `PAx` with `LUx` for a random `x`. Returns
 /// `‖PAx − LUx‖₁ / (n‖A‖₁‖x‖₁u)`, which must be under 1: an average over columns leaves less room than the worst one.
-pub fn probe_factors<T: Float>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<f64> {
+pub fn probe_factors<T: Scalar>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<f64> {
     let (n, packed) = (a.rows(), factors.view());
-    let x = Random::new(2).uniform::<f64>(n, 1)?.into_vec();
-    let dot = |i, cols: std::ops::Range<usize>, x: &[f64]| {
-        cols.map(|j| packed.get(i, j).map_or(f64::NAN, T::widen) * x[j]).sum::<f64>()
+    let x = Random::new(2).uniform::<T::Double>(n, 1)?.into_vec();
+    let dot = |i, cols: std::ops::Range<usize>, x: &[T::Double]| {
+        cols.fold(T::Double::default(), |sum, j| sum + entry(packed, i, j) * x[j])
     };
-    let ux: Vec<f64> = (0..n).into_par_iter().map(|i| dot(i, i..n, &x)).collect();
-    let ax = apply(a.view(), &x.iter().map(|&value| (value, 0.0)).collect::<Vec<_>>());
+    let ux: Vec<_> = (0..n).into_par_iter().map(|i| dot(i, i..n, &x)).collect();
+    let ax = times_vector(a.view(), &x);
     let order = permutation(n, pivots)?;
-    let errors: Vec<f64> = (0..n).into_par_iter().map(|i| (ux[i] + dot(i, 0..i, &ux) - ax[order[i]].0).abs()).collect();
-    let scale = n as f64 * one_norm(a.view()) * one_norm(MatRef::column(&x)) * T::UNIT_ROUNDOFF;
+    let errors: Vec<f64> =
+        (0..n).into_par_iter().map(|i| (ux[i] + dot(i, 0..i, &ux) - ax[order[i]]).modulus()).collect();
+    let scale = n as f64 * one_norm(a.view()) * one_norm(MatRef::column(&x)) * T::U;
     let ratio = errors.iter().sum::<f64>() / scale;
     ensure!(ratio < 1.0, "PAx and LUx differ, with a residual ratio of {ratio:.3e}");
     Ok(ratio)
 }
 
 /// Checks `‖b − Ax‖₁ / (‖A‖₁‖x‖₁u) < 30` for each right side, and returns the largest such ratio.
-pub fn check_solution<T: Float>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>) -> Result<f64> {
+pub fn check_solution<T: Scalar>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>) -> Result<f64> {
     ensure!(x.shape() == b.shape(), "the solution's shape is {:?}, not {:?}", x.shape(), b.shape());
-    let residual = mapped(&plain(a, x.view())?, |i, j, value| value - b[(i, j)].widen())?;
+    let residual = less(&plain(a, x.view())?, |i, j| b[(i, j)].wide())?;
     let (norm, mut largest) = (one_norm(a), 0.0);
     for side in 0..b.cols() {
         let residual = one_norm(residual.view().block(0..b.rows(), side..side + 1)?);
         let size = one_norm(x.view().block(0..b.rows(), side..side + 1)?);
-        let ratio = if residual == 0.0 { 0.0 } else { residual / norm / size / T::UNIT_ROUNDOFF };
+        let ratio = if residual == 0.0 { 0.0 } else { residual / norm / size / T::U };
         ensure!(ratio < THRESHOLD, "right side {side} has a residual ratio of {ratio:.3e}");
         largest = worse(largest, ratio);
     }
@@ -91,20 +102,20 @@ pub fn check_solution<T: Float>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>) -> Result<
 }
 
 /// `‖b − Ax‖∞ / (√n·u·‖A‖∞‖x‖∞)` for one right side, which refinement brings to 1 or less.
-pub fn backward_error<T: Float>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>, side: usize) -> Result<f64> {
+pub fn backward_error<T: Scalar>(a: MatRef<T>, x: &Mat<T>, b: &Mat<T>, side: usize) -> Result<f64> {
     ensure!(x.shape() == b.shape(), "the solution's shape is {:?}, not {:?}", x.shape(), b.shape());
     let n = b.rows();
-    let ax = apply(a, &(0..n).map(|i| (x[(i, side)].widen(), 0.0)).collect::<Vec<_>>());
-    let residual = (0..n).map(|i| (ax[i].0 - b[(i, side)].widen()).abs()).fold(0.0, worse);
+    let ax = times_vector(a, &(0..n).map(|i| x[(i, side)].wide()).collect::<Vec<_>>());
+    let residual = (0..n).map(|i| (ax[i] - b[(i, side)].wide()).modulus()).fold(0.0, worse);
     let size = max_norm(x.view().block(0..n, side..side + 1)?);
-    Ok(if residual == 0.0 { 0.0 } else { residual / size / one_norm(a.t()) / ((n as f64).sqrt() * T::UNIT_ROUNDOFF) })
+    Ok(if residual == 0.0 { 0.0 } else { residual / size / one_norm(a.t()) / ((n as f64).sqrt() * T::U) })
 }
 
 /// Checks `‖I − XA‖₁ / (n‖A‖₁‖X‖₁u) < 30`.
-pub fn check_inverse<T: Float>(a: &Mat<T>, inverse: &Mat<T>) -> Result<()> {
-    let residual = mapped(&plain(inverse.view(), a.view())?, |i, j, value| value - f64::from(i == j))?;
+pub fn check_inverse<T: Scalar>(a: &Mat<T>, inverse: &Mat<T>) -> Result<()> {
+    let residual = less(&plain(inverse.view(), a.view())?, |i, j| Scalar::nearest(f64::from(i == j)))?;
     let condition = one_norm(a.view()) * one_norm(inverse.view());
-    let ratio = one_norm(residual.view()) / (a.rows() as f64 * condition * T::UNIT_ROUNDOFF);
+    let ratio = one_norm(residual.view()) / (a.rows() as f64 * condition * T::U);
     ensure!(ratio < THRESHOLD, "the inverse has a residual ratio of {ratio:.3e}");
     Ok(())
 }

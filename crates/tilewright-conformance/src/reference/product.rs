@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use tilewright::{Float, Mat, MatRef};
+use tilewright::{Double, Mat, MatRef, Scalar};
 
-use super::{widened, worse};
+use super::{entry, widened, worse};
+use crate::checked::Checked;
 use crate::data::Random;
 
 /// Multiply-adds that [`Update::worst_error`] spends before it turns from all entries to a sample.
@@ -18,20 +19,45 @@ fn worth_sharing(terms: usize) -> usize {
 
 /// A sum of products with about twice the precision of f64.
 #[derive(Default)]
-struct Accumulator {
+struct Sum {
     high: f64,
     low: f64,
-    magnitude: f64,
 }
 
-impl Accumulator {
+impl Sum {
+    #[inline(always)]
     fn add_product(&mut self, a: f64, b: f64) {
         let product = a * b;
         let sum = self.high + product;
         let moved = sum - self.high;
         self.low += a.mul_add(b, -product) + ((self.high - (sum - moved)) + (product - moved));
         self.high = sum;
-        self.magnitude += product.abs();
+    }
+}
+
+/// The two parts of such a sum, and the sum of its terms' moduli.
+#[derive(Default)]
+struct Accumulator {
+    parts: [Sum; 2],
+    magnitude: f64,
+}
+
+impl Accumulator {
+    #[inline(always)]
+    fn add_product<W: Double>(&mut self, a: W, b: W) {
+        let ([real, imaginary], (a_re, a_im), (b_re, b_im)) = (&mut self.parts, a.parts(), b.parts());
+        real.add_product(a_re, b_re);
+        if W::IS_COMPLEX {
+            real.add_product(-a_im, b_im);
+            imaginary.add_product(a_re, b_im);
+            imaginary.add_product(a_im, b_re);
+        }
+        self.magnitude += a.modulus() * b.modulus();
+    }
+
+    fn high_and_low<W: Double>(&self) -> [W; 2] {
+        let [real, imaginary] = &self.parts;
+        [W::from_parts(real.high, imaginary.high), W::from_parts(real.low, imaginary.low)]
     }
 }
 
@@ -45,7 +71,7 @@ pub struct Update<'a, T> {
     budget: usize,
 }
 
-impl<'a, T: Float> Update<'a, T> {
+impl<'a, T: Scalar> Update<'a, T> {
     /// `a * b`.
     pub fn product(a: MatRef<'a, T>, b: MatRef<'a, T>) -> Self {
         Self { alpha: T::one(), a, b, addend: None, budget: BUDGET }
@@ -63,19 +89,16 @@ impl<'a, T: Float> Update<'a, T> {
 
     /// The error of one entry, in units of `u * (|alpha||a||b| + |beta||c|)`.
     pub fn error_at(&self, actual: MatRef<T>, i: usize, j: usize) -> f64 {
-        let entry = |matrix: MatRef<T>, i, j| matrix.get(i, j).map_or(f64::NAN, T::widen);
         let mut dot = Accumulator::default();
         (0..self.a.cols()).for_each(|p| dot.add_product(entry(self.a, i, p), entry(self.b, p, j)));
-        let (beta, old) = self.addend.map_or((0.0, 0.0), |(beta, c)| (beta.widen(), entry(c, i, j)));
-        let mut error = Accumulator::default();
-        for (x, y) in
-            [(self.alpha.widen(), dot.high), (self.alpha.widen(), dot.low), (beta, old), (-1.0, entry(actual, i, j))]
-        {
+        let (beta, old) = self.addend.map_or(Default::default(), |(beta, c)| (beta.wide(), entry(c, i, j)));
+        let (mut error, alpha, [high, low]) = (Accumulator::default(), self.alpha.wide(), dot.high_and_low());
+        for (x, y) in [(alpha, high), (alpha, low), (beta, old), (-T::one().wide(), entry(actual, i, j))] {
             error.add_product(x, y);
         }
-        let error = (error.high + error.low).abs();
-        let scale = self.alpha.widen().abs() * dot.magnitude + (beta * old).abs();
-        if error == 0.0 { 0.0 } else { error / scale / T::UNIT_ROUNDOFF }
+        let [high, low] = error.high_and_low::<T::Double>();
+        let (error, scale) = ((high + low).modulus(), alpha.modulus() * dot.magnitude + (beta * old).modulus());
+        if error == 0.0 { 0.0 } else { error / scale / T::U }
     }
 
     /// The largest [error](Self::error_at) and its place: over all entries of a small product, and over the corners
@@ -102,7 +125,7 @@ impl<'a, T: Float> Update<'a, T> {
     pub fn check(&self, actual: MatRef<T>) -> Result<f64> {
         let shape = (self.a.rows(), self.b.cols());
         ensure!(actual.shape() == shape, "the shape is {:?}, not {shape:?}", actual.shape());
-        let ((error, place), bound) = (self.worst_error(actual), self.a.cols() as f64 + 16.0);
+        let ((error, place), bound) = (self.worst_error(actual), T::product_bound(self.a.cols()));
         ensure!(
             error <= bound,
             "entry {place:?} is {:?}: off by {error:.3e} u, over {bound}",
@@ -116,18 +139,19 @@ impl<'a, T: Float> Update<'a, T> {
     fn check_weighted_rows(&self, actual: MatRef<T>) -> Result<()> {
         let (k, n) = self.b.shape();
         let weights = Random::new(1).uniform::<f64>(n, 1)?;
-        let weights: Vec<_> = weights.as_slice().iter().map(|w| (w + 1f64.copysign(*w), w.abs() + 1.0)).collect();
+        let weights: Vec<_> =
+            weights.as_slice().iter().map(|w| (Scalar::nearest(w + 1f64.copysign(*w)), w.abs() + 1.0)).collect();
         let product = apply(self.a, &apply(self.b, &weights));
-        let (beta, old) = self.addend.map_or((0.0, None), |(beta, c)| (beta.widen(), Some(apply(c, &weights))));
+        let (beta, old) = self.addend.map_or(Default::default(), |(beta, c)| (beta.wide(), Some(apply(c, &weights))));
         // The promise, plus the rounding of this check's own sums.
-        let tolerance = (k as f64 + 16.0) * T::UNIT_ROUNDOFF + (k + 2 * n + 4) as f64 * f64::UNIT_ROUNDOFF;
+        let tolerance = T::product_bound(k) * T::U + (k + 2 * n + 4) as f64 * f64::U;
         for (row, (found, _)) in apply(actual, &weights).into_iter().enumerate() {
-            let (old, alpha) = (old.as_ref().map_or((0.0, 0.0), |old| old[row]), self.alpha.widen());
+            let (old, alpha) = (old.as_ref().map_or(Default::default(), |old| old[row]), self.alpha.wide());
             let (wanted, scale) =
-                (alpha * product[row].0 + beta * old.0, alpha.abs() * product[row].1 + beta.abs() * old.1);
+                (alpha * product[row].0 + beta * old.0, alpha.modulus() * product[row].1 + beta.modulus() * old.1);
             ensure!(
-                (found - wanted).abs() <= tolerance * scale,
-                "row {row} has a weighted sum of {found:e}, not {wanted:e}"
+                (found - wanted).modulus() <= tolerance * scale,
+                "row {row} has a weighted sum of {found:?}, not {wanted:?}"
             );
         }
         Ok(())
@@ -135,24 +159,29 @@ impl<'a, T: Float> Update<'a, T> {
 }
 
 /// `(matrix * x, |matrix| * bound)` for a vector of `(x, bound)` pairs.
-pub(super) fn apply<T: Float>(matrix: MatRef<T>, vector: &[(f64, f64)]) -> Vec<(f64, f64)> {
+pub(super) fn apply<T: Scalar>(matrix: MatRef<T>, vector: &[(T::Double, f64)]) -> Vec<(T::Double, f64)> {
     let row_times_vector = |i| {
-        vector.iter().enumerate().fold((0.0, 0.0), |(sum, magnitude), (j, (x, bound))| {
-            let entry = matrix.get(i, j).map_or(f64::NAN, T::widen);
-            (sum + entry * x, magnitude + entry.abs() * bound)
+        vector.iter().enumerate().fold((T::Double::default(), 0.0), |(sum, magnitude), (j, &(x, bound))| {
+            let entry = entry(matrix, i, j);
+            (sum + entry * x, magnitude + entry.modulus() * bound)
         })
     };
     (0..matrix.rows()).into_par_iter().with_min_len(worth_sharing(vector.len())).map(row_times_vector).collect()
 }
 
+/// `matrix * x`.
+pub(super) fn times_vector<T: Scalar>(matrix: MatRef<T>, x: &[T::Double]) -> Vec<T::Double> {
+    apply(matrix, &x.iter().map(|&value| (value, 0.0)).collect::<Vec<_>>()).into_iter().map(|pair| pair.0).collect()
+}
+
 /// `a * b` by the textbook loops in f64. It is exact on small whole numbers, and follows IEEE on Inf and NaN.
-pub fn plain<T: Float>(a: MatRef<T>, b: MatRef<T>) -> Result<Mat<f64>> {
+pub fn plain<T: Scalar>(a: MatRef<T>, b: MatRef<T>) -> Result<Mat<T::Double>> {
     let (a, b, (k, n)) = (widened(a)?, widened(b)?, b.shape());
     let mut c = Mat::zeros(a.rows(), n)?;
     if k > 0 && n > 0 {
         c.as_mut_slice().par_chunks_mut(n).zip(a.as_slice().par_chunks(k)).for_each(|(sums, a_row)| {
             for (factor, b_row) in a_row.iter().zip(b.as_slice().chunks(n)) {
-                sums.iter_mut().zip(b_row).for_each(|(sum, value)| *sum += factor * value);
+                sums.iter_mut().zip(b_row).for_each(|(sum, value)| *sum += *factor * *value);
             }
         });
     }
@@ -160,12 +189,14 @@ pub fn plain<T: Float>(a: MatRef<T>, b: MatRef<T>) -> Result<Mat<f64>> {
 }
 
 /// The largest magnitude in `a - b`.
-pub fn largest_difference<T: Float>(a: MatRef<T>, b: MatRef<T>) -> f64 {
-    a.iter().zip(b.iter()).map(|(a, b)| (a.widen() - b.widen()).abs()).fold(0.0, worse)
+pub fn largest_difference<T: Scalar>(a: MatRef<T>, b: MatRef<T>) -> f64 {
+    a.iter().zip(b.iter()).map(|(a, b)| (a.wide() - b.wide()).modulus()).fold(0.0, worse)
 }
 
 #[cfg(test)]
 mod tests {
+    use tilewright::Complex;
+
     use super::*;
     use crate::data::mapped;
 
@@ -179,6 +210,14 @@ mod tests {
             let wrong = mapped(&right, |i, j, value| if (i, j) == (123, 321) { value + error } else { value }).unwrap();
             assert!(update.check(wrong.view()).is_err());
         }
+    }
+
+    #[test]
+    fn a_wrong_imaginary_part_fails_the_check() {
+        let (a, b) = ([Complex::new(1.0, 2.0)], [Complex::new(3.0, 4.0)]);
+        let update = Update::product(MatRef::column(&a), MatRef::column(&b));
+        let passes = |im| update.check(MatRef::column(&[Complex::new(-5.0, im)])).is_ok();
+        assert_eq!([10.0, -10.0, 10.0 + 1e-12].map(passes), [true, false, false]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Tells what a cell holds.
 
 use crate::Decimal;
-use crate::number::Number;
+use crate::number::{Number, parse_complex};
 
 /// What a cell holds. A number's marks are kept, since only the whole file shows which of them is the decimal one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,6 +11,8 @@ pub(super) enum Kind {
     Real(Option<Mark>),
     /// Such as `1,234`, with that mark. Its value is that of the digits alone.
     Ambiguous(Mark),
+    /// Its value is not among the bits.
+    Complex,
     /// A number that f64 cannot hold.
     Unfit,
     /// The row ended before this cell.
@@ -71,6 +73,9 @@ pub(super) fn read(cell: &str) -> (Kind, u64) {
     if cell.trim().len() < cell.len() {
         return read(cell.trim());
     }
+    if let Some(number) = parse_complex(cell) {
+        return (if number.is_ok() { Kind::Complex } else { Kind::Unfit }, 0);
+    }
     let is_numeral = |c: char| is_digit(c) || !c.is_ascii() || "+-.,eE$() '".contains(c);
     let has_digit = cell.contains(char::is_numeric);
     // A date is the commonest label.
@@ -129,7 +134,7 @@ fn plain(cell: &str, may_be_thousands: bool) -> Option<(Kind, u64)> {
     Some(match Number::parse(with_point)? {
         Ok(Number::Integer(integer)) => (Kind::Integer(None), integer as u64),
         Ok(Number::Real(real)) => (Kind::Real(mark), real.to_bits()),
-        Err(_) => (Kind::Unfit, 0),
+        Ok(Number::Complex(_)) | Err(_) => (Kind::Unfit, 0),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tilewright::{Mat, Order};
+use tilewright::{Complex, Mat, Order};
 
 use super::cell::{self, Kind, Mark};
 use super::columns::columns_named;
@@ -11,7 +11,7 @@ use super::layout::Layout;
 use super::record::Record;
 use crate::error::{Problem, problem, quoted};
 use crate::labels::Texts;
-use crate::number::Number;
+use crate::number::{Number, parse_complex};
 use crate::{Array, ReadOptions, Separator, memory};
 
 /// Messages quote a cell from the first this many columns.
@@ -29,6 +29,8 @@ pub(super) struct Grid<'o> {
     texts: Option<Texts>,
     kinds: Vec<Kind>,
     bits: Vec<u64>,
+    /// The values of the complex cells, whose bits are their places here.
+    complex: Vec<Complex<f64>>,
     /// The row and the text of the first cell of each kind, in each stored column.
     firsts: Vec<BTreeMap<Kind, (usize, String)>>,
     /// Rows with nothing in them, since the last with something: the number of the first, and the count.
@@ -52,7 +54,7 @@ impl<'o> Grid<'o> {
         let (picked, by) = (picked?.concat(), by?.concat());
         let texts = (options.keeps_labels || !by.is_empty()).then(Texts::default);
         let firsts = vec![BTreeMap::new(); layout.width.max(picked.len()).min(MOST_QUOTED_COLUMNS)];
-        let (kinds, bits, empty_rows, notes, comments, total) = Default::default();
+        let (kinds, bits, complex, empty_rows, notes, comments, total) = Default::default();
         Ok(Self {
             layout,
             separator,
@@ -62,6 +64,7 @@ impl<'o> Grid<'o> {
             texts,
             kinds,
             bits,
+            complex,
             firsts,
             empty_rows,
             notes,
@@ -80,7 +83,11 @@ impl<'o> Grid<'o> {
     }
 
     fn push(&mut self, row: usize, col: usize, text: Option<&str>) {
-        let (kind, bits) = text.map_or((Kind::Absent, 0), cell::read);
+        let (kind, mut bits) = text.map_or((Kind::Absent, 0), cell::read);
+        if let Some(Ok(value)) = text.filter(|_| kind == Kind::Complex).and_then(|text| parse_complex(text.trim())) {
+            bits = self.complex.len() as u64;
+            self.complex.push(value);
+        }
         let above = self.kinds.len().checked_sub(self.cols()).map(|index| self.kinds[index]);
         if above != Some(kind)
             && let Some(firsts) = self.firsts.get_mut(col)
@@ -95,6 +102,9 @@ impl<'o> Grid<'o> {
     fn push_row<'t>(&mut self, row: usize, cells: impl Iterator<Item = &'t str>) -> Result<usize, Problem> {
         let (cols, mut filled) = (self.cols(), 0);
         memory::reserve(&mut self.kinds, cols).and_then(|()| memory::reserve(&mut self.bits, cols))?;
+        if !self.complex.is_empty() {
+            memory::reserve(&mut self.complex, cols)?;
+        }
         let mut cells = cells.enumerate().map(|(col, text)| {
             filled = if text.is_empty() { filled } else { col + 1 };
             text
@@ -271,7 +281,7 @@ impl<'o> Grid<'o> {
     fn refusal(&self, kind: Kind, col: usize) -> Option<Problem> {
         let (place, text) = self.first(col, kind);
         let cause = match kind {
-            Kind::Integer(_) | Kind::Real(_) | Kind::Ambiguous(_) => return None,
+            Kind::Integer(_) | Kind::Real(_) | Kind::Ambiguous(_) | Kind::Complex => return None,
             Kind::Empty | Kind::Gap | Kind::Word if self.options.empty_is_nan => return None,
             Kind::Unfit => {
                 Number::parse(text).and_then(Result::err).unwrap_or(problem!("{} is too large", quoted(text)))
@@ -312,7 +322,7 @@ impl<'o> Grid<'o> {
         } else {
             for (bits, &kind) in bits.iter_mut().zip(&self.kinds) {
                 let value = match kind {
-                    Kind::Real(_) => continue,
+                    Kind::Real(_) | Kind::Complex => continue,
                     _ if is_integer(kind) => Number::Integer(*bits as i64).among_floats()?,
                     // Both are exact, so the quotient is rounded correctly.
                     Kind::Ambiguous(_) => *bits as i64 as f64 / 1000.0,
@@ -320,7 +330,16 @@ impl<'o> Grid<'o> {
                 };
                 (*bits, missing) = (value.to_bits(), missing + usize::from(value.is_nan()));
             }
-            Array::matrix(Mat::<f64>::from_vec(bytemuck::cast_vec(bits), rows, cols, Order::RowMajor)?)
+            if present.contains_key(&Kind::Complex) {
+                let mut values = memory::zeros((rows, cols))?;
+                for ((value, bits), &kind) in values.as_mut_slice().iter_mut().zip(bits).zip(&self.kinds) {
+                    *value =
+                        if kind == Kind::Complex { self.complex[bits as usize] } else { f64::from_bits(bits).into() };
+                }
+                Array::matrix(values)
+            } else {
+                Array::matrix(Mat::<f64>::from_vec(bytemuck::cast_vec(bits), rows, cols, Order::RowMajor)?)
+            }
         };
 
         let (texts, layout) = (self.texts.take().unwrap_or_default(), &self.layout);

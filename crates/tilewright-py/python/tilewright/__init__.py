@@ -19,25 +19,26 @@ from . import _native
 from ._factors import LU, QR, Cholesky
 from ._native import release_memory
 from ._rolling import keeping_labels
+from ._scipy import as_in_scipy
 from ._tensors import accepting_tensors
 from ._types import LinAlgWarning
 
 __version__: str = _native.VERSION
 
-cho_factor = accepting_tensors(_native.cho_factor)
-cho_solve = accepting_tensors(_native.cho_solve)
-cholesky = accepting_tensors(_native.cholesky)
-det = accepting_tensors(_native.det)
+cho_factor = as_in_scipy(accepting_tensors(_native.cho_factor), "a")
+cho_solve = as_in_scipy(accepting_tensors(_native.cho_solve), "b")
+cholesky = as_in_scipy(accepting_tensors(_native.cholesky), "a")
+det = as_in_scipy(accepting_tensors(_native.det), "a")
 gemm = accepting_tensors(_native.gemm)
-inv = accepting_tensors(_native.inv)
-lstsq = accepting_tensors(_native.lstsq)
-lu_factor = accepting_tensors(_native.lu_factor)
-lu_solve = accepting_tensors(_native.lu_solve)
+inv = as_in_scipy(accepting_tensors(_native.inv), "a")
+lstsq = as_in_scipy(accepting_tensors(_native.lstsq), "a", "b")
+lu_factor = as_in_scipy(accepting_tensors(_native.lu_factor), "a")
+lu_solve = as_in_scipy(accepting_tensors(_native.lu_solve), "b")
 matmul = accepting_tensors(_native.matmul)
-qr = accepting_tensors(_native.qr)
+qr = as_in_scipy(accepting_tensors(_native.qr), "a")
 slogdet = accepting_tensors(_native.slogdet)
-solve = accepting_tensors(_native.solve)
-solve_triangular = accepting_tensors(_native.solve_triangular)
+solve = as_in_scipy(accepting_tensors(_native.solve), "a", "b")
+solve_triangular = as_in_scipy(accepting_tensors(_native.solve_triangular), "b")
 
 correlate = accepting_tensors(_native.correlate)
 gaussian_filter = accepting_tensors(_native.gaussian_filter)
@@ -56,6 +57,15 @@ window_min = keeping_labels(accepting_tensors(_native.window_min))
 window_std = keeping_labels(accepting_tensors(_native.window_std))
 window_sum = keeping_labels(accepting_tensors(_native.window_sum))
 window_var = keeping_labels(accepting_tensors(_native.window_var))
+
+
+def info() -> None:
+    """Prints the devices, the kernel compiler and the cache, and how to get what is missing.
+
+    >>> tw.info()  # doctest: +ELLIPSIS
+    version ...
+    """
+    print(_native.describe(), end="")
 
 
 def __getattr__(name: str) -> ModuleType:
@@ -78,6 +88,7 @@ __all__ = [
     "ewm_mean",
     "gaussian_filter",
     "gemm",
+    "info",
     "inv",
     "lstsq",
     "lu_factor",

@@ -21,7 +21,7 @@ class _Factored:
         self._factors, self._like = _factor(a, self._method, device=device, precision=precision)
 
     def solve(self, b: Any, trans: Literal[0, 1, 2] = 0) -> Any:
-        """Solves `a @ x = b`, or with `a.T` unless `trans` is 0, in the factors' type. `b` is as in `tilewright.solve`.
+        """Solves `a @ x = b`, in the factors' precision. `b` and `trans` are as in `tilewright.lu_solve`.
 
         A zero pivot raises `LinAlgError`. `rcond` tells whether a matrix is singular but for rounding.
         """
@@ -41,15 +41,19 @@ class _Factored:
 
 
 class LU(_Factored):
-    """The LU factors of square matrices, with partial pivoting."""
+    """The LU factors of square matrices, with partial pivoting.
+
+    >>> tw.LU([[4.0, 2.0], [2.0, 10.0]]).solve([8.0, 22.0])
+    array([1., 2.])
+    """
 
     _method = "LU"
 
 
 class Cholesky(_Factored):
-    """The Cholesky factors of symmetric positive definite matrices, from their lower triangles.
+    """The Cholesky factors of symmetric or Hermitian positive definite matrices, from their lower triangles.
 
-    >>> factors = Cholesky([[4.0, 2.0], [2.0, 10.0]])
+    >>> factors = tw.Cholesky([[4.0, 2.0], [2.0, 10.0]])
     >>> factors.solve([6.0, 12.0]), round(float(factors.slogdet().logabsdet), 4)
     (array([1., 1.]), 3.5835)
     """
@@ -62,6 +66,9 @@ class QR(_Factored):
 
     `solve` gives the solution of least squares for a tall matrix, and that of least norm for a wide one. Use `lstsq` if
     the rank is in doubt.
+
+    >>> tw.QR([[1.0], [1.0]]).solve([1.0, 3.0])
+    array([2.])
     """
 
     _method = "QR"

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use dlpark::ffi::{DLDataType, DLDevice};
+use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice};
 use dlpark::metadata::Dynamic;
 use dlpark::python::consumer::exchange::ExchangeApi;
 use dlpark::python::{CudaStreamRequest, ExportRequest};
@@ -17,7 +17,6 @@ use super::Tensor;
 use crate::array::Array;
 use crate::dtype::Number;
 use crate::failure::Result;
-use crate::workplace::with_type;
 
 /// Results that their libraries have let go of. Work on them may still be queued, on streams that we do not know, and
 /// waiting for all streams would end any graph capture that is under way.
@@ -52,11 +51,16 @@ impl CudaArray {
     fn lend<M: ManagedTensorBase>(&self) -> PyResult<Managed<M>> {
         let array = &self.0.array;
         let strides: Vec<_> = array.axes().iter().map(|axis| axis.stride).collect();
+        let code = match Number::of(array.dtype()) {
+            Number::Float(_) => DLDataTypeCode::FLOAT,
+            Number::Complex(_) => DLDataTypeCode::COMPLEX,
+            Number::Bool | Number::Signed(_) | Number::Unsigned(_) => DLDataTypeCode::INT,
+        };
         let layout = Dynamic::new(array.shape(), strides).prepare_as::<M>();
         let mut tensor = layout.map_err(|cause| PyBufferError::new_err(cause.to_string()))?.initialize(self.0.clone());
         tensor
             .set_data(array.address() as *mut c_void)
-            .set_dtype(with_type!(array.dtype(), T: Element, DLDataType::of::<T>()))
+            .set_dtype(DLDataType { code, bits: 8 * array.dtype().size() as u8, lanes: 1 })
             .set_device(DLDevice::cuda(self.0.ordinal));
         // SAFETY: the tensor describes the array, and shares in owning it.
         Ok(unsafe { tensor.finish() })

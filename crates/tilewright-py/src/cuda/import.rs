@@ -14,7 +14,6 @@ use tilewright::{DType, Device};
 use super::library_of;
 use crate::array::Array;
 use crate::axes::Axis;
-use crate::dtype::{NO_COMPLEX, unsupported};
 use crate::failure::{Failure, Result};
 
 pub struct Tensor<'py> {
@@ -58,6 +57,9 @@ impl<'py> Tensor<'py> {
         if !object.hasattr("__dlpack_device__")? {
             return Ok(None);
         }
+        // DLPack cannot say that a tensor is lazily conjugated. Conjugating it again gives a view of what is stored.
+        let is_conjugated = object.getattr_opt("is_conj")?.map_or(Ok(false), |it| it.call0()?.is_truthy())?;
+        let object = &if is_conjugated { object.call_method0("conj")? } else { object.clone() };
         let request = ImportRequest::new(object.as_borrowed())?;
         let device = request.device()?;
         if ![DLDeviceType::CUDA, DLDeviceType::CUDAMANAGED].contains(&device.device_type) {
@@ -78,7 +80,8 @@ impl<'py> Tensor<'py> {
         let axes = tensor.shape().iter().zip(&*tensor.strides_or_compact().map_err(invalid)?).map(axis).collect();
         let address = tensor.data_ptr() as usize + tensor.byte_offset() as usize;
         // SAFETY: the loan keeps the memory.
-        let array = unsafe { Array::borrowed(address, dtype, axes, true) };
+        let mut array = unsafe { Array::borrowed(address, dtype, axes, true) };
+        array.is_conjugated = is_conjugated;
         let (ordinal, stream) = (device.device_id as usize, negotiation.current.get());
         Ok(Some(Self { object: object.clone(), array, ordinal, stream, loan }))
     }
@@ -86,7 +89,7 @@ impl<'py> Tensor<'py> {
     /// JAX's arrays are immutable, but do not say so.
     pub fn is_writable(&self) -> Result<bool> {
         let is_jax = self.stream.is_none() && library_of(&self.object)?.starts_with("jax");
-        Ok(!is_jax && !self.loan.flags().contains(DlpackFlags::READ_ONLY))
+        Ok(!is_jax && !self.array.is_conjugated && !self.loan.flags().contains(DlpackFlags::READ_ONLY))
     }
 }
 
@@ -96,13 +99,17 @@ fn dtype_of(DLDataType { code, bits, lanes }: DLDataType) -> Result<DType> {
         (DLDataTypeCode::FLOAT, 64, 1) => return Ok(DType::F64),
         (DLDataTypeCode::INT, 32, 1) => return Ok(DType::I32),
         (DLDataTypeCode::INT, 64, 1) => return Ok(DType::I64),
+        (DLDataTypeCode::COMPLEX, 64, 1) => return Ok(DType::Complex64),
+        (DLDataTypeCode::COMPLEX, 128, 1) => return Ok(DType::Complex128),
         (DLDataTypeCode::BOOL, ..) => "bool".into(),
         (DLDataTypeCode::INT, ..) => format!("int{bits}"),
         (DLDataTypeCode::UINT, ..) => format!("uint{bits}"),
         (DLDataTypeCode::BFLOAT, ..) => format!("bfloat{bits}"),
-        (DLDataTypeCode::COMPLEX, ..) => return Err(unsupported(format!("complex{bits}"), NO_COMPLEX)),
+        (DLDataTypeCode::COMPLEX, ..) => format!("complex{bits}"),
         _ => format!("float{bits}"),
     };
-    let message = format!("the type {name} is not supported on a GPU; use float32, float64, int32 or int64");
+    let message = format!(
+        "the type {name} is not supported on a GPU; use float32, float64, complex64, complex128, int32 or int64"
+    );
     Err(PyTypeError::new_err(message).into())
 }

@@ -10,6 +10,7 @@ mod system;
 
 use pyo3::prelude::*;
 use tilewright::DType;
+use tilewright::internal::Op;
 
 use crate::array::Array;
 use crate::axes::describe;
@@ -31,10 +32,12 @@ fn check_matrices(a: &Array, must_be_square: bool) -> Result<()> {
 }
 
 /// SciPy's `trans`.
-fn is_transposed(trans: &Object) -> Result<bool> {
+fn op_of(trans: Option<&Object>) -> Result<Op> {
+    let Some(trans) = trans else { return Ok(Op::PLAIN) };
     match &*trans.extract::<isize>().map_or_else(|_| trans.to_string(), |number| number.to_string()) {
-        "0" | "N" => Ok(false),
-        "1" | "2" | "T" | "C" => Ok(true),
+        "0" | "N" => Ok(Op::PLAIN),
+        "1" | "T" => Ok(Op::TRANSPOSE),
+        "2" | "C" => Ok(Op::ADJOINT),
         other => bad_value(format!("`trans` is {other}, but must be 0, 1 or 2")),
     }
 }

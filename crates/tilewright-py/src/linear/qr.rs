@@ -18,6 +18,10 @@ use crate::{axes, dtype, operands};
 ///     mode: "reduced" for the named tuple `(Q, R)` with k columns of Q, "complete" for all m, "r" for R alone, or "raw"
 ///         for `(h, tau)`, where `h` is the transpose of LAPACK's packed factors.
 ///     device, precision: As in `matmul`.
+///
+/// >>> q, r = tw.qr([[3.0], [4.0]])
+/// >>> q.ravel(), r
+/// (array([-0.6, -0.8]), array([[-5.]]))
 #[pyfunction]
 #[pyo3(signature = (a, mode="reduced", *, device=None, precision="auto"))]
 pub fn qr<'py>(a: &Object<'py>, mode: &str, device: Option<&Object>, precision: &str) -> Result<Object<'py>> {
@@ -40,7 +44,7 @@ pub fn qr<'py>(a: &Object<'py>, mode: &str, device: Option<&Object>, precision: 
     if mode == "raw" {
         results = vec![results[0].clone().transposed(), results[1].clone().with_unit_axis(batch.len() + 1)];
     }
-    compute!(call, dtype, T: Float, |place| {
+    compute!(call, dtype, T: Scalar, |place| {
         let (a, results) = (place.matrices(&a, dtype)?, results.iter().map(|each| place.flattened(each)));
         let results = results.collect::<Result<Vec<_>>>()?;
         // SAFETY: the results are new, and each is borrowed once.
@@ -78,6 +82,9 @@ pub fn qr<'py>(a: &Object<'py>, mode: &str, device: Option<&Object>, precision: 
 ///
 /// Raises:
 ///     LinAlgError: If a matrix is not finite.
+///
+/// >>> tw.lstsq([[1.0, 0.0], [1.0, 1.0], [1.0, 2.0]], [1.0, 4.0, 4.0]).solution
+/// array([1.5, 1.5])
 #[pyfunction]
 #[pyo3(signature = (a, b, rcond=None, *, device=None, precision="auto"))]
 pub fn lstsq<'py>(
@@ -101,7 +108,7 @@ pub fn lstsq<'py>(
     let made = call.allocate(dtype, layout)?;
     let x = if is_vector { made.array.clone().with_unit_axis(batch.len() + 1) } else { made.array.clone() };
     let rcond = rcond.map(|rcond| if rcond < 0.0 { f64::EPSILON } else { rcond });
-    let (residuals, ranks) = compute!(call, dtype, T: Float, |place| {
+    let (residuals, ranks) = compute!(call, dtype, T: Scalar, |place| {
         let stage = |operand| place.flattened(&place.stage(operand, dtype)?.with_batch_shape(&batch, 2));
         let (a, b, x) = (stage(&a)?, stage(&b)?, place.flattened(&x)?);
         // SAFETY: the solution is new.
@@ -110,8 +117,8 @@ pub fn lstsq<'py>(
         Ok((residuals, ranks))
     })?;
     let residuals = match m > n && ranks.iter().all(|&rank| rank == n) {
-        true => call.export_values(residuals, dtype, &[&batch[..], &[sides]].concat()),
-        false => call.export_values(Vec::<f64>::new(), dtype, &[0]),
+        true => call.export_values(residuals, dtype.real(), &[&batch[..], &[sides]].concat()),
+        false => call.export_values(Vec::<f64>::new(), dtype.real(), &[0]),
     }?;
     let rank = match batch.is_empty() {
         true => ranks[0].into_bound_py_any(call.py)?,

@@ -2,14 +2,14 @@
 
 use pyo3::prelude::*;
 use tilewright::internal::{
-    Report, cholesky_solve_into, solve_into, solve_positive_into, solve_positive_refined_into, solve_refined_into,
+    Op, Report, cholesky_solve_into, solve_into, solve_positive_into, solve_positive_refined_into, solve_refined_into,
     solve_triangular_into,
 };
-use tilewright::{Float, Triangle};
+use tilewright::{Scalar, Triangle};
 
 use super::report::Members;
 use super::system::System;
-use super::{check_matrices, is_transposed};
+use super::{check_matrices, op_of};
 use crate::array::Array;
 use crate::call::{Call, Object, compute};
 use crate::dtype::{self, Number};
@@ -21,12 +21,12 @@ use crate::workplace::{Residence, Workplace};
 #[derive(Clone, Copy)]
 pub enum Job {
     Square { is_positive: bool, refines: bool, checks: bool },
-    Triangular { triangle: Triangle, is_transposed: bool },
+    Triangular { triangle: Triangle, op: Op },
     FromCholesky { is_lower: bool },
 }
 
 impl Job {
-    fn run<T: Float, P: Residence>(
+    fn run<T: Scalar, P: Residence>(
         self,
         place: &Workplace<P>,
         system: &System,
@@ -34,22 +34,23 @@ impl Job {
     ) -> Result<tilewright::Result<Report>> {
         let (device, a) = (place.device, &place.matrices(a, T::DTYPE)?);
         if let Self::Square { is_positive, refines: true, checks } = self {
-            let a = place.batch(a)?;
+            let a = place.batch::<T::Double>(a)?;
             return system.solve(place, x, |b, x| match is_positive {
-                true => Ok(solve_positive_refined_into(device, [a.t(), b], x, checks)),
+                true => Ok(solve_positive_refined_into(device, [a.adjoint(), b], x, checks)),
                 false => Ok(solve_refined_into(device, [a, b], x, checks)),
             });
         }
         let a = place.batch::<T>(a)?;
-        let turned = |is_transposed| if is_transposed { a.t() } else { a };
         system.solve(place, x, |b, x| {
             Ok(match self {
-                Self::Square { is_positive: true, checks, .. } => solve_positive_into(device, [a.t(), b], x, checks),
-                Self::Square { is_positive: false, checks, .. } => solve_into(device, [a, b], x, checks),
-                Self::Triangular { triangle, is_transposed } => {
-                    solve_triangular_into(device, [turned(is_transposed), b], triangle, x)
+                Self::Square { is_positive: true, checks, .. } => {
+                    solve_positive_into(device, [a.adjoint(), b], x, checks)
                 }
-                Self::FromCholesky { is_lower } => cholesky_solve_into(device, [turned(!is_lower), b], x),
+                Self::Square { is_positive: false, checks, .. } => solve_into(device, [a, b], x, checks),
+                Self::Triangular { triangle, op } => solve_triangular_into(device, [op.of(a), b], triangle, x),
+                Self::FromCholesky { is_lower } => {
+                    cholesky_solve_into(device, [if is_lower { a } else { a.adjoint() }, b], x)
+                }
             })
         })
     }
@@ -62,7 +63,7 @@ pub fn solve_with<'py>(
     device: Option<&Object>,
     precision: &str,
 ) -> Result<Object<'py>> {
-    operands::check_labels(a, isize::from(matches!(job, Job::Triangular { is_transposed: true, .. })), b)?;
+    operands::check_labels(a, isize::from(matches!(job, Job::Triangular { op, .. } if op != Op::PLAIN)), b)?;
     let mut call = Call::new(a.py());
     let (a, b) = (call.operand(a)?, call.operand(b)?);
     let least = Number::Float(if matches!(job, Job::Square { refines: true, .. }) { 8 } else { 4 });
@@ -74,7 +75,7 @@ pub fn solve_with<'py>(
     let system = system.with_members(&a.batch_shape())?;
     let made = call.allocate(dtype, system.solution_axes())?;
     let x = &made.array;
-    let outcome = compute!(call, dtype, T: Float, |place| job.run::<T, _>(place, &system, [&a, x]))?;
+    let outcome = compute!(call, dtype, T: Scalar, |place| job.run::<T, _>(place, &system, [&a, x]))?;
     let checks = !matches!(job, Job::Square { checks: false, .. });
     Members(a.batch_shape()).after_solving(call.py, outcome, checks).and_then(|()| call.export(made))
 }
@@ -88,8 +89,8 @@ pub fn solve_with<'py>(
 ///     b: A vector if it has one axis, and otherwise matrices with a right side in each column.
 ///     refine: Whether to factor in float32 and refine to the accuracy of float64, which the result then has. That is
 ///         faster for a large matrix. If it does not converge, the matrix is factored in float64.
-///     assume_a: "gen" for any matrix, or "pos" for a symmetric positive definite one. That takes half the arithmetic,
-///         and as in SciPy only the upper triangle is read.
+///     assume_a: "gen" for any matrix, or "pos" for a symmetric or Hermitian positive definite one. That takes half the
+///         arithmetic, and as in SciPy only the upper triangle is read.
 ///     check: Whether to check the condition, which as a rule costs three more right sides. Without it there is no
 ///         warning, and a batch gives NaN for each matrix that cannot be solved with.
 ///     device, precision: As in `matmul`.
@@ -99,6 +100,9 @@ pub fn solve_with<'py>(
 ///
 /// Warns:
 ///     LinAlgWarning: If a matrix is singular but for rounding.
+///
+/// >>> tw.solve([[4.0, 2.0], [2.0, 10.0]], [8.0, 22.0])
+/// array([1., 2.])
 #[pyfunction]
 #[pyo3(signature = (a, b, refine=false, *, assume_a="gen", check=true, device=None, precision="auto"))]
 pub fn solve<'py>(
@@ -122,13 +126,16 @@ pub fn solve<'py>(
 ///
 /// Args:
 ///     a, b: As in `solve`. Only the named triangle of `a` is read.
-///     trans: 0 for `a`, and 1 or 2 for its transpose.
+///     trans: 0 for `a`, 1 for its transpose, and 2 for its adjoint.
 ///     lower: Whether the triangle is the lower one.
 ///     unit_diagonal: Whether to take the diagonal to be ones.
 ///     device, precision: As in `matmul`.
 ///
 /// Raises:
 ///     LinAlgError: If an entry of the diagonal is zero or not finite.
+///
+/// >>> tw.solve_triangular([[2.0, 0.0], [1.0, 4.0]], [2.0, 9.0], lower=True)
+/// array([1., 2.])
 #[pyfunction]
 #[pyo3(signature = (a, b, trans=None, lower=false, unit_diagonal=false, *, device=None, precision="auto"))]
 #[pyo3(text_signature = "(a, b, trans=0, lower=False, unit_diagonal=False, *, device=None, precision='auto')")]
@@ -141,8 +148,8 @@ pub fn solve_triangular<'py>(
     device: Option<&Object>,
     precision: &str,
 ) -> Result<Object<'py>> {
-    let is_transposed = trans.map_or(Ok(false), is_transposed)?;
-    let triangle = if lower != is_transposed { Triangle::lower() } else { Triangle::upper() };
+    let op = op_of(trans)?;
+    let triangle = if lower == (op == Op::PLAIN) { Triangle::lower() } else { Triangle::upper() };
     let triangle = if unit_diagonal { triangle.unit_diagonal() } else { triangle };
-    solve_with(Job::Triangular { triangle, is_transposed }, a, b, device, precision)
+    solve_with(Job::Triangular { triangle, op }, a, b, device, precision)
 }

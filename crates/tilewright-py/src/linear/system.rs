@@ -2,7 +2,7 @@
 //!
 //! Each matrix is factored once. The right sides that share it are laid side by side, as more columns.
 
-use tilewright::{BatchMut, BatchRef, Float};
+use tilewright::{BatchMut, BatchRef, Scalar};
 
 use crate::array::Array;
 use crate::axes::{self, Axis, describe};
@@ -55,7 +55,7 @@ impl System {
     }
 
     /// Lends `job` the right sides and the solutions of each matrix. `x` must be new, with [`Self::solution_axes`].
-    pub fn solve<T: Float, P: Residence, R>(
+    pub fn solve<T: Scalar, P: Residence, R>(
         &self,
         place: &Workplace<P>,
         x: &Array,

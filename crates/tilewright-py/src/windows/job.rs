@@ -31,7 +31,13 @@ impl Job<'_> {
     pub fn run<'py>(&self, call: &Call<'py>, input: DType, output: DType) -> Result<Object<'py>> {
         let made = call.is_on_gpu().then(|| call.allocate(output, self.result_axes())).transpose()?;
         let target = made.as_ref().map(|made| &made.array);
-        let found = compute!(call, input, T: Element, |place| with_type!(output, U: Element, self.slide::<T, U, _>(place, target)))?;
+        let found = match output == input {
+            true => compute!(call, input, T: Element, |place| self.slide::<T, T, _>(place, target)),
+            false if output == DType::I64 => {
+                compute!(call, input, T: [I32 i32], |place| self.slide::<T, i64, _>(place, target))
+            }
+            false => compute!(call, input, T: [I32 i32, I64 i64], |place| self.slide::<T, f64, _>(place, target)),
+        }?;
         call.export(made.unwrap_or_else(|| found.into()))
     }
 

@@ -63,21 +63,33 @@ window_function! {
     ///
     /// Raises:
     ///     OverflowError: If a sum of integers does not fit int64.
+    ///
+    /// >>> tw.window_sum([1.0, 2.0, 4.0, 8.0], 2, align="trailing")
+    /// array([nan,  3.,  6., 12.])
     window_sum, Sum
 }
 
 window_function! {
     /// The mean of each window, with the arguments of `window_sum`. Integers give float64.
+    ///
+    /// >>> tw.window_mean([1.0, np.nan, 4.0, 8.0], 3, skip_nan=True)
+    /// array([2.5, 6. ])
     window_mean, Mean
 }
 
 window_function! {
     /// The least value of each window, with the arguments of `window_sum`. It has the type of `x`.
+    ///
+    /// >>> tw.window_min([3, 1, 4, 5], 2)
+    /// array([1, 1, 4])
     window_min, Min
 }
 
 window_function! {
     /// The greatest value of each window, with the arguments of `window_sum`. It has the type of `x`.
+    ///
+    /// >>> tw.window_max([3, 1, 4, 5], 2)
+    /// array([3, 4, 5])
     window_max, Max
 }
 
@@ -102,16 +114,23 @@ macro_rules! weighted_function {
 }
 
 weighted_function! {
-    /// The weighted sum `weights @ x[i : i + len(weights)]` at each `i` along an axis, as `numpy.correlate` gives it.
+    /// The weighted sum `weights @ x[i : i + len(weights)]` at each `i` along an axis, as `numpy.correlate` gives it
+    /// for real weights. Complex ones are not conjugated.
     ///
     /// The weights are a vector. A list of them takes the type of a float `x`, and an array is promoted with it as in
     /// `matmul`. With `skip_nan`, a gap counts as zero, unlike in `weighted_mean`. The other arguments are those of
     /// `window_sum`.
+    ///
+    /// >>> tw.stencil([1.0, 2.0, 4.0, 8.0], [-1, 1])
+    /// array([1., 2., 4.])
     stencil, false
 }
 
 weighted_function! {
     /// A `stencil` over the sum of the weights whose values are present, or NaN where that is zero.
+    ///
+    /// >>> tw.weighted_mean([1.0, 2.0, 4.0, 8.0], [1, 3])
+    /// array([1.75, 3.5 , 7.  ])
     weighted_mean, true
 }
 
@@ -144,12 +163,18 @@ spread_function! {
     ///
     /// It is never negative, and exactly 0 for equal values. An outlier leaves no trace after it, and a large offset
     /// costs no accuracy. Integers give float64.
+    ///
+    /// >>> tw.window_var([1.0, 2.0, 4.0, 8.0], 2)
+    /// array([0.5, 2. , 8. ])
     window_var(x), Variance,
     "(x, width, ddof=1, *, axis=None, align='full', skip_nan=False, min_count=None, device=None)"
 }
 
 spread_function! {
     /// The square root of `window_var`.
+    ///
+    /// >>> tw.window_std([1.0, 2.0, 4.0, 8.0], 2, ddof=0)
+    /// array([0.5, 1. , 2. ])
     window_std(x), Deviation,
     "(x, width, ddof=1, *, axis=None, align='full', skip_nan=False, min_count=None, device=None)"
 }
@@ -157,6 +182,9 @@ spread_function! {
 spread_function! {
     /// The covariance of each window of `x` with that of `y`, which broadcast. The other arguments are those of
     /// `window_var`. If NaN is skipped, so is the value beside it.
+    ///
+    /// >>> tw.window_cov([1.0, 2.0, 4.0, 8.0], [0.0, 2.0, 1.0, 2.0], 2)
+    /// array([ 1., -1.,  2.])
     window_cov(x, y), Covariance,
     "(x, y, width, ddof=1, *, axis=None, align='full', skip_nan=False, min_count=None, device=None)"
 }
@@ -164,6 +192,9 @@ spread_function! {
 spread_function! {
     /// Pearson's correlation, from -1 to 1, with the arguments of `window_cov`. It does not depend on `ddof`, and is NaN
     /// where either series is flat.
+    ///
+    /// >>> tw.window_corr([1.0, 2.0, 4.0, 8.0], [0.0, 2.0, 1.0, 2.0], 2)
+    /// array([ 1., -1.,  1.])
     window_corr(x, y), Correlation,
     "(x, y, width, ddof=1, *, axis=None, align='full', skip_nan=False, min_count=None, device=None)"
 }
@@ -177,6 +208,9 @@ spread_function! {
 ///     alpha: The share of its weight that a value loses at each step.
 ///     span: Alpha is `2 / (span + 1)`.
 ///     halflife: The steps in which a weight halves.
+///
+/// >>> tw.ewm_mean([3.0, 6.0, 12.0], alpha=0.5)
+/// array([3., 5., 9.])
 #[pyfunction]
 #[pyo3(signature = (x, *, alpha=None, span=None, halflife=None, axis=None, device=None))]
 pub fn ewm_mean<'py>(
@@ -224,7 +258,11 @@ fn weigh<'py>(x: &Object<'py>, weights: &Object<'py>, is_mean: bool, sliding: Sl
     let mut call = Call::new(x.py());
     let is_list = weights.is_instance_of::<PyList>() || weights.is_instance_of::<PyTuple>();
     let (x, weights) = (call.operand(x)?, call.operand(weights)?);
-    let dtype = dtype::for_products(&[x.number, if is_list { x.number } else { weights.number }])?;
+    let dtype = if is_list {
+        dtype::following(x.number, [weights.number].into_iter())
+    } else {
+        dtype::for_products(&[x.number, weights.number])
+    }?;
     let are_integers = !x.number.is_float() && !weights.number.is_float();
     call.choose_device(sliding.device, "auto")?;
     let (x, weights) = (call.read(x, dtype)?, call.read(weights, dtype)?);
@@ -234,7 +272,7 @@ fn weigh<'py>(x: &Object<'py>, weights: &Object<'py>, is_mean: bool, sliding: Sl
     let (weights, (axis, options)) = (weights.with_unit_axis(1), sliding.check(&x)?);
     if are_integers {
         let (row, series) = (weights.clone().with_axis_moved(0, 1), x.clone().with_axis_moved(axis, x.ndim() - 1));
-        compute!(call, dtype, T: Float, |place| place.check_exact(&row, &series))?;
+        compute!(call, dtype, T: [F64 f64], |place| place.check_exact(&row, &series))?;
     }
     let job = Job { x: &x, axis, options, width: weights.axes()[0].len, kind: Kind::Weighted(&weights, is_mean) };
     job.run(&call, dtype, dtype)

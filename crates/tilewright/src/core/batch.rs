@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::core::complex::Arithmetic;
 use crate::core::layout::{Layout, Order};
-use crate::{Element, Error, Host, MatMut, MatRef, Place, Result};
+use crate::{Element, Error, Host, MatMut, MatRef, Place, Result, Scalar};
 
 /// Matrices of one shape and layout, each a fixed number of elements after the one before.
 ///
@@ -62,7 +63,7 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         let layout = Layout { rows: shape.0, cols: shape.1, row_stride: strides.0, col_stride: strides.1 };
         let origin = slots.as_ptr().wrapping_add(layout.origin_within(slots.cols())?);
         // SAFETY: the layout fits in the first slot, and if there is none, `first` is never read.
-        let first = unsafe { MatRef::from_parts(origin, layout, slots.location()) };
+        let first = unsafe { slots.relaid(origin, layout) };
         Ok(Self { first, len: slots.rows(), stride: slots.strides().0 })
     }
 
@@ -104,6 +105,28 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         Self { first: self.first.t(), ..self }
     }
 
+    /// The complex conjugate of each matrix, with no copy.
+    pub fn conj(self) -> Self {
+        self.conj_if(true)
+    }
+
+    /// The conjugate of each transpose, with no copy.
+    pub fn adjoint(self) -> Self {
+        self.t().conj()
+    }
+
+    pub(crate) fn conj_if(self, conjugates: bool) -> Self {
+        Self { first: self.first.conj_if(conjugates), ..self }
+    }
+
+    pub(crate) fn is_conjugated(self) -> bool {
+        self.first.is_conjugated()
+    }
+
+    pub(crate) fn stored(self) -> Self {
+        Self { first: self.first.stored(), ..self }
+    }
+
     pub(crate) fn single(matrix: MatRef<'a, T, P>) -> Self {
         Self::repeated(matrix, 1)
     }
@@ -116,7 +139,7 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         assert!(range.start <= range.end && range.end <= self.len, "range inside the batch");
         let origin = self.first.as_ptr().wrapping_offset((range.start as isize).wrapping_mul(self.stride));
         // SAFETY: this is one of the batch's matrices, unless the range is empty, and then it is never read.
-        let first = unsafe { MatRef::from_parts(origin, self.first.layout(), self.first.location()) };
+        let first = unsafe { self.first.relaid(origin, self.first.layout()) };
         Self { first, len: range.len(), stride: self.stride }
     }
 
@@ -148,7 +171,7 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         let first = self.first.sub(0..1, 0..self.first.cols());
         let layout = Layout { rows: self.len, row_stride: self.stride, ..first.layout() };
         // SAFETY: these are entries of the batch's matrices, each once.
-        unsafe { MatRef::from_parts(first.as_ptr(), layout, first.location()) }
+        unsafe { first.relaid(first.as_ptr(), layout) }
     }
 
     /// The whole batch as one matrix, if it is [stacked](Self::stacked).
@@ -158,7 +181,7 @@ impl<'a, T: Element, P: Place> BatchRef<'a, T, P> {
         let stack = Layout { rows: layout.rows.checked_mul(self.len)?, row_stride, ..layout };
         // SAFETY: with this stride, the rows of the stack are exactly the rows of the matrices.
         (self.len <= 1 || self.stride == stack.offset(layout.rows, 0))
-            .then(|| unsafe { MatRef::from_parts(self.first.as_ptr(), stack, self.first.location()) })
+            .then(|| unsafe { self.first.relaid(self.first.as_ptr(), stack) })
     }
 
     pub(crate) fn nearest_order(self) -> Order {
@@ -253,11 +276,11 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
         (Self::unique(self.batch.block(0..row, 0..cols)), Self::unique(self.batch.block(row..rows, 0..cols)))
     }
 
-    /// The columns of each matrix left of `col`, and the rest.
     pub(crate) fn across(self) -> Self {
         Self::unique(self.batch.across())
     }
 
+    /// The columns of each matrix left of `col`, and the rest.
     pub(crate) fn split_cols(self, col: usize) -> (Self, Self) {
         let (left, right) = self.t().split_rows(col);
         (left.t(), right.t())
@@ -294,6 +317,10 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
         self.batch.as_stack().map(|stack| unsafe { MatMut::from_view(stack) })
     }
 
+    pub(crate) fn into_view(self) -> BatchRef<'a, T, P> {
+        self.batch
+    }
+
     /// The first matrix, which must exist.
     pub(crate) fn into_first(self) -> MatMut<'a, T, P> {
         // SAFETY: the matrix is part of this unique borrow, which is given up.
@@ -310,5 +337,42 @@ impl<'a, T: Element, P: Place> BatchMut<'a, T, P> {
 
     pub(crate) fn placed<Q: Place>(self) -> BatchMut<'a, T, Q> {
         BatchMut::unique(self.batch.placed())
+    }
+}
+
+/// The views of [`MatRef::part`] and its like, for each matrix.
+impl<'a, T: Scalar, P: Place> BatchRef<'a, T, P> {
+    fn of_reals(self, first: MatRef<'a, T::Real, P>) -> BatchRef<'a, T::Real, P> {
+        BatchRef { first, len: self.len, stride: self.stride.wrapping_mul(T::PARTS as isize) }
+    }
+
+    pub(crate) fn part(self, index: usize) -> BatchRef<'a, T::Real, P> {
+        self.of_reals(self.first.part(index))
+    }
+
+    pub(crate) fn has_adjacent_cols(self) -> bool {
+        self.first.has_adjacent_cols()
+    }
+
+    pub(crate) fn interleaved(self) -> BatchRef<'a, T::Real, P> {
+        self.of_reals(self.first.interleaved())
+    }
+}
+
+impl<'a, T: Scalar, P: Place> BatchMut<'a, T, P> {
+    pub(crate) fn part(self, index: usize) -> BatchMut<'a, T::Real, P> {
+        BatchMut::unique(self.batch.part(index))
+    }
+
+    pub(crate) fn interleaved(self) -> BatchMut<'a, T::Real, P> {
+        BatchMut::unique(self.batch.interleaved())
+    }
+
+    /// Calls `work` with real views that have the same rows, and together all the parts.
+    pub(crate) fn for_each_real_view(mut self, mut work: impl FnMut(BatchMut<T::Real, P>) -> Result<()>) -> Result<()> {
+        if self.batch.has_adjacent_cols() {
+            return work(self.interleaved());
+        }
+        (0..T::PARTS).try_for_each(|index| work(self.view_mut().part(index)))
     }
 }

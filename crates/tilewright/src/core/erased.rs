@@ -1,20 +1,27 @@
 //! Views whose element type is known only at run time. Code behind them is compiled once, in this crate.
 
 use super::{View, ViewMut};
-use crate::{DType, Element, MatMut, MatRef, Place};
+use crate::{Complex, DType, Element, MatMut, MatRef, Place};
 
-/// Evaluates `$body` with `$alias` standing for the type that `$dtype` names.
-macro_rules! with_element {
-    ($dtype:expr, $alias:ident => $body:expr) => {
-        $crate::core::erased::with_element!($dtype, $alias => $body; F32 f32, F64 f64, I32 i32, I64 i64)
-    };
-    ($dtype:expr, $alias:ident => $body:expr; $($name:ident $type:ty),*) => {
-        match $dtype {$(
-            $crate::DType::$name => {
+/// Evaluates `$body` with `$alias` standing for the type that `$dtype` names: one of those listed, and none of the rest.
+macro_rules! with_types {
+    ($dtype:expr, $alias:ident => $body:expr; $($name:ident $type:ty),*; $($other:ident)*) => {
+        match $dtype {
+            $($crate::DType::$name => {
                 type $alias = $type;
                 $body
-            }
-        )*}
+            })*
+            $($crate::DType::$other => unreachable!("the type was checked"),)*
+        }
+    };
+}
+pub(crate) use with_types;
+
+/// For any type.
+macro_rules! with_element {
+    ($dtype:expr, $alias:ident => $body:expr) => {
+        $crate::core::erased::with_types!($dtype, $alias => $body;
+            F32 f32, F64 f64, I32 i32, I64 i64, Complex64 $crate::Complex<f32>, Complex128 $crate::Complex<f64>;)
     };
 }
 pub(crate) use with_element;
@@ -27,6 +34,8 @@ macro_rules! erased {
             F64($view<'a, f64>),
             I32($view<'a, i32>),
             I64($view<'a, i64>),
+            Complex64($view<'a, Complex<f32>>),
+            Complex128($view<'a, Complex<f64>>),
         }
 
         impl<'a, T: Element, P: Place> $of<'a, T, P> {
@@ -36,6 +45,8 @@ macro_rules! erased {
                     DType::F64 => $name::F64(self.placed().known_as()),
                     DType::I32 => $name::I32(self.placed().known_as()),
                     DType::I64 => $name::I64(self.placed().known_as()),
+                    DType::Complex64 => $name::Complex64(self.placed().known_as()),
+                    DType::Complex128 => $name::Complex128(self.placed().known_as()),
                 }
             }
         }
@@ -47,6 +58,8 @@ macro_rules! erased {
                     Self::F64(_) => DType::F64,
                     Self::I32(_) => DType::I32,
                     Self::I64(_) => DType::I64,
+                    Self::Complex64(_) => DType::Complex64,
+                    Self::Complex128(_) => DType::Complex128,
                 }
             }
 
@@ -57,6 +70,8 @@ macro_rules! erased {
                     Self::F64(view) => view.known_as().placed(),
                     Self::I32(view) => view.known_as().placed(),
                     Self::I64(view) => view.known_as().placed(),
+                    Self::Complex64(view) => view.known_as().placed(),
+                    Self::Complex128(view) => view.known_as().placed(),
                 }
             }
         }
@@ -65,25 +80,23 @@ macro_rules! erased {
 erased!(AnyView, View, MatRef, Clone, Copy);
 erased!(AnyViewMut, ViewMut, MatMut);
 
-/// As [`with_element`], for a type that is known to be a float.
+/// For a type that is known not to be complex.
+macro_rules! with_real {
+    ($dtype:expr, $alias:ident => $body:expr) => {
+        $crate::core::erased::with_types!($dtype, $alias => $body; F32 f32, F64 f64, I32 i32, I64 i64; Complex64 Complex128)
+    };
+}
+pub(crate) use with_real;
+
+/// For a type that is known to be a float.
 macro_rules! with_float {
     ($dtype:expr, $alias:ident => $body:expr) => {
-        match $dtype {
-            $crate::DType::F32 => {
-                type $alias = f32;
-                $body
-            }
-            $crate::DType::F64 => {
-                type $alias = f64;
-                $body
-            }
-            $crate::DType::I32 | $crate::DType::I64 => unreachable!("the type was checked to be a float"),
-        }
+        $crate::core::erased::with_types!($dtype, $alias => $body; F32 f32, F64 f64; I32 I64 Complex64 Complex128)
     };
 }
 pub(crate) use with_float;
 
-/// As [`with_element`], for the input and the output of a window.
+/// For the input and the output of a window.
 macro_rules! with_windows_types {
     ($input:expr, $output:expr, $from:ident, $to:ident => $body:expr) => {
         with_windows_types!(($input, $output), $from, $to => $body; I32 i32 I64 i64, I32 i32 F64 f64, I64 i64 F64 f64)
@@ -95,7 +108,7 @@ macro_rules! with_windows_types {
                 type $to = $b_type;
                 $body
             })*
-            (same, _) => $crate::core::erased::with_element!(same, $from => {
+            (same, _) => $crate::core::erased::with_real!(same, $from => {
                 type $to = $from;
                 $body
             }),
@@ -103,3 +116,14 @@ macro_rules! with_windows_types {
     };
 }
 pub(crate) use with_windows_types;
+
+impl<'a> AnyView<'a> {
+    /// The stored real parts, and then the imaginary ones if there are any.
+    pub fn part(self, index: usize) -> Option<Self> {
+        match self {
+            Self::Complex64(view) => Some(view.stored().part(index).erased()),
+            Self::Complex128(view) => Some(view.stored().part(index).erased()),
+            Self::F32(_) | Self::F64(_) | Self::I32(_) | Self::I64(_) => (index == 0).then_some(self),
+        }
+    }
+}

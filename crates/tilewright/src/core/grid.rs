@@ -136,7 +136,21 @@ pub(crate) struct Sweep<'a, T: Scalar> {
     pub origin: [isize; 3],
 }
 
-impl<T: Scalar> Sweep<'_, T> {
+impl<'a, T: Scalar> Sweep<'a, T> {
+    /// The same, for a `T` that is real.
+    pub fn into_real(self) -> Sweep<'a, T::Real> {
+        let Self { stencil, steps, input, add, output, origin } = self;
+        let stencil = (stencil as &dyn std::any::Any).downcast_ref().expect("a real type");
+        Sweep {
+            stencil,
+            steps,
+            input: input.known_as(),
+            add: add.map(Views::known_as),
+            output: output.known_as(),
+            origin,
+        }
+    }
+
     /// Has `pass` do at most so many steps at a time. The passes take turns between the output and `spare`, which has its
     /// shape if there are several.
     pub fn in_passes(

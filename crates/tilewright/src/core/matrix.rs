@@ -157,6 +157,11 @@ impl<T: Element, P: Place> Mat<T, P> {
         self.view().t()
     }
 
+    /// Borrows the conjugate of the transpose.
+    pub fn adjoint(&self) -> MatRef<'_, T, P> {
+        self.view().adjoint()
+    }
+
     /// Views the stored values from index `start` on as [`MatRef::strided`] would. This is how a matrix on a device
     /// gets arbitrary strides.
     pub fn strided_view(

@@ -2,6 +2,7 @@
 
 pub(crate) mod alloc;
 pub(crate) mod batch;
+pub(crate) mod complex;
 pub(crate) mod element;
 pub(crate) mod erased;
 pub(crate) mod error;

@@ -58,6 +58,13 @@ impl<'a, T: Scalar, P: Place> Gemm<'a, T, P> {
         }
     }
 
+    /// The same update, for code that has found out which type `T` is.
+    #[inline(always)]
+    pub fn known_as<U: Scalar>(self) -> Gemm<'a, U, P> {
+        let (alpha, beta) = (bytemuck::cast(self.alpha), bytemuck::cast(self.beta));
+        Gemm { alpha, a: self.a.known_as(), b: self.b.known_as(), beta, c: self.c.known_as() }
+    }
+
     pub fn placed<Q: Place>(self) -> Gemm<'a, T, Q> {
         Gemm { alpha: self.alpha, a: self.a.placed(), b: self.b.placed(), beta: self.beta, c: self.c.placed() }
     }
@@ -211,6 +218,35 @@ pub(crate) enum Above {
     Unit,
     /// The mirror image of the lower triangle of a square.
     Mirrored,
+    /// The conjugate of that. The diagonal loses its imaginary parts.
+    Adjoint,
+}
+
+impl Above {
+    /// What a square is the same as: its transpose, or its adjoint.
+    pub fn reflection<'a, T: Element>(self, of: Views<'a, T>) -> Views<'a, T> {
+        of.t().conj_if(self == Self::Adjoint)
+    }
+}
+
+/// A pass over complex matrices of one shape: `target = Σ factor * term + beta * target`. A factor of zero leaves its
+/// matrices unread, and a zero part of one turns no Inf into NaN.
+#[doc(alias = "geam")]
+pub(crate) struct Combination<'a, T: Scalar> {
+    pub terms: [(T, Views<'a, T>); 2],
+    pub beta: T,
+    pub target: ViewsMut<'a, T>,
+    /// A second target, which gets the first term times this factor.
+    pub twin: Option<(T, ViewsMut<'a, T>)>,
+    /// Whether a sum with NaN in one part gets it in both.
+    pub spreads_nan: bool,
+}
+
+impl<'a, T: Scalar> Combination<'a, T> {
+    /// `target = alpha * source + beta * target`.
+    pub fn of(alpha: T, source: Views<'a, T>, beta: T, target: ViewsMut<'a, T>) -> Self {
+        Self { terms: [(alpha, source), (T::zero(), source)], beta, target, twin: None, spreads_nan: false }
+    }
 }
 
 /// The block sizes that suit an engine, for a matrix with a given shorter side.
@@ -231,11 +267,11 @@ pub(crate) struct Widths {
     pub leaf: usize,
 }
 
-/// The product of some Householder reflections, as `I - V * G⁻ᵀ * Vᵀ`. G is the inverse of LAPACK's Tᵀ.
+/// The product of some Householder reflections, as `I - V * G⁻ᴴ * Vᴴ`. G is the inverse of LAPACK's Tᴴ.
 pub(crate) struct BlockReflector<'a, T: Scalar> {
     /// V, with its ones and zeros.
     pub vectors: ViewsMut<'a, T>,
-    /// G: the lower triangle of `Vᵀ * V`, with each `1 / tau` on its diagonal.
+    /// G: the lower triangle of `Vᴴ * V`, with the conjugate of each `1 / tau` on its diagonal.
     pub gram: ViewsMut<'a, T>,
 }
 
@@ -282,6 +318,19 @@ pub(crate) struct Getrs<'a, T: Scalar> {
     pub x: ViewsMut<'a, T>,
 }
 
+impl<'a, T: Scalar> Getrs<'a, T> {
+    /// The same, for code that has found out which type `T` is.
+    pub fn known_as<U: Scalar>(self) -> Getrs<'a, U> {
+        let Self { factors, swaps, is_transposed, b, x } = self;
+        let b = match b {
+            Sides::InPlace => Sides::InPlace,
+            Sides::Given(b) => Sides::Given(b.known_as()),
+            Sides::Identity => Sides::Identity,
+        };
+        Getrs { factors: factors.known_as(), swaps, is_transposed, b, x: x.known_as() }
+    }
+}
+
 /// Where right sides come from.
 #[derive(Clone, Copy)]
 pub(crate) enum Sides<'a, T: Scalar> {
@@ -309,7 +358,7 @@ pub(crate) enum Inspection<'a, T: Scalar> {
     /// Fills the result of each matrix that is not regular with NaN.
     Invalidate { summaries: View<'a, f64>, x: ViewsMut<'a, T> },
     /// Writes a column of determinants, or of their signs if there is a column for the logarithms.
-    Determinants { summaries: View<'a, f64>, values: ViewMut<'a, T>, logs: Option<ViewMut<'a, T>> },
+    Determinants { summaries: View<'a, f64>, values: ViewMut<'a, T>, logs: Option<ViewMut<'a, T::Real>> },
 }
 
 /// Vectors that an inverse is applied to, to learn its norm. Kernels get the kind as a number.
@@ -320,7 +369,7 @@ pub(crate) enum Probe {
     Random,
     /// A constant column and a ramp of alternating sign, each with a 1-norm of the summary's `probe_scale`.
     Start,
-    /// That scale, with the sign of each entry.
+    /// That scale, with the sign or the phase of each entry.
     Signs,
     /// That scale in place of the largest entry, and zeros elsewhere.
     Corner,

@@ -2,8 +2,11 @@
 
 use std::f64::consts::LN_2;
 
+use num_traits::Float as _;
+
+use super::complex::Arithmetic;
 use super::primitive::larger;
-use crate::Float;
+use crate::{Complex, Float, Scalar};
 
 /// The largest entry of a column of U, over the 1-norm of that column of A, above which a solution is refined. For
 /// random, orthogonal and kernel matrices the ratio is near 1 at any order.
@@ -21,13 +24,15 @@ pub(crate) struct Summary {
     /// The 1-norm of A.
     pub norm: f64,
     /// The determinant is `mantissa * 2^exponent`, so that nothing overflows on the way.
-    mantissa: f64,
+    mantissa: Complex<f64>,
     pub exponent: i32,
     /// `u32::MAX` if no pivot is zero.
     pub first_zero: u32,
     /// The condition number, or a bound on it, once the matrix has been screened.
     pub condition: f32,
     pub flags: u32,
+    /// Kernels move a summary in packs of 16 bytes.
+    padding: u64,
 }
 
 // SAFETY: the fields are plain numbers, with no padding between them.
@@ -52,8 +57,19 @@ pub(crate) fn ldexp(significand: f64, exponent: i32) -> f64 {
     significand * power(exponent / 2) * power(exponent - exponent / 2)
 }
 
+/// As [`frexp`], by the larger part.
+#[inline(always)]
+pub(crate) fn normalised(value: Complex<f64>) -> (Complex<f64>, i32) {
+    if value.im == 0.0 {
+        let (significand, exponent) = frexp(value.re);
+        return (significand.into(), exponent);
+    }
+    let exponent = frexp(value.largest_part()).1;
+    (value.map_parts(|part| ldexp(part, -exponent)), exponent)
+}
+
 impl Summary {
-    pub const WORDS: usize = 4;
+    pub const WORDS: usize = 6;
 
     pub const SINGULAR: u32 = 1;
     pub const NOT_FINITE: u32 = 2;
@@ -67,31 +83,40 @@ impl Summary {
 
     /// From each column's pivot, whether its row was exchanged, its 1-norm in A, and its largest magnitude in U.
     #[inline(always)]
-    pub fn of<T: Float>(columns: impl Iterator<Item = (T, bool, f64, f64)>) -> Self {
-        let mut all = Self { norm: 0.0, mantissa: 1.0, exponent: 0, first_zero: u32::MAX, condition: 0.0, flags: 0 };
+    pub fn of<T: Scalar>(columns: impl Iterator<Item = (T, bool, f64, f64)>) -> Self {
+        let mut all = Self {
+            norm: 0.0,
+            mantissa: Complex::ONE,
+            exponent: 0,
+            first_zero: u32::MAX,
+            condition: 0.0,
+            flags: 0,
+            padding: 0,
+        };
         let (flag, mut least) = (|holds: bool, flag: u32| if holds { flag } else { 0 }, f64::INFINITY);
         for (col, (pivot, is_exchanged, sum, top)) in columns.enumerate() {
-            let (significand, exponent) = frexp(pivot.widen());
-            all.mantissa *= if is_exchanged { -significand } else { significand };
+            let (significand, exponent) = normalised(pivot.to_complex128());
+            all.mantissa = all.mantissa.times(if is_exchanged { -significand } else { significand });
             all.exponent = all.exponent.saturating_add(exponent);
-            if all.mantissa.abs() < 1e-200 {
+            if !(1e-200..1e200).contains(&all.mantissa.abs1()) {
                 all.normalise();
             }
-            (all.norm, least) = (larger(all.norm, sum), least.min(pivot.widen().abs()));
+            (all.norm, least) = (larger(all.norm, sum), least.min(pivot.modulus()));
             all.first_zero = all.first_zero.min(if pivot.is_zero() { col as u32 } else { u32::MAX });
             all.flags |= flag(pivot.is_zero(), Self::SINGULAR)
-                | flag(!pivot.is_finite(), Self::NOT_FINITE | Self::NEAR_RANGE_END)
-                | flag(top > MOST_GROWTH as f64 * sum, Self::GROWN)
+                | flag(!pivot.has_finite_parts(), Self::NOT_FINITE | Self::NEAR_RANGE_END)
+                // An overflow in complex arithmetic leaves NaN.
+| flag(top.is_nan() || top > MOST_GROWTH as f64 * sum, Self::GROWN)
                 | flag(top > SEVERE_GROWTH as f64 * sum, Self::SEVERELY_GROWN);
         }
-        let floor = T::min_positive_value().widen() * UNDERFLOW_MARGIN as f64 * all.norm.max(1.0);
+        let floor = T::Real::min_positive_value().widen() * UNDERFLOW_MARGIN as f64 * all.norm.max(1.0);
         all.flags |= flag(least < floor, Self::NEAR_RANGE_END);
         all.normalise();
         all
     }
 
     fn normalise(&mut self) {
-        let (mantissa, exponent) = frexp(self.mantissa);
+        let (mantissa, exponent) = normalised(self.mantissa);
         (self.mantissa, self.exponent) = (mantissa, self.exponent.saturating_add(exponent));
     }
 
@@ -105,20 +130,25 @@ impl Summary {
     }
 
     /// The size that the condition estimate gives its vectors, since the inverse of a tiny matrix may overflow.
-    pub fn probe_scale<T: Float>(&self) -> f64 {
-        self.norm.clamp(T::min_positive_value().widen() / T::UNIT_ROUNDOFF, 1.0)
+    pub fn probe_scale<T: Scalar>(&self) -> f64 {
+        self.norm.clamp(T::Real::min_positive_value().widen() / T::U, 1.0)
     }
 
-    pub fn det<T: Float>(&self) -> T {
+    pub fn det<T: Scalar>(&self) -> T {
         // Adding zero turns -0 into 0.
-        T::narrow(ldexp(self.mantissa, self.exponent)) + T::zero()
+        T::nearest(self.mantissa.map_parts(|part| ldexp(part, self.exponent))) + T::zero()
     }
 
-    pub fn slogdet<T: Float>(&self) -> (T, T) {
-        let sign = if self.mantissa == 0.0 { 0.0 } else { self.mantissa.signum() };
+    pub fn slogdet<T: Scalar>(&self) -> (T, T::Real) {
+        let (size, mantissa) = (self.mantissa.modulus(), self.mantissa);
+        let sign = match size {
+            0.0 => Complex::ZERO,
+            _ if T::IS_COMPLEX => mantissa / size,
+            _ => mantissa.re.signum().into(),
+        };
         // Near 1, the logarithms of the mantissa and of the power of two would cancel.
         let kept = self.exponent.clamp(-2, 2);
-        let log = ldexp(self.mantissa, kept).abs().ln() + f64::from(self.exponent - kept) * LN_2;
-        (T::narrow(sign), T::narrow(log))
+        let log = ldexp(size, kept).ln() + f64::from(self.exponent - kept) * LN_2;
+        (T::nearest(sign), T::Real::narrow(log))
     }
 }

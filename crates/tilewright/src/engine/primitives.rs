@@ -1,18 +1,22 @@
 //! What an engine can do. No method has a default, so an engine cannot leave one to another by accident.
 //!
-//! Operands are in the engine's [own memory](Engine::location), agree in shape, and are not empty.
+//! Operands are in the engine's [own memory](Engine::location), agree in shape, and are not empty. Any that is only
+//! read may be a conjugated view, except the source of a panel.
 
 use std::mem::transmute;
 
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
-    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
+    Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows,
+    Trsm, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
-use crate::{DType, Pivoting, Resident, Result, Scalar};
+use crate::{Complex, DType, Pivoting, Resident, Result, Scalar};
 
-pub(crate) trait Engine: Primitives<f32> + Primitives<f64> + Send + Sync {
+pub(crate) trait Engine:
+    Primitives<f32> + Primitives<f64> + Primitives<Complex<f32>> + Primitives<Complex<f64>> + Send + Sync
+{
     fn location(&self) -> Location;
 
     /// Whether factoring the next panel during an update of this shape, in `len` matrices, gains more than it costs.
@@ -45,6 +49,8 @@ pub(crate) trait Primitives<T: Scalar> {
 
     fn scale(&self, target: ViewMut<T>, factor: T) -> Result<()>;
 
+    /// For complex types only.
+    fn combine(&self, pass: Combination<T>) -> Result<()>;
     /// Transposes a square matrix in place.
     fn transpose(&self, a: ViewMut<T>) -> Result<()>;
 
@@ -88,7 +94,7 @@ pub(crate) trait Primitives<T: Scalar> {
 
     /// Solves in one step if the engine has one for these shapes, and says whether it has.
     fn getrs(&self, job: Getrs<T>) -> Result<bool>;
-
+    /// For real types only.
     fn sweep(&self, job: Sweep<T>) -> Result<()>;
 }
 
@@ -100,6 +106,8 @@ impl dyn Engine + '_ {
             match T::DTYPE {
                 DType::F32 => transmute::<&dyn Primitives<f32>, &dyn Primitives<T>>(self),
                 DType::F64 => transmute::<&dyn Primitives<f64>, &dyn Primitives<T>>(self),
+                DType::Complex64 => transmute::<&dyn Primitives<Complex<f32>>, &dyn Primitives<T>>(self),
+                DType::Complex128 => transmute::<&dyn Primitives<Complex<f64>>, &dyn Primitives<T>>(self),
                 DType::I32 | DType::I64 => unreachable!("integers are not scalars"),
             }
         }

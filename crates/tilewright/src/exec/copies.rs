@@ -30,7 +30,8 @@ impl Device {
     }
 
     /// Overwrites `target` with `source`, which has the same shape and lives with it, but may have another type. Floats
-    /// are rounded to the nearest. A target of integers must be able to hold every value of the source's type.
+    /// are rounded to the nearest. A target of integers must be able to hold every value of the source's type, and a
+    /// complex source needs a complex target.
     ///
     /// ```
     /// let mut halves = [0f32; 2];
@@ -47,7 +48,8 @@ impl Device {
         check_same_shape(source.shape(), target.shape())?;
         match (S::DTYPE, T::DTYPE) {
             (from, to) if from == to => return self.copy(source.known_as::<T>(), target),
-            (DType::I32, _) | (_, DType::F32 | DType::F64) => {}
+            (DType::I32, _) | (_, DType::Complex64 | DType::Complex128) => {}
+            (from, DType::F32 | DType::F64) if !from.is_complex() => {}
             (from, to) => return Err(Error::InvalidArgument(format!("{to} cannot hold every {from}"))),
         }
         if source.location() != location {

@@ -10,7 +10,7 @@ use crate::core::primitive::Operation;
 use crate::core::primitive::Sizes;
 use crate::engine::cpu::Cpu;
 use crate::engine::cuda::runtime::{Driver, Gpu, Properties, Rates};
-use crate::{CpuIsa, CudaTier, DType, Element, Float, Resident};
+use crate::{CpuIsa, CudaTier, DType, Element, Resident, Scalar};
 
 /// Making a context and loading the first kernels.
 const SECONDS_TO_START_CUDA: f64 = 0.5;
@@ -38,7 +38,7 @@ const FLOPS_PER_LAUNCH: f64 = 1e6;
 
 /// What a call has to do.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Work {
+pub struct Work {
     flops: f64,
     /// The size of the operands and the result.
     pub(super) held_bytes: f64,
@@ -67,8 +67,9 @@ impl Work {
         streams: Streams::ForSize,
     };
 
+    /// A product, which may add to its result.
     #[inline]
-    pub fn product<T: Float>((m, k, n): Sizes, reads_c: bool) -> Self {
+    pub fn product<T: Scalar>((m, k, n): Sizes, reads_c: bool) -> Self {
         let (m, k, n, size) = (m as f64, k as f64, n as f64, size_of::<T>() as f64);
         let held_bytes = (m * k + k * n + m * n) * size;
         let moved_bytes = held_bytes + if reads_c { m * n * size } else { 0.0 };
@@ -84,11 +85,12 @@ impl Work {
         }
     }
 
-    pub fn factoring<T: Float>((m, n): (usize, usize)) -> Self {
+    /// LU of a matrix of this shape.
+    pub fn factoring<T: Scalar>((m, n): (usize, usize)) -> Self {
         let (short, long) = (m.min(n) as f64, m.max(n) as f64);
         let (flops, bytes) = (short * short * (long - short / 3.0), short * long * size_of::<T>() as f64);
         // Beside the matrix, each column has a pivot and two norms, and each matrix a summary.
-        let held_bytes = bytes + 24.0 * short + 32.0;
+        let held_bytes = bytes + 24.0 * short + 48.0;
         Self {
             flops,
             held_bytes,
@@ -102,27 +104,34 @@ impl Work {
     }
 
     /// A product of a matrix with its own transpose, which is staged only once.
-    pub fn symmetric_product<T: Float>(n: usize, k: usize) -> Self {
+    pub fn symmetric_product<T: Scalar>(n: usize, k: usize) -> Self {
         let (whole, bytes) = (Self::product::<T>((n, k, n), false), n as f64 * (n + k) as f64 * size_of::<T>() as f64);
         Self { flops: whole.flops / 2.0, held_bytes: bytes, moved_bytes: bytes, streams: Streams::ForSize, ..whole }
     }
 
     /// Cholesky's method, and a solve with so many right sides.
-    pub fn cholesky<T: Float>(n: usize, sides: usize) -> Self {
+    pub fn cholesky<T: Scalar>(n: usize, sides: usize) -> Self {
         let lu = Self::solving::<T>(n, sides);
         Self { flops: lu.flops - (n as f64).powi(3) / 3.0, ..lu }
     }
 
     /// Householder's method, with `sides` more columns that it is applied to, and `held_rows` on the device at a time.
-    pub fn householder<T: Float>((m, n): (usize, usize), sides: usize, held_rows: usize) -> Self {
+    pub fn householder<T: Scalar>((m, n): (usize, usize), sides: usize, held_rows: usize) -> Self {
         let (lu, row_bytes) = (Self::factoring::<T>((m, n)), (n as f64 + sides as f64) * size_of::<T>() as f64);
         let flops = 2.0 * lu.flops + 4.0 * m as f64 * n as f64 * sides as f64;
         // The reflectors of two panels are kept beside the matrix.
         Self { flops, held_bytes: 2.5 * held_rows as f64 * row_bytes, moved_bytes: m as f64 * row_bytes, ..lu }
     }
 
+    /// Applying the reflections of packed factors of this shape to so many columns.
+    pub fn reflections<T: Scalar>((m, side): (usize, usize), cols: usize) -> Self {
+        let twice = Self::product::<T>((m, side, cols), true);
+        let (flops, held_bytes) = (2.0 * twice.flops, 1.5 * twice.held_bytes);
+        Self { flops, held_bytes, depth: twice.depth.min(256.0), streams: Streams::ForSize, ..twice }
+    }
+
     /// Solving with one triangle of a matrix of order `n`, or with two.
-    pub fn substitution<T: Float>(n: usize, sides: usize, triangles: usize) -> Self {
+    pub fn substitution<T: Scalar>(n: usize, sides: usize, triangles: usize) -> Self {
         let (n, sides, size) = (n as f64, sides as f64, size_of::<T>() as f64);
         let (flops, held_bytes) = (triangles as f64 * n * n * sides, n * ((n + sides) * size + 8.0));
         let moved_bytes = held_bytes + n * sides * size;
@@ -130,18 +139,19 @@ impl Work {
     }
 
     /// Factoring a matrix of order `n`, and solving with it.
-    pub fn solving<T: Float>(n: usize, sides: usize) -> Self {
+    pub fn solving<T: Scalar>(n: usize, sides: usize) -> Self {
         let (first, then) = (Self::factoring::<T>((n, n)), Self::substitution::<T>(n, sides, 2));
         let held_bytes = first.held_bytes + n as f64 * (sides + 1) as f64 * size_of::<T>() as f64;
         Self { flops: first.flops + then.flops, held_bytes, moved_bytes: then.moved_bytes, ..first }
     }
 
     /// The same by refinement, which holds the matrix in both types and, if it falls back, the factors too.
-    pub fn refining(n: usize, sides: usize) -> Self {
-        Self { held_bytes: n as f64 * (16.0 * n as f64 + 32.0 * (sides + 1) as f64), ..Self::solving::<f64>(n, sides) }
+    pub fn refining<T: Scalar>(n: usize, sides: usize) -> Self {
+        let values = n as f64 * (2.0 * n as f64 + 4.0 * (sides + 1) as f64);
+        Self { held_bytes: values * size_of::<T>() as f64, ..Self::solving::<T>(n, sides) }
     }
 
-    pub fn window<T: Element, U: Element>((len, count): (usize, usize), operation: Operation) -> Self {
+    pub(crate) fn window<T: Element, U: Element>((len, count): (usize, usize), operation: Operation) -> Self {
         let (flops_each, inputs, streams) = match operation {
             Operation::Reduce(of) if of.is_of_moments() => (160.0 * of.inputs() as f64, of.inputs(), Streams::ForSpeed),
             Operation::Reduce(_) => (32.0, 1, Streams::ForSpeed),
@@ -156,7 +166,7 @@ impl Work {
     }
 
     /// Steps of a stencil, which holds so many grids.
-    pub fn grid<T: Float>(lens: [usize; 3], taps: usize, steps: usize, grids: usize) -> Self {
+    pub fn grid<T: Scalar>(lens: [usize; 3], taps: usize, steps: usize, grids: usize) -> Self {
         let cells = lens.iter().map(|&len| len as f64).product::<f64>();
         let (flops, bytes) = (cells * steps as f64 * (8.0 * taps as f64 + 16.0), cells * size_of::<T>() as f64);
         // A step takes a GPU a few microseconds however small the grid is, which is the CPU's time for this much work.
@@ -190,6 +200,12 @@ impl Work {
             && (Driver::get().is_err() || gain_on(Properties::if_known(gpu_index)) > 0.0)
     }
 
+    /// Its operations on real numbers.
+    #[inline]
+    pub fn real_flops(self) -> f64 {
+        if self.dtype.is_complex() { 4.0 * self.flops } else { self.flops }
+    }
+
     fn cpu_seconds(self, isa: CpuIsa, threads: usize) -> f64 {
         let byte_flops_per_second = match isa {
             CpuIsa::Portable => 80e9,
@@ -197,7 +213,7 @@ impl Work {
             CpuIsa::Avx2 => 300e9,
             CpuIsa::Avx512 => 400e9,
         };
-        let alone = self.flops * self.dtype.size() as f64 / byte_flops_per_second
+        let alone = self.real_flops() * self.dtype.real().size() as f64 / byte_flops_per_second
             + self.held_bytes / THREAD_BYTES_PER_SECOND / 2.0;
         let order = self.columns.max(1.0);
         // Small panels are in the cache, but each of their columns has a fixed cost.
@@ -217,11 +233,11 @@ impl Work {
             .map_or((132, Rates::H100, CudaTier::Hopper), |card| (card.multiprocessors, card.rates, card.best_tier()));
         let by_residues = f64::from(rates.tensor_i8) / OPERATIONS_PER_F64 * self.depth / (self.depth + HALF_RATE_DEPTH);
         let rate = match self.dtype {
-            DType::F64 if tier == CudaTier::Portable => rates.f64.into(),
-            DType::F64 => by_residues.max(rates.tensor_f64.into()),
-            DType::F32 | DType::I32 | DType::I64 => rates.f32.into(),
+            DType::F64 | DType::Complex128 if tier == CudaTier::Portable => rates.f64.into(),
+            DType::F64 | DType::Complex128 => by_residues.max(rates.tensor_f64.into()),
+            DType::F32 | DType::Complex64 | DType::I32 | DType::I64 => rates.f32.into(),
         };
-        let arithmetic = self.flops / (GPU_EFFICIENCY * 1e9 * rate * multiprocessors as f64);
+        let arithmetic = self.real_flops() / (GPU_EFFICIENCY * 1e9 * rate * multiprocessors as f64);
         let alone = self.moved_bytes / THREAD_BYTES_PER_SECOND;
         let copies = (self.moved_bytes / BUS_BYTES_PER_SECOND).max(alone / threads as f64) + alone.min(200e-6);
         SECONDS_FOR_ANY_GPU_CALL + self.columns * GPU_SECONDS_PER_COLUMN + arithmetic + copies

@@ -18,7 +18,7 @@ use crate::engine::cpu::{Cpu, Threads};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::runtime::{self, Gpu};
 use crate::engine::transfer::Mover;
-use crate::{CpuIsa, CudaTier, Error, Float, Memory, Precision, Result};
+use crate::{CpuIsa, CudaTier, Error, Memory, Precision, Result, Scalar};
 
 const DEFAULT_WORKSPACE: usize = 2 << 30;
 /// By default, an f64 product of residues may use this part of the card.
@@ -220,6 +220,12 @@ impl Device {
         }
     }
 
+    /// Whether `work` on host operands would go to a GPU.
+    #[doc(hidden)]
+    pub fn would_use_gpu(&self, work: Work) -> bool {
+        self.exec(work, &[]).is_ok_and(|exec| !matches!(exec.placement, Placement::Cpu))
+    }
+
     /// Host operands can go anywhere; those on a GPU stay there.
     fn exec(&self, work: Work, locations: &[Location]) -> Result<Exec> {
         let on_gpus = || locations.iter().copied().filter(|&location| location != Location::Host);
@@ -253,10 +259,12 @@ impl Device {
 
     /// Does a product of host matrices at once if staging would take as long, and otherwise gives it back.
     #[inline]
-    pub(crate) fn gemm_if_small<'a, T: Float>(&self, product: Gemm<'a, T>) -> Option<Gemm<'a, T>> {
+    pub(crate) fn gemm_if_small<'a, T: Scalar>(&self, product: Gemm<'a, T>) -> Option<Gemm<'a, T>> {
         match self.isa_for_small_calls() {
-            Some(isa) => crate::engine::cpu::gemm_if_small(isa, product),
-            None => Some(product),
+            Some(isa) if !T::IS_COMPLEX => {
+                crate::engine::cpu::gemm_if_small::<T::Real>(isa, product.known_as()).map(Gemm::known_as)
+            }
+            _ => Some(product),
         }
     }
 

@@ -11,7 +11,7 @@ use crate::engine::cuda::runtime::check_not_capturing;
 use crate::engine::out_of_core::LEAST_STRIP;
 use crate::engine::primitives::Engine;
 use crate::engine::transfer::{Mover, Staged};
-use crate::{DeviceMat, Element, Float, Mat, Order, Place, Result, Scalar};
+use crate::{DeviceMat, Element, Mat, Order, Place, Result, Scalar};
 
 #[derive(Clone)]
 pub(crate) struct Exec {
@@ -56,9 +56,9 @@ impl Exec {
     }
 
     /// With one thread, if more would only pass `len` matrices of this shape from cache to cache as they are factored.
-    pub fn for_factoring<T: Float>(&self, shape: (usize, usize), len: usize) -> Self {
-        let is_one_on_cpu = len == 1 && matches!(self.placement, Placement::Cpu);
-        let cpu = is_one_on_cpu.then(|| self.mover.cpu.for_factoring::<T>(shape)).flatten();
+    pub fn for_factoring<T: Scalar>(&self, shape: (usize, usize), len: usize) -> Self {
+        let is_one_on_cpu = len == 1 && !T::IS_COMPLEX && matches!(self.placement, Placement::Cpu);
+        let cpu = is_one_on_cpu.then(|| self.mover.cpu.for_factoring::<T::Real>(shape)).flatten();
         cpu.map_or_else(|| self.clone(), |cpu| Self { mover: Mover { cpu, ..self.mover }, placement: Placement::Cpu })
     }
 
@@ -78,6 +78,7 @@ impl Exec {
     }
 
     /// Copies the lower triangles of matrices that live anywhere.
+    #[inline(never)]
     pub fn copy_lower<T: Scalar>(&self, source: Views<T>, mut target: ViewsMut<T>, above: Above) -> Result<()> {
         let locations = [source.location(), target.view().location()];
         if target.has_no_entries() {
@@ -117,14 +118,20 @@ impl Exec {
         }
     }
 
+    /// Whether a panel can be factored straight from `source`, with no copy first.
+    pub fn is_at_hand<T: Element>(&self, source: Views<T>) -> bool {
+        source.location() == self.location() && !source.is_conjugated()
+    }
+
     /// An operand where the engine can read it.
     pub fn read<'a, T: Element>(&self, batch: Views<'a, T>) -> Result<Staged<'a, T>> {
         self.mover.stage(batch, self.location())
     }
 
-    /// The same, but any copy is row-major, and one is made wherever the operand lies if it `needs_copy`.
+    /// The same, but any copy is row-major, and one is made wherever the operand lies if it `needs_copy` or is
+    /// conjugated.
     pub fn read_in_rows<'a, T: Element>(&self, batch: Views<'a, T>, needs_copy: bool) -> Result<Staged<'a, T>> {
-        match needs_copy || batch.location() != self.location() {
+        match needs_copy || !self.is_at_hand(batch) {
             true => Staged::in_rows(&self.mover, batch, self.location()),
             false => Ok(Staged::InPlace(batch)),
         }
@@ -153,6 +160,7 @@ impl Exec {
 
     /// Has `work` solve for right sides that may live anywhere, from `held` bytes of factors in the engine's memory.
     /// Those that do not fit beside the factors pass through in parts.
+    #[inline(never)]
     pub fn transform<T: Scalar>(
         &self,
         held: usize,
@@ -190,6 +198,7 @@ impl Exec {
     }
 
     /// A row for each matrix of a batch in the engine's memory, with a norm of each of its columns.
+    #[inline(never)]
     pub fn column_norms<T: Scalar>(&self, a: Views<T>, norm: Norm) -> Result<DeviceMat<f64>> {
         let mut norms = self.allocate(a.len(), a.shape().1)?;
         if !norms.view().is_empty() {

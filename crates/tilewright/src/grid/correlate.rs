@@ -1,27 +1,27 @@
 //! Weighted sums over each cell's neighbours, for one step or many.
 
-use super::Grid;
+use super::{Grid, complex};
 use crate::core::grid::{Lens, Stencil, Sweep, Tap, blocks_of};
 use crate::core::{Views, ViewsMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::{Exec, overwriting};
-use crate::{BatchMut, BatchRef, Boundary, Device, Error, Float, Host, Mat, Order, Place, Result};
+use crate::{BatchMut, BatchRef, Boundary, Device, Error, Host, Mat, Order, Place, Result, Scalar};
 
 /// How [`Device::correlate`] applies its weights.
 #[derive(Clone, Copy, Debug)]
-pub struct GridOptions<'a, T: Float, P: Place = Host> {
+pub struct GridOptions<'a, T: Scalar, P: Place = Host> {
     boundary: Boundary,
     steps: usize,
     add: Option<BatchRef<'a, T, P>>,
 }
 
-impl<T: Float, P: Place> Default for GridOptions<'_, T, P> {
+impl<T: Scalar, P: Place> Default for GridOptions<'_, T, P> {
     fn default() -> Self {
         Self { boundary: Boundary::Reflect, steps: 1, add: None }
     }
 }
 
-impl<'a, T: Float, P: Place> GridOptions<'a, T, P> {
+impl<'a, T: Scalar, P: Place> GridOptions<'a, T, P> {
     /// One step, with reflecting edges.
     pub fn new() -> Self {
         Self::default()
@@ -58,7 +58,7 @@ impl Device {
     /// assert_eq!(rod.as_slice(), [8.0, 4.0, 2.0, 0.0]);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn correlate<T: Float, P: Place>(
+    pub fn correlate<T: Scalar, P: Place>(
         &self,
         grid: impl Grid<Cell = T, Place = P>,
         weights: impl Grid<Cell = T, Place = Host>,
@@ -68,7 +68,7 @@ impl Device {
     }
 
     /// The same into `output`, which has the grid's shape.
-    pub fn correlate_into<T: Float, P: Place>(
+    pub fn correlate_into<T: Scalar, P: Place>(
         &self,
         grid: impl Grid<Cell = T, Place = P>,
         weights: impl Grid<Cell = T, Place = Host>,
@@ -96,19 +96,15 @@ impl Device {
             if steps == 0 || output.has_no_entries() {
                 return overwriting(|| exec.mover.copy_batch(input, output.view_mut()));
             }
-            let read = |grid| exec.read_in_rows(grid, needs_copy(exec, grid, steps));
-            let (input, add) = (read(input)?, add.map(read).transpose()?);
-            let (input, add) = (input.view(), add.as_ref().map(|add| add.view()));
-            overwriting(|| {
-                write_rows(exec, output.view_mut(), steps, |output| {
-                    exec.engine().of().sweep(Sweep { stencil: &stencil, steps, input, add, output, origin: [0; 3] })
-                })
+            overwriting(|| match T::IS_COMPLEX {
+                true => complex::sweep(exec, (&stencil, steps), input, add, output.view_mut()),
+                false => sweep(exec, (&stencil, steps), input, add, output.view_mut()),
             })
         })
     }
 
     /// A result for `write` to fill, in the shape and the place of a grid.
-    pub(super) fn new_grid<T: Float, P: Place>(
+    pub(super) fn new_grid<T: Scalar, P: Place>(
         &self,
         like: BatchRef<T, P>,
         write: impl FnOnce(BatchMut<T, P>) -> Result<()>,
@@ -129,18 +125,35 @@ pub(super) fn check_lens(name: &str, lens: Lens, wanted: Lens) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn stencil_of<T: Float>(weights: BatchRef<T>, boundary: Boundary) -> Stencil<T> {
+pub(super) fn stencil_of<T: Scalar>(weights: BatchRef<T>, boundary: Boundary) -> Stencil<T> {
     let places = blocks_of(weights.lens(), [1; 3]).map(|cell| cell.map(|range| range.start));
     let taps = places.map(|place| Tap { place, weight: weights.at(place[0]).at(place[1], place[2]) });
     Stencil { taps: taps.filter(|tap| !tap.weight.is_zero()).collect(), lens: weights.lens(), boundary }
 }
 
+/// For real grids that live anywhere.
+#[inline(never)]
+pub(super) fn sweep<'a, T: Scalar>(
+    exec: &Exec,
+    (stencil, steps): (&Stencil<T>, usize),
+    input: Views<'a, T>,
+    add: Option<Views<'a, T>>,
+    output: ViewsMut<T>,
+) -> Result<()> {
+    let read = |grid| exec.read_in_rows(grid, needs_copy(exec, grid, steps));
+    let (input, add) = (read(input)?, add.map(read).transpose()?);
+    let (input, add) = (input.view(), add.as_ref().map(|add| add.view()));
+    write_rows(exec, output, steps, |output| {
+        exec.engine().of().sweep(Sweep { stencil, steps, input, add, output, origin: [0; 3] })
+    })
+}
+
 /// Many steps are far quicker on rows that run along memory, which is worth a copy.
-fn needs_copy<T: Float>(exec: &Exec, grid: Views<T>, steps: usize) -> bool {
+fn needs_copy<T: Scalar>(exec: &Exec, grid: Views<T>, steps: usize) -> bool {
     steps > 2 && grid.location() == exec.location() && grid.at(0).strides().1 != 1
 }
 
-fn write_rows<T: Float>(
+fn write_rows<T: Scalar>(
     exec: &Exec,
     output: ViewsMut<T>,
     steps: usize,

@@ -4,15 +4,18 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::Grid;
+use super::complex::boundary_of;
 use super::correlate::{check_lens, stencil_of};
 use crate::core::alloc::collected;
+use crate::core::complex::Arithmetic;
 use crate::core::grid::{Block, Lens, Sweep};
 use crate::core::layout::Layout;
 use crate::core::primitive::{Operation, Reduction, Slide, Windows};
 use crate::core::{View, ViewMut, Views, ViewsMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::{Exec, overwriting};
-use crate::{Align, BatchMut, BatchRef, Boundary, Device, Error, Float, Mat, MatRef, Order, Place, Result};
+use crate::window::series::COMPLEX_REFUSAL;
+use crate::{Align, BatchMut, BatchRef, Boundary, Device, Error, Float, Mat, MatRef, Order, Place, Result, Scalar};
 
 /// A Gaussian is cut off at so many standard deviations, as in SciPy.
 const TRUNCATE: f64 = 4.0;
@@ -61,9 +64,9 @@ impl Pass {
 }
 
 macro_rules! window_filter {
-    ($(#[$doc:meta])* $name:ident, $reduction:ident) => {
+    ($(#[$doc:meta])* $name:ident, $reduction:ident, $bound:ident) => {
         $(#[$doc])*
-        pub fn $name<T: Float, P: Place>(&self, grid: impl Grid<Cell = T, Place = P>, sizes: &[usize], boundary: Boundary) -> Result<Mat<T, P>> {
+        pub fn $name<T: $bound, P: Place>(&self, grid: impl Grid<Cell = T, Place = P>, sizes: &[usize], boundary: Boundary) -> Result<Mat<T, P>> {
             self.filter(grid.as_planes(), sizes.iter().map(|&size| Pass::Window(Reduction::$reduction, size)), boundary)
         }
     };
@@ -80,7 +83,7 @@ impl Device {
     /// assert!((blurred.as_slice().iter().sum::<f64>() - 1.0).abs() < 1e-15 && blurred[(2, 0)] < 0.4);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn gaussian_filter<T: Float, P: Place>(
+    pub fn gaussian_filter<T: Scalar, P: Place>(
         &self,
         grid: impl Grid<Cell = T, Place = P>,
         sigmas: &[f64],
@@ -96,18 +99,18 @@ impl Device {
     window_filter! {
         /// The mean of a box around each cell, at the same cost for any size. `sizes` is as for
         /// [`gaussian_filter`](Self::gaussian_filter), and an even one has a cell more before than after.
-        uniform_filter, Mean
+        uniform_filter, Mean, Scalar
     }
     window_filter! {
         /// As [`uniform_filter`](Self::uniform_filter), for the least value. A box that holds a NaN gives NaN.
-        minimum_filter, Min
+        minimum_filter, Min, Float
     }
     window_filter! {
         /// As [`minimum_filter`](Self::minimum_filter), for the greatest value.
-        maximum_filter, Max
+        maximum_filter, Max, Float
     }
 
-    fn filter<T: Float, P: Place>(
+    fn filter<T: Scalar, P: Place>(
         &self,
         grid: BatchRef<T, P>,
         passes: impl Iterator<Item = Pass>,
@@ -131,7 +134,7 @@ impl Device {
 }
 
 /// With a pass for the planes, the rows and the columns, into an output of the grid's shape.
-pub fn filter_into<T: Float, P: Place>(
+pub fn filter_into<T: Scalar, P: Place>(
     device: &Device,
     grid: BatchRef<T, P>,
     passes: [Pass; 3],
@@ -143,6 +146,9 @@ pub fn filter_into<T: Float, P: Place>(
     if boundary == Boundary::Fixed {
         return Err(Error::InvalidArgument("only `correlate` takes a fixed boundary".into()));
     }
+    if T::IS_COMPLEX && passes.iter().any(|pass| matches!(pass, Pass::Window(Reduction::Min | Reduction::Max, _))) {
+        return Err(Error::InvalidArgument(COMPLEX_REFUSAL.into()));
+    }
     let taps = passes
         .iter()
         .map(|pass| pass.size().map(|size| if matches!(pass, Pass::Window(..)) { 16 } else { size }))
@@ -153,12 +159,16 @@ pub fn filter_into<T: Float, P: Place>(
         if axes.is_empty() || output.has_no_entries() {
             return overwriting(|| exec.mover.copy_batch(input, output.view_mut()));
         }
-        let (input, planes) = (exec.read(input)?, if axes.len() > 1 { lens[0] } else { 0 });
+        let input = if T::IS_COMPLEX { exec.read_in_rows(input, false) } else { exec.read(input) }?;
+        let planes = if axes.len() > 1 { lens[0] } else { 0 };
         let mut spare = exec.allocate(planes * lens[1], lens[2])?;
         overwriting(|| {
             exec.write(output.view_mut(), (false, Order::RowMajor), |mut output| {
                 let mut spare = spare.members_mut(planes);
-                for (done, &axis) in axes.iter().enumerate() {
+                for (part, (done, &axis)) in
+                    (0..T::PARTS).flat_map(|part| axes.iter().enumerate().map(move |pass| (part, pass)))
+                {
+                    let (mut output, boundary) = (output.view_mut().part(part), boundary_of(part, boundary));
                     let (from, to) = if (axes.len() - done) % 2 == 1 {
                         (spare.view(), output.view_mut())
                     } else {
@@ -166,7 +176,7 @@ pub fn filter_into<T: Float, P: Place>(
                     };
                     Along { exec, axis, boundary, size: passes[axis].size()? }.apply(
                         passes[axis],
-                        if done == 0 { input.view() } else { from },
+                        if done == 0 { input.view().part(part) } else { from },
                         to,
                     )?;
                 }
@@ -197,6 +207,7 @@ struct Along<'a> {
 }
 
 impl Along<'_> {
+    #[inline(never)]
     fn apply<T: Float>(&self, pass: Pass, input: Views<T>, mut output: ViewsMut<T>) -> Result<()> {
         let (len, before, after) = (input.lens()[self.axis], self.size / 2, (self.size - 1) / 2);
         match pass {

@@ -1,5 +1,6 @@
 //! Stencils and filters on grids of one to three dimensions.
 
+mod complex;
 pub(crate) mod correlate;
 pub(crate) mod filters;
 

@@ -14,7 +14,9 @@ unsafe fn checked<'a, T: Element, P: Place>(
 ) -> Result<MatRef<'a, T, P>> {
     let layout = Layout { rows, cols, row_stride, col_stride };
     layout.origin_within(isize::MAX as usize / size_of::<T>())?;
-    if !layout.is_empty() && (origin.is_null() || !origin.is_aligned()) {
+    // A kernel loads both parts of a complex value at once.
+    let alignment = if location == Location::Host { align_of::<T>() } else { size_of::<T>() };
+    if !layout.is_empty() && (origin.is_null() || !origin.addr().is_multiple_of(alignment)) {
         return Err(Error::InvalidView(format!("the address {origin:?} is null, or not aligned for {}", T::DTYPE)));
     }
     // SAFETY: the caller's contract.

@@ -2,11 +2,13 @@
 //! Hager and Higham for the matrices that it does not clear.
 
 use super::verdict::{Report, read_summaries};
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Inspection, Norm, Probe, Sides};
 use crate::core::summary::Summary;
+use crate::core::view::Op;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::exec::stage::Exec;
-use crate::{DType, DeviceMat, Float, Order, Result};
+use crate::{DType, DeviceMat, Float, Order, Result, Scalar};
 
 /// An ascent nearly always ends within this many steps. A fixed number needs no wait for the device.
 const ASCENTS: usize = 2;
@@ -16,23 +18,24 @@ pub(super) const PROBES: usize = 3;
 const MOST_SIDES_BESIDE_PROBES: usize = 32;
 
 /// The factors of a batch of square matrices.
-pub(super) trait Solver<T: Float> {
+pub(super) trait Solver<T: Scalar> {
     fn exec(&self) -> &Exec;
     /// The number of matrices, and their order.
     fn size(&self) -> (usize, usize);
     fn summaries(&self) -> &DeviceMat<f64>;
     fn summaries_mut(&mut self) -> &mut DeviceMat<f64>;
     /// `b` and `x` may live anywhere.
-    fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()>;
+    fn solve(&self, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<()>;
 
     /// Each condition estimate.
-    fn rconds(&self) -> Result<Vec<T>> {
+    fn rconds(&self) -> Result<Vec<T::Real>> {
         reciprocals(self)
     }
 }
 
 /// Solves, and if it `screens`, flags the matrices whose condition is in doubt. It does not wait.
-pub(super) fn solve_and_screen<T: Float>(
+#[inline(never)]
+pub(super) fn solve_and_screen<T: Scalar>(
     factors: &mut dyn Solver<T>,
     b: Views<T>,
     mut x: ViewsMut<T>,
@@ -42,28 +45,29 @@ pub(super) fn solve_and_screen<T: Float>(
     let screens = screens && n > 0 && len > 0;
     let beside = if screens && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
     if beside < sides {
-        factors.solve(false, Sides::Given(b), x.view_mut())?;
+        factors.solve(Op::PLAIN, Sides::Given(b), x.view_mut())?;
     }
     if !screens {
         return Ok(());
     }
     let mut both = with_probes(exec, factors.summaries().view(), b.block(0..n, 0..beside))?;
-    factors.solve(false, Sides::InPlace, both.members_mut(len))?;
+    factors.solve(Op::PLAIN, Sides::InPlace, both.members_mut(len))?;
     screen(exec, both.members(len).block(0..n, beside..beside + PROBES), factors.summaries_mut().view_mut())?;
     exec.mover.copy_batch(both.members(len).block(0..n, 0..beside), x.block(0..n, 0..beside))
 }
 
 /// The report on screened factors, whose summaries are `flagged` if any has a flag.
-pub(super) fn report<T: Float>(factors: &dyn Solver<T>, flagged: &[Summary]) -> Result<Report> {
+#[inline(never)]
+pub(super) fn report<T: Scalar>(factors: &dyn Solver<T>, flagged: &[Summary]) -> Result<Report> {
     let report = Report::of(flagged);
     if !flagged.iter().any(|it| it.is_regular() && it.has(Summary::SUSPECT)) {
         return Ok(report);
     }
-    Ok(report.with_conditions::<T>(flagged, factors.rconds()?.into_iter().map(T::widen)))
+    Ok(report.with_conditions::<T>(flagged, factors.rconds()?.into_iter().map(T::Real::widen)))
 }
 
 /// The right sides `b` of type `T`, with random ones after them, in the engine's memory.
-pub(super) fn with_probes<T: Float>(exec: &Exec, summaries: View<f64>, b: Views<T>) -> Result<DeviceMat<T>> {
+pub(super) fn with_probes<T: Scalar>(exec: &Exec, summaries: View<f64>, b: Views<T>) -> Result<DeviceMat<T>> {
     let ((n, sides), len) = (b.shape(), b.len());
     let mut both = exec.allocate(len * n, sides + PROBES)?;
     let (given, x) = both.members_mut(len).split_cols(sides);
@@ -75,24 +79,25 @@ pub(super) fn with_probes<T: Float>(exec: &Exec, summaries: View<f64>, b: Views<
 ///
 /// A solution falls short of ‖A⁻¹‖₁ by the factor `margin` with a chance of at most 1 / margin, so a matrix is missed
 /// with a chance under 10^-6 in f32 and 10^-9 in f64.
-pub(super) fn screen<T: Float>(exec: &Exec, solutions: Views<T>, summaries: ViewMut<f64>) -> Result<()> {
+#[inline(never)]
+pub(super) fn screen<T: Scalar>(exec: &Exec, solutions: Views<T>, summaries: ViewMut<f64>) -> Result<()> {
     let margin = match T::DTYPE {
-        DType::F32 => 128.0,
-        DType::F64 => 1024.0,
-        DType::I32 | DType::I64 => unreachable!("a float"),
+        DType::F32 | DType::Complex64 => 128.0,
+        DType::F64 | DType::Complex128 => 1024.0,
+        DType::I32 | DType::I64 => unreachable!("a scalar"),
     };
-    flag_above(exec, solutions, 1.0 / T::UNIT_ROUNDOFF / margin, summaries)
+    flag_above(exec, solutions, 1.0 / T::U / margin, summaries)
 }
 
 /// Sets each condition to ‖A‖₁ times the 1-norm of `x`, and flags those above `most`.
-pub(super) fn flag_above<T: Float>(exec: &Exec, x: Views<T>, most: f64, summaries: ViewMut<f64>) -> Result<()> {
+pub(super) fn flag_above<T: Scalar>(exec: &Exec, x: Views<T>, most: f64, summaries: ViewMut<f64>) -> Result<()> {
     let norms = exec.column_norms(x, Norm::Sum)?;
     exec.engine().of::<T>().inspect(Inspection::Screen { norms: norms.view(), most, summaries })
 }
 
 /// Estimates of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, by gradient ascent over the corners of the unit ball.
 #[doc(alias = "gecon")]
-pub(super) fn reciprocals<T: Float>(factors: &(impl Solver<T> + ?Sized)) -> Result<Vec<T>> {
+pub(super) fn reciprocals<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Result<Vec<T::Real>> {
     let summaries = read_summaries(factors.exec(), factors.summaries().view())?;
     let ((len, n), exec, mut found) = (factors.size(), factors.exec(), Vec::new());
     if n > 0 && summaries.iter().any(Summary::is_regular) {
@@ -103,7 +108,7 @@ pub(super) fn reciprocals<T: Float>(factors: &(impl Solver<T> + ?Sized)) -> Resu
                 summaries: factors.summaries().view(),
                 x: x.view_mut(),
             })?;
-            factors.solve(kind == Probe::Signs, Sides::InPlace, x.view_mut())?;
+            factors.solve(if kind == Probe::Signs { Op::ADJOINT } else { Op::PLAIN }, Sides::InPlace, x.view_mut())?;
             (kind != Probe::Signs).then(|| exec.column_norms(x.view(), Norm::Sum)).transpose()
         };
         // A second ascent, from a ramp, catches the matrices on which the one from equal values stalls.
@@ -121,9 +126,11 @@ pub(super) fn reciprocals<T: Float>(factors: &(impl Solver<T> + ?Sized)) -> Resu
         let scaled_inverse_norm =
             norms.map(|norm| if norm.is_nan() { f64::INFINITY } else { norm }).fold(0.0, f64::max);
         match summary.is_regular() {
-            true => T::narrow((summary.probe_scale::<T>() / summary.norm.min(f64::MAX) / scaled_inverse_norm).min(1.0)),
-            false if summary.has(Summary::NOT_FINITE) => T::nan(),
-            false => T::zero(),
+            true => T::Real::narrow(
+                (summary.probe_scale::<T>() / summary.norm.min(f64::MAX) / scaled_inverse_norm).min(1.0),
+            ),
+            false if summary.has(Summary::NOT_FINITE) => T::Real::narrow(f64::NAN),
+            false => T::Real::narrow(0.0),
         }
     };
     crate::core::alloc::collected(len, summaries.iter().enumerate().map(reciprocal))

@@ -1,19 +1,20 @@
 //! Matrix products, one or a batch.
 
 use super::symmetric;
-use crate::core::primitive::{BatchedGemm, Gemm};
+use crate::core::primitive::{Above, BatchedGemm, Gemm};
 use crate::core::view::Location;
 use crate::core::{Views, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::exec::stage::overwriting;
-use crate::{BatchMut, BatchRef, Device, Error, Float, Mat, MatMut, Operand, Order, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, Error, Mat, MatMut, Operand, Order, Place, Resident, Result, Scalar};
 
 impl Device {
     /// The product `a * b`, which lives where the operands do. On a GPU the call does not wait for it.
     ///
     /// Barring overflow and underflow, each entry is within `(k + 16) * u * (|a| * |b|)` of the true one.
-    /// If `b` is `a.t()`, only one triangle is computed, and the result is exactly symmetric.
+    /// For complex entries the bound is `√2 * (2 * k + 20) * u * (|a| * |b|)`, in moduli. If `b` is `a.t()` or
+    /// `a.adjoint()`, only one triangle is computed, and the result is exactly symmetric or Hermitian.
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
@@ -22,7 +23,7 @@ impl Device {
     /// assert_eq!(Device::auto().matmul(a, &[1.0, 1.0])?.as_slice(), [3.0, 7.0]);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn matmul<T: Float, P: Place>(
+    pub fn matmul<T: Scalar, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
         b: impl Operand<Elem = T, Place = P>,
@@ -50,7 +51,7 @@ impl Device {
     /// tilewright::Device::cpu().gemm(1.0, &a, &a, 0.0, a.view_mut());
     /// ```
     #[inline]
-    pub fn gemm<T: Float, P: Place>(
+    pub fn gemm<T: Scalar, P: Place>(
         &self,
         alpha: T,
         a: impl Operand<Elem = T, Place = P>,
@@ -79,7 +80,7 @@ impl Device {
     /// assert_eq!(Device::cpu().matmul_batched(rows, rows.t())?.as_slice(), [5.0, 25.0]);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn matmul_batched<T: Float, P: Place>(
+    pub fn matmul_batched<T: Scalar, P: Place>(
         &self,
         a: BatchRef<'_, T, P>,
         b: BatchRef<'_, T, P>,
@@ -93,7 +94,7 @@ impl Device {
     }
 
     /// `c[i] = alpha * a[i] * b[i] + beta * c[i]` for each `i`, with the promises of [`gemm`](Self::gemm).
-    pub fn gemm_batched<T: Float, P: Place>(
+    pub fn gemm_batched<T: Scalar, P: Place>(
         &self,
         alpha: T,
         a: BatchRef<'_, T, P>,
@@ -105,7 +106,7 @@ impl Device {
     }
 
     #[inline(never)]
-    fn update<T: Float>(
+    fn update<T: Scalar>(
         &self,
         BatchedGemm { alpha, mut a, mut b, beta, mut c }: BatchedGemm<T, Resident>,
     ) -> Result<()> {
@@ -124,7 +125,7 @@ impl Device {
         })
     }
 
-    fn run_products<T: Float, R>(
+    fn run_products<T: Scalar, R>(
         &self,
         a: Views<T>,
         b: Views<T>,
@@ -134,14 +135,14 @@ impl Device {
         let ((m, k), n, len) = (a.shape(), b.shape().1, a.len());
         let times = || if len == 1 { String::new() } else { format!(", {len} times") };
         let _span = trace::host_span(|| format!("product {} {m}×{k}×{n}{}", T::DTYPE, times()));
-        let is_symmetric = !reads_c && symmetric::is_mirrored(a, b);
+        let is_symmetric = !reads_c && symmetric::symmetry(a, b).is_some();
         let work =
             if is_symmetric { Work::symmetric_product::<T>(m, k) } else { Work::product::<T>((m, k, n), reads_c) };
         self.run(work.times(len), &[a.location(), b.location(), c], call)
     }
 }
 
-fn product_shape<T: Float>(a: Views<T>, b: Views<T>) -> Result<(usize, usize)> {
+fn product_shape<T: Scalar>(a: Views<T>, b: Views<T>) -> Result<(usize, usize)> {
     let ((m, k), (rows, n)) = (a.shape(), b.shape());
     if a.len() != b.len() {
         return Err(Error::Shape(format!("cannot multiply a batch of {} by a batch of {}", a.len(), b.len())));
@@ -153,12 +154,15 @@ fn product_shape<T: Float>(a: Views<T>, b: Views<T>) -> Result<(usize, usize)> {
 }
 
 /// For operands that live anywhere.
-fn multiply<T: Float>(exec: &Exec, BatchedGemm { alpha, a, b, beta, c }: BatchedGemm<T, Resident>) -> Result<()> {
+#[inline(never)]
+fn multiply<T: Scalar>(exec: &Exec, BatchedGemm { alpha, a, b, beta, c }: BatchedGemm<T, Resident>) -> Result<()> {
     if c.has_no_entries() {
         return Ok(());
     }
-    if beta.is_zero() && symmetric::is_mirrored(a, b) {
-        return symmetric::multiply(exec, alpha, a, beta, c);
+    // A complex alpha would make a Hermitian product an ordinary one.
+    let keeps = |&above: &Above| beta.is_zero() && (above == Above::Mirrored || alpha == alpha.conjugate());
+    if let Some(above) = symmetric::symmetry(a, b).filter(keeps) {
+        return symmetric::multiply(exec, above, alpha, a, beta, c);
     }
     let (a, b, order) = (exec.read(a)?, exec.read(b)?, c.view().nearest_order());
     exec.write(c, (!beta.is_zero(), order), |c| {

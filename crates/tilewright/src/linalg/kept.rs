@@ -9,8 +9,9 @@ use super::verdict::{Report, read_flagged, span};
 use crate::core::alloc::collected;
 use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
+use crate::core::view::Op;
 use crate::exec::cost::Work;
-use crate::{BatchMut, BatchRef, Device, Float, LuOptions, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, LuOptions, Place, Resident, Result, Scalar};
 
 /// A way to factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,10 +24,10 @@ pub enum Method {
     Qr,
 }
 
-enum Factors<T: Float> {
+enum Factors<T: Scalar> {
     Lu(Factored<T>),
     Cholesky(Roots<T>),
-    /// Those of the transposes, if the matrices are wide.
+    /// Those of the adjoints, if the matrices are wide.
     Qr {
         qr: Householder<T>,
         is_wide: bool,
@@ -34,12 +35,12 @@ enum Factors<T: Float> {
 }
 
 /// The factors of a batch, on the device that computed them.
-pub struct Kept<T: Float> {
+pub struct Kept<T: Scalar> {
     factors: Factors<T>,
     report: Report,
 }
 
-impl<T: Float> Kept<T> {
+impl<T: Scalar> Kept<T> {
     /// Factors a copy of each matrix, and waits for the verdict.
     pub fn new<P: Place>(device: &Device, method: Method, a: BatchRef<T, P>) -> Result<Self> {
         let (a, (m, n)) = (a.placed(), a.shape());
@@ -59,7 +60,7 @@ impl<T: Float> Kept<T> {
                 roots.review().map(|_| Self { factors: Factors::Cholesky(roots), report: Report::default() })
             }
             Method::Qr => {
-                let qr = Householder::of(exec, if m < n { a.t() } else { a }, None)?;
+                let qr = Householder::of(exec, if m < n { a.adjoint() } else { a }, None)?;
                 let report = Report::of(&read_flagged(exec, qr.summaries().view())?);
                 Ok(Self { factors: Factors::Qr { qr, is_wide: m < n }, report })
             }
@@ -71,23 +72,18 @@ impl<T: Float> Kept<T> {
         self.report
     }
 
-    /// Solves with the matrices or their transposes, or inverts them if there is no `b`. The shapes must agree.
-    pub fn solve_into<P: Place>(
-        &self,
-        is_transposed: bool,
-        b: Option<BatchRef<T, P>>,
-        x: BatchMut<T, P>,
-    ) -> Result<()> {
+    /// Solves with the matrices as `op` has them, or inverts them if there is no `b`. The shapes must agree.
+    pub fn solve_into<P: Place>(&self, op: Op, b: Option<BatchRef<T, P>>, x: BatchMut<T, P>) -> Result<()> {
         let (b, mut x) = (b.map_or(Sides::Identity, |b| Sides::Given(b.placed())), x.placed::<Resident>());
         match &self.factors {
-            Factors::Lu(lu) => lu.solve(is_transposed, b, x.view_mut()).and_then(|()| lu.repair(is_transposed, b, x)),
-            Factors::Cholesky(roots) => roots.solve(is_transposed, b, x),
-            Factors::Qr { qr, is_wide } => qr.solve(is_transposed != *is_wide, b, x),
+            Factors::Lu(lu) => lu.solve(op, b, x.view_mut()).and_then(|()| lu.repair(op, b, x)),
+            Factors::Cholesky(roots) => roots.solve(op, b, x),
+            Factors::Qr { qr, is_wide } => qr.solve(if *is_wide { op.of_adjoint() } else { op }, b, x),
         }
     }
 
     /// The sign and the logarithm of the determinant of each square matrix.
-    pub fn slogdet(&self) -> Result<Vec<(T, T)>> {
+    pub fn slogdet(&self) -> Result<Vec<(T, T::Real)>> {
         match &self.factors {
             Factors::Lu(lu) => collected(lu.len, lu.determinants()?.iter().map(Summary::slogdet)),
             Factors::Cholesky(roots) => {
@@ -98,7 +94,7 @@ impl<T: Float> Kept<T> {
     }
 
     /// The condition estimate of each square matrix.
-    pub fn rcond(&self) -> Result<Vec<T>> {
+    pub fn rcond(&self) -> Result<Vec<T::Real>> {
         match &self.factors {
             Factors::Lu(lu) => lu.rconds(),
             Factors::Cholesky(roots) => roots.rconds(),

@@ -7,9 +7,10 @@ use super::refine::{Refinement, infinity_norms};
 use super::verdict::read_flagged;
 use crate::core::alloc::collected;
 use crate::core::summary::Summary;
+use crate::core::view::Op;
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
-use crate::{DeviceMat, Host, Mat, Place, Resident, Result};
+use crate::{DeviceMat, Double, Host, Mat, Place, Resident, Result};
 
 /// The range of ‖A‖∞ in which A, its factors and its inverse times a unit vector have room in f32.
 const NORMS_THAT_FIT: std::ops::RangeInclusive<f64> = 1e-28..=1e28;
@@ -41,9 +42,9 @@ impl fmt::Display for Fallback {
 
 /// The result of [`Device::solve_refined`](crate::Device::solve_refined).
 #[non_exhaustive]
-pub struct Refined<P: Place = Host> {
+pub struct Refined<P: Place = Host, T: Double = f64> {
     /// One solution in each column.
-    pub solution: Mat<f64, P>,
+    pub solution: Mat<T, P>,
     /// The corrections that were made after the first solve in f32, whether or not they led anywhere.
     pub steps: usize,
     /// Why the solution comes from factors in f64, if it does.
@@ -54,7 +55,7 @@ pub struct Refined<P: Place = Host> {
     pub pivots: Vec<usize>,
 }
 
-impl<P: Place> fmt::Debug for Refined<P> {
+impl<P: Place, T: Double> fmt::Debug for Refined<P, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { solution, steps, fallback, rcond, .. } = self;
         write!(f, "Refined({solution:?}, {steps} steps, fallback {fallback:?}, rcond {rcond:?})")
@@ -62,16 +63,16 @@ impl<P: Place> fmt::Debug for Refined<P> {
 }
 
 /// Factors so many matrices, which lie one below the other, or says why their factors will not do.
-pub(super) type Narrow<F> = fn(&Exec, DeviceMat<f32>, usize) -> Result<Result<F, Fallback>>;
+pub(super) type Narrow<T, F> = fn(&Exec, DeviceMat<T>, usize) -> Result<Result<F, Fallback>>;
 
 /// Solves with matrices in the engine's memory. It gives the number of corrections, and the factors, unless there is
 /// nothing to solve, or the reason why `x` was not written.
-pub(super) fn solve_mixed<F: Solver<f32>>(
+pub(super) fn solve_mixed<T: Double, F: Solver<T::Single>>(
     exec: &Exec,
-    a: Views<f64>,
-    b: Views<f64>,
-    x: ViewsMut<f64>,
-    factor: Narrow<F>,
+    a: Views<T>,
+    b: Views<T>,
+    x: ViewsMut<T>,
+    factor: Narrow<T::Single, F>,
 ) -> Result<(usize, Result<Option<F>, Fallback>)> {
     let ((n, sides), len) = (b.shape(), b.len());
     if n == 0 || len == 0 {
@@ -81,7 +82,7 @@ pub(super) fn solve_mixed<F: Solver<f32>>(
     if !norms.iter().all(|norm| NORMS_THAT_FIT.contains(norm)) {
         return Ok((0, Err(Fallback::OutOfRange)));
     }
-    let mut narrow = exec.allocate::<f32>(len * n, n)?;
+    let mut narrow = exec.allocate::<T::Single>(len * n, n)?;
     match a.as_stack() {
         Some(stack) => exec.mover.convert(stack.erased(), narrow.view_mut().erased())?,
         None => exec.mover.convert(
@@ -96,10 +97,9 @@ pub(super) fn solve_mixed<F: Solver<f32>>(
     // A singular matrix may solve for the caller's right sides, but not for random ones.
     let (both, mut solutions) =
         (condition::with_probes(exec, factors.summaries().view(), b)?, exec.allocate(len * n, sides + PROBES)?);
-    exec.engine().scale_by(solutions.members_mut(len), 0.0)?;
+    exec.engine().scale_by(solutions.members_mut(len), T::zero())?;
     let (norms, accepted_error) = (&collected(len, norms.into_iter().map(Some))?, (n as f64).sqrt());
-    let refinement =
-        Refinement { exec, a, b: both.members(len), is_transposed: false, norms, probes: PROBES, accepted_error };
+    let refinement = Refinement { exec, a, b: both.members(len), op: Op::PLAIN, norms, probes: PROBES, accepted_error };
     let (solves, failed) = refinement.run(&factors, &mut solutions, true)?;
     if failed.is_some() {
         return Ok((solves - 1, Err(Fallback::Stalled)));

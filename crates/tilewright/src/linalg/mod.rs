@@ -6,6 +6,7 @@ pub(crate) mod cholesky;
 mod condition;
 pub(crate) mod exact;
 mod gemm;
+pub(crate) mod in_place;
 pub(crate) mod kept;
 pub(crate) mod lu;
 pub(crate) mod mixed;

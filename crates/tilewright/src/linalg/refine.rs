@@ -1,11 +1,14 @@
 //! Iterative refinement, from any factors that can solve, in the system's own type or a narrower one.
 
 use super::condition::Solver;
-use crate::core::Views;
 use crate::core::alloc::collected;
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Norm, Rescale, Sides, larger};
+use crate::core::view::Op;
+use crate::core::{View, ViewMut, Views};
+use crate::engine::primitives::Engine;
 use crate::exec::stage::Exec;
-use crate::{DeviceMat, Float, Order, Result};
+use crate::{DeviceMat, Order, Result, Scalar};
 
 /// LAPACK's limit too.
 const MOST_STEPS: usize = 30;
@@ -15,12 +18,12 @@ const MOST_SLOW_STEPS: usize = 2;
 pub(super) const AIMED_ERROR: f64 = 8.0;
 
 /// The systems `a * x = b` of a batch, in the engine's memory.
-pub(super) struct Refinement<'a, T: Float> {
+pub(super) struct Refinement<'a, T: Scalar> {
     pub exec: &'a Exec,
     pub a: Views<'a, T>,
     pub b: Views<'a, T>,
-    /// Whether the factors are of the transposes of `a`.
-    pub is_transposed: bool,
+    /// What `a` is of the matrices that were factored.
+    pub op: Op,
     /// Each ‖a‖∞, or `None` for a system that is to be left alone.
     pub norms: &'a [Option<f64>],
     /// The last so many right sides are random. They reach every part of a badly scaled matrix, and refinement goes on
@@ -40,15 +43,29 @@ struct Progress {
 }
 
 /// The ∞-norm of each matrix.
-pub(super) fn infinity_norms<T: Float>(exec: &Exec, a: Views<T>) -> Result<Vec<f64>> {
+pub(super) fn infinity_norms<T: Scalar>(exec: &Exec, a: Views<T>) -> Result<Vec<f64>> {
     let sums = exec.to_host(exec.column_norms(a.t(), Norm::Sum)?)?;
     collected(a.len(), sums.as_slice().chunks(sums.cols().max(1)).map(|row| row.iter().copied().fold(0.0, larger)))
 }
 
-impl<T: Float> Refinement<'_, T> {
+/// [`Rescale`] explains it.
+fn rescale<S: Scalar, T: Scalar>(
+    engine: &dyn Engine,
+    source: View<S>,
+    (scales, accumulates): (View<f64>, bool),
+    mut target: ViewMut<T>,
+) -> Result<()> {
+    (0..T::PARTS).try_for_each(|index| {
+        let (source, target) = (source.part(index).erased(), target.view_mut().part(index).erased());
+        engine.rescale(Rescale { source, scales, accumulates, target })
+    })
+}
+
+impl<T: Scalar> Refinement<'_, T> {
     /// Corrects the solutions `x`, which lie one below the other. It gives the number of solves, and the first system
     /// that did not converge. If `x` `is_zero`, the first residual needs no product.
-    pub fn run<W: Float>(
+    #[inline(never)]
+    pub fn run<W: Scalar>(
         &self,
         factors: &dyn Solver<W>,
         x: &mut DeviceMat<T>,
@@ -87,13 +104,9 @@ impl<T: Float> Refinement<'_, T> {
             }
             // A residual is far smaller than its right side, so it is scaled to 1 for its trip through a narrow type.
             let scales: DeviceMat<f64> = exec.mover.copy_of(scales.view(), exec.location(), Order::RowMajor)?;
-            let rescale = |source, accumulates, target| {
-                engine.rescale(Rescale { source, scales: scales.view(), accumulates, target })
-            };
-            rescale(residual.view().erased(), false, correction.view_mut().erased())?;
-            factors.solve(self.is_transposed, Sides::InPlace, correction.members_mut(len))?;
-            let (source, target) = (correction.view().erased(), x.view_mut().erased());
-            engine.rescale(Rescale { source, scales: scales.view(), accumulates: true, target })?;
+            rescale(engine, residual.view(), (scales.view(), false), correction.view_mut())?;
+            factors.solve(self.op, Sides::InPlace, correction.members_mut(len))?;
+            rescale(engine, correction.view(), (scales.view(), true), x.view_mut())?;
         }
         unreachable!("the number of steps is limited")
     }
@@ -102,9 +115,9 @@ impl<T: Float> Refinement<'_, T> {
     fn judge(&self, system: &mut Progress, [b, residual, x]: [&[f64]; 3], solves: usize) -> Option<bool> {
         // No solution is finite where the right side is not.
         let error_of = |j: usize| if residual[j] == 0.0 || !b[j].is_finite() { 0.0 } else { residual[j] / x[j] };
-        let error = (0..b.len()).map(error_of).fold(0.0, larger) / system.norm / T::UNIT_ROUNDOFF;
+        let error = (0..b.len()).map(error_of).fold(0.0, larger) / system.norm / T::U;
         let probes = (b.len() - self.probes..b.len()).map(|j| residual[j] / b[j]).fold(0.0, larger);
-        let have_probes_settled = probes <= AIMED_ERROR * T::UNIT_ROUNDOFF || probes > system.probe_residual / 2.0;
+        let have_probes_settled = probes <= AIMED_ERROR * T::U || probes > system.probe_residual / 2.0;
         system.slow_steps = if error <= system.least_error / 2.0 { 0 } else { system.slow_steps + 1 };
         (system.least_error, system.probe_residual) = (system.least_error.min(error), probes);
         if error <= self.accepted_error {

@@ -7,16 +7,14 @@ use crate::core::{Views, ViewsMut, trace};
 use crate::engine::primitives::Engine;
 use crate::exec::cost::Work;
 use crate::exec::stage::{Exec, overwriting};
-use crate::{
-    BatchMut, BatchRef, Device, DeviceMat, Error, Float, MatMut, Operand, Order, Place, Resident, Result, Scalar,
-};
+use crate::{BatchMut, BatchRef, Device, DeviceMat, Error, MatMut, Operand, Order, Place, Resident, Result, Scalar};
 
 /// Which part of a square matrix [`Device::solve_triangular`] reads, and on which side of the unknowns it stands.
 #[derive(Clone, Copy, Debug)]
 pub struct Triangle {
     is_upper: bool,
     is_unit: bool,
-    is_on_the_right: bool,
+    pub(super) is_on_the_right: bool,
 }
 
 impl Triangle {
@@ -41,7 +39,7 @@ impl Triangle {
     }
 
     /// What is read once a system on the right has been transposed.
-    fn on_the_left(self) -> (Uplo, Diagonal) {
+    pub(super) fn on_the_left(self) -> (Uplo, Diagonal) {
         let uplo = if self.is_upper != self.is_on_the_right { Uplo::Upper } else { Uplo::Lower };
         (uplo, if self.is_unit { Diagonal::Unit } else { Diagonal::Stored })
     }
@@ -64,7 +62,7 @@ impl Device {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     #[doc(alias = "trsm")]
-    pub fn solve_triangular<T: Float, P: Place>(
+    pub fn solve_triangular<T: Scalar, P: Place>(
         &self,
         alpha: T,
         a: impl Operand<Elem = T, Place = P>,
@@ -98,7 +96,7 @@ impl Device {
 }
 
 /// Solves with each triangle, which stands on the left, into `x`. The report has the first zero on a diagonal.
-pub fn solve_triangular_into<T: Float, P: Place>(
+pub fn solve_triangular_into<T: Scalar, P: Place>(
     device: &Device,
     [a, b]: [BatchRef<T, P>; 2],
     triangle: Triangle,
@@ -108,8 +106,9 @@ pub fn solve_triangular_into<T: Float, P: Place>(
     solve_in_turn(device, [a, b.placed()], diagonal, &[(false, uplo)], x.placed())
 }
 
-/// Solves with one triangle after the other. Each is of `a`, or of its transpose if it says so.
-pub(super) fn solve_in_turn<T: Float>(
+/// Solves with one triangle after the other. Each is of `a`, or of its adjoint if it says so.
+#[inline(never)]
+pub(super) fn solve_in_turn<T: Scalar>(
     device: &Device,
     [a, b]: [Views<T>; 2],
     diagonal: Diagonal,
@@ -127,6 +126,7 @@ pub(super) fn solve_in_turn<T: Float>(
 }
 
 /// The same for triangles in the engine's memory. `b` and `x` may live anywhere.
+#[inline(never)]
 pub(super) fn substitute<T: Scalar>(
     exec: &Exec,
     a: Views<T>,
@@ -141,14 +141,15 @@ pub(super) fn substitute<T: Scalar>(
     exec.transform(a.len() * a.shape().0.pow(2) * size_of::<T>(), b, x, &|engine, members, b, mut x| {
         let a = a.sub(members);
         exec.load(b, x.view_mut())?;
-        triangles.iter().try_for_each(|&(is_transposed, uplo)| {
-            solve(engine, Trsm { a: if is_transposed { a.t() } else { a }, uplo, diagonal, b: x.view_mut() })
+        triangles.iter().try_for_each(|&(is_adjoint, uplo)| {
+            solve(engine, Trsm { a: if is_adjoint { a.adjoint() } else { a }, uplo, diagonal, b: x.view_mut() })
         })
     })
 }
 
 /// The summaries of triangles in the engine's memory. `sums` has the 1-norms of the columns of what they are factors of.
-pub(super) fn summarise<T: Float>(
+#[inline(never)]
+pub(super) fn summarise<T: Scalar>(
     exec: &Exec,
     factors: Views<T>,
     sums: Option<&DeviceMat<f64>>,
@@ -167,6 +168,7 @@ pub(super) fn solve<T: Scalar>(engine: &dyn Engine, system: Trsm<T>) -> Result<(
 }
 
 /// Solves one or two systems of one order and with the same triangle, which then share their launches on a GPU.
+#[inline(never)]
 pub(super) fn solve_together<T: Scalar, const N: usize>(engine: &dyn Engine, mut systems: [Trsm<T>; N]) -> Result<()> {
     if systems.iter().all(|system| system.b.has_no_entries()) {
         return Ok(());

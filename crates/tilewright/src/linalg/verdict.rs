@@ -2,10 +2,11 @@
 
 use super::lu::status::LuStatus;
 use crate::core::alloc::collected;
+use crate::core::complex::Arithmetic;
 use crate::core::summary::Summary;
 use crate::core::{View, Views, trace};
 use crate::exec::stage::Exec;
-use crate::{DeviceMat, Float, Mat, MatMut, Result};
+use crate::{DeviceMat, Mat, MatMut, Result, Scalar};
 
 /// Waits for the summaries, and gives them without the verdict.
 pub(super) fn read_summaries(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
@@ -22,7 +23,7 @@ pub(super) fn read_flagged(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summ
 }
 
 /// The summaries of `len` matrices with no entries.
-pub(super) fn empty_summaries<T: Float>(exec: &Exec, len: usize) -> Result<DeviceMat<f64>> {
+pub(super) fn empty_summaries<T: Scalar>(exec: &Exec, len: usize) -> Result<DeviceMat<f64>> {
     let empty = bytemuck::cast::<_, [f64; Summary::WORDS]>(Summary::of::<T>(std::iter::empty()));
     exec.mover.moved_to(Mat::from_fn(len + 1, empty.len(), |_, j| empty[j])?, exec.location())
 }
@@ -51,12 +52,16 @@ impl Report {
         }
     }
 
-    pub(super) fn with_conditions<T: Float>(self, flagged: &[Summary], reciprocals: impl Iterator<Item = f64>) -> Self {
-        let is_ill = |&(index, rcond): &(usize, f64)| flagged[index].is_regular() && rcond < T::UNIT_ROUNDOFF;
+    pub(super) fn with_conditions<T: Scalar>(
+        self,
+        flagged: &[Summary],
+        reciprocals: impl Iterator<Item = f64>,
+    ) -> Self {
+        let is_ill = |&(index, rcond): &(usize, f64)| flagged[index].is_regular() && rcond < T::U;
         Self { ill_conditioned: reciprocals.enumerate().find(is_ill), ..self }
     }
 }
 
-pub(super) fn span<T: Float>(name: &str, a: Views<T>) -> Option<trace::HostSpan> {
+pub(super) fn span<T: Scalar>(name: &str, a: Views<T>) -> Option<trace::HostSpan> {
     trace::host_span(|| format!("{name} {} {}×{}, {} times", T::DTYPE, a.shape().0, a.shape().1, a.len()))
 }

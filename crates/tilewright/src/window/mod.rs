@@ -1,12 +1,13 @@
 //! Sliding windows and weighted stencils.
 
+mod complex;
 pub(crate) mod decay;
 mod moments;
 pub(crate) mod options;
 pub(crate) mod series;
 
 use crate::core::primitive::Reduction;
-use crate::{Device, Element, Error, Float, Mat, MatRef, Operand, Place, Result};
+use crate::{Device, Element, Error, Mat, MatRef, Operand, Place, Result, Scalar};
 use options::WindowOptions;
 use series::Series;
 
@@ -71,6 +72,7 @@ impl Device {
     }
 
     /// The least value of each window, laid out as the [sums](Self::window_sum) are. It is NaN if the window holds one.
+    /// Complex values have no order, and are refused.
     pub fn window_min<T: Element, P: Place>(
         &self,
         series: impl Operand<Elem = T, Place = P>,
@@ -116,7 +118,7 @@ impl Device {
     /// assert_eq!(slopes.as_slice(), [4.0, 6.0]);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn stencil<T: Float, P: Place>(
+    pub fn stencil<T: Scalar, P: Place>(
         &self,
         series: impl Operand<Elem = T, Place = P>,
         weights: impl Operand<Elem = T>,
@@ -126,7 +128,7 @@ impl Device {
 
     /// As [`stencil`](Self::stencil), with options. A value that is skipped counts as zero, unlike in
     /// [`weighted_mean`](Self::weighted_mean).
-    pub fn stencil_with<T: Float, P: Place>(
+    pub fn stencil_with<T: Scalar, P: Place>(
         &self,
         series: impl Operand<Elem = T, Place = P>,
         weights: impl Operand<Elem = T>,
@@ -136,7 +138,7 @@ impl Device {
     }
 
     /// A [`stencil_with`](Self::stencil_with) over the sum of the weights whose values are present, so that a gap
-    /// does not count as zero. It is NaN where that sum is zero.
+    /// does not count as zero. It is NaN where that sum is zero. The weights must be real.
     ///
     /// ```
     /// let gaps = tilewright::WindowOptions::new().skip_nan(true);
@@ -144,7 +146,7 @@ impl Device {
     /// assert_eq!(means.as_slice(), [7.0, 8.0]);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn weighted_mean<T: Float, P: Place>(
+    pub fn weighted_mean<T: Scalar, P: Place>(
         &self,
         series: impl Operand<Elem = T, Place = P>,
         weights: impl Operand<Elem = T>,

@@ -1,12 +1,16 @@
 //! A window call whose arguments have been checked.
 
+use super::complex;
 use super::decay::Decay;
 use super::options::WindowOptions;
 use crate::core::primitive::{Operation, Reduction, Slide, Windows};
 use crate::core::{View, ViewMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::{Align, BatchMut, BatchRef, Device, Element, Error, Mat, MatMut, MatRef, Place, Result};
+use crate::{Align, BatchMut, BatchRef, Complex, DType, Device, Element, Error, Mat, MatMut, MatRef, Place, Result};
+
+pub(crate) const COMPLEX_REFUSAL: &str =
+    "only plain and weighted sums and means take complex values; pass their real parts or their moduli";
 
 /// Series, and the window that slides along them.
 pub struct Series<'a, T> {
@@ -32,6 +36,9 @@ impl<'a, T: Element> Series<'a, T> {
             Some(axis @ (0 | 1)) => axis == 1,
             Some(axis) => return invalid(format!("the axis is {axis}, but must be 0 for columns or 1 for rows")),
         };
+        if T::DTYPE.is_complex() && !matches!(reduction, Reduction::Sum | Reduction::Mean) {
+            return invalid(COMPLEX_REFUSAL.into());
+        }
         let columns = if is_transposed { input.t() } else { input }.placed();
         let len = columns.rows();
         if width == 0 || (width > len && options.align == Align::Full) {
@@ -67,6 +74,9 @@ impl<'a, T: Element> Series<'a, T> {
 
     /// For an exponentially weighted mean, which takes only the axis from the options.
     pub fn decaying<P: Place>(input: MatRef<'a, T, P>, decay: Decay, options: WindowOptions) -> Result<Self> {
+        if T::DTYPE.is_complex() {
+            return Err(Error::InvalidArgument(COMPLEX_REFUSAL.into()));
+        }
         let along = WindowOptions::new().align(Align::Trailing);
         let series = Self::reduced(input, Reduction::Mean, 1, options.axis.map_or(along, |axis| along.axis(axis)))?;
         Ok(Self { operation: Operation::Decay(decay.factor()?), ..series })
@@ -126,9 +136,30 @@ impl<'a, T: Element> Series<'a, T> {
         device.run(Work::window::<T, U>((len, count), self.operation), &locations, call)
     }
 
+    #[inline(never)]
     fn compute<U: Element>(&self, exec: &Exec, output: ViewMut<U>) -> Result<()> {
         if output.view().is_empty() {
             return Ok(());
+        }
+        let (operation, slide) = (self.operation, self.slide);
+        match T::DTYPE {
+            DType::Complex64 => {
+                return complex::slide::<Complex<f32>>(
+                    exec,
+                    (operation, slide),
+                    self.columns.known_as(),
+                    output.known_as(),
+                );
+            }
+            DType::Complex128 => {
+                return complex::slide::<Complex<f64>>(
+                    exec,
+                    (operation, slide),
+                    self.columns.known_as(),
+                    output.known_as(),
+                );
+            }
+            DType::F32 | DType::F64 | DType::I32 | DType::I64 => {}
         }
         let (input, order) = (exec.read(BatchRef::single(self.columns))?, output.layout().nearest_order());
         let other = self.weights().or(self.second).map(|other| exec.read(BatchRef::single(other))).transpose()?;
@@ -138,7 +169,7 @@ impl<'a, T: Element> Series<'a, T> {
         };
         exec.write(BatchMut::single(output), (false, order), |output| {
             let (input, output) = (input.view().at(0).erased(), output.into_first().erased());
-            exec.engine().windows(Windows { operation, slide: self.slide, input, second, output })
+            exec.engine().windows(Windows { operation, slide, input, second, output })
         })
     }
 }

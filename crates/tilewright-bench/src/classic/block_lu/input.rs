@@ -36,7 +36,7 @@ pub(super) fn random<T: Float>(order: usize) -> Result<Mat<T>> {
 
 /// Checks `|PA − LU| ≤ n·u·|L||U|` entry by entry, which holds with or without pivoting however large the factors grow.
 pub(super) fn check<T: Float>(a: &Mat<T>, factors: &Mat<T>, pivots: &[usize]) -> Result<Findings> {
-    let (n, (lower, upper)) = (a.rows(), unpack(factors)?);
+    let (n, [lower, upper]) = (a.rows(), unpack(factors)?);
     let (rows, product) = (permutation(n, pivots)?, plain(lower.view(), upper.view())?);
     let magnitudes = |matrix| mapped(matrix, |_, _, value| value.abs());
     let scale = plain(magnitudes(&lower)?.view(), magnitudes(&upper)?.view())?;

@@ -50,7 +50,8 @@ def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     written = output if isinstance(output, torch.Tensor) else None
 
     if _is_recorded(tensors) or (written is not None and written.is_neg()):
-        if name not in _OPERATORS or options.get("assume_a", "gen") not in ("gen", "general"):
+        is_complex = any(each.is_complex() for each in tensors)
+        if is_complex or name not in _OPERATORS or options.get("assume_a", "gen") not in ("gen", "general"):
             if torch.compiler.is_compiling():
                 return torch.compiler.disable(call)(name, arguments, options)
             raise NotImplementedError("this call has no gradient and cannot be traced; pass `tensor.detach()`")
@@ -58,6 +59,11 @@ def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if options.get("device") is not None:
             options["device"] = str(options["device"])
         return _OPERATORS[name](*arguments, **options)
+    if written is not None and written.is_conj():
+        resolved = written.resolve_conj()
+        arguments = tuple(resolved if index == position else each for index, each in enumerate(arguments))
+        call(name, arguments, {key: resolved if key == keyword else each for key, each in options.items()})
+        return written.copy_(resolved)
     if output is None:
         return _direct.compute(name, *arguments, **options)
     _direct.compute(name, *arguments, **options)

@@ -20,6 +20,8 @@ def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
 
 def _values(tensor: torch.Tensor) -> torch.Tensor:
     tensor = tensor.detach() if tensor.requires_grad else tensor
+    # The extension reads a lazy conjugate on a GPU where it lies.
+    tensor = tensor.resolve_conj() if tensor.is_conj() and not tensor.is_cuda else tensor
     return tensor.resolve_neg() if tensor.is_neg() else tensor
 
 

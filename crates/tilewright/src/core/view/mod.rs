@@ -1,8 +1,10 @@
 //! Borrowed matrices with any strides.
 
+mod complex;
 mod mutable;
 mod place;
 
+pub use complex::Op;
 pub use mutable::MatMut;
 pub(crate) use place::Location;
 pub use place::{Host, Place, Resident};
@@ -11,6 +13,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::core::complex::conjugated;
 use crate::core::layout::{Layout, Order};
 use crate::{Element, Error, Result};
 
@@ -19,6 +22,8 @@ pub struct MatRef<'a, T, P = Host> {
     origin: *const T,
     layout: Layout,
     location: Location,
+    /// Whether each entry is the conjugate of what is stored. It is never set for a real type, or in a `MatMut`.
+    is_conjugated: bool,
     borrow: PhantomData<(&'a T, P)>,
 }
 
@@ -68,7 +73,9 @@ impl<'a, T: Element> MatRef<'a, T> {
     #[inline(always)]
     pub fn get(self, row: usize, col: usize) -> Option<T> {
         // SAFETY: an entry inside the shape is inside the borrowed host memory.
-        (row < self.rows() && col < self.cols()).then(|| unsafe { *self.origin.offset(self.layout.offset(row, col)) })
+        let stored = (row < self.rows() && col < self.cols())
+            .then(|| unsafe { *self.origin.offset(self.layout.offset(row, col)) });
+        if self.is_conjugated() { stored.map(conjugated) } else { stored }
     }
 
     /// The entries, row after row.
@@ -88,15 +95,14 @@ impl<'a, T: Element> MatRef<'a, T> {
         self.sub(row..row + 1, 0..self.cols()).dense_slice(Order::RowMajor)
     }
 
-    /// All entries as a slice, if they lie in `order` with no gaps.
+    /// All entries as a slice, if they are stored as they are, in `order` and with no gaps.
     #[inline(always)]
     pub(crate) fn dense_slice(self, order: Order) -> Option<&'a [T]> {
         if self.is_empty() {
             return Some(&[]);
         }
         // SAFETY: a dense view owns every element of this range.
-        self.layout
-            .is_dense(order)
+        (self.layout.is_dense(order) && !self.is_conjugated())
             .then(|| unsafe { std::slice::from_raw_parts(self.origin, self.rows() * self.cols()) })
     }
 }
@@ -105,7 +111,16 @@ impl<'a, T: Element, P: Place> MatRef<'a, T, P> {
     /// # Safety
     /// Every entry of `layout` must be readable at `location` for `'a`, and `P = Host` needs `Location::Host`.
     pub(crate) unsafe fn from_parts(origin: *const T, layout: Layout, location: Location) -> Self {
-        Self { origin, layout, location, borrow: PhantomData }
+        Self { origin, layout, location, is_conjugated: false, borrow: PhantomData }
+    }
+
+    /// Other entries of the same memory, read in the same way.
+    ///
+    /// # Safety
+    /// As [`Self::from_parts`].
+    #[inline(always)]
+    pub(crate) unsafe fn relaid(self, origin: *const T, layout: Layout) -> Self {
+        Self { origin, layout, ..self }
     }
 
     /// The number of rows.
@@ -216,12 +231,24 @@ impl<'a, T: Element, P: Place> MatRef<'a, T, P> {
     /// The same view under another marker. Only host memory can be marked `Host`.
     pub(crate) fn placed<Q: Place>(self) -> MatRef<'a, T, Q> {
         assert!(!Q::IS_HOST || self.location == Location::Host, "device memory cannot be read by the host");
-        MatRef { origin: self.origin, layout: self.layout, location: self.location, borrow: PhantomData }
+        MatRef {
+            origin: self.origin,
+            layout: self.layout,
+            location: self.location,
+            is_conjugated: self.is_conjugated,
+            borrow: PhantomData,
+        }
     }
 
     /// The same view, for code that has found out which type `T` is.
     pub(crate) fn known_as<U: Element>(self) -> MatRef<'a, U, P> {
         assert_eq!(T::DTYPE, U::DTYPE);
-        MatRef { origin: self.origin.cast(), layout: self.layout, location: self.location, borrow: PhantomData }
+        MatRef {
+            origin: self.origin.cast(),
+            layout: self.layout,
+            location: self.location,
+            is_conjugated: self.is_conjugated,
+            borrow: PhantomData,
+        }
     }
 }

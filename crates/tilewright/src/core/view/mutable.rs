@@ -89,7 +89,7 @@ impl<'a, T: Element, P: Place> MatMut<'a, T, P> {
     /// # Safety
     /// As [`MatRef::from_parts`]; also, the entries must be distinct, writable and reachable through nothing else.
     pub(crate) unsafe fn from_parts(origin: *mut T, layout: Layout, location: Location) -> Self {
-        Self::unique(MatRef { origin, layout, location, borrow: PhantomData })
+        Self::unique(MatRef { origin, layout, location, is_conjugated: false, borrow: PhantomData })
     }
 
     /// # Safety

@@ -3,7 +3,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::simd::{CACHE_LINE, copy_ahead, finish_streaming, transpose};
-use super::{Cpu, combine};
+use super::{Cpu, combine, update};
+use crate::core::complex::conjugated;
 use crate::core::layout::Order;
 use crate::{Element, MatMut, MatRef};
 
@@ -26,7 +27,11 @@ pub(crate) enum Stores {
 }
 
 /// A copy on this thread.
-pub(crate) fn copy<T: Element>(source: MatRef<T>, target: MatMut<T>) {
+pub(crate) fn copy<T: Element>(source: MatRef<T>, mut target: MatMut<T>) {
+    if source.is_conjugated() {
+        copy(source.stored(), target.view_mut());
+        return update(target, conjugated);
+    }
     let (source, mut target) = along_rows(source, target);
     if source.is_empty() {
         return;

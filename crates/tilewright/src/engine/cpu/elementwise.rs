@@ -4,7 +4,7 @@ use super::simd::with_isa;
 use super::{Cpu, copy};
 use crate::core::layout::{Order, blocks};
 use crate::core::primitive::{Norm, larger};
-use crate::{BatchMut, BatchRef, Element, Float, MatMut, MatRef, Result};
+use crate::{BatchMut, BatchRef, Element, MatMut, MatRef, Result, Scalar};
 
 /// Matrices of different orders are walked in squares this large, so that both stay in cache.
 const TILE: usize = 16;
@@ -62,14 +62,14 @@ impl Cpu {
         }
     }
 
-    pub(super) fn measure_columns<T: Float>(&self, a: BatchRef<T>, norm: Norm, norms: MatMut<f64>) -> Result<()> {
+    pub(super) fn measure_columns<T: Scalar>(&self, a: BatchRef<T>, norm: Norm, norms: MatMut<f64>) -> Result<()> {
         let (rows, cols) = a.shape();
         let flops = FLOPS_PER_ENTRY * rows as f64 * cols as f64;
         if norm == Norm::Sum && rows * cols <= MOST_TINY_ENTRIES {
             let norms = norms.into_dense_slice(Order::RowMajor).expect("dense norms");
             for (index, norms) in norms.chunks_mut(cols.max(1)).enumerate() {
                 let a = a.at(index);
-                (0..cols).for_each(|col| norms[col] = (0..rows).map(|row| a.at(row, col).widen().abs()).sum());
+                (0..cols).for_each(|col| norms[col] = (0..rows).map(|row| a.at(row, col).modulus()).sum());
             }
             return Ok(());
         }
@@ -85,7 +85,7 @@ impl Cpu {
     }
 
     /// The norms of the columns of `a`, which start at column `first` of their matrix.
-    pub(super) fn measure<T: Float>(&self, a: MatRef<T>, first: usize, norm: Norm, norms: &mut [f64]) {
+    pub(super) fn measure<T: Scalar>(&self, a: MatRef<T>, first: usize, norm: Norm, norms: &mut [f64]) {
         let least = |least: f64, value: f64| if value > 0.0 && value < least { value } else { least };
         norms.fill(if norm == Norm::Least { f64::INFINITY } else { 0.0 });
         with_isa(
@@ -133,7 +133,7 @@ impl Cpu {
 }
 
 #[inline(always)]
-fn fold_columns<T: Float>(a: MatRef<T>, norms: &mut [f64], join: impl Fn(f64, f64) -> f64) {
+fn fold_columns<T: Scalar>(a: MatRef<T>, norms: &mut [f64], join: impl Fn(f64, f64) -> f64) {
     /// Rows for each pass over the norms.
     const GROUP: usize = 8;
     if a.rows() == 0 {
@@ -144,15 +144,15 @@ fn fold_columns<T: Float>(a: MatRef<T>, norms: &mut [f64], join: impl Fn(f64, f6
         for first in (0..a.rows() / GROUP * GROUP).step_by(GROUP) {
             let rows: [&[T]; GROUP] = std::array::from_fn(|index| row(first + index));
             for (col, norm) in norms[..a.cols()].iter_mut().enumerate() {
-                *norm = rows.iter().fold(*norm, |norm, row| join(norm, row[col].widen().abs()));
+                *norm = rows.iter().fold(*norm, |norm, row| join(norm, row[col].modulus()));
             }
         }
         for index in a.rows() / GROUP * GROUP..a.rows() {
-            norms.iter_mut().zip(row(index)).for_each(|(norm, value)| *norm = join(*norm, value.widen().abs()));
+            norms.iter_mut().zip(row(index)).for_each(|(norm, value)| *norm = join(*norm, value.modulus()));
         }
         return;
     }
     for (col, norm) in norms.iter_mut().enumerate() {
-        *norm = (0..a.rows()).map(|row| a.at(row, col).widen().abs()).fold(*norm, &join);
+        *norm = (0..a.rows()).map(|row| a.at(row, col).modulus()).fold(*norm, &join);
     }
 }

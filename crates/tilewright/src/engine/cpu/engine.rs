@@ -1,15 +1,17 @@
 //! The CPU's primitives.
 
-use super::{Cpu, combine, lu, panels};
+use super::{Cpu, combine, complex_leaves, lu, panels};
+use crate::core::complex::Arithmetic;
 use crate::core::erased::with_float;
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
-    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
+    Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows,
+    Trsm, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
-use crate::{DType, Float, MatMut, MatRef, Pivoting, Resident, Result};
+use crate::{DType, Float, MatMut, MatRef, Pivoting, Resident, Result, Scalar};
 
 impl Engine for Cpu {
     fn location(&self) -> Location {
@@ -63,15 +65,19 @@ impl Engine for Cpu {
     }
 }
 
-impl<T: Float> Primitives<T> for Cpu {
+impl<T: Scalar> Primitives<T> for Cpu {
     fn fill(&self, target: ViewMut<T>, value: T) -> Result<()> {
         self.update(target.placed(), |_| value);
         Ok(())
     }
 
     fn scale(&self, target: ViewMut<T>, factor: T) -> Result<()> {
-        self.update(target.placed(), |value| value * factor);
+        self.update(target.placed(), |value| value.times(factor));
         Ok(())
+    }
+
+    fn combine(&self, pass: Combination<T>) -> Result<()> {
+        if T::IS_COMPLEX { self.combine_complex(pass) } else { unreachable!("the type is complex") }
     }
 
     fn transpose(&self, a: ViewMut<T>) -> Result<()> {
@@ -84,7 +90,7 @@ impl<T: Float> Primitives<T> for Cpu {
     }
 
     fn column_norms(&self, a: Views<T>, norm: Norm, norms: ViewMut<f64>) -> Result<()> {
-        self.measure_columns(a.placed(), norm, norms.placed())
+        self.measure_columns(a.stored().placed(), norm, norms.placed())
     }
 
     fn inspect(&self, pass: Inspection<T>) -> Result<()> {
@@ -92,7 +98,10 @@ impl<T: Float> Primitives<T> for Cpu {
     }
 
     fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
-        let mut batch = batch.placed();
+        if T::IS_COMPLEX {
+            return self.multiply_complex(batch);
+        }
+        let mut batch = batch.known_as::<T::Real>().placed();
         let flops = batch.product(0).flops() * batch.a.len() as f64;
         self.deal_out(batch, flops, &|_, mut one| self.multiply(one.product(0)))
     }
@@ -102,7 +111,11 @@ impl<T: Float> Primitives<T> for Cpu {
     }
 
     fn largest_triangle(&self, triangles: Views<T>, sides: usize) -> usize {
-        lu::largest_triangle(triangles.at(0).placed(), sides)
+        if T::IS_COMPLEX {
+            complex_leaves::TRIANGLE
+        } else {
+            lu::largest_triangle(triangles.at(0).placed().part(0), sides)
+        }
     }
 
     fn trsm(&self, systems: &mut [Trsm<T>], _: BlockedTrsm<T>) -> Result<()> {
@@ -110,17 +123,22 @@ impl<T: Float> Primitives<T> for Cpu {
             let Trsm { a, diagonal, b, .. } = system.as_lower();
             let flops = (a.shape().0 as f64).powi(2) * b.shape().1 as f64 * a.len() as f64;
             self.deal_out(b, flops, &|index, b| {
-                self.solve_lower(a.at(index).placed(), diagonal, b.into_first().placed())
+                let (a, b) = (a.at(index).placed(), b.into_first().placed());
+                if T::IS_COMPLEX {
+                    self.solve_complex(a, diagonal, b)
+                } else {
+                    self.solve_lower(a.part(0), diagonal, b.part(0))
+                }
             })
         })
     }
 
-    fn lu_block(&self, _: (usize, usize), _: Pivoting, asked: Option<usize>) -> usize {
-        asked.unwrap_or(usize::MAX)
+    fn lu_block(&self, (rows, cols): (usize, usize), _: Pivoting, asked: Option<usize>) -> usize {
+        asked.unwrap_or(if T::IS_COMPLEX { complex_leaves::lu_block(rows.min(cols)) } else { usize::MAX })
     }
 
-    fn widest_lu_panel(&self, _: usize, _: usize, _: Pivoting) -> Result<usize> {
-        Ok(usize::MAX)
+    fn widest_lu_panel(&self, rows: usize, _: usize, _: Pivoting) -> Result<usize> {
+        Ok(if T::IS_COMPLEX { complex_leaves::widest_leaf(rows) } else { usize::MAX })
     }
 
     fn lu_panel(&self, panel: LuPanel<T>, _: BlockedLu<T>) -> Result<Rows> {
@@ -137,14 +155,16 @@ impl<T: Float> Primitives<T> for Cpu {
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
         let flops = lu::FLOPS_PER_MOVE * swaps.shape().0 as f64 * a.shape().1 as f64 * a.len() as f64;
-        self.deal_out(a, flops, &|index, a| self.exchange(a.into_first().placed(), swaps.at(index).placed(), direction))
+        self.deal_out(a, flops, &|index, a| {
+            a.for_each_real_view(|a| self.exchange(a.into_first().placed(), swaps.at(index).placed(), direction))
+        })
     }
 
     fn sweep(&self, job: Sweep<T>) -> Result<()> {
-        self.sweep_grid(job)
+        self.sweep_grid(job.into_real())
     }
 
     fn getrs(&self, job: Getrs<T>) -> Result<bool> {
-        self.solve_each(job)
+        if T::IS_COMPLEX { self.solve_tiny(job) } else { self.solve_each(job.known_as::<T::Real>()) }
     }
 }

@@ -6,10 +6,11 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::{Cpu, update};
 use crate::core::alloc::zeroed;
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Inspection, Probe, larger};
 use crate::core::summary::Summary;
 use crate::core::{View, ViewMut, ViewsMut};
-use crate::{BatchMut, Float, Host, MatMut, MatRef, Order, Result};
+use crate::{BatchMut, Host, MatMut, MatRef, Order, Result, Scalar};
 
 /// Visiting a matrix, or one of its rows, takes about as long as this many operations in a product.
 const FLOPS_PER_VISIT: f64 = 100.0;
@@ -36,12 +37,12 @@ pub(super) fn with_verdict(
 
 /// For square factors, or the square that others start with.
 #[inline(always)]
-pub(super) fn summarise<T: Float>(factors: MatRef<T>, swaps: MatRef<i64>, sums: &[f64], tops: &[f64]) -> Summary {
+pub(super) fn summarise<T: Scalar>(factors: MatRef<T>, swaps: MatRef<i64>, sums: &[f64], tops: &[f64]) -> Summary {
     Summary::of((0..swaps.rows()).map(|j| (factors.at(j, j), swaps.at(j, 0) != 0, sums[j], tops[j])))
 }
 
 impl Cpu {
-    pub(super) fn inspect_each<T: Float>(&self, pass: Inspection<T>) -> Result<()> {
+    pub(super) fn inspect_each<T: Scalar>(&self, pass: Inspection<T>) -> Result<()> {
         fn row(of: View<'_, f64>, index: usize) -> &[f64] {
             of.placed::<Host>().row_slice(index).expect("norms are dense")
         }
@@ -72,7 +73,7 @@ impl Cpu {
             Inspection::Probe { kind: Probe::Random, x, .. } if x.len() > 1 => {
                 let ((rows, cols), mut x) = (x.shape(), x.placed::<Host>());
                 let entries =
-                    crate::Mat::from_fn(rows, cols, |row, col| T::narrow(uniform((row * cols + col) as u64)))?;
+                    crate::Mat::from_fn(rows, cols, |row, col| T::nearest(uniform((row * cols + col) as u64)))?;
                 for index in 0..x.len() {
                     let mut x = x.at_mut(index);
                     for (row, entries) in entries.as_slice().chunks(cols).enumerate() {
@@ -90,7 +91,7 @@ impl Cpu {
             }
             Inspection::Invalidate { summaries, mut x } => {
                 let irregular = (0..x.len()).filter(|&index| !read(summaries)[index].is_regular());
-                irregular.for_each(|index| update(x.at_mut(index).placed(), |_| T::nan()));
+                irregular.for_each(|index| update(x.at_mut(index).placed(), |_| T::not_a_number()));
                 Ok(())
             }
             Inspection::Determinants { summaries, values, logs } => {
@@ -107,21 +108,21 @@ impl Cpu {
     }
 }
 
-fn probe<T: Float>(kind: Probe, scale: f64, mut x: MatMut<T>) {
+fn probe<T: Scalar>(kind: Probe, scale: f64, mut x: MatMut<T>) {
     let ((rows, cols), n) = (x.shape(), x.rows() as f64);
-    let size = |row: usize| x.view().at(row, 0).widen().abs();
+    let size = |row: usize| x.view().at(row, 0).modulus();
     let corner =
         (kind == Probe::Corner).then(|| (0..rows).rev().max_by(|&i, &j| size(i).total_cmp(&size(j)))).flatten();
     for row in 0..rows {
         for col in 0..cols {
             let entry = x.at_mut(row, col);
-            *entry = T::narrow(match kind {
+            let size = match kind {
                 Probe::Random => uniform((row * cols + col) as u64),
                 Probe::Start if col == 0 => scale / n,
                 Probe::Start => {
                     scale * (1.0 + row as f64 / n) / (1.5 * n - 0.5) * if row % 2 == 0 { 1.0 } else { -1.0 }
                 }
-                Probe::Signs => scale.copysign(entry.widen()),
+                Probe::Signs => scale,
                 Probe::Corner => {
                     if corner == Some(row) {
                         scale
@@ -129,7 +130,8 @@ fn probe<T: Float>(kind: Probe, scale: f64, mut x: MatMut<T>) {
                         0.0
                     }
                 }
-            });
+            };
+            *entry = if kind == Probe::Signs { entry.phase().times(T::nearest(size)) } else { T::nearest(size) };
         }
     }
 }

@@ -78,7 +78,8 @@ pub(super) fn with_named_scratch<T: Element, R>(
     len: usize,
     work: impl FnOnce(&mut [T], bool) -> R,
 ) -> Result<R> {
-    let words = len.saturating_mul(size_of::<T>()).saturating_add(CACHE_LINE).div_ceil(size_of::<i64>());
+    let words = len.saturating_mul(size_of::<T>()).saturating_add(CACHE_LINE).div_ceil(CACHE_LINE)
+        * (CACHE_LINE / size_of::<i64>());
     let mut scratch = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
     if scratch.words.len() < words {
         scratch = Scratch { words: zeroed(words, 1)?, name: None };

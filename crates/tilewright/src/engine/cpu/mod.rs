@@ -2,6 +2,8 @@
 
 #![deny(unsafe_code)]
 
+mod complex;
+mod complex_leaves;
 mod copy;
 mod elementwise;
 mod engine;

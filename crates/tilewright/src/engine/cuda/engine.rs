@@ -3,12 +3,13 @@
 use super::kernels::{Cuda, Needed, panel};
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
-    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows, Trsm, Windows,
+    Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows,
+    Trsm, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
-use crate::{DType, Float, Pivoting, Resident, Result};
+use crate::{DType, Pivoting, Resident, Result, Scalar};
 
 impl Engine for Cuda {
     fn location(&self) -> Location {
@@ -45,13 +46,17 @@ impl Engine for Cuda {
     }
 }
 
-impl<T: Float> Primitives<T> for Cuda {
+impl<T: Scalar> Primitives<T> for Cuda {
     fn fill(&self, target: ViewMut<T>, value: T) -> Result<()> {
         self.gpu.fill(target, value)
     }
 
     fn scale(&self, target: ViewMut<T>, factor: T) -> Result<()> {
         self.gpu.scale(target, factor)
+    }
+
+    fn combine(&self, pass: Combination<T>) -> Result<()> {
+        if T::IS_COMPLEX { self.gpu.combine(pass) } else { unreachable!("the type is complex") }
     }
 
     fn transpose(&self, a: ViewMut<T>) -> Result<()> {
@@ -71,11 +76,19 @@ impl<T: Float> Primitives<T> for Cuda {
     }
 
     fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
-        self.multiply_batch(batch, Needed::All)
+        if T::IS_COMPLEX {
+            self.multiply_complex(batch)
+        } else {
+            self.multiply_batch(batch.known_as::<T::Real>(), Needed::All)
+        }
     }
 
     fn gemm_lower(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
-        self.multiply_batch(batch, Needed::Lower)
+        if T::IS_COMPLEX {
+            self.multiply_complex(batch)
+        } else {
+            self.multiply_batch(batch.known_as::<T::Real>(), Needed::Lower)
+        }
     }
 
     fn largest_triangle(&self, _: Views<T>, _: usize) -> usize {
@@ -107,11 +120,11 @@ impl<T: Float> Primitives<T> for Cuda {
     }
 
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()> {
-        self.exchange(a, swaps, direction)
+        a.for_each_real_view(|a| self.exchange(a, swaps, direction))
     }
 
     fn sweep(&self, job: Sweep<T>) -> Result<()> {
-        self.sweep_grid(job)
+        self.sweep_grid(job.into_real())
     }
 
     fn getrs(&self, job: Getrs<T>) -> Result<bool> {

@@ -9,10 +9,10 @@ use crate::core::primitive::{BatchedGemm, Divisible};
 use crate::core::view::Location;
 use crate::core::{View, Views};
 use crate::engine::transfer::{Mover, Staged};
-use crate::{BatchMut, BatchRef, Float, Mat, MatRef, Order, Result};
+use crate::{BatchMut, BatchRef, Mat, MatRef, Order, Result, Scalar};
 
 /// A batch of factors as one host matrix, in which they or their transposes lie one below the other.
-struct Stack<'a, T: Float> {
+struct Stack<'a, T: Scalar> {
     matrix: Staged<'a, T>,
     /// The rows of each.
     rows: usize,
@@ -21,7 +21,7 @@ struct Stack<'a, T: Float> {
     is_repeated: bool,
 }
 
-impl<'a, T: Float> Stack<'a, T> {
+impl<'a, T: Scalar> Stack<'a, T> {
     fn of(mover: &Mover, batch: BatchRef<'a, T>) -> Result<Self> {
         let (is_transposed, is_repeated) = (batch.nearest_order() == Order::ColMajor, batch.stride() == 0);
         let batch = if is_transposed { batch.t() } else { batch };
@@ -46,7 +46,7 @@ impl<'a, T: Float> Stack<'a, T> {
 
 impl OutOfCore {
     /// Needs all three sizes and the count above zero.
-    pub(super) fn stream_products<T: Float>(&self, mut batch: BatchedGemm<T>) -> Result<()> {
+    pub(super) fn stream_products<T: Scalar>(&self, mut batch: BatchedGemm<T>) -> Result<()> {
         let (len, (m, k, n), mover) = (batch.len(), batch.product(0).sizes(), &self.mover);
         let each = (m * k).saturating_add(k * n).saturating_add(m * n);
         let run = (self.room_for::<T>() / DEPTH).min(STEP_BYTES / size_of::<T>()) / each;

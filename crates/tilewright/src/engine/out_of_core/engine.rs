@@ -4,22 +4,22 @@ use super::OutOfCore;
 use crate::core::erased::{AnyView, with_windows_types};
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
-    Above, BatchedGemm, Blocking, Direction, Getrs, Inspection, LuPanel, Norm, Operation, QrPanel, Rescale, Rows, Trsm,
-    Widths, Windows,
+    Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, Operation, QrPanel,
+    Rescale, Rows, Trsm, Widths, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::engine::primitives::{BlockedLu, BlockedTrsm, Engine, Primitives};
 use crate::engine::transfer::written;
-use crate::{BatchRef, DType, Element, Float, Pivoting, Resident, Result};
+use crate::{BatchRef, DType, Element, Pivoting, Resident, Result, Scalar};
 
 impl OutOfCore {
-    fn host<T: Float>(&self) -> &dyn Primitives<T> {
+    fn host<T: Scalar>(&self) -> &dyn Primitives<T> {
         &self.mover.cpu
     }
 
     /// The same, for a pass after which a caller's matrix is no longer as it was.
-    fn host_writing<T: Float>(&self) -> &dyn Primitives<T> {
+    fn host_writing<T: Scalar>(&self) -> &dyn Primitives<T> {
         written::note();
         self.host()
     }
@@ -83,13 +83,17 @@ impl Engine for OutOfCore {
     }
 }
 
-impl<T: Float> Primitives<T> for OutOfCore {
+impl<T: Scalar> Primitives<T> for OutOfCore {
     fn fill(&self, target: ViewMut<T>, value: T) -> Result<()> {
         self.host_writing().fill(target, value)
     }
 
     fn scale(&self, target: ViewMut<T>, factor: T) -> Result<()> {
         self.host_writing().scale(target, factor)
+    }
+
+    fn combine(&self, pass: Combination<T>) -> Result<()> {
+        self.host_writing().combine(pass)
     }
 
     fn transpose(&self, a: ViewMut<T>) -> Result<()> {
@@ -153,7 +157,7 @@ impl<T: Float> Primitives<T> for OutOfCore {
     }
 
     fn sweep(&self, job: Sweep<T>) -> Result<()> {
-        self.stream_sweep(job)
+        self.stream_sweep(job.into_real())
     }
 
     fn getrs(&self, _: Getrs<T>) -> Result<bool> {

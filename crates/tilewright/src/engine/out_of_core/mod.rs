@@ -18,7 +18,7 @@ use super::primitives::Engine;
 use super::transfer::Mover;
 use crate::core::Views;
 use crate::core::primitive::{BatchedGemm, Gemm};
-use crate::{DeviceMat, Element, Error, Float, Order, Resident, Result};
+use crate::{DeviceMat, Element, Error, Order, Resident, Result, Scalar};
 
 /// What a step moves, if there is room and nothing else decides.
 const STEP_BYTES: usize = 16 << 20;
@@ -43,7 +43,7 @@ impl OutOfCore {
         &*self.inner
     }
 
-    fn gemm_inside<T: Float>(&self, product: Gemm<T, Resident>) -> Result<()> {
+    fn gemm_inside<T: Scalar>(&self, product: Gemm<T, Resident>) -> Result<()> {
         self.inner().multiply(BatchedGemm::single(product))
     }
 

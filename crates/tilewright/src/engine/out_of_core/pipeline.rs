@@ -82,7 +82,7 @@ impl<'h, U: Element> Pipeline<'h, U> {
     /// Uploads `source` to the next buffer of `ring`.
     pub fn fetch<'r, T: Element>(&mut self, source: MatRef<'h, T>, ring: &'r mut Ring<T>) -> Result<View<'r, T>> {
         let mut target = ring.next_like(source);
-        self.upload(source, target.view_mut()).map(|()| target.into_view())
+        self.upload(source.stored(), target.view_mut()).map(|()| target.into_view().conj_if(source.is_conjugated()))
     }
 
     pub fn compute(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()> {

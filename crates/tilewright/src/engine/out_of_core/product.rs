@@ -5,11 +5,11 @@ use super::pipeline::DEPTH;
 use super::product_plan::{Plan, Request, Slices, Strips};
 use crate::core::layout::blocks;
 use crate::core::primitive::Gemm;
-use crate::{Float, MatMut, Result};
+use crate::{MatMut, Result, Scalar};
 
 impl OutOfCore {
     /// Needs all three sizes above zero.
-    pub(super) fn stream_product<T: Float>(&self, product: Gemm<T>) -> Result<()> {
+    pub(super) fn stream_product<T: Scalar>(&self, product: Gemm<T>) -> Result<()> {
         let as_given = self.plan(&product);
         let product = product.transposed();
         let (plan, product) = match (as_given, self.plan(&product)) {
@@ -24,7 +24,7 @@ impl OutOfCore {
         }
     }
 
-    fn plan<T: Float>(&self, product: &Gemm<T>) -> Option<(Plan, f64)> {
+    fn plan<T: Scalar>(&self, product: &Gemm<T>) -> Option<(Plan, f64)> {
         Plan::choose(&Request {
             sizes: product.sizes(),
             orders: [product.a, product.b, product.c.view()].map(|operand| operand.layout().nearest_order()),
@@ -34,7 +34,7 @@ impl OutOfCore {
         })
     }
 
-    fn by_strips<T: Float>(&self, product: Gemm<T>, plan: Strips) -> Result<()> {
+    fn by_strips<T: Scalar>(&self, product: Gemm<T>, plan: Strips) -> Result<()> {
         let ((_, k, n), Gemm { alpha, a, b, beta, c }) = (product.sizes(), product);
         let Strips { block_rows, panel, kept } = plan;
         let (mut a_buffer, mut b_buffer) = (self.buffer(block_rows * k)?, self.buffer(k * kept)?);
@@ -54,18 +54,20 @@ impl OutOfCore {
                 for (corner, strip) in growing_strips(square, panel) {
                     pipeline.next_step()?;
                     let (new_rows, new_cols) = (have.0..corner.0, have.1..corner.1);
-                    pipeline.upload(a.sub(new_rows.clone(), 0..k), left.view_mut().sub(new_rows, 0..k))?;
-                    pipeline.upload(b.sub(0..k, new_cols.clone()), right.view_mut().sub(0..k, new_cols))?;
-                    let a = left.view().sub(corner.0 - strip.rows()..corner.0, 0..k);
-                    let b = right.view().sub(0..k, corner.1 - strip.cols()..corner.1);
+                    pipeline.upload(a.stored().sub(new_rows.clone(), 0..k), left.view_mut().sub(new_rows, 0..k))?;
+                    pipeline.upload(b.stored().sub(0..k, new_cols.clone()), right.view_mut().sub(0..k, new_cols))?;
+                    let a = left.view().sub(corner.0 - strip.rows()..corner.0, 0..k).conj_if(a.is_conjugated());
+                    let b = right.view().sub(0..k, corner.1 - strip.cols()..corner.1).conj_if(b.is_conjugated());
                     let room = strips.next(strip.shape(), order);
                     pipeline.update((strip, reads_c), room, |c| self.gemm_inside(Gemm { alpha, a, b, beta, c }))?;
                     have = corner;
                 }
                 for (_, cols, strip) in rest.into_pieces_of((height, panel.1)) {
                     pipeline.next_step()?;
-                    let (a, b) =
-                        (left.view(), pipeline.fetch(b.sub(0..k, kept + cols.start..kept + cols.end), &mut passing)?);
+                    let (a, b) = (
+                        left.view().conj_if(a.is_conjugated()),
+                        pipeline.fetch(b.sub(0..k, kept + cols.start..kept + cols.end), &mut passing)?,
+                    );
                     let room = strips.next(strip.shape(), order);
                     pipeline.update((strip, reads_c), room, |c| self.gemm_inside(Gemm { alpha, a, b, beta, c }))?;
                 }
@@ -74,7 +76,7 @@ impl OutOfCore {
         })
     }
 
-    fn by_slices<T: Float>(&self, product: Gemm<T>, Slices { block, depth }: Slices) -> Result<()> {
+    fn by_slices<T: Scalar>(&self, product: Gemm<T>, Slices { block, depth }: Slices) -> Result<()> {
         let ((_, k, _), Gemm { alpha, a, b, beta, c }) = (product.sizes(), product);
         let (slices, order) = (k.div_ceil(depth), c.layout().nearest_order());
         let (mut lefts, mut rights) = (self.ring(block.0 * depth, slices)?, self.ring(depth * block.1, slices)?);
@@ -103,7 +105,7 @@ impl OutOfCore {
 
 /// Cuts `c` into strips that each add a panel of rows or of columns to a growing rectangle at its corner, which keeps
 /// its shape. Each comes with the size that the rectangle then has.
-fn growing_strips<T: Float>(mut c: MatMut<'_, T>, panel: (usize, usize)) -> Vec<((usize, usize), MatMut<'_, T>)> {
+fn growing_strips<T: Scalar>(mut c: MatMut<'_, T>, panel: (usize, usize)) -> Vec<((usize, usize), MatMut<'_, T>)> {
     let (whole, mut strips) = (c.shape(), Vec::new());
     loop {
         let corner = c.shape();

@@ -60,6 +60,7 @@ impl Mover {
     }
 
     /// A copy at `location`, one matrix below the other in row-major order.
+    #[inline(never)]
     pub fn stack_of<T: Element, P: Place, Q: Place>(
         &self,
         batch: BatchRef<T, P>,
@@ -74,6 +75,7 @@ impl Mover {
     }
 
     /// Overwrites each matrix of `target` with the same one of `source`.
+    #[inline(never)]
     pub fn copy_batch<T: Element, P: Place, Q: Place>(
         &self,
         source: BatchRef<T, P>,

@@ -7,15 +7,16 @@ pub(crate) mod written;
 pub(crate) use batch::Staged;
 pub(crate) use overlap::Overlap;
 
+use crate::core::complex::conjugated;
 use crate::core::element::cast;
-use crate::core::erased::{AnyView, AnyViewMut, with_element};
+use crate::core::erased::{AnyView, AnyViewMut, with_element, with_real};
 use crate::core::layout::{Layout, Order};
 use crate::core::trace::{SpanKind, memory_span};
 use crate::core::view::Location;
 use crate::core::{View, ViewMut};
 use crate::engine::cpu::{self, Cpu, Stores};
 use crate::engine::cuda::runtime::{Gpu, check_not_capturing};
-use crate::{Element, Mat, MatMut, MatRef, Memory, Place, Result};
+use crate::{Element, Mat, MatMut, MatRef, Memory, Place, Resident, Result, Scalar};
 
 /// Below this, the driver's own copy is done before threads could have started.
 const LEAST_OVERLAPPED_BYTES: usize = 256 << 10;
@@ -72,6 +73,7 @@ impl Mover {
     }
 
     /// A dense copy at `location`.
+    #[inline(never)]
     pub fn copy_of<T: Element, P: Place, Q: Place>(
         &self,
         source: MatRef<T, P>,
@@ -104,22 +106,52 @@ impl Mover {
         with_element!(source.dtype(), T => self.copy_typed::<T>(source.typed(), target.typed(), is_new))
     }
 
-    /// Converts between matrices of one shape that live together.
+    /// Converts between matrices of one shape that live together. A complex source has a complex target.
     pub fn convert(&self, source: AnyView, target: AnyViewMut) -> Result<()> {
-        with_element!(source.dtype(), S => with_element!(target.dtype(), T => {
-            let (source, target): (View<S>, ViewMut<T>) = (source.typed(), target.typed());
-            match source.location().gpu()? {
-                Some(gpu) => gpu.cast(source, target)?,
-                None => cpu::combine(source.placed(), target.placed(), |_, value, _| cast(value)),
+        match target {
+            AnyViewMut::Complex64(target) => self.convert_parts(source, target),
+            AnyViewMut::Complex128(target) => self.convert_parts(source, target),
+            AnyViewMut::F32(_) | AnyViewMut::F64(_) | AnyViewMut::I32(_) | AnyViewMut::I64(_) => {
+                with_real!(source.dtype(), S => with_real!(target.dtype(), T => {
+                    let (source, target): (View<S>, ViewMut<T>) = (source.typed(), target.typed());
+                    match source.location().gpu()? {
+                        Some(gpu) => gpu.cast(source, target)?,
+                        None => cpu::combine(source.placed(), target.placed(), |_, value, _| cast(value)),
+                    }
+                }));
+                Ok(())
             }
-        }));
+        }
+    }
+
+    fn convert_parts<T: Scalar>(&self, source: AnyView, mut target: ViewMut<T>) -> Result<()> {
+        for index in 0..2 {
+            let part = target.view_mut().part(index);
+            match (source.part(index), part.view().location().gpu()?) {
+                (Some(source), _) => self.convert(source, part.erased())?,
+                (None, Some(gpu)) => gpu.fill(part, Default::default())?,
+                (None, None) => self.cpu.update(part.placed(), |_| Default::default()),
+            }
+        }
+        let is_conjugated = with_element!(source.dtype(), S => source.typed::<S, Resident>().is_conjugated());
+        if is_conjugated { self.conjugate(target) } else { Ok(()) }
+    }
+
+    fn conjugate<T: Element>(&self, target: ViewMut<T>) -> Result<()> {
+        match target.view().location().gpu()? {
+            Some(gpu) => gpu.conjugate(target)?,
+            None => self.cpu.update(target.placed(), conjugated),
+        }
         Ok(())
     }
 
-    fn copy_typed<T: Element>(&self, source: View<T>, target: ViewMut<T>, is_new: bool) -> Result<()> {
+    fn copy_typed<T: Element>(&self, source: View<T>, mut target: ViewMut<T>, is_new: bool) -> Result<()> {
         assert_eq!(source.shape(), target.shape());
         match (source.location(), target.view().location()) {
             _ if source.is_empty() => Ok(()),
+            places if source.is_conjugated() && places != (Location::Host, Location::Host) => {
+                self.copy_typed(source.stored(), target.view_mut(), is_new).and_then(|()| self.conjugate(target))
+            }
             (Location::Host, _) => self.copy_from_host(source.placed(), target, is_new),
             (Location::Cuda(ordinal), Location::Host) => self.download(Gpu::open(ordinal)?, source, target.placed()),
             (from @ Location::Cuda(ordinal), to) if from == to => Gpu::open(ordinal)?.copy(source, target),

@@ -52,6 +52,7 @@ impl<'h, U: Element> Overlap<'h, U> {
     /// The order that a copy goes in, whether the bus can take the host's side as it is, and the entries in a piece.
     fn route<T: Element>(&self, host: MatRef<T>, device: View<T>) -> (Order, bool, usize) {
         assert_eq!((host.shape(), device.location()), (device.shape(), self.gpu.location()));
+        assert!(!host.is_conjugated() && !device.is_conjugated(), "the bus carries what is stored");
         let order = [host.layout().nearest_order(), Order::RowMajor, Order::ColMajor]
             .into_iter()
             .find(|&order| device.layout().pitch(order).is_some())

@@ -4,18 +4,19 @@ use super::potrf::potrf;
 use crate::core::alloc::collected;
 use crate::core::primitive::{Above, Diagonal, Norm, Sides, Uplo};
 use crate::core::summary::Summary;
+use crate::core::view::Op;
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::linalg::condition::Solver;
 use crate::linalg::symmetric;
 use crate::linalg::triangular::{substitute, summarise};
 use crate::linalg::verdict::{read_flagged, read_summaries};
-use crate::{DeviceMat, Error, Fallback, Float, Result};
+use crate::{DeviceMat, Error, Fallback, Float, Result, Scalar};
 
-/// L, and then its transpose.
+/// L, and then its adjoint.
 pub(super) const BOTH_TRIANGLES: [(bool, Uplo); 2] = [(false, Uplo::Lower), (true, Uplo::Upper)];
 
-pub(in crate::linalg) struct Roots<T: Float> {
+pub(in crate::linalg) struct Roots<T: Scalar> {
     exec: Exec,
     /// One matrix below the other, with zeros above each diagonal.
     pub lower: DeviceMat<T>,
@@ -32,19 +33,21 @@ pub(super) fn check_definite(flagged: &[Summary]) -> Result<()> {
     })
 }
 
-/// The symmetric matrices with these lower triangles, one below the other in the engine's memory.
-pub(super) fn mirrored<T: Float>(exec: &Exec, a: Views<T>) -> Result<DeviceMat<T>> {
+/// The Hermitian matrices with these lower triangles, one below the other in the engine's memory.
+pub(super) fn mirrored<T: Scalar>(exec: &Exec, a: Views<T>) -> Result<DeviceMat<T>> {
     exec.check_may_wait()?;
     let mut whole = exec.allocate(a.shape().0.saturating_mul(a.len()), a.shape().0)?;
-    exec.copy_lower(a, whole.members_mut(a.len()), Above::Mirrored).map(|()| whole)
+    exec.copy_lower(a, whole.members_mut(a.len()), Above::Adjoint).map(|()| whole)
 }
 
-impl<T: Float> Roots<T> {
+impl<T: Scalar> Roots<T> {
     /// Factors a copy of each lower triangle. It does not wait.
+    #[inline(never)]
     pub fn of(exec: &Exec, a: Views<T>, block: Option<usize>) -> Result<Self> {
         Self::in_place(exec, mirrored(exec, a)?, a.len(), block)
     }
 
+    #[inline(never)]
     fn in_place(exec: &Exec, mut lower: DeviceMat<T>, len: usize, block: Option<usize>) -> Result<Self> {
         let sums = exec.column_norms(lower.members(len), Norm::Sum)?;
         potrf(exec, None, lower.members_mut(len), block)?;
@@ -57,13 +60,13 @@ impl<T: Float> Roots<T> {
         check_definite(&flagged).map(|()| flagged)
     }
 
-    pub fn log_determinants(&self) -> Result<Vec<T>> {
+    pub fn log_determinants(&self) -> Result<Vec<T::Real>> {
         let summaries = read_summaries(&self.exec, self.summaries.view())?;
-        collected(self.len, summaries.iter().map(|summary| summary.slogdet::<T>().1 * T::narrow(2.0)))
+        collected(self.len, summaries.iter().map(|summary| summary.slogdet::<T>().1 * T::Real::narrow(2.0)))
     }
 }
 
-pub(super) fn factor_narrow(exec: &Exec, a: DeviceMat<f32>, len: usize) -> Result<Result<Roots<f32>, Fallback>> {
+pub(super) fn factor_narrow<T: Scalar>(exec: &Exec, a: DeviceMat<T>, len: usize) -> Result<Result<Roots<T>, Fallback>> {
     let roots = Roots::in_place(exec, a, len, None)?;
     match roots.review() {
         Err(Error::NotPositiveDefinite { .. }) => Ok(Err(Fallback::Singular)),
@@ -71,7 +74,7 @@ pub(super) fn factor_narrow(exec: &Exec, a: DeviceMat<f32>, len: usize) -> Resul
     }
 }
 
-impl<T: Float> Solver<T> for Roots<T> {
+impl<T: Scalar> Solver<T> for Roots<T> {
     fn exec(&self) -> &Exec {
         &self.exec
     }
@@ -88,14 +91,15 @@ impl<T: Float> Solver<T> for Roots<T> {
         &mut self.summaries
     }
 
-    fn solve(&self, _: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
-        let (exec, lower) = (&self.exec, self.lower.members(self.len));
+    #[inline(never)]
+    fn solve(&self, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
+        let (exec, lower) = (&self.exec, self.lower.members(self.len).conj_if(op.needs_conjugates()));
         if !matches!(b, Sides::Identity) {
             return substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES, b, x);
         }
-        // As L⁻ᵀ * L⁻¹, an inverse is exactly symmetric.
+        // As L⁻ᴴ * L⁻¹, an inverse is exactly Hermitian.
         let mut inverses = exec.allocate(self.lower.rows(), self.lower.cols())?;
         substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES[..1], b, inverses.members_mut(self.len))?;
-        symmetric::multiply(exec, T::one(), inverses.members(self.len).t(), T::zero(), x)
+        symmetric::multiply(exec, Above::Adjoint, T::one(), inverses.members(self.len).adjoint(), T::zero(), x)
     }
 }

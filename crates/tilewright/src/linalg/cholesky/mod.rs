@@ -1,8 +1,8 @@
-//! Cholesky factors of symmetric positive definite matrices, and what follows from them.
+//! Cholesky factors of symmetric or Hermitian positive definite matrices, and what follows from them.
 
 pub(super) mod factors;
 pub(crate) mod posv;
-mod potrf;
+pub(super) mod potrf;
 pub(crate) mod public;
 
 pub(super) use potrf::potrf;

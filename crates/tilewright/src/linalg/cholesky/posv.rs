@@ -10,10 +10,10 @@ use crate::linalg::condition::{self, PROBES};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::triangular::{solve_in_turn, summarise};
 use crate::linalg::verdict::{Report, read_flagged, span};
-use crate::{BatchMut, BatchRef, Device, Float, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, Double, Place, Resident, Result, Scalar};
 
 /// Writes the lower factor of each square matrix, with zeros above it.
-pub fn cholesky_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, factors: BatchMut<T, P>) -> Result<()> {
+pub fn cholesky_into<T: Scalar, P: Place>(device: &Device, a: BatchRef<T, P>, factors: BatchMut<T, P>) -> Result<()> {
     let (a, mut factors) = (a.placed(), factors.placed::<Resident>());
     let (_span, order) = (span("cholesky", a), factors.view().nearest_order());
     device.run(Work::cholesky::<T>(a.shape().0, 0).times(a.len()), &[a.location()], |exec| {
@@ -26,7 +26,7 @@ pub fn cholesky_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, fac
 }
 
 /// Solves from such factors, into `x`. The report has the first zero on a diagonal.
-pub fn cholesky_solve_into<T: Float, P: Place>(
+pub fn cholesky_solve_into<T: Scalar, P: Place>(
     device: &Device,
     [factors, b]: [BatchRef<T, P>; 2],
     x: BatchMut<T, P>,
@@ -35,7 +35,7 @@ pub fn cholesky_solve_into<T: Float, P: Place>(
 }
 
 /// As [`solve_into`](crate::internal::solve_into), for positive definite matrices.
-pub fn solve_positive_into<T: Float, P: Place>(
+pub fn solve_positive_into<T: Scalar, P: Place>(
     device: &Device,
     [a, b]: [BatchRef<T, P>; 2],
     x: BatchMut<T, P>,
@@ -47,14 +47,14 @@ pub fn solve_positive_into<T: Float, P: Place>(
 }
 
 /// The same, by refinement from factors in f32 if that works for every matrix.
-pub fn solve_positive_refined_into<P: Place>(
+pub fn solve_positive_refined_into<T: Double, P: Place>(
     device: &Device,
-    [a, b]: [BatchRef<f64, P>; 2],
-    x: BatchMut<f64, P>,
+    [a, b]: [BatchRef<T, P>; 2],
+    x: BatchMut<T, P>,
     estimates: bool,
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
-    let (_span, work) = (span("refined positive solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES));
+    let (_span, work) = (span("refined positive solve", a), Work::refining::<T>(a.shape().0, b.shape().1 + PROBES));
     device.run(work.times(a.len()), &[a.location(), b.location()], |exec| {
         let whole = mirrored(exec, a)?;
         match solve_mixed(exec, whole.members(a.len()), b, x.view_mut(), factor_narrow)?.1 {
@@ -64,7 +64,8 @@ pub fn solve_positive_refined_into<P: Place>(
     })
 }
 
-fn solve<T: Float>(exec: &Exec, [a, b]: [Views<T>; 2], x: ViewsMut<T>, estimates: bool) -> Result<Report> {
+#[inline(never)]
+fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], x: ViewsMut<T>, estimates: bool) -> Result<Report> {
     let mut roots = Roots::of(exec, a, None)?;
     condition::solve_and_screen(&mut roots, b, x, estimates)?;
     condition::report(&roots, &roots.review()?)

@@ -13,6 +13,7 @@ use crate::{Result, Scalar};
 
 /// Overwrites `factors`, in the engine's memory, with those of the lower triangles of `source`, or else of itself. The
 /// first pivot that is not positive and finite leaves the first zero on the diagonal.
+#[inline(never)]
 pub(in crate::linalg) fn potrf<T: Scalar>(
     exec: &Exec,
     source: Option<Views<T>>,
@@ -25,7 +26,7 @@ pub(in crate::linalg) fn potrf<T: Scalar>(
     if factors.has_no_entries() {
         return Ok(());
     }
-    if n <= widths.leaf.min(widths.block) && source.is_none_or(|source| source.location() == exec.location()) {
+    if n <= widths.leaf.min(widths.block) && source.is_none_or(|source| exec.is_at_hand(source)) {
         return engine.of().cholesky_panel(source, factors);
     }
     let flops = factors.len() as f64 * (n as f64).powi(2) * (n + 64) as f64;
@@ -51,7 +52,7 @@ impl<T: Scalar> Steps<T> for Elimination {
         }
         let (mut l11, l21) = panel.split_rows(width);
         engine.of().cholesky_panel(None, l11.view_mut())?;
-        solve(engine, Trsm { a: l11.view(), uplo: Uplo::Lower, diagonal: Diagonal::Stored, b: l21.t() })
+        solve(engine, Trsm { a: l11.view().conj(), uplo: Uplo::Lower, diagonal: Diagonal::Stored, b: l21.t() })
     }
 
     fn update(
@@ -64,6 +65,6 @@ impl<T: Scalar> Steps<T> for Elimination {
     ) -> Result<()> {
         let (rows, width) = panel.shape();
         let (l21, a22) = (panel.block(width + skipped..rows, 0..width), right.split_rows(width + skipped).1);
-        update_lower(engine, -T::one(), l21, T::one(), a22)
+        update_lower(engine, Above::Adjoint, -T::one(), l21, T::one(), a22)
     }
 }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use super::factors::{Roots, factor_narrow, mirrored};
 use crate::core::primitive::Sides;
 use crate::core::view::Location;
+use crate::core::view::Op;
 use crate::core::{Views, trace};
 use crate::exec::cost::Work;
 use crate::linalg::blocked::check_block;
@@ -13,26 +14,26 @@ use crate::linalg::condition::{PROBES, Solver};
 use crate::linalg::lu::single::{check_right_side, not_square};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::verdict::span;
-use crate::{BatchRef, Device, Error, Float, Host, Mat, Operand, Order, Place, Refined, Result};
+use crate::{BatchRef, Device, Double, Error, Host, Mat, Operand, Order, Place, Refined, Result, Scalar};
 
-/// The factor of `A = L * Lᵀ`. It stays on the device that computed it; `P` is where `A` lived.
+/// The factor of `A = L * Lᴴ`. It stays on the device that computed it; `P` is where `A` lived.
 #[derive(Debug)]
-pub struct Cholesky<T: Float, P: Place = Host>(CholeskyBatch<T, P>);
+pub struct Cholesky<T: Scalar, P: Place = Host>(CholeskyBatch<T, P>);
 
 /// The same for many matrices of one order. Results lie one below the other.
-pub struct CholeskyBatch<T: Float, P: Place = Host> {
+pub struct CholeskyBatch<T: Scalar, P: Place = Host> {
     roots: Roots<T>,
     place: PhantomData<P>,
 }
 
-fn check_square<T: Float>(a: Views<T>) -> Result<usize> {
+fn check_square<T: Scalar>(a: Views<T>) -> Result<usize> {
     let (m, n) = a.shape();
     if m == n { Ok(n) } else { Err(not_square("Cholesky's method", (m, n))) }
 }
 
 impl Device {
-    /// Factors a symmetric positive definite matrix, of which only the lower triangle is read. Pass `a.t()` to have the
-    /// upper one read. The call waits for the device, and any other matrix gives [`Error::NotPositiveDefinite`].
+    /// Factors a symmetric or Hermitian positive definite matrix, of which only the lower triangle is read. Pass
+    /// `a.adjoint()` to have the upper one read. The call waits for the device, and any other matrix gives [`Error::NotPositiveDefinite`].
     ///
     /// ```
     /// use tilewright::{Device, MatRef};
@@ -43,13 +44,13 @@ impl Device {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     #[doc(alias = "potrf")]
-    pub fn cholesky<T: Float, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Cholesky<T, P>> {
+    pub fn cholesky<T: Scalar, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Cholesky<T, P>> {
         self.cholesky_batched(BatchRef::single(a.as_view())).map(Cholesky)
     }
 
     /// The same, with so many columns in each block step.
     #[doc(hidden)]
-    pub fn cholesky_in_blocks<T: Float, P: Place>(
+    pub fn cholesky_in_blocks<T: Scalar, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
         block: usize,
@@ -58,28 +59,28 @@ impl Device {
     }
 
     /// As [`cholesky`](Self::cholesky), for each matrix of a batch. The error names the first that has no factor.
-    pub fn cholesky_batched<T: Float, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<CholeskyBatch<T, P>> {
+    pub fn cholesky_batched<T: Scalar, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<CholeskyBatch<T, P>> {
         CholeskyBatch::of(self, a.placed(), None)
     }
 
     /// As [`solve_refined`](Self::solve_refined), from the lower triangle of a positive definite matrix.
     #[doc(alias = "dsposv")]
-    pub fn cholesky_solve_refined<Q: Place>(
+    pub fn cholesky_solve_refined<Q: Place, T: Double>(
         &self,
-        a: impl Operand<Elem = f64>,
-        b: impl Operand<Elem = f64, Place = Q>,
-    ) -> Result<Refined<Q>> {
+        a: impl Operand<Elem = T>,
+        b: impl Operand<Elem = T, Place = Q>,
+    ) -> Result<Refined<Q, T>> {
         let (a, b) = (BatchRef::single(a.as_view().placed()), BatchRef::single(b.as_view().placed()));
         let (n, _span) = (check_square(a)?, span("refined positive solve", a));
         check_right_side(n, b.shape().0)?;
-        self.run(Work::refining(n, b.shape().1 + PROBES), &[a.location(), b.location()], |exec| {
+        self.run(Work::refining::<T>(n, b.shape().1 + PROBES), &[a.location(), b.location()], |exec| {
             let (whole, mut solution) =
                 (mirrored(exec, a)?, exec.allocate_at(b.location(), b.shape(), Order::RowMajor)?);
             let (steps, outcome) = solve_mixed(exec, whole.members(1), b, solution.members_mut(1), factor_narrow)?;
             let (fallback, mut rcond) = (outcome.err(), None);
             if fallback.is_some() {
                 let roots = Roots::of(exec, whole.members(1), None)?;
-                roots.review().and_then(|_| roots.solve(false, Sides::Given(b), solution.members_mut(1)))?;
+                roots.review().and_then(|_| roots.solve(Op::PLAIN, Sides::Given(b), solution.members_mut(1)))?;
                 rcond = Some(roots.rconds()?[0]);
             }
             Ok(Refined { solution, steps, fallback, rcond, pivots: Vec::new() })
@@ -87,7 +88,7 @@ impl Device {
     }
 }
 
-impl<T: Float, P: Place> CholeskyBatch<T, P> {
+impl<T: Scalar, P: Place> CholeskyBatch<T, P> {
     fn of(device: &Device, a: Views<T>, block: Option<usize>) -> Result<Self> {
         let (n, _span) = (check_square(a)?, span("cholesky", a));
         device.run(Work::cholesky::<T>(n, 0).times(a.len()), &[a.location()], |exec| {
@@ -111,18 +112,18 @@ impl<T: Float, P: Place> CholeskyBatch<T, P> {
         self.solution(Sides::Given(b.placed()), b.shape().1, b.location())
     }
 
-    /// The inverses, which are exactly symmetric.
+    /// The inverses, which are exactly symmetric or Hermitian.
     pub fn inverse(&self) -> Result<Mat<T, P>> {
         self.solution(Sides::Identity, self.roots.size().1, self.roots.exec().location_for::<P>())
     }
 
     /// The natural logarithm of each determinant.
-    pub fn logdet(&self) -> Result<Vec<T>> {
+    pub fn logdet(&self) -> Result<Vec<T::Real>> {
         self.roots.log_determinants()
     }
 
     /// Each estimate, as [`Lu::rcond`](crate::Lu::rcond) gives it.
-    pub fn rcond(&self) -> Result<Vec<T>> {
+    pub fn rcond(&self) -> Result<Vec<T::Real>> {
         self.roots.rconds()
     }
 
@@ -130,11 +131,11 @@ impl<T: Float, P: Place> CholeskyBatch<T, P> {
         let (len, n) = self.roots.size();
         let _span = trace::host_span(|| format!("solve {} {n}×{sides}", T::DTYPE));
         let mut x = self.roots.exec().allocate_at(location, (len * n, sides), Order::RowMajor)?;
-        self.roots.solve(false, b, x.members_mut(len)).map(|()| x)
+        self.roots.solve(Op::PLAIN, b, x.members_mut(len)).map(|()| x)
     }
 }
 
-impl<T: Float, P: Place> Cholesky<T, P> {
+impl<T: Scalar, P: Place> Cholesky<T, P> {
     /// A copy of L, with zeros above its diagonal.
     pub fn factor(&self) -> Result<Mat<T, P>> {
         self.0.factors()
@@ -146,25 +147,25 @@ impl<T: Float, P: Place> Cholesky<T, P> {
         self.0.solve(BatchRef::single(b.as_view()))
     }
 
-    /// The inverse of `A`, which is exactly symmetric.
+    /// The inverse of `A`, which is exactly symmetric or Hermitian.
     #[doc(alias = "potri")]
     pub fn inverse(&self) -> Result<Mat<T, P>> {
         self.0.inverse()
     }
 
     /// The natural logarithm of the determinant.
-    pub fn logdet(&self) -> Result<T> {
+    pub fn logdet(&self) -> Result<T::Real> {
         Ok(self.0.logdet()?[0])
     }
 
     /// As [`Lu::rcond`](crate::Lu::rcond).
     #[doc(alias = "pocon")]
-    pub fn rcond(&self) -> Result<T> {
+    pub fn rcond(&self) -> Result<T::Real> {
         Ok(self.0.rcond()?[0])
     }
 }
 
-impl<T: Float, P: Place> fmt::Debug for CholeskyBatch<T, P> {
+impl<T: Scalar, P: Place> fmt::Debug for CholeskyBatch<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CholeskyBatch({} matrices in {:?})", self.roots.size().0, self.roots.lower.view())
     }

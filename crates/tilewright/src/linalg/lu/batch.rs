@@ -10,16 +10,17 @@ use crate::core::alloc::collected;
 use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
 use crate::core::trace;
+use crate::core::view::Op;
 use crate::exec::cost::Work;
 use crate::linalg::condition::Solver;
-use crate::{BatchRef, Device, Error, Float, Host, Mat, Order, Place, Result};
+use crate::{BatchRef, Device, Error, Host, Mat, Order, Place, Result, Scalar};
 
 /// The factors `P * A = L * U` of each matrix of a batch. They stay on the device that computed them; `P` is where the
 /// batch lived.
 ///
 /// A matrix that cannot be solved with does not stop the others. Its solution and its inverse are all NaN, and
 /// [`statuses`](Self::statuses) says why.
-pub struct LuBatch<T: Float, P: Place = Host> {
+pub struct LuBatch<T: Scalar, P: Place = Host> {
     lu: Factored<T>,
     place: PhantomData<P>,
 }
@@ -39,7 +40,7 @@ impl Device {
     /// assert_eq!(x.as_slice()[..2], [1.0, 2.0]);
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn lu_batched<T: Float, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<LuBatch<T, P>> {
+    pub fn lu_batched<T: Scalar, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<LuBatch<T, P>> {
         let ((n, cols), len) = (a.shape(), a.len());
         if n != cols {
             return Err(Error::Shape(format!("a batch to factor needs square matrices, not {n}×{cols}")));
@@ -52,7 +53,7 @@ impl Device {
     }
 }
 
-impl<T: Float, P: Place> LuBatch<T, P> {
+impl<T: Scalar, P: Place> LuBatch<T, P> {
     /// The number of matrices.
     pub fn len(&self) -> usize {
         self.lu.len
@@ -85,7 +86,7 @@ impl<T: Float, P: Place> LuBatch<T, P> {
     }
 
     /// The [condition estimates](crate::Lu::rcond). `a` is the batch that was factored.
-    pub fn rcond(&self, a: BatchRef<'_, T, P>) -> Result<Vec<T>> {
+    pub fn rcond(&self, a: BatchRef<'_, T, P>) -> Result<Vec<T::Real>> {
         let (n, len) = (self.shape().0, self.lu.len);
         if a.len() != len || (len > 0 && a.shape() != (n, n)) {
             return Err(Error::Shape(format!("the batch that was factored has {len} matrices of {n}×{n}")));
@@ -104,26 +105,31 @@ impl<T: Float, P: Place> LuBatch<T, P> {
     }
 
     /// The determinants' signs and logarithms, as [`Lu::slogdet`](crate::Lu::slogdet) gives them.
-    pub fn slogdet(&self) -> Result<Vec<(T, T)>> {
+    pub fn slogdet(&self) -> Result<Vec<(T, T::Real)>> {
         collected(self.lu.len, self.lu.determinants()?.iter().map(Summary::slogdet))
     }
 
     /// Solves `A[i] * X[i] = B[i]`. The solutions come one below the other, and live where `b` does.
     pub fn solve<Q: Place>(&self, b: BatchRef<'_, T, Q>) -> Result<Mat<T, Q>> {
-        self.solve_system(false, b)
+        self.solve_system(Op::PLAIN, b)
     }
 
     /// Solves `A[i]ᵀ * X[i] = B[i]`, as [`solve`](Self::solve) does for `A[i]`.
     pub fn solve_transposed<Q: Place>(&self, b: BatchRef<'_, T, Q>) -> Result<Mat<T, Q>> {
-        self.solve_system(true, b)
+        self.solve_system(Op::TRANSPOSE, b)
+    }
+
+    /// The same for `A[i]ᴴ * X[i] = B[i]`.
+    pub fn solve_adjoint<Q: Place>(&self, b: BatchRef<'_, T, Q>) -> Result<Mat<T, Q>> {
+        self.solve_system(Op::ADJOINT, b)
     }
 
     /// The inverses, one below the other.
     pub fn inverse(&self) -> Result<Mat<T, P>> {
-        self.lu.solution(false, Sides::Identity, self.lu.exec.location_for::<P>())
+        self.lu.solution(Op::PLAIN, Sides::Identity, self.lu.exec.location_for::<P>())
     }
 
-    fn solve_system<Q: Place>(&self, is_transposed: bool, b: BatchRef<T, Q>) -> Result<Mat<T, Q>> {
+    fn solve_system<Q: Place>(&self, op: Op, b: BatchRef<T, Q>) -> Result<Mat<T, Q>> {
         let (n, len) = (self.shape().0, self.lu.len);
         if b.len() != len || (len > 0 && b.shape().0 != n) {
             return Err(Error::Shape(format!(
@@ -132,11 +138,11 @@ impl<T: Float, P: Place> LuBatch<T, P> {
                 b.shape().0
             )));
         }
-        self.lu.solution(is_transposed, Sides::Given(b.placed()), b.location())
+        self.lu.solution(op, Sides::Given(b.placed()), b.location())
     }
 }
 
-impl<T: Float, P: Place> fmt::Debug for LuBatch<T, P> {
+impl<T: Scalar, P: Place> fmt::Debug for LuBatch<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "LuBatch({} matrices in {:?})", self.lu.len, self.lu.factors.view())
     }

@@ -8,7 +8,7 @@ use crate::core::view::Location;
 use crate::core::{ViewsMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::{BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatRef, Operand, Order, Place, Result};
+use crate::{BatchRef, Device, DeviceMat, Error, Host, Mat, MatRef, Operand, Order, Place, Result, Scalar};
 
 /// Borrowed factors `P * A = L * U` of square matrices, as [`Lu::into_parts`](crate::Lu::into_parts), SciPy's
 /// `lu_factor` or a stored file gives them.
@@ -23,20 +23,20 @@ use crate::{BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatRef, Operan
 /// # Ok::<(), tilewright::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Factors<'a, T: Float, P = Host> {
+pub struct Factors<'a, T: Scalar, P = Host> {
     packed: BatchRef<'a, T, P>,
     pivots: &'a [i32],
     is_transposed: bool,
 }
 
-impl<T: Float, P> Copy for Factors<'_, T, P> {}
-impl<T: Float, P> Clone for Factors<'_, T, P> {
+impl<T: Scalar, P> Copy for Factors<'_, T, P> {}
+impl<T: Scalar, P> Clone for Factors<'_, T, P> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<'a, T: Float, P: Place> Factors<'a, T, P> {
+impl<'a, T: Scalar, P: Place> Factors<'a, T, P> {
     /// L and U [packed](crate::Lu::factors) in one matrix, and the [pivots](crate::Lu::pivots), counted from 0.
     pub fn new(packed: MatRef<'a, T, P>, pivots: &'a [i32]) -> Result<Self> {
         Self::batched(BatchRef::repeated(packed, 1), pivots)
@@ -66,6 +66,11 @@ impl<'a, T: Float, P: Place> Factors<'a, T, P> {
     /// The same factors, standing for `Aᵀ`.
     pub fn t(self) -> Self {
         Self { is_transposed: !self.is_transposed, ..self }
+    }
+
+    /// The same factors, standing for `Aᴴ`.
+    pub fn adjoint(self) -> Self {
+        Self { packed: self.packed.conj(), ..self.t() }
     }
 
     /// The first matrix that cannot be solved with.
@@ -100,6 +105,7 @@ impl<'a, T: Float, P: Place> Factors<'a, T, P> {
         })
     }
 
+    #[inline(never)]
     fn solution(self, device: &Device, b: Sides<T>, (location, sides): (Location, usize)) -> Result<Mat<T, P>> {
         let len = self.packed.len();
         match self.first_irregular(device)? {
@@ -118,7 +124,7 @@ impl<'a, T: Float, P: Place> Factors<'a, T, P> {
 impl Device {
     /// Solves `A * X = B` as [`Lu::solve`](crate::Lu::solve) does. For a batch, the right sides and the solutions lie
     /// one below the other, and any matrix that cannot be solved with fails the call.
-    pub fn lu_solve<T: Float, P: Place>(
+    pub fn lu_solve<T: Scalar, P: Place>(
         &self,
         factors: Factors<'_, T, P>,
         b: impl Operand<Elem = T, Place = P>,
@@ -133,7 +139,7 @@ impl Device {
     }
 
     /// The inverse, as [`Lu::inverse`](crate::Lu::inverse) gives it. Those of a batch lie one below the other.
-    pub fn lu_inverse<T: Float, P: Place>(&self, factors: Factors<'_, T, P>) -> Result<Mat<T, P>> {
+    pub fn lu_inverse<T: Scalar, P: Place>(&self, factors: Factors<'_, T, P>) -> Result<Mat<T, P>> {
         let n = factors.packed.shape().0;
         let _span = trace::host_span(|| format!("inverse {} {n}×{n}", T::DTYPE));
         factors.solution(self, Sides::Identity, (factors.packed.location(), n))

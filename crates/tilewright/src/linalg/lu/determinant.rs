@@ -1,24 +1,27 @@
 //! Determinants. Those of matrices whose elimination may have left the range of their type are found again, from
 //! equilibrated copies.
 
+use num_traits::Float as _;
+
 use super::factored::{Factored, overwritten};
 use super::getrf::LuOptions;
 use crate::core::Views;
 use crate::core::alloc::filled;
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::Norm;
-use crate::core::summary::{Summary, frexp, ldexp};
+use crate::core::summary::{Summary, ldexp, normalised};
 use crate::exec::stage::Exec;
 use crate::linalg::verdict::read_summaries;
-use crate::{BatchRef, Float, Mat, MatRef, Result};
+use crate::{BatchRef, Float, Mat, MatRef, Result, Scalar};
 
 /// Magnitudes between this and its reciprocal leave room for any product of three.
-fn far<T: Float>() -> f64 {
-    T::max_value().widen().sqrt().sqrt()
+fn far<T: Scalar>() -> f64 {
+    T::Real::max_value().widen().sqrt().sqrt()
 }
 
 /// The matrices that came near the end of the range, and have entries that could have taken them there. Others with a
 /// zero pivot are simply singular.
-pub(super) fn doubtful<T: Float>(exec: &Exec, a: Views<T>, summaries: &[Summary]) -> Result<Vec<usize>> {
+pub(super) fn doubtful<T: Scalar>(exec: &Exec, a: Views<T>, summaries: &[Summary]) -> Result<Vec<usize>> {
     let is_near = |summary: &Summary| summary.has(Summary::NEAR_RANGE_END) && !summary.norm.is_nan();
     if !summaries.iter().any(is_near) {
         return Ok(Vec::new());
@@ -34,8 +37,9 @@ pub(super) fn doubtful<T: Float>(exec: &Exec, a: Views<T>, summaries: &[Summary]
         .collect())
 }
 
-impl<T: Float> Factored<T> {
+impl<T: Scalar> Factored<T> {
     /// Every summary, with a determinant that can be trusted.
+    #[inline(never)]
     pub fn determinants(&self) -> Result<Vec<Summary>> {
         let mut summaries = read_summaries(&self.exec, self.summaries.view())?;
         let Some(original) = &self.original else {
@@ -50,7 +54,7 @@ impl<T: Float> Factored<T> {
         };
         let (a, n) = (original.members(self.len), original.cols());
         let mut members = doubtful(&self.exec, a, &summaries)?;
-        members.retain(|&index| a.at(index).placed().iter().all(T::is_finite));
+        members.retain(|&index| a.at(index).placed().iter().all(T::has_finite_parts));
         let mut scaled = Mat::zeros(members.len() * n, n)?;
         let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
         let shifts =
@@ -73,9 +77,9 @@ impl<T: Float> Factored<T> {
 /// Writes `a` in f64, with each row and then each column scaled by a power of two so that its largest entry is near 1. It
 /// gives the exponent that the determinant has lost. Only exponents are compared, so no entry underflows on the way.
 #[doc(alias = "geequb")]
-fn equilibrate<T: Float>(a: MatRef<T>, scaled: &mut [f64]) -> Result<i32> {
+fn equilibrate<T: Scalar>(a: MatRef<T>, scaled: &mut [T::Double]) -> Result<i32> {
     let n = a.rows();
-    let exponent = |i: usize, j: usize| (!a.at(i, j).is_zero()).then(|| frexp(a.at(i, j).widen()).1);
+    let exponent = |i: usize, j: usize| (!a.at(i, j).is_zero()).then(|| normalised(a.at(i, j).to_complex128()).1);
     let (mut rows, mut cols) = (filled(n, 1, 0)?, filled(n, 1, None)?);
     for (i, row) in rows.iter_mut().enumerate() {
         *row = (0..n).filter_map(|j| exponent(i, j)).max().unwrap_or(0);
@@ -83,8 +87,8 @@ fn equilibrate<T: Float>(a: MatRef<T>, scaled: &mut [f64]) -> Result<i32> {
     }
     for (place, value) in scaled.iter_mut().enumerate() {
         let (i, j) = (place / n, place % n);
-        let (significand, own) = frexp(a.at(i, j).widen());
-        *value = ldexp(significand, own - rows[i] - cols[j].unwrap_or(0));
+        let (significand, own) = normalised(a.at(i, j).to_complex128());
+        *value = T::Double::nearest(significand.map_parts(|part| ldexp(part, own - rows[i] - cols[j].unwrap_or(0))));
     }
     Ok(rows.into_iter().chain(cols.into_iter().flatten()).sum())
 }

@@ -7,16 +7,16 @@ use super::status::LuStatus;
 use crate::core::alloc::collected;
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
-use crate::core::view::Location;
+use crate::core::view::{Location, Op};
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::linalg::condition::{Solver, reciprocals};
 use crate::linalg::qr::reflectors::Householder;
 use crate::linalg::refine::{AIMED_ERROR, Refinement, infinity_norms};
 use crate::linalg::verdict::{Report, read_flagged};
-use crate::{BatchMut, BatchRef, DeviceMat, Error, Float, Mat, MatMut, Order, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, DeviceMat, Error, Mat, MatMut, Order, Place, Resident, Result, Scalar};
 
-pub(in crate::linalg) struct Factored<T: Float> {
+pub(in crate::linalg) struct Factored<T: Scalar> {
     pub exec: Exec,
     /// One matrix below the other.
     pub factors: DeviceMat<T>,
@@ -48,8 +48,9 @@ pub(super) fn write_pivots(exec: &Exec, swaps: &DeviceMat<i64>, pivots: MatMut<i
     })
 }
 
-impl<T: Float> Factored<T> {
+impl<T: Scalar> Factored<T> {
     /// Factors a copy of each matrix. It does not wait.
+    #[inline(never)]
     pub fn of(exec: &Exec, a: Views<T>, options: LuOptions) -> Result<Self> {
         let ((m, n), len) = (a.shape(), a.len());
         let worker = exec.for_factoring::<T>((m, n), len);
@@ -68,6 +69,7 @@ impl<T: Float> Factored<T> {
     }
 
     /// Waits for the verdict. `a` is what was factored, if that still exists.
+    #[inline(never)]
     pub fn review(mut self, a: Option<Views<T>>) -> Result<Self> {
         self.flagged = read_flagged(&self.exec, self.summaries.view())?;
         if let Some(a) = a.filter(|a| a.shape().0 == a.shape().1 && !self.flagged.is_empty())
@@ -93,15 +95,16 @@ impl<T: Float> Factored<T> {
     }
 
     /// The solutions, one below the other at `location`.
-    pub fn solution<Q: Place>(&self, is_transposed: bool, b: Sides<T>, location: Location) -> Result<Mat<T, Q>> {
+    pub fn solution<Q: Place>(&self, op: Op, b: Sides<T>, location: Location) -> Result<Mat<T, Q>> {
         let sides = if let Sides::Given(b) = b { b.shape().1 } else { self.factors.cols() };
         let mut x = self.exec.allocate_at(location, (self.factors.rows(), sides), Order::RowMajor)?;
-        self.solve(is_transposed, b, x.members_mut(self.len))?;
-        self.repair(is_transposed, b, x.members_mut(self.len)).map(|()| x)
+        self.solve(op, b, x.members_mut(self.len))?;
+        self.repair(op, b, x.members_mut(self.len)).map(|()| x)
     }
 
     /// After a solve, gives NaN for each matrix that is not regular, and mends each solution that growth has spoiled.
-    pub fn repair(&self, is_transposed: bool, b: Sides<T>, mut x: ViewsMut<T>) -> Result<()> {
+    #[inline(never)]
+    pub fn repair(&self, op: Op, b: Sides<T>, mut x: ViewsMut<T>) -> Result<()> {
         if x.has_no_entries() {
             return Ok(());
         }
@@ -117,14 +120,13 @@ impl<T: Float> Factored<T> {
             return if is_spoiled { Err(overwritten("element growth has spoiled its factors")) } else { Ok(()) };
         };
         let a = original.members(self.len);
-        let is_refined =
-            !self.flagged.iter().any(has_grown) || self.refine(a, is_transposed, b, x.view_mut())?.is_none();
+        let is_refined = !self.flagged.iter().any(has_grown) || self.refine(a, op, b, x.view_mut())?.is_none();
         for index in
             (0..self.len).filter(|&it| self.has_overflowed(it) || (!is_refined && has_grown(&self.flagged[it])))
         {
             let b = if let Sides::Given(b) = b { Sides::Given(b.sub(index..index + 1)) } else { b };
             let qr = Householder::of(&self.exec, a.sub(index..index + 1), None)?;
-            qr.solve(is_transposed, b, x.view_mut().sub(index..index + 1))?;
+            qr.solve(op, b, x.view_mut().sub(index..index + 1))?;
         }
         Ok(())
     }
@@ -147,8 +149,8 @@ impl<T: Float> Factored<T> {
     }
 
     /// Gives the first system that does not converge. The residuals are found on the host, where the matrices are.
-    fn refine(&self, a: Views<T>, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<Option<usize>> {
-        let (exec, a, len) = (&self.exec.on_cpu(), if is_transposed { a.t() } else { a }, self.len);
+    fn refine(&self, a: Views<T>, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<Option<usize>> {
+        let (exec, a, len) = (&self.exec.on_cpu(), op.of(a), self.len);
         let (mut solutions, mut sides) =
             (exec.mover.stack_of(x.view(), Location::Host)?, exec.allocate(len * x.shape().0, x.shape().1)?);
         exec.load(b, sides.members_mut(len))?;
@@ -157,7 +159,7 @@ impl<T: Float> Factored<T> {
             .zip(&self.flagged)
             .map(|(norm, summary)| has_grown(summary).then_some(norm));
         let (norms, accepted_error) = (&collected(len, wanted)?, AIMED_ERROR + (a.shape().0 as f64).sqrt());
-        let refinement = Refinement { exec, a, b: sides.members(len), is_transposed, norms, probes: 0, accepted_error };
+        let refinement = Refinement { exec, a, b: sides.members(len), op, norms, probes: 0, accepted_error };
         let failed = refinement.run(self, &mut solutions, false)?.1;
         exec.mover.copy_batch(BatchRef::stacked(solutions.view(), len)?, x).map(|()| failed)
     }
@@ -172,7 +174,7 @@ pub(super) fn overwritten(cause: &str) -> Error {
     Error::InvalidArgument(format!("the matrix was factored in place, and {cause}; pass it to `lu` by reference"))
 }
 
-impl<T: Float> Solver<T> for Factored<T> {
+impl<T: Scalar> Solver<T> for Factored<T> {
     fn exec(&self) -> &Exec {
         &self.exec
     }
@@ -190,7 +192,8 @@ impl<T: Float> Solver<T> for Factored<T> {
     }
 
     /// Factors that growth has spoiled would make any matrix look singular, so those come from QR.
-    fn rconds(&self) -> Result<Vec<T>> {
+    #[inline(never)]
+    fn rconds(&self) -> Result<Vec<T::Real>> {
         let mut rconds = reciprocals(self)?;
         let Some(original) = &self.original else { return Ok(rconds) };
         for (index, summary) in self.flagged.iter().enumerate() {
@@ -202,7 +205,8 @@ impl<T: Float> Solver<T> for Factored<T> {
         Ok(rconds)
     }
 
-    fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
-        getrs(&self.exec, (self.factors.members(self.len), self.swaps.members(self.len)), is_transposed, b, x)
+    fn solve(&self, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
+        let factors = self.factors.members(self.len).conj_if(op.conjugates);
+        getrs(&self.exec, (factors, self.swaps.members(self.len)), op.transposes, b, x)
     }
 }

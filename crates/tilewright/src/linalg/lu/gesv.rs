@@ -4,22 +4,23 @@ use super::borrowed::Factors;
 use super::factored::{Factored, write_pivots};
 use super::getrf::{LuOptions, getrf};
 use super::mixed::factor_narrow;
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
-use crate::core::view::Location;
+use crate::core::view::{Location, Op};
 use crate::core::{View, Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::linalg::condition::{self, PROBES, Solver};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::verdict::{Report, read_flagged, span};
-use crate::{BatchMut, BatchRef, Device, Float, Host, MatMut, MatRef, Order, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, Double, Host, MatMut, MatRef, Order, Place, Resident, Result, Scalar};
 
 const MOST_ORDER_FOR_BOUND: usize = 8;
 
 /// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
 /// first matrix that is singular but for rounding.
-pub fn solve_into<T: Float, P: Place>(
+pub fn solve_into<T: Scalar, P: Place>(
     device: &Device,
     [a, b]: [BatchRef<T, P>; 2],
     x: BatchMut<T, P>,
@@ -31,14 +32,15 @@ pub fn solve_into<T: Float, P: Place>(
 }
 
 /// The same, by refinement from factors in f32 if that works for every matrix.
-pub fn solve_refined_into<P: Place>(
+pub fn solve_refined_into<T: Double, P: Place>(
     device: &Device,
-    [a, b]: [BatchRef<f64, P>; 2],
-    x: BatchMut<f64, P>,
+    [a, b]: [BatchRef<T, P>; 2],
+    x: BatchMut<T, P>,
     estimates: bool,
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
-    let (_span, work) = (span("refined solve", a), Work::refining(a.shape().0, b.shape().1 + PROBES).times(a.len()));
+    let (_span, work) =
+        (span("refined solve", a), Work::refining::<T>(a.shape().0, b.shape().1 + PROBES).times(a.len()));
     device.run(work, &[a.location(), b.location()], |exec| {
         let a = exec.read(a)?;
         match solve_mixed(exec, a.view(), b, x.view_mut(), factor_narrow)?.1 {
@@ -50,11 +52,11 @@ pub fn solve_refined_into<P: Place>(
 
 /// Whether Hadamard's bound, that the condition is at most n·‖A‖₁ⁿ / |det A|, clears every matrix. It is close enough
 /// only for tiny ones, and only the host has the summaries without a wait.
-fn are_plainly_regular<T: Float>(lu: &Factored<T>) -> bool {
+fn are_plainly_regular<T: Scalar>(lu: &Factored<T>) -> bool {
     let (len, n) = lu.size();
     let is_clear = |summary: &Summary| {
-        let bound = n as f64 * summary.norm.powi(n as i32) * T::UNIT_ROUNDOFF * 16.0;
-        summary.flags == 0 && bound.is_normal() && bound < summary.det::<f64>().abs()
+        let bound = n as f64 * summary.norm.powi(n as i32) * T::U * 16.0;
+        summary.flags == 0 && bound.is_normal() && bound < summary.det::<T::Double>().modulus()
     };
     let is_at_hand = n <= MOST_ORDER_FOR_BOUND && lu.exec().location() == Location::Host;
     is_at_hand
@@ -66,17 +68,17 @@ fn are_plainly_regular<T: Float>(lu: &Factored<T>) -> bool {
             .is_some_and(|words| bytemuck::cast_slice(words)[..len].iter().all(is_clear))
 }
 
-fn solve<T: Float>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
+fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
     let mut lu = Factored::of(exec, a, LuOptions::new())?;
     let screens = estimates && !are_plainly_regular(&lu);
     condition::solve_and_screen(&mut lu, b, x.view_mut(), screens)?;
     let lu = lu.review(Some(a))?;
-    lu.repair(false, Sides::Given(b), x)?;
+    lu.repair(Op::PLAIN, Sides::Given(b), x)?;
     condition::report(&lu, &lu.flagged).map(|report| lu.without_repaired(report))
 }
 
 /// As [`solve_into`], for the inverses. Their norms give the condition numbers.
-pub fn inverse_into<T: Float, P: Place>(
+pub fn inverse_into<T: Scalar, P: Place>(
     device: &Device,
     a: BatchRef<T, P>,
     x: BatchMut<T, P>,
@@ -87,14 +89,14 @@ pub fn inverse_into<T: Float, P: Place>(
     device.run(work, &[a.location()], |exec| {
         let mut lu = Factored::of(exec, a, LuOptions::new())?;
         exec.write(x.view_mut(), (false, Order::RowMajor), |mut x| {
-            lu.solve(false, Sides::Identity, x.view_mut())?;
+            lu.solve(Op::PLAIN, Sides::Identity, x.view_mut())?;
             if estimates && !x.has_no_entries() {
-                condition::flag_above(exec, x.view(), 1.0 / T::UNIT_ROUNDOFF, lu.summaries.view_mut())?;
+                condition::flag_above(exec, x.view(), 1.0 / T::U, lu.summaries.view_mut())?;
             }
             Ok(())
         })?;
         let lu = lu.review(Some(a))?;
-        lu.repair(false, Sides::Identity, x.view_mut())?;
+        lu.repair(Op::PLAIN, Sides::Identity, x.view_mut())?;
         if lu.flagged.iter().any(|it| it.has(Summary::SEVERELY_GROWN)) {
             return condition::report(&lu, &lu.flagged).map(|report| lu.without_repaired(report));
         }
@@ -108,11 +110,11 @@ pub fn inverse_into<T: Float, P: Place>(
 }
 
 /// Writes a column of determinants, or of their signs if there is a column for the logarithms.
-pub fn determinants_into<T: Float, P: Place>(
+pub fn determinants_into<T: Scalar, P: Place>(
     device: &Device,
     a: BatchRef<T, P>,
     values: MatMut<T, P>,
-    logs: Option<MatMut<T, P>>,
+    logs: Option<MatMut<T::Real, P>>,
 ) -> Result<()> {
     let (a, mut values, mut logs) = (a.placed(), values.placed::<Resident>(), logs.map(MatMut::placed::<Resident>));
     let _span = span("determinant", a);
@@ -136,7 +138,7 @@ pub fn determinants_into<T: Float, P: Place>(
 }
 
 /// Writes the factors of matrices of any shape, and a row of pivots for each. Unless it `checks`, it does not wait.
-pub fn lu_into<T: Float, P: Place>(
+pub fn lu_into<T: Scalar, P: Place>(
     device: &Device,
     a: BatchRef<T, P>,
     factors: BatchMut<T, P>,
@@ -156,7 +158,7 @@ pub fn lu_into<T: Float, P: Place>(
 }
 
 /// As [`Device::lu_solve`], into `x`. A matrix that cannot be solved with is reported, and nothing is written.
-pub fn lu_solve_into<T: Float, P: Place>(
+pub fn lu_solve_into<T: Scalar, P: Place>(
     device: &Device,
     factors: Factors<T, P>,
     b: BatchRef<T, P>,

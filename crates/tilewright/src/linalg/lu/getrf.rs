@@ -10,7 +10,7 @@ use crate::exec::stage::Exec;
 use crate::linalg::blocked::{self, Steps};
 use crate::linalg::triangular::{halve, solve_together};
 use crate::linalg::verdict::empty_summaries;
-use crate::{DeviceMat, Float, Order, Pivoting, Result, Scalar};
+use crate::{DeviceMat, Order, Pivoting, Result, Scalar};
 
 /// Settings for [`Device::lu_with`](crate::Device::lu_with).
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +38,8 @@ impl LuOptions {
 
 /// Overwrites `factors`, in the engine's memory, with those of `source`, or else of itself. It gives each row's distance
 /// to its partner, and if it `summarises`, the summaries of the squares that the matrices start with.
-pub(super) fn getrf<T: Float>(
+#[inline(never)]
+pub(super) fn getrf<T: Scalar>(
     exec: &Exec,
     source: Option<Views<T>>,
     mut factors: ViewsMut<T>,
@@ -63,7 +64,7 @@ pub(super) fn getrf<T: Float>(
         && first_width::<T>(engine, options, (m, n), len)? >= n
         && engine.of::<T>().widest_lu_panel(m, len, pivoting)? >= n;
     let sums = match source {
-        Some(source) if is_one_panel && source.location() == exec.location() => {
+        Some(source) if is_one_panel && exec.is_at_hand(source) => {
             let into = (summarises && m == n).then(|| summaries.view_mut());
             let panel = LuPanel {
                 source: Some(source),

@@ -13,6 +13,7 @@ use crate::{Result, Scalar};
 const LEAST_TURNED_ORDER: usize = 1536;
 
 /// Solves from square factors and their swaps, which are in the engine's memory. `b` and `x` may live anywhere.
+#[inline(never)]
 pub(super) fn getrs<T: Scalar>(
     exec: &Exec,
     (factors, swaps): (Views<T>, Views<i64>),

@@ -9,7 +9,9 @@ use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::linalg::condition::PROBES;
 use crate::linalg::mixed::solve_mixed;
-use crate::{BatchRef, Device, DeviceMat, Fallback, MatRef, Operand, Order, Place, Refined, Resident, Result};
+use crate::{
+    BatchRef, Device, DeviceMat, Double, Fallback, MatRef, Operand, Order, Place, Refined, Resident, Result, Scalar,
+};
 
 impl Device {
     /// Solves `A * X = B` to the accuracy of f64, at about the cost of factoring in f32.
@@ -24,15 +26,15 @@ impl Device {
     /// assert!((refined.solution[(0, 0)] - 0.4).abs() < 1e-15 && refined.fallback.is_none());
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn solve_refined<Q: Place>(
+    pub fn solve_refined<Q: Place, T: Double>(
         &self,
-        a: impl Operand<Elem = f64>,
-        b: impl Operand<Elem = f64, Place = Q>,
-    ) -> Result<Refined<Q>> {
+        a: impl Operand<Elem = T>,
+        b: impl Operand<Elem = T, Place = Q>,
+    ) -> Result<Refined<Q, T>> {
         let (a, b) = (a.as_view().placed(), b.as_view());
         self.run_refined(a, b, |exec, a, steps, outcome| {
             outcome.or_else(|fallback| {
-                let lu = Lu::<f64, Resident>::of(exec, a, LuOptions::new())?;
+                let lu = Lu::<T, Resident>::of(exec, a, LuOptions::new())?;
                 let (solution, rcond) = (lu.solve(b)?, Some(lu.rcond()?));
                 Ok(Refined { solution, steps, fallback: Some(fallback), rcond, pivots: lu.pivots().into() })
             })
@@ -40,20 +42,20 @@ impl Device {
     }
 
     /// As [`solve_refined`](Self::solve_refined), but where that would factor in f64, this only says why.
-    pub fn try_solve_refined<Q: Place>(
+    pub fn try_solve_refined<Q: Place, T: Double>(
         &self,
-        a: impl Operand<Elem = f64>,
-        b: impl Operand<Elem = f64, Place = Q>,
-    ) -> Result<Result<Refined<Q>, Fallback>> {
+        a: impl Operand<Elem = T>,
+        b: impl Operand<Elem = T, Place = Q>,
+    ) -> Result<Result<Refined<Q, T>, Fallback>> {
         self.run_refined(a.as_view().placed(), b.as_view(), |_, _, _, outcome| Ok(outcome))
     }
 
     /// `finish` gets the engine, `a` as that holds it, the number of corrections and the outcome.
-    fn run_refined<Q: Place, R>(
+    fn run_refined<Q: Place, T: Double, R>(
         &self,
-        a: View<f64>,
-        b: MatRef<f64, Q>,
-        finish: impl Fn(&Exec, Views<f64>, usize, Result<Refined<Q>, Fallback>) -> Result<R>,
+        a: View<T>,
+        b: MatRef<T, Q>,
+        finish: impl Fn(&Exec, Views<T>, usize, Result<Refined<Q, T>, Fallback>) -> Result<R>,
     ) -> Result<R> {
         let (n, cols) = a.shape();
         if n != cols {
@@ -61,7 +63,7 @@ impl Device {
         }
         check_right_side(n, b.rows())?;
         let _span = trace::host_span(|| format!("refined solve {n}×{}", b.cols()));
-        self.run(Work::refining(n, b.cols() + PROBES), &[a.location(), b.location()], |exec| {
+        self.run(Work::refining::<T>(n, b.cols() + PROBES), &[a.location(), b.location()], |exec| {
             let (a, mut solution) =
                 (exec.read(BatchRef::single(a))?, exec.allocate_at(b.location(), b.shape(), Order::RowMajor)?);
             let (steps, outcome) =
@@ -78,9 +80,14 @@ impl Device {
     }
 }
 
-pub(super) fn factor_narrow(exec: &Exec, mut a: DeviceMat<f32>, len: usize) -> Result<Result<Factored<f32>, Fallback>> {
+#[inline(never)]
+pub(super) fn factor_narrow<T: Scalar>(
+    exec: &Exec,
+    mut a: DeviceMat<T>,
+    len: usize,
+) -> Result<Result<Factored<T>, Fallback>> {
     let found =
-        getrf(&exec.for_factoring::<f32>((a.cols(), a.cols()), len), None, a.members_mut(len), LuOptions::new(), true)?;
+        getrf(&exec.for_factoring::<T>((a.cols(), a.cols()), len), None, a.members_mut(len), LuOptions::new(), true)?;
     let lu = Factored::from_parts(exec, a, found, len).review(None)?;
     Ok(match lu.flagged.iter().find(|summary| !summary.is_regular()) {
         Some(irregular) if irregular.has(Summary::NOT_FINITE) => Err(Fallback::OutOfRange),

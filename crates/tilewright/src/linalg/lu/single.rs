@@ -7,6 +7,7 @@ use super::factored::{Factored, read_pivots};
 use super::getrf::{LuOptions, getrf, is_worth_transposing};
 use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
+use crate::core::view::Op;
 use crate::core::{Views, ViewsMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
@@ -14,15 +15,15 @@ use crate::exec::stage::overwriting;
 use crate::linalg::blocked::check_block;
 use crate::linalg::condition::Solver;
 use crate::{
-    BatchMut, BatchRef, Device, DeviceMat, Error, Float, Host, Mat, MatMut, MatRef, Operand, Order, Pivoting, Place,
-    Resident, Result,
+    BatchMut, BatchRef, Device, DeviceMat, Error, Host, Mat, MatMut, MatRef, Operand, Order, Pivoting, Place, Resident,
+    Result, Scalar,
 };
 
 /// A smaller matrix is copied even if it was moved in, which costs little and lets its solutions be refined.
 const LEAST_BYTES_IN_PLACE: usize = 1 << 20;
 
 /// The factors `P * A = L * U` of an m×n matrix. They stay on the device that computed them; `P` is where `A` lived.
-pub struct Lu<T: Float, P: Place = Host> {
+pub struct Lu<T: Scalar, P: Place = Host> {
     lu: Factored<T>,
     pivots: Vec<usize>,
     /// How `A` was stored.
@@ -47,12 +48,12 @@ impl Device {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     #[doc(alias = "getrf")]
-    pub fn lu<T: Float, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Lu<T, P>> {
+    pub fn lu<T: Scalar, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Lu<T, P>> {
         self.lu_with(a, LuOptions::new())
     }
 
     /// As [`lu`](Self::lu), with a choice of pivoting and block size.
-    pub fn lu_with<T: Float, P: Place>(
+    pub fn lu_with<T: Scalar, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
         options: LuOptions,
@@ -89,7 +90,7 @@ impl Device {
     /// assert_eq!((a, pivots), ([4.0, 1.0, 0.0, 2.0], vec![1, 1]));
     /// # Ok::<(), tilewright::Error>(())
     /// ```
-    pub fn lu_in_place<T: Float, P: Place>(&self, a: MatMut<'_, T, P>) -> Result<Vec<usize>> {
+    pub fn lu_in_place<T: Scalar, P: Place>(&self, a: MatMut<'_, T, P>) -> Result<Vec<usize>> {
         let ((m, n), location, mut a) = (a.shape(), a.view().location(), BatchMut::single(a.placed::<Resident>()));
         let _span = trace::host_span(|| format!("lu {} {m}×{n}", T::DTYPE));
         self.run(Work::factoring::<T>((m, n)), &[location], |exec| {
@@ -104,7 +105,8 @@ impl Device {
 
 /// A matrix that [is worth transposing](is_worth_transposing) is left so, unless its caller `keeps_layout`. Such a caller
 /// has no use for the summary.
-fn factor_in_place<T: Float>(
+#[inline(never)]
+fn factor_in_place<T: Scalar>(
     exec: &Exec,
     a: ViewsMut<T>,
     options: LuOptions,
@@ -131,11 +133,12 @@ pub(in crate::linalg) fn check_right_side(n: usize, rows: usize) -> Result<()> {
     Ok(())
 }
 
-impl<T: Float, P: Place> Lu<T, P> {
+impl<T: Scalar, P: Place> Lu<T, P> {
     pub(super) fn of(exec: &Exec, a: Views<T>, options: LuOptions) -> Result<Self> {
         Self::new(Factored::of(exec, a, options)?.review(Some(a))?, a.nearest_order(), options)
     }
 
+    #[inline(never)]
     fn new(lu: Factored<T>, order: Order, options: LuOptions) -> Result<Self> {
         let side = lu.swaps.rows();
         let pivots = if options.pivoting == Pivoting::Partial {
@@ -200,16 +203,21 @@ impl<T: Float, P: Place> Lu<T, P> {
     /// Solves `A * X = B` for every column of `b`. The solution lives where `b` does.
     ///
     /// A zero pivot gives [`Error::Singular`]. A matrix that is singular but for rounding does not:
-    /// compare [`rcond`](Self::rcond) with [`Float::UNIT_ROUNDOFF`] to find out. If element growth has spoiled the
+    /// compare [`rcond`](Self::rcond) with [`UNIT_ROUNDOFF`](crate::Float::UNIT_ROUNDOFF) to find out. If element growth has spoiled the
     /// factors, the solution is refined, or else found by QR.
     #[doc(alias = "getrs")]
     pub fn solve<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
-        self.solve_system(false, b.as_view())
+        self.solve_system(Op::PLAIN, b.as_view())
     }
 
     /// Solves `Aᵀ * X = B`, as [`solve`](Self::solve) does for `A`.
     pub fn solve_transposed<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
-        self.solve_system(true, b.as_view())
+        self.solve_system(Op::TRANSPOSE, b.as_view())
+    }
+
+    /// The same for `Aᴴ * X = B`.
+    pub fn solve_adjoint<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
+        self.solve_system(Op::ADJOINT, b.as_view())
     }
 
     /// The inverse of `A`. To solve a system, [`solve`](Self::solve) is faster and more accurate.
@@ -218,13 +226,13 @@ impl<T: Float, P: Place> Lu<T, P> {
         let n = self.order("an inverse")?;
         let _span = trace::host_span(|| format!("inverse {} {n}×{n}", T::DTYPE));
         self.lu.check_solvable()?;
-        self.lu.solution(false, Sides::Identity, self.lu.exec.location_for::<P>())
+        self.lu.solution(Op::PLAIN, Sides::Identity, self.lu.exec.location_for::<P>())
     }
 
-    /// An estimate of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, from a few solves. Below [`Float::UNIT_ROUNDOFF`], a solution may have no
+    /// An estimate of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, from a few solves. Below [`UNIT_ROUNDOFF`](crate::Float::UNIT_ROUNDOFF), a solution may have no
     /// correct digit. It is 0 for a singular matrix and NaN for one that is not finite.
     #[doc(alias = "gecon")]
-    pub fn rcond(&self) -> Result<T> {
+    pub fn rcond(&self) -> Result<T::Real> {
         self.order("a condition number")?;
         Ok(self.lu.rconds()?[0])
     }
@@ -236,18 +244,18 @@ impl<T: Float, P: Place> Lu<T, P> {
         Ok(self.lu.determinants()?[0].det())
     }
 
-    /// The determinant's sign (-1, 0 or 1) and the natural logarithm of its magnitude. A singular matrix gives
+    /// The determinant's sign, whose modulus is 1, and the natural logarithm of its magnitude. A singular matrix gives
     /// `(0, -inf)`.
-    pub fn slogdet(&self) -> Result<(T, T)> {
+    pub fn slogdet(&self) -> Result<(T, T::Real)> {
         self.order("a determinant")?;
         Ok(self.lu.determinants()?[0].slogdet())
     }
 
-    fn solve_system<Q: Place>(&self, is_transposed: bool, b: MatRef<T, Q>) -> Result<Mat<T, Q>> {
+    fn solve_system<Q: Place>(&self, op: Op, b: MatRef<T, Q>) -> Result<Mat<T, Q>> {
         check_right_side(self.order("solving")?, b.rows())?;
         let _span = trace::host_span(|| format!("solve {} {}×{}", T::DTYPE, b.rows(), b.cols()));
         self.lu.check_solvable()?;
-        self.lu.solution(is_transposed, Sides::Given(BatchRef::single(b.placed())), b.location())
+        self.lu.solution(op, Sides::Given(BatchRef::single(b.placed())), b.location())
     }
 
     /// Without row exchanges, a zero pivot is harmless only if there is nothing below it to eliminate.
@@ -277,7 +285,7 @@ impl<T: Float, P: Place> Lu<T, P> {
     }
 }
 
-impl<T: Float, P: Place> fmt::Debug for Lu<T, P> {
+impl<T: Scalar, P: Place> fmt::Debug for Lu<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Lu({:?})", self.lu.factors.view())
     }

@@ -19,6 +19,7 @@ pub(super) fn widths<T: Scalar>(exec: &Exec, side: usize, block: Option<usize>) 
 /// Overwrites `a`, in the engine's memory, with the factors of `source`, or else of itself. Only as many columns are
 /// factored as `taus` has rows, and their reflections are applied to the rest. `grams` gets each block step's G, one
 /// below the other.
+#[inline(never)]
 pub(super) fn geqrf<T: Scalar>(
     exec: &Exec,
     source: Option<Views<T>>,
@@ -31,7 +32,7 @@ pub(super) fn geqrf<T: Scalar>(
         return source.map_or(Ok(()), |source| exec.copy(source, a.view_mut()));
     }
     let is_one_leaf = n == side && side <= widths.leaf.min(widths.block) && grams.is_none();
-    if is_one_leaf && source.is_none_or(|source| source.location() == exec.location()) {
+    if is_one_leaf && source.is_none_or(|source| exec.is_at_hand(source)) {
         return engine.of().qr_panel(QrPanel { source, factors: a, taus, block: None });
     }
     let mut unkept = exec.allocate(if grams.is_none() { len * side } else { 0 }, widths.block)?;
@@ -60,25 +61,25 @@ pub(super) fn aligned(len: usize) -> usize {
     len.next_multiple_of(4)
 }
 
-/// Overwrites `c` with `Qᵀ * c`, or else `Q * c`, for the block reflector with these `vectors` and this `gram`. `room`
+/// Overwrites `c` with `Qᴴ * c`, or else `Q * c`, for the block reflector with these `vectors` and this `gram`. `room`
 /// has at least a row for each vector and a column for each of `c`.
 #[doc(alias = "larfb")]
 pub(super) fn reflect<T: Scalar>(
     engine: &dyn Engine,
     (vectors, gram): (Views<T>, Views<T>),
-    is_transposed: bool,
+    is_adjoint: bool,
     c: ViewsMut<T>,
     room: ViewsMut<T>,
 ) -> Result<()> {
     let mut products = room.block(0..vectors.shape().1, 0..c.shape().1);
     engine.multiply(BatchedGemm {
         alpha: T::one(),
-        a: vectors.t(),
+        a: vectors.adjoint(),
         b: c.view(),
         beta: T::zero(),
         c: products.view_mut(),
     })?;
-    let (a, uplo) = if is_transposed { (gram, Uplo::Lower) } else { (gram.t(), Uplo::Upper) };
+    let (a, uplo) = if is_adjoint { (gram, Uplo::Lower) } else { (gram.adjoint(), Uplo::Upper) };
     solve(engine, Trsm { a, uplo, diagonal: Diagonal::Stored, b: products.view_mut() })?;
     engine.subtract_products(vectors, products.view(), c)
 }
@@ -148,5 +149,5 @@ fn factor_halves<T: Scalar>(
     factor_halves(engine, leaf, (right.split_rows(half).1, right_taus), block.part(half..width), room)?;
     let [v1, v2] = [0..half, half..width].map(|cols| block.vectors.view().block(half..rows, cols));
     let g21 = block.gram.view_mut().block(half..width, 0..half);
-    engine.multiply(BatchedGemm { alpha: T::one(), a: v2.t(), b: v1, beta: T::zero(), c: g21 })
+    engine.multiply(BatchedGemm { alpha: T::one(), a: v2.adjoint(), b: v1, beta: T::zero(), c: g21 })
 }

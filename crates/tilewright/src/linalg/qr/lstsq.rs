@@ -3,10 +3,13 @@
 
 use std::fmt;
 
+use num_traits::Zero;
+
 use super::reflectors::Householder;
 use super::tall::Tall;
 use super::{seminormal, svd};
 use crate::core::alloc::{collected, filled};
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Above, Diagonal, Norm, Trsm, Uplo, larger};
 use crate::core::view::Location;
 use crate::core::{Views, ViewsMut};
@@ -15,7 +18,8 @@ use crate::exec::stage::Exec;
 use crate::linalg::triangular::solve;
 use crate::linalg::verdict::span;
 use crate::{
-    BatchMut, BatchRef, DType, Device, DeviceMat, Error, Float, Host, Mat, Operand, Order, Place, Resident, Result,
+    BatchMut, BatchRef, DType, Device, DeviceMat, Element, Error, Float, Host, Mat, MatRef, Operand, Order, Place,
+    Resident, Result, Scalar,
 };
 
 /// What a tall matrix holds on a GPU at a time, and what it holds on the CPU, where new memory is slow to touch.
@@ -25,16 +29,16 @@ const NOISE: f64 = 64.0;
 
 /// The result of [`Device::lstsq`]. For a batch, each field has its matrices' parts one after the other.
 #[non_exhaustive]
-pub struct LeastSquares<T: Float, P: Place = Host> {
+pub struct LeastSquares<T: Scalar, P: Place = Host> {
     /// One solution in each column.
     pub solution: Mat<T, P>,
     /// `‖A * x - b‖₂²` for each right side.
-    pub residuals: Vec<T>,
+    pub residuals: Vec<T::Real>,
     /// The rank of each matrix.
     pub ranks: Vec<usize>,
 }
 
-impl<T: Float, P: Place> fmt::Debug for LeastSquares<T, P> {
+impl<T: Scalar, P: Place> fmt::Debug for LeastSquares<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "LeastSquares({:?}, ranks {:?})", self.solution, self.ranks)
     }
@@ -64,7 +68,7 @@ impl Device {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     #[doc(alias = "gels", alias = "gelsd")]
-    pub fn lstsq<T: Float, P: Place>(
+    pub fn lstsq<T: Scalar, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
         b: impl Operand<Elem = T, Place = P>,
@@ -73,7 +77,7 @@ impl Device {
     }
 
     /// The same, where singular values up to `rcond` times the largest count as zero.
-    pub fn lstsq_with<T: Float, P: Place>(
+    pub fn lstsq_with<T: Scalar, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
         b: impl Operand<Elem = T, Place = P>,
@@ -83,7 +87,7 @@ impl Device {
     }
 
     /// The same for each system of a batch.
-    pub fn lstsq_batched<T: Float, P: Place>(
+    pub fn lstsq_batched<T: Scalar, P: Place>(
         &self,
         a: BatchRef<'_, T, P>,
         b: BatchRef<'_, T, P>,
@@ -101,14 +105,14 @@ impl Device {
         let Fit { residuals, ranks } = lstsq_into(self, [a, b], solution.members_mut(len).placed(), rcond)?;
         Ok(LeastSquares {
             solution,
-            residuals: collected(residuals.len(), residuals.into_iter().map(T::narrow))?,
+            residuals: collected(residuals.len(), residuals.into_iter().map(T::Real::narrow))?,
             ranks,
         })
     }
 }
 
 /// As [`Device::lstsq_batched`], into `x`, for shapes that agree.
-pub fn lstsq_into<T: Float, P: Place>(
+pub fn lstsq_into<T: Scalar, P: Place>(
     device: &Device,
     [a, b]: [BatchRef<T, P>; 2],
     x: BatchMut<T, P>,
@@ -119,40 +123,58 @@ pub fn lstsq_into<T: Float, P: Place>(
     if rcond.is_nan() || rcond < 0.0 {
         return Err(Error::InvalidArgument(format!("rcond is {rcond}, but must be 0 or more")));
     }
-    // The sizes allow for a second try in f64.
-    let row_bytes = (n + b.shape().1).max(1).saturating_mul(size_of::<f64>());
-    let slab = |bytes: usize| {
-        if a.len() > 1 {
-            m
-        } else {
-            (bytes.min(device.memory_limit().map_or(bytes, |limit| limit / 8)) / row_bytes).max(4 * n).min(m)
-        }
-    };
-    let work = Work::householder::<T>((m, n), b.shape().1, slab(SLAB_BYTES[0]) * size_of::<f64>() / size_of::<T>());
-    let _span = span("lstsq", a);
-    device.run(work.times(a.len()), &[a.location(), b.location()], |exec| {
+    let (_span, slabs) = (span("lstsq", a), Slabs::of(device, a, b.shape().1));
+    device.run(slabs.work, &[a.location(), b.location()], |exec| {
         exec.check_may_wait()?;
-        let slab = if exec.location() == Location::Host {
-            slab(SLAB_BYTES[1].max(16 * n * row_bytes))
-        } else {
-            slab(SLAB_BYTES[0])
-        };
         // A host matrix that would cross the bus is read only once, in slabs.
         if [a.location(), b.location()] == [exec.location(); 2]
             && let Some(residuals) = seminormal::lstsq(exec, a, b, x.view_mut(), rcond)?
         {
             return Ok(Fit { residuals, ranks: vec![n] });
         }
-        let problem = Problem { exec, a, b, rcond, slab };
+        let problem = Problem { exec, a, b, rcond, slab: slabs.rows(exec) };
         match problem.solve::<T>(x.view_mut())? {
             Some(fit) => Ok(fit),
-            None => Ok(problem.solve::<f64>(x.view_mut())?.expect("f64 decides every rank")),
+            None => Ok(problem.solve::<T::Double>(x.view_mut())?.expect("f64 decides every rank")),
         }
     })
 }
 
+/// The rows of tall systems that are held at a time, on a GPU and on the CPU.
+struct Slabs {
+    rows: [usize; 2],
+    work: Work,
+}
+
+impl Slabs {
+    /// The sizes allow for a second try in f64.
+    fn of<T: Scalar>(device: &Device, a: Views<T>, sides: usize) -> Self {
+        let ((m, n), size) = (a.shape(), size_of::<T::Double>());
+        let row_bytes = (n + sides).max(1).saturating_mul(size);
+        let rows = [SLAB_BYTES[0], SLAB_BYTES[1].max(row_bytes.saturating_mul(16 * n))].map(|bytes| {
+            let bytes = device.memory_limit().map_or(bytes, |limit| bytes.min(limit / 8));
+            if a.len() > 1 { m } else { (bytes / row_bytes).max(4 * n).min(m) }
+        });
+        Self { rows, work: Work::householder::<T>((m, n), sides, rows[0] * size / size_of::<T>()).times(a.len()) }
+    }
+
+    fn rows(&self, exec: &Exec) -> usize {
+        self.rows[usize::from(exec.location() == Location::Host)]
+    }
+}
+
+/// Gives `[R Qᴴ * B]` for a system with some columns and at least as many rows, and each right side's sum of squares.
+pub fn reduce_tall<T: Scalar>(device: &Device, a: MatRef<T>, b: MatRef<T>) -> Result<(Mat<T>, Vec<f64>)> {
+    let ([a, b], n) = ([a, b].map(|given| BatchRef::single(given.placed())), a.cols());
+    let slabs = Slabs::of(device, a, b.shape().1);
+    device.run(slabs.work, &[], |exec| {
+        let (room, squares) = Problem { exec, a, b, rcond: 0.0, slab: slabs.rows(exec) }.reduce::<T>()?;
+        Ok((exec.mover.on_host(room.view().block(0..n, 0..n + b.shape().1)?)?, squares))
+    })
+}
+
 #[derive(Clone, Copy)]
-struct Problem<'a, S: Float> {
+struct Problem<'a, S: Scalar> {
     exec: &'a Exec,
     a: Views<'a, S>,
     b: Views<'a, S>,
@@ -161,7 +183,7 @@ struct Problem<'a, S: Float> {
 }
 
 /// Copies between matrices that live anywhere and may differ in type.
-fn convert<S: Float, T: Float>(exec: &Exec, source: Views<S>, target: ViewsMut<T>) -> Result<()> {
+fn convert<S: Scalar, T: Scalar>(exec: &Exec, source: Views<S>, target: ViewsMut<T>) -> Result<()> {
     if S::DTYPE == T::DTYPE {
         return exec.copy(source.known_as(), target);
     }
@@ -171,10 +193,22 @@ fn convert<S: Float, T: Float>(exec: &Exec, source: Views<S>, target: ViewsMut<T
     exec.copy(converted.members(source.len()), target)
 }
 
-impl<S: Float> Problem<'_, S> {
+impl<S: Scalar> Problem<'_, S> {
+    /// As [`Tall::reduce`].
+    #[inline(never)]
+    fn reduce<T: Scalar>(&self) -> Result<(DeviceMat<T>, Vec<f64>)> {
+        let (Self { exec, a, b, slab, .. }, (m, n), sides) = (*self, self.a.shape(), self.b.shape().1);
+        Tall { len: a.len(), rows: m, unknowns: n, sides, slab }.reduce::<T>(exec, &|rows, target| {
+            let (left, right) = target.split_cols(n);
+            convert(exec, a.block(rows.clone(), 0..n), left)
+                .and_then(|()| convert(exec, b.block(rows, 0..sides), right))
+        })
+    }
+
     /// Computes in `T`. Gives nothing if that is f32 and a rank is in doubt.
-    fn solve<T: Float>(&self, x: ViewsMut<S>) -> Result<Option<Fit>> {
-        let (Self { exec, a, b, rcond, slab }, (m, n), len, sides) =
+    #[inline(never)]
+    fn solve<T: Scalar>(&self, x: ViewsMut<S>) -> Result<Option<Fit>> {
+        let (Self { exec, a, b, rcond, .. }, (m, n), len, sides) =
             (*self, self.a.shape(), self.a.len(), self.b.shape().1);
         if len == 0 || m.min(n) == 0 {
             exec.write(x, (false, Order::RowMajor), |x| exec.engine().scale_by(x, S::zero()))?;
@@ -186,26 +220,21 @@ impl<S: Float> Problem<'_, S> {
             return Ok(Some(Fit { residuals, ranks: filled(len, 1, 0)? }));
         }
         if m >= n {
-            let (mut room, residuals) =
-                Tall { len, rows: m, unknowns: n, sides, slab }.reduce::<T>(exec, &|rows, target| {
-                    let (left, right) = target.split_cols(n);
-                    convert(exec, a.block(rows.clone(), 0..n), left)
-                        .and_then(|()| convert(exec, b.block(rows, 0..sides), right))
-                })?;
+            let (mut room, residuals) = self.reduce::<T>()?;
             let (r, mut y) = room.members_mut(len).block(0..n, 0..n + sides).split_cols(n);
             let fit = solve_triangles(exec, (r.view(), Uplo::Upper), y.view_mut(), rcond, residuals)?;
             return convert(exec, y.view(), x).map(|()| fit);
         }
-        // A is Rᵀ * Qᵀ, so a solution of least norm is Q times one for Rᵀ.
+        // A is Rᴴ * Qᴴ, so a solution of least norm is Q times one for Rᴴ.
         let qr = if S::DTYPE == T::DTYPE {
-            Householder::<T>::of(exec, a.t().known_as(), None)
+            Householder::<T>::of(exec, a.adjoint().known_as(), None)
         } else {
             let mut widened = exec.allocate(len * n, m)?;
-            convert(exec, a.t(), widened.members_mut(len))
+            convert(exec, a.adjoint(), widened.members_mut(len))
                 .and_then(|()| Householder::of(exec, widened.members(len), None))
         }?;
         let (mut lower, mut room) = (exec.allocate(len * m, m)?, exec.allocate(len * n, sides)?);
-        exec.copy_lower(qr.packed.members(len).block(0..m, 0..m).t(), lower.members_mut(len), Above::Zero)?;
+        exec.copy_lower(qr.packed.members(len).block(0..m, 0..m).adjoint(), lower.members_mut(len), Above::Zero)?;
         let (mut y, zeros) = room.members_mut(len).split_rows(m);
         convert(exec, b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
         let fit = solve_triangles(exec, (lower.members(len), Uplo::Lower), y, rcond, filled(len, sides, 0.0)?)?;
@@ -215,7 +244,7 @@ impl<S: Float> Problem<'_, S> {
 }
 
 /// Overwrites `y` with the solutions for triangles that have zeros on their other side.
-fn solve_triangles<T: Float>(
+fn solve_triangles<T: Scalar>(
     exec: &Exec,
     (a, uplo): (Views<T>, Uplo),
     mut y: ViewsMut<T>,
@@ -234,8 +263,8 @@ fn solve_triangles<T: Float>(
     let sums = exec.to_host(sums)?;
     let norm =
         |part: usize, index: usize| sums.as_slice()[(part * len + index) * n..][..n].iter().copied().fold(0.0, larger);
-    let is_narrow = T::DTYPE != DType::F64;
-    let least = if is_narrow { rcond.max(NOISE * T::epsilon().widen()) } else { 2.0 * rcond };
+    let is_narrow = T::Real::DTYPE != DType::F64;
+    let least = if is_narrow { rcond.max(NOISE * 2.0 * T::U) } else { 2.0 * rcond };
     let is_clear = |index| (0..4).map(|part| norm(part, index).sqrt()).product::<f64>() * least < 1.0;
     let doubtful = collected(len, (0..len).filter(|&index| !is_clear(index)))?;
     if is_narrow && !doubtful.is_empty() {
@@ -244,13 +273,14 @@ fn solve_triangles<T: Float>(
 
     let (mut ranks, mut deficient) = (filled(len, 1, n)?, Vec::new());
     for index in doubtful {
-        let on_host =
-            |of: Views<T>| exec.mover.stack_of::<f64, _, Host>(of.sub(index..index + 1).known_as(), Location::Host);
+        let on_host = |of: Views<T>| {
+            exec.mover.stack_of::<T::Double, _, Host>(of.sub(index..index + 1).known_as(), Location::Host)
+        };
         let (triangle, mut x) = (on_host(a)?, on_host(y.view())?);
-        if !triangle.as_slice().iter().all(|value| value.is_finite()) {
+        if !triangle.as_slice().iter().all(|value| value.has_finite_parts()) {
             return Err(Error::NotFinite);
         }
-        let is_regular = (0..n).all(|i| triangle[(i, i)] != 0.0);
+        let is_regular = (0..n).all(|i| !triangle[(i, i)].is_zero());
         ranks[index] = svd::solve(&exec.on_cpu(), triangle, &mut x, rcond, &mut residuals[index * sides..][..sides])?;
         // At full rank, substitution is the more accurate.
         if ranks[index] < n || !is_regular {

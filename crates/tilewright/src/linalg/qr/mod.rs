@@ -2,6 +2,7 @@
 
 mod geqrf;
 pub(crate) mod lstsq;
+pub(crate) mod packed;
 pub(crate) mod public;
 pub(super) mod reflectors;
 mod seminormal;

@@ -6,23 +6,24 @@ use std::marker::PhantomData;
 use super::geqrf::{geqrf, widths};
 use super::reflectors::{Householder, Reflectors};
 use crate::core::primitive::Above;
+use crate::core::view::Op;
 use crate::core::{Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
 use crate::linalg::blocked::check_block;
 use crate::linalg::condition::Solver;
 use crate::linalg::verdict::span;
-use crate::{BatchMut, BatchRef, Device, Error, Float, Host, Mat, Operand, Order, Place, Resident, Result};
+use crate::{BatchMut, BatchRef, Device, Error, Host, Mat, Operand, Order, Place, Resident, Result, Scalar};
 
 /// The factors `A = Q * R` of an m×n matrix, or of a batch of them, whose results then lie one below the other. They
 /// stay on the device that computed them; `P` is where `A` lived. k is the less of m and n.
-pub struct Qr<T: Float, P: Place = Host> {
+pub struct Qr<T: Scalar, P: Place = Host> {
     qr: Householder<T>,
     place: PhantomData<P>,
 }
 
 impl Device {
-    /// Factors any matrix by Householder reflections. Q is orthogonal to rounding whatever the rank or the condition.
+    /// Factors any matrix by Householder reflections. Q is orthogonal, or unitary, to rounding whatever the rank or the condition.
     /// On a GPU the call does not wait.
     ///
     /// ```
@@ -32,13 +33,13 @@ impl Device {
     /// # Ok::<(), tilewright::Error>(())
     /// ```
     #[doc(alias = "geqrf")]
-    pub fn qr<T: Float, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Qr<T, P>> {
+    pub fn qr<T: Scalar, P: Place>(&self, a: impl Operand<Elem = T, Place = P>) -> Result<Qr<T, P>> {
         self.qr_batched(BatchRef::single(a.as_view()))
     }
 
     /// The same, with so many columns in each block step.
     #[doc(hidden)]
-    pub fn qr_in_blocks<T: Float, P: Place>(
+    pub fn qr_in_blocks<T: Scalar, P: Place>(
         &self,
         a: impl Operand<Elem = T, Place = P>,
         block: usize,
@@ -47,24 +48,24 @@ impl Device {
     }
 
     /// As [`qr`](Self::qr), for each matrix of a batch.
-    pub fn qr_batched<T: Float, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<Qr<T, P>> {
+    pub fn qr_batched<T: Scalar, P: Place>(&self, a: BatchRef<'_, T, P>) -> Result<Qr<T, P>> {
         Qr::of(self, a.placed(), None)
     }
 }
 
-pub(in crate::linalg) fn work<T: Float>(a: Views<T>) -> Work {
+pub(in crate::linalg) fn work<T: Scalar>(a: Views<T>) -> Work {
     Work::householder::<T>(a.shape(), 0, a.shape().0).times(a.len())
 }
 
 /// Copies the first rows of R, with zeros below its diagonal.
-fn write_r<T: Float>(exec: &Exec, packed: Views<T>, r: ViewsMut<T>) -> Result<()> {
+fn write_r<T: Scalar>(exec: &Exec, packed: Views<T>, r: ViewsMut<T>) -> Result<()> {
     if r.has_no_entries() {
         return Ok(());
     }
     exec.copy_lower(packed.block(0..r.shape().0, 0..r.shape().1).t(), r.t(), Above::Zero)
 }
 
-impl<T: Float, P: Place> Qr<T, P> {
+impl<T: Scalar, P: Place> Qr<T, P> {
     fn of(device: &Device, a: Views<T>, block: Option<usize>) -> Result<Self> {
         let _span = span("qr", a);
         device
@@ -82,7 +83,7 @@ impl<T: Float, P: Place> Qr<T, P> {
         self.qr.exec().mover.copy_of(self.qr.packed.view(), self.qr.exec().location_for::<P>(), Order::RowMajor)
     }
 
-    /// A column with the k scalars of the reflections `I - tau * v * vᵀ`.
+    /// A column with the k scalars of the reflections `I - tau * v * vᴴ`.
     pub fn tau(&self) -> Result<Mat<T, P>> {
         self.qr.exec().mover.copy_of(self.qr.taus.view(), self.qr.exec().location_for::<P>(), Order::RowMajor)
     }
@@ -108,12 +109,18 @@ impl<T: Float, P: Place> Qr<T, P> {
     /// `Q * b`, with the complete Q, which is never formed. The result lives where `b` does.
     #[doc(alias = "ormqr")]
     pub fn apply_q<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
-        self.apply(false, b)
+        self.apply(Op::PLAIN, b)
     }
 
     /// `Qᵀ * b`, in the same way.
     pub fn apply_q_transposed<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
-        self.apply(true, b)
+        self.apply(Op::TRANSPOSE, b)
+    }
+
+    /// `Qᴴ * b`, in the same way.
+    #[doc(alias = "unmqr")]
+    pub fn apply_q_adjoint<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
+        self.apply(Op::ADJOINT, b)
     }
 
     fn allocate(&self, (rows, cols): (usize, usize)) -> Result<Mat<T, P>> {
@@ -127,7 +134,7 @@ impl<T: Float, P: Place> Qr<T, P> {
         Ok(q)
     }
 
-    fn apply<Q: Place>(&self, is_transposed: bool, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
+    fn apply<Q: Place>(&self, op: Op, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
         let (exec, b, rows) = (self.qr.exec(), b.as_view(), self.qr.packed.rows());
         if b.rows() != rows {
             return Err(Error::Shape(format!(
@@ -136,19 +143,23 @@ impl<T: Float, P: Place> Qr<T, P> {
             )));
         }
         let mut c = exec.mover.copy_of::<_, _, Resident>(b, exec.location(), Order::RowMajor)?;
-        self.qr.reflectors().apply(exec, is_transposed, c.members_mut(self.qr.size().0))?;
+        self.qr.reflectors().conj_if(op.needs_conjugates()).apply(
+            exec,
+            op.transposes,
+            c.members_mut(self.qr.size().0),
+        )?;
         exec.mover.moved_to(c, b.location())
     }
 }
 
-impl<T: Float, P: Place> fmt::Debug for Qr<T, P> {
+impl<T: Scalar, P: Place> fmt::Debug for Qr<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Qr({:?})", self.qr.packed.view())
     }
 }
 
 /// What [`qr_into`] writes.
-pub enum QrOutputs<'a, T: Float, P: Place> {
+pub enum QrOutputs<'a, T: Scalar, P: Place> {
     /// LAPACK's packed factors, and a column of scalars for each matrix.
     Packed([BatchMut<'a, T, P>; 2]),
     /// The first rows of R.
@@ -158,7 +169,7 @@ pub enum QrOutputs<'a, T: Float, P: Place> {
 }
 
 /// Factors each matrix of a batch, for front ends that allocate their own results. It does not wait.
-pub fn qr_into<T: Float, P: Place>(device: &Device, a: BatchRef<T, P>, mut outputs: QrOutputs<T, P>) -> Result<()> {
+pub fn qr_into<T: Scalar, P: Place>(device: &Device, a: BatchRef<T, P>, mut outputs: QrOutputs<T, P>) -> Result<()> {
     let (a, (m, n), len) = (a.placed(), a.shape(), a.len());
     let (_span, side) = (span("qr", a), m.min(n));
     device.run(work(a), &[a.location()], |exec| {

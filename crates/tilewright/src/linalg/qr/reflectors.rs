@@ -2,14 +2,16 @@
 
 use super::geqrf::{aligned, geqrf, reflect, widths};
 use crate::core::alloc::collected;
+use crate::core::complex::Arithmetic;
 use crate::core::layout::blocks;
 use crate::core::primitive::{Above, Diagonal, Norm, Sides, Trsm, Uplo};
+use crate::core::view::Op;
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::linalg::condition::Solver;
 use crate::linalg::triangular::{solve, summarise};
 use crate::linalg::verdict::read_summaries;
-use crate::{DeviceMat, Float, Result, Scalar};
+use crate::{DeviceMat, Result, Scalar};
 
 /// Q, as the vectors below a diagonal and the G of each block step.
 #[derive(Clone, Copy)]
@@ -19,10 +21,15 @@ pub(super) struct Reflectors<'a, T: Scalar> {
 }
 
 impl<T: Scalar> Reflectors<'_, T> {
-    /// Overwrites `c`, in the engine's memory, with `Qᵀ * c`, or else `Q * c`.
+    /// Those of the conjugate of Q, or the same.
+    pub fn conj_if(self, conjugates: bool) -> Self {
+        Self { packed: self.packed.conj_if(conjugates), grams: self.grams.conj_if(conjugates) }
+    }
+
+    /// Overwrites `c`, in the engine's memory, with `Qᴴ * c`, or else `Q * c`.
     #[doc(alias = "ormqr")]
-    pub fn apply(self, exec: &Exec, is_transposed: bool, c: ViewsMut<T>) -> Result<()> {
-        self.apply_beyond(exec, is_transposed, c, false)
+    pub fn apply(self, exec: &Exec, is_adjoint: bool, c: ViewsMut<T>) -> Result<()> {
+        self.apply_beyond(exec, is_adjoint, c, false)
     }
 
     /// Overwrites `q`, in the engine's memory, with the first columns of Q. It has at least one for each reflection.
@@ -36,13 +43,14 @@ impl<T: Scalar> Reflectors<'_, T> {
     }
 
     /// If `c` `is_identity`, no reflection changes a column before its own.
-    fn apply_beyond(self, exec: &Exec, is_transposed: bool, c: ViewsMut<T>, is_identity: bool) -> Result<()> {
+    #[inline(never)]
+    fn apply_beyond(self, exec: &Exec, is_adjoint: bool, c: ViewsMut<T>, is_identity: bool) -> Result<()> {
         let (engine, (m, cols), (side, block)) = (exec.engine(), c.shape(), self.grams.shape());
         if c.has_no_entries() || side == 0 {
             return Ok(());
         }
         let mut steps: Vec<_> = blocks(side, block).collect();
-        if !is_transposed {
+        if !is_adjoint {
             steps.reverse();
         }
         let flops = 4.0 * c.len() as f64 * m as f64 * (cols + 8) as f64 * (side + 8) as f64;
@@ -59,13 +67,13 @@ impl<T: Scalar> Reflectors<'_, T> {
                 )?;
                 let c = c.view_mut().block(first..m, if is_identity { first } else { 0 }..cols);
                 let gram = grams.block(columns.clone(), 0..width);
-                reflect(engine, (vectors.view(), gram), is_transposed, c, room.members_mut(len))
+                reflect(engine, (vectors.view(), gram), is_adjoint, c, room.members_mut(len))
             })
         })
     }
 }
 
-pub(in crate::linalg) struct Householder<T: Float> {
+pub(in crate::linalg) struct Householder<T: Scalar> {
     exec: Exec,
     /// The shape of each matrix. They lie one below the other.
     pub shape: (usize, usize),
@@ -77,8 +85,9 @@ pub(in crate::linalg) struct Householder<T: Float> {
     len: usize,
 }
 
-impl<T: Float> Householder<T> {
+impl<T: Scalar> Householder<T> {
     /// Factors a copy of each matrix. It does not wait.
+    #[inline(never)]
     pub fn of(exec: &Exec, a: Views<T>, block: Option<usize>) -> Result<Self> {
         exec.check_may_wait()?;
         let (shape @ (m, n), len) = (a.shape(), a.len());
@@ -98,22 +107,24 @@ impl<T: Float> Householder<T> {
         Reflectors { packed: self.packed.members(self.len), grams: self.grams.members(self.len) }
     }
 
-    /// The sign and the logarithm of each determinant. A reflection that is not the identity changes the sign.
-    pub fn slogdets(&self) -> Result<Vec<(T, T)>> {
+    /// The sign and the logarithm of each determinant. That of a reflection is `-tau / conj(tau)`, unless it is the
+    /// identity.
+    pub fn slogdets(&self) -> Result<Vec<(T, T::Real)>> {
         let (summaries, taus) =
             (read_summaries(&self.exec, self.summaries.view())?, self.exec.mover.on_host(self.taus.view())?);
         let side = self.shape.1;
-        let reflections =
-            |index: usize| taus.as_slice()[index * side..][..side].iter().filter(|tau| !tau.is_zero()).count();
-        let signed = |(index, (sign, log)): (usize, (T, T))| {
-            (if reflections(index) % 2 == 0 { sign } else { T::zero() - sign }, log)
+        let reflected =
+            |sign: T, tau: &T| if tau.is_zero() { sign } else { T::zero() - sign * tau.phase() * tau.phase() };
+        let signed = |(index, (sign, log)): (usize, (T, T::Real))| {
+            let sign = taus.as_slice()[index * side..][..side].iter().fold(sign, reflected);
+            (if sign.modulus() > 0.0 { sign.phase() } else { sign }, log)
         };
         collected(self.len, summaries.iter().map(|summary| summary.slogdet()).enumerate().map(signed))
     }
 }
 
-/// For matrices that are not wide. A tall one gives the solution of least squares, and its transpose that of least norm.
-impl<T: Float> Solver<T> for Householder<T> {
+/// For matrices that are not wide. A tall one gives the solution of least squares, and its adjoint that of least norm.
+impl<T: Scalar> Solver<T> for Householder<T> {
     fn exec(&self) -> &Exec {
         &self.exec
     }
@@ -130,26 +141,27 @@ impl<T: Float> Solver<T> for Householder<T> {
         &mut self.summaries
     }
 
-    fn solve(&self, is_transposed: bool, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
+    #[inline(never)]
+    fn solve(&self, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {
         let (exec, engine, (m, n), sides, len) = (&self.exec, self.exec.engine(), self.shape, x.shape().1, self.len);
         if x.has_no_entries() {
             return Ok(());
         }
+        let (is_adjoint, reflectors) = (op.transposes, self.reflectors().conj_if(op.needs_conjugates()));
         let mut room = exec.allocate(len * m, sides)?;
-        let (given, zeros) = room.members_mut(len).split_rows(if is_transposed { n } else { m });
+        let (given, zeros) = room.members_mut(len).split_rows(if is_adjoint { n } else { m });
         match b {
             Sides::InPlace => exec.copy(x.view(), given),
             Sides::Given(b) => exec.copy(b, given),
             Sides::Identity => engine.set_identity(given),
         }?;
         engine.scale_by(zeros, T::zero())?;
-        let (r, diagonal, mut y) =
-            (self.packed.members(len).block(0..n, 0..n), Diagonal::Stored, room.members_mut(len));
-        if is_transposed {
-            solve(engine, Trsm { a: r.t(), uplo: Uplo::Lower, diagonal, b: y.view_mut().split_rows(n).0 })?;
-            self.reflectors().apply(exec, false, y.view_mut())?;
+        let (r, diagonal, mut y) = (reflectors.packed.block(0..n, 0..n), Diagonal::Stored, room.members_mut(len));
+        if is_adjoint {
+            solve(engine, Trsm { a: r.adjoint(), uplo: Uplo::Lower, diagonal, b: y.view_mut().split_rows(n).0 })?;
+            reflectors.apply(exec, false, y.view_mut())?;
         } else {
-            self.reflectors().apply(exec, true, y.view_mut())?;
+            reflectors.apply(exec, true, y.view_mut())?;
             solve(engine, Trsm { a: r, uplo: Uplo::Upper, diagonal, b: y.view_mut().split_rows(n).0 })?;
         }
         exec.copy(y.view().block(0..x.shape().0, 0..sides), x)

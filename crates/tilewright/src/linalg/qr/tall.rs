@@ -9,7 +9,7 @@ use crate::core::alloc::filled;
 use crate::core::layout::blocks;
 use crate::core::primitive::{Above, Norm};
 use crate::exec::stage::Exec;
-use crate::{BatchMut, DeviceMat, Float, Result};
+use crate::{BatchMut, DeviceMat, Result, Scalar};
 
 /// Writes these rows of each `[A B]`.
 pub(super) type Load<'a, T> = &'a dyn Fn(Range<usize>, ViewsMut<T>) -> Result<()>;
@@ -26,8 +26,8 @@ pub(super) struct Tall {
 }
 
 impl Tall {
-    /// Gives matrices that start with each `[R Qᵀ * B]`, and the sums of squares of the rows of `Qᵀ * B` below those.
-    pub fn reduce<T: Float>(self, exec: &Exec, load: Load<T>) -> Result<(DeviceMat<T>, Vec<f64>)> {
+    /// Gives matrices that start with each `[R Qᴴ * B]`, and the sums of squares of the rows of `Qᴴ * B` below those.
+    pub fn reduce<T: Scalar>(self, exec: &Exec, load: Load<T>) -> Result<(DeviceMat<T>, Vec<f64>)> {
         let Self { len, rows, unknowns: n, sides, slab } = self;
         let mut room = exec.allocate(len * rows.min(slab + n), aligned(n + sides))?;
         let mut residuals = filled(len, sides, 0.0)?;
@@ -45,8 +45,8 @@ impl Tall {
     }
 }
 
-/// Leaves `[R Qᵀ * B]` in the first `n` rows, with zeros below the diagonal, and notes what the other rows held.
-fn triangularise<T: Float>(
+/// Leaves `[R Qᴴ * B]` in the first `n` rows, with zeros below the diagonal, and notes what the other rows held.
+fn triangularise<T: Scalar>(
     exec: &Exec,
     mut systems: ViewsMut<T>,
     n: usize,
@@ -71,7 +71,7 @@ fn triangularise<T: Float>(
     exec.copy(shorter.view().block(0..n, 0..width), systems.split_rows(n).0)
 }
 
-fn eliminate<T: Float>(
+fn eliminate<T: Scalar>(
     exec: &Exec,
     mut systems: ViewsMut<T>,
     n: usize,

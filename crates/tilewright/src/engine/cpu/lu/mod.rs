@@ -17,7 +17,7 @@ use super::{Cpu, Stores, Threads, copy, update};
 use crate::core::ViewsMut;
 use crate::core::layout::Order;
 use crate::core::primitive::{Diagonal, Getrs, LuPanel, Norm, Rows, Sides};
-use crate::{Float, Host, MatMut, MatRef, Pivoting, Result};
+use crate::{Float, Host, MatMut, MatRef, Pivoting, Result, Scalar};
 
 /// The largest triangle that is solved without products, which are faster beyond it, and shared by more threads.
 pub(super) fn largest_triangle<T: Float>(triangle: MatRef<T>, sides: usize) -> usize {
@@ -56,7 +56,7 @@ impl Cpu {
     }
 
     /// Factors each panel whole. Small matrices are summarised too, while they are in the cache.
-    pub(super) fn factor_each<T: Float>(&self, panel: LuPanel<T>) -> Result<Rows> {
+    pub(super) fn factor_each<T: Scalar>(&self, panel: LuPanel<T>) -> Result<Rows> {
         let LuPanel { source, factors, swaps, pivoting, summaries } = panel;
         let (m, n) = factors.shape();
         // Each entry of a small matrix costs far more than its share of the arithmetic.
@@ -68,7 +68,13 @@ impl Cpu {
                 return Ok(Some(factor(source, factors.at_mut(0).placed(), dense_mut(swaps.at_mut(0).placed()))));
             }
             source.inspect(|source| self.copy(source.at(index).placed(), factors.at_mut(0).placed(), Stores::Cached));
-            self.factor(factors.at_mut(0).placed(), dense_mut(swaps.at_mut(0).placed()), pivoting).map(|()| None)
+            let (a, swaps) = (factors.at_mut(0).placed(), dense_mut(swaps.at_mut(0).placed()));
+            if T::IS_COMPLEX {
+                self.factor_complex(a, swaps, pivoting)
+            } else {
+                self.factor(a.part(0), swaps, pivoting)
+            }
+            .map(|()| None)
         };
         let Some((summaries, source)) = summaries.zip(source).filter(|_| n <= SMALL_ORDER) else {
             self.deal_out((factors, swaps), flops, &|index, (mut factors, mut swaps)| {
@@ -109,22 +115,39 @@ impl Cpu {
         })
     }
 
+    /// Solves with plain loops, if the systems are tiny.
+    pub(super) fn solve_tiny<T: Scalar>(
+        &self,
+        Getrs { factors, swaps, is_transposed, b, x }: Getrs<T>,
+    ) -> Result<bool> {
+        if !tiny::takes(x.shape()) {
+            return Ok(false);
+        }
+        let flops = solving_flops(x.len(), x.shape());
+        self.deal_out(x, flops, &|index, x| {
+            let factors = (factors.at(index).placed(), dense(swaps.at(index).placed()));
+            tiny::solve_one(factors, is_transposed, (b, index), x.into_first().placed());
+            Ok(())
+        })
+        .map(|()| true)
+    }
+
     /// Solves strip by strip, unless the shapes call for products.
-    pub(super) fn solve_each<T: Float>(&self, Getrs { factors, swaps, is_transposed, b, x }: Getrs<T>) -> Result<bool> {
+    pub(super) fn solve_each<T: Float>(&self, job: Getrs<T>) -> Result<bool> {
+        if tiny::takes(job.x.shape()) {
+            return self.solve_tiny(job);
+        }
+        let Getrs { factors, swaps, is_transposed, b, x } = job;
         let (kernels, (n, sides), first) = (self.kernels::<T>(), x.shape(), factors.at(0).placed());
         let is_one = !is_transposed && suits_one(first, sides) && x.view().at(0).strides().0 == 1;
         let is_small = n <= if x.len() > 1 { 2 * SMALL_ORDER } else { SMALL_ORDER / 2 };
         if !(is_one || is_small || (!is_transposed && suits_strips(first, sides))) {
             return Ok(false);
         }
-        let flops = x.len() as f64 * n as f64 * (sides + 8) as f64 * (2.0 * n as f64 + FLOPS_PER_MOVE);
+        let flops = solving_flops(x.len(), x.shape());
         self.deal_out(x, flops, &|index, x| {
             let (factors, swaps) = (factors.at(index).placed(), dense(swaps.at(index).placed()));
             let mut x = x.into_first().placed::<Host>();
-            if n <= tiny::MOST_ORDER && sides <= tiny::MOST_ORDER {
-                tiny::solve_one((factors, swaps), is_transposed, (b, index), x);
-                return Ok(());
-            }
             let b = match b {
                 Sides::Given(b) => Some(b.at(index).placed()),
                 Sides::InPlace => None,
@@ -161,6 +184,10 @@ impl Cpu {
         let width = sides.div_ceil(team.size()).next_multiple_of(CACHE_LINE / size_of::<T>());
         (team, width.min(block_cols(kernels, n.max(kernels.depth))))
     }
+}
+
+fn solving_flops(len: usize, (n, sides): (usize, usize)) -> f64 {
+    len as f64 * n as f64 * (sides + 8) as f64 * (2.0 * n as f64 + FLOPS_PER_MOVE)
 }
 
 fn dense(pivots: MatRef<'_, i64>) -> &[i64] {

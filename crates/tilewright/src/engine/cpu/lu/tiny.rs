@@ -2,11 +2,18 @@
 
 use std::array::from_fn;
 
+use num_traits::Zero;
+
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::Sides;
 use crate::core::summary::Summary;
-use crate::{Float, MatMut, MatRef};
+use crate::{MatMut, MatRef, Scalar};
 
 pub(super) const MOST_ORDER: usize = 6;
+
+pub(super) fn takes((n, sides): (usize, usize)) -> bool {
+    n.max(sides) <= MOST_ORDER
+}
 
 /// Calls the function for the order `$n`.
 macro_rules! for_order {
@@ -26,12 +33,12 @@ type Factor<T> = fn(Option<MatRef<T>>, MatMut<T>, &mut [i64]) -> Summary;
 type Solve<T> = fn((MatRef<T>, &[i64]), bool, Option<MatRef<T>>, bool, MatMut<T>);
 
 /// LU with partial pivoting of the source, or else in place.
-pub(super) fn factor_for<T: Float>(n: usize) -> Factor<T> {
+pub(super) fn factor_for<T: Scalar>(n: usize) -> Factor<T> {
     for_order!(n, factor)
 }
 
 /// Solves for matrix `index` of `b`.
-pub(super) fn solve_one<T: Float>(
+pub(super) fn solve_one<T: Scalar>(
     factors: (MatRef<T>, &[i64]),
     is_transposed: bool,
     (b, index): (Sides<T>, usize),
@@ -42,28 +49,28 @@ pub(super) fn solve_one<T: Float>(
     solve(factors, is_transposed, given, matches!(b, Sides::Identity), x);
 }
 
-fn load<T: Float, const N: usize>(a: MatRef<T>) -> [[T; N]; N] {
+fn load<T: Scalar, const N: usize>(a: MatRef<T>) -> [[T; N]; N] {
     assert_eq!(a.shape(), (N, N));
     from_fn(|i| from_fn(|j| a.at(i, j)))
 }
 
 #[allow(clippy::needless_range_loop, reason = "the indices are the mathematics")]
-fn factor<T: Float, const N: usize>(source: Option<MatRef<T>>, mut factors: MatMut<T>, swaps: &mut [i64]) -> Summary {
+fn factor<T: Scalar, const N: usize>(source: Option<MatRef<T>>, mut factors: MatMut<T>, swaps: &mut [i64]) -> Summary {
     let mut a = load::<T, N>(source.unwrap_or(factors.view()));
-    let sums: [f64; N] = from_fn(|j| a.iter().map(|row| row[j].widen().abs()).sum());
+    let sums: [f64; N] = from_fn(|j| a.iter().map(|row| row[j].modulus()).sum());
     for k in 0..N {
         // A NaN never wins, as in the other pivot searches.
-        let (mut best, mut largest) = (k, T::zero());
+        let (mut best, mut largest) = (k, T::Real::zero());
         for i in k..N {
-            if a[i][k].abs() > largest {
-                (best, largest) = (i, a[i][k].abs());
+            if a[i][k].abs1() > largest {
+                (best, largest) = (i, a[i][k].abs1());
             }
         }
         a.swap(k, best);
         swaps[k] = (best - k) as i64;
         let top = a[k];
         for row in &mut a[k + 1..] {
-            row[k] = if top[k].is_zero() { row[k] } else { row[k] / top[k] };
+            row[k] = if top[k].is_zero() { row[k] } else { row[k].over(top[k]) };
             for j in k + 1..N {
                 row[j] -= row[k] * top[j];
             }
@@ -72,12 +79,12 @@ fn factor<T: Float, const N: usize>(source: Option<MatRef<T>>, mut factors: MatM
     for i in 0..N {
         (0..N).for_each(|j| *factors.at_mut(i, j) = a[i][j]);
     }
-    let top = |j: usize| a[..=j].iter().map(|row| row[j].widen().abs()).fold(0.0, f64::max);
+    let top = |j: usize| a[..=j].iter().map(|row| row[j].modulus()).fold(0.0, f64::max);
     Summary::of((0..N).map(|j| (a[j][j], swaps[j] != 0, sums[j], top(j))))
 }
 
 #[allow(clippy::needless_range_loop, reason = "the indices are the mathematics")]
-fn solve<T: Float, const N: usize>(
+fn solve<T: Scalar, const N: usize>(
     (factors, swaps): (MatRef<T>, &[i64]),
     is_transposed: bool,
     given: Option<MatRef<T>>,
@@ -91,14 +98,14 @@ fn solve<T: Float, const N: usize>(
     let (from, to) = if is_transposed { (from_fn(|i| i), rows) } else { (rows, from_fn(|i| i)) };
     for side in 0..x.cols() {
         let b = given.unwrap_or(x.view());
-        let mut y = from.map(|row| if is_identity { T::narrow(f64::from(row == side)) } else { b.at(row, side) });
+        let mut y = from.map(|row| if is_identity { T::nearest(f64::from(row == side)) } else { b.at(row, side) });
         for i in 0..N {
             let rest = (0..i).fold(y[i], |rest, j| rest - a[i][j] * y[j]);
-            y[i] = if is_transposed { rest / a[i][i] } else { rest };
+            y[i] = if is_transposed { rest.over(a[i][i]) } else { rest };
         }
         for i in (0..N).rev() {
             let rest = (i + 1..N).fold(y[i], |rest, j| rest - a[i][j] * y[j]);
-            y[i] = if is_transposed { rest } else { rest / a[i][i] };
+            y[i] = if is_transposed { rest } else { rest.over(a[i][i]) };
         }
         (0..N).for_each(|i| *x.at_mut(to[i], side) = y[i]);
     }

@@ -1,16 +1,19 @@
 //! Cholesky factors that fit the first cache.
 
+use num_traits::{Float as _, Zero};
+
+use crate::core::complex::Arithmetic;
 use crate::core::{Views, ViewsMut};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::simd::with_isa;
-use crate::{Float, MatMut, MatRef, Result};
+use crate::{MatMut, MatRef, Result, Scalar};
 
 pub(super) const LEAF: usize = 24;
 /// The order up to which clearing a whole leaf would take longer than factoring.
 const TINY: usize = 8;
 
 impl Cpu {
-    pub(in crate::engine::cpu) fn factor_cholesky<T: Float>(
+    pub(in crate::engine::cpu) fn factor_cholesky<T: Scalar>(
         &self,
         source: Option<Views<T>>,
         a: ViewsMut<T>,
@@ -31,7 +34,7 @@ impl Cpu {
 
 /// Looks left, so that a whole column stays in registers. What it computes above the diagonal is never used.
 #[inline(always)]
-fn factor<T: Float, const ORDER: usize>(source: Option<MatRef<T>>, mut a: MatMut<T>) {
+fn factor<T: Scalar, const ORDER: usize>(source: Option<MatRef<T>>, mut a: MatMut<T>) {
     let (n, mut columns) = (a.rows(), [[T::zero(); ORDER]; ORDER]);
     let source = source.unwrap_or(a.view());
     for (j, column) in columns[..n].iter_mut().enumerate() {
@@ -40,12 +43,13 @@ fn factor<T: Float, const ORDER: usize>(source: Option<MatRef<T>>, mut a: MatMut
     for j in 0..n {
         let mut column = columns[j];
         for left in &columns[..j] {
-            column.iter_mut().zip(left).for_each(|(entry, &value)| *entry -= value * left[j]);
+            column.iter_mut().zip(left).for_each(|(entry, &value)| *entry -= value * left[j].conjugate());
         }
-        let root = if column[j] > T::zero() && column[j].is_finite() { column[j].sqrt() } else { T::zero() };
-        columns[j] = column.map(|entry| entry / root);
+        let (pivot, zero) = (column[j].parts().0, T::Real::zero());
+        let root = if pivot > zero && pivot.is_finite() { pivot.sqrt() } else { zero };
+        columns[j] = column.map(|entry| entry.map_parts(|part| part / root));
         columns[j][..j].fill(T::zero());
-        columns[j][j] = root;
+        columns[j][j] = T::from_real(root);
     }
     for (j, column) in columns[..n].iter().enumerate() {
         (0..n).for_each(|i| *a.at_mut(i, j) = column[i]);

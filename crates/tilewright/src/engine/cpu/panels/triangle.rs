@@ -1,9 +1,10 @@
 //! Copies of lower triangles.
 
+use crate::core::complex::Arithmetic;
 use crate::core::primitive::Above;
 use crate::core::{Views, ViewsMut};
 use crate::engine::cpu::{Cpu, Stores};
-use crate::{Float, MatMut, MatRef, Result};
+use crate::{MatMut, MatRef, Result, Scalar};
 
 /// A square this small is copied entry by entry.
 const SMALL_ORDER: usize = 16;
@@ -11,7 +12,7 @@ const SMALL_ORDER: usize = 16;
 const FLOPS_PER_ENTRY: f64 = 16.0;
 
 impl Cpu {
-    pub(in crate::engine::cpu) fn copy_triangles<T: Float>(
+    pub(in crate::engine::cpu) fn copy_triangles<T: Scalar>(
         &self,
         source: Option<Views<T>>,
         target: ViewsMut<T>,
@@ -25,13 +26,15 @@ impl Cpu {
                 Above::Copied => {
                     source.into_iter().zip([target]).for_each(|(from, to)| self.copy(from, to, Stores::Cached))
                 }
-                Above::Zero | Above::Unit | Above::Mirrored => self.copy_triangle(source, target, above),
+                Above::Zero | Above::Unit | Above::Mirrored | Above::Adjoint => {
+                    self.copy_triangle(source, target, above)
+                }
             }
             Ok(())
         })
     }
 
-    fn copy_triangle<T: Float>(&self, source: Option<MatRef<T>>, mut target: MatMut<T>, above: Above) {
+    fn copy_triangle<T: Scalar>(&self, source: Option<MatRef<T>>, mut target: MatMut<T>, above: Above) {
         let (rows, cols) = target.shape();
         if rows.max(cols) <= SMALL_ORDER || rows.min(cols) == 0 {
             for (i, j) in (0..rows).flat_map(|i| (0..cols).map(move |j| (i, j))) {
@@ -39,6 +42,8 @@ impl Cpu {
                 *target.at_mut(i, j) = match above {
                     Above::Unit if i == j => T::one(),
                     Above::Mirrored if i < j => from.at(j, i),
+                    Above::Adjoint if i < j => from.at(j, i).conjugate(),
+                    Above::Adjoint if i == j => T::from_real(from.at(i, i).parts().0),
                     _ if i < j => T::zero(),
                     _ => from.at(i, j),
                 };
@@ -51,6 +56,7 @@ impl Cpu {
         source.inspect(|source| self.copy(source.sub(half..rows, 0..half), lower.view_mut(), Stores::Cached));
         match above {
             Above::Mirrored => self.copy(lower.view().t(), upper, Stores::Cached),
+            Above::Adjoint => self.copy(lower.view().adjoint(), upper, Stores::Cached),
             Above::Copied | Above::Zero | Above::Unit => self.update(upper, |_| T::zero()),
         }
         self.copy_triangle(source.map(|source| source.sub(0..half, 0..half)), first, above);

@@ -71,7 +71,15 @@ pub(super) fn best_under(highest: CpuIsa) -> CpuIsa {
 
 /// Whether the code around runs with AVX. Only [`with_isa`] can say so.
 #[derive(Clone, Copy)]
-pub(super) struct HasAvx(#[allow(dead_code, reason = "only x86 reads it")] bool);
+pub(super) struct HasAvx(bool);
+
+impl HasAvx {
+    /// Whether `mul_add` is one instruction, and not a slow function.
+    #[inline(always)]
+    pub fn can_fuse(self) -> bool {
+        self.0 || cfg!(target_arch = "aarch64")
+    }
+}
 
 /// Calls `work` where the compiler may use AVX2 if `isa` has it, for loops that it vectorises itself and that memory
 /// limits. The closure, and all that it calls, must be inlined.

@@ -51,7 +51,7 @@ pub(in crate::engine::cpu) type Square<T> = [[T; 8]; 8];
 #[inline(always)]
 pub(in crate::engine::cpu) fn transposed<T: Element>(has_avx: super::HasAvx, square: Square<T>) -> Square<T> {
     #[cfg(target_arch = "x86_64")]
-    if has_avx.0 {
+    if has_avx.0 && size_of::<T>() <= 8 {
         use bytemuck::cast;
         // SAFETY: the token says that the processor has AVX.
         return unsafe {

@@ -44,6 +44,7 @@ impl Cpu {
             }
         };
         match (dtype, reduction) {
+            (DType::Complex64 | DType::Complex128, _) => unreachable!("complex series come as their parts"),
             (_, Reduction::Variance | Reduction::Deviation) => {
                 with_float!(dtype, T => job!(T, T).scan(OfOne::new(reduction, slide)))
             }

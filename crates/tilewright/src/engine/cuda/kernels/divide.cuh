@@ -23,3 +23,9 @@ V quotient(V dividend, V divisor, V reciprocal) {
     const V rough = dividend * reciprocal;
     return fma(fma(-rough, divisor, dividend), reciprocal, rough);
 }
+
+// By a real divisor.
+template <class R>
+Complex<R> quotient(Complex<R> dividend, R divisor, R reciprocal) {
+    return {quotient(dividend.re, divisor, reciprocal), quotient(dividend.im, divisor, reciprocal)};
+}

@@ -10,12 +10,15 @@ pub(super) use gemm::Needed;
 
 use super::runtime::Gpu;
 use super::runtime::compile::{Architecture, Source, Variant};
-use crate::{CudaTier, Precision, cuda_source};
+use crate::{CudaTier, DType, Precision, cuda_source};
 
 static AMPERE: Source = cuda_source!("ampere.cuh");
 static DIVIDE: Source = cuda_source!("divide.cuh");
 static HOPPER: Source = cuda_source!("hopper.cuh");
+static SCALAR: Source = cuda_source!("scalar.cuh");
 static SUMMARY: Source = cuda_source!("summary.cuh");
+
+const SCALARS: [DType; 4] = [DType::F32, DType::F64, DType::Complex64, DType::Complex128];
 
 /// A GPU, and the settings of the call that is using it.
 #[derive(Clone, Copy)]

@@ -1,29 +1,40 @@
 // What the factors say about one matrix. `Summary` in Rust explains the fields and the flags.
 #pragma once
-#include "common.cuh"
+#include "scalar.cuh"
 
 enum Flag : u32 { SINGULAR = 1, NOT_FINITE = 2, GROWN = 4, SEVERELY_GROWN = 8, NEAR_RANGE_END = 16, SUSPECT = 32 };
 
 // A batch has one for each matrix, and then the verdict.
 struct alignas(16) Summary {
-    f64 norm, mantissa;
+    f64 norm, mantissa[2];
     int exponent;
     u32 first_zero;
     f32 condition;
     u32 flags;
+    u64 padding;
 };
+
+// As `frexp`, by the larger part.
+inline Wide normalised(Wide value, int& exponent) {
+    const f64 significand = frexp(IS_COMPLEX ? largest_part(value) : real(value), &exponent);
+    return IS_COMPLEX ? map_parts(value, [&](f64 part) { return ldexp(part, -exponent); }) : Wide(significand);
+}
+
+inline Wide mantissa_of(const Summary& summary) { return with_parts(T(), summary.mantissa[0], summary.mantissa[1]); }
 
 // Unlike `fmax`, this keeps a NaN.
 inline f64 larger(f64 most, f64 value) { return value > most || isnan(value) ? value : most; }
 
 // Gathers a summary, with the columns shared out among a group of lanes.
 class Tally {
-    Summary all{0, 1, 0, ~0u, 0, 0};
+    Summary all{0, {1, 0}, 0, ~0u, 0, 0, 0};
     f64 least_pivot = infinity();
 
-    void multiply(f64 factor) {
+    void set_mantissa(Wide value) { all.mantissa[0] = real(value), all.mantissa[1] = imaginary(value); }
+
+    void multiply(Wide factor) {
         int exponent;
-        all.mantissa = frexp(all.mantissa * factor, &exponent);
+        set_mantissa(normalised(mantissa_of(all) * factor, exponent));
         all.exponent += exponent;
     }
 
@@ -31,12 +42,13 @@ class Tally {
     // `sum` is the column's 1-norm in A, and `top` its largest magnitude in U.
     void add(u32 col, T pivot, bool is_exchanged, f64 sum, f64 top) {
         int exponent;
-        multiply(frexp(f64(is_exchanged ? -pivot : pivot), &exponent));
+        multiply(normalised(widened(is_exchanged ? -pivot : pivot), exponent));
         all.exponent += exponent;
-        all.norm = larger(all.norm, sum), least_pivot = fmin(least_pivot, fabs(f64(pivot)));
-        if (pivot == 0) all.first_zero = min(all.first_zero, col), all.flags |= SINGULAR;
-        if (!isfinite(pivot)) all.flags |= NOT_FINITE | NEAR_RANGE_END;
-        if (top > MOST_GROWTH * sum) all.flags |= GROWN;
+        all.norm = larger(all.norm, sum), least_pivot = fmin(least_pivot, modulus(pivot));
+        if (pivot == T(0)) all.first_zero = min(all.first_zero, col), all.flags |= SINGULAR;
+        if (!isfinite(real(pivot)) || !isfinite(imaginary(pivot))) all.flags |= NOT_FINITE | NEAR_RANGE_END;
+        // An overflow in complex arithmetic leaves NaN.
+        if (isnan(top) || top > MOST_GROWTH * sum) all.flags |= GROWN;
         if (top > SEVERE_GROWTH * sum) all.flags |= SEVERELY_GROWN;
     }
 
@@ -47,7 +59,7 @@ class Tally {
         for (int distance = LANES / 2; distance > 0; distance /= 2) {
             const auto theirs = [&](auto value) { return shuffle(value, threadIdx.x % WARP ^ distance); };
             all.norm = larger(all.norm, theirs(all.norm)), least_pivot = fmin(least_pivot, theirs(least_pivot));
-            all.mantissa *= theirs(all.mantissa), all.exponent += theirs(all.exponent);
+            set_mantissa(mantissa_of(all) * theirs(mantissa_of(all))), all.exponent += theirs(all.exponent);
             all.first_zero = min(all.first_zero, theirs(all.first_zero)), all.flags |= theirs(all.flags);
         }
         multiply(1);

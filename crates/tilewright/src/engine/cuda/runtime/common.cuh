@@ -8,7 +8,39 @@ using i64 = long long;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
+// A real operand is never widened, so it costs no arithmetic on a zero.
+template <class R>
+struct alignas(2 * sizeof(R)) Complex {
+    R re, im;
+
+    Complex() = default;
+    constexpr Complex(R re, R im = 0) : re(re), im(im) {}
+    template <class S>
+    explicit constexpr Complex(Complex<S> other) : re(other.re), im(other.im) {}
+
+    Complex operator-() const { return {-re, -im}; }
+    Complex operator+(Complex other) const { return {re + other.re, im + other.im}; }
+    Complex operator-(Complex other) const { return {re - other.re, im - other.im}; }
+    Complex operator*(R factor) const { return {re * factor, im * factor}; }
+    Complex operator*(Complex other) const {
+        return {fma(re, other.re, -im * other.im), fma(re, other.im, im * other.re)};
+    }
+    bool operator==(Complex other) const { return re == other.re && im == other.im; }
+};
+using complex64 = Complex<f32>;
+using complex128 = Complex<f64>;
+
+template <class V>
+V real(V value) {
+    return value;
+}
+template <class R>
+R real(Complex<R> value) {
+    return value.re;
+}
+
 using T = ELEMENT;
+using Real = decltype(real(T()));
 
 constexpr int WARP = 32;
 constexpr u32 ALL_LANES = 0xffffffff;
@@ -38,7 +70,7 @@ struct Batch {
 
 // Values that move together, in one load or store.
 template <class V, int N>
-struct alignas(sizeof(V) * N) Pack {
+struct alignas(sizeof(V) == 16 ? 16 : sizeof(V) * N) Pack {
     V at[N];
 };
 
@@ -52,8 +84,8 @@ constexpr bool IS_SAME = false;
 template <class A>
 constexpr bool IS_SAME<A, A> = true;
 
-// Properties of T, if it is a float.
-constexpr bool IS_F64 = IS_SAME<T, f64>;
+// Properties of T, if it is a float or has such parts.
+constexpr bool IS_F64 = IS_SAME<Real, f64>, IS_COMPLEX = !IS_SAME<T, Real>;
 constexpr f64 UNIT_ROUNDOFF = IS_F64 ? 0x1p-53 : 0x1p-24, LEAST_NORMAL = IS_F64 ? 0x1p-1022 : 0x1p-126;
 
 inline f32 not_a_number() { return __int_as_float(0x7fc00000); }

@@ -155,6 +155,7 @@ impl Gpu {
     /// Describes a view to a kernel that reads it.
     pub(crate) fn input<T: Element>(&self, view: View<T>) -> RawMatrix {
         assert_eq!(view.location(), self.location(), "operands are staged before a launch");
+        assert!(!view.is_conjugated(), "a kernel that can conjugate is told to");
         RawMatrix { origin: view.as_ptr().cast(), layout: view.layout() }
     }
 

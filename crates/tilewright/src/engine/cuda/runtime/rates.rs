@@ -39,7 +39,7 @@ impl Rates {
             (8, 9) => card(58, [30_300, 473, 473, 121_000, 242_000, 300]), // L4
             (8, _) if is("GeForce") => card(82, [35_600, 556, 556, 71_000, 284_000, 936]), // RTX 3090
             (8, _) => card(72, [31_200, 490, 490, 125_000, 250_000, 600]), // A10
-            (9, _) if is("H20") => card(78, [40_000, 1000, 1000, 148_000, 296_000, 4000]),
+            (9, _) if is("H20") => card(78, [44_000, 1000, 1000, 148_000, 296_000, 4000]),
             (9, _) if is("H800") => Self { f64: 8, tensor_f64: 8, ..Self::H100 },
             (9, _) => Self::H100,
             // Their published rates need instructions that we do not use, so half is taken for f16 and the B200's int8.

@@ -1,5 +1,5 @@
 // Fill, scale, copy and convert, for any strides. The launcher orients the target so that its rows run along memory.
-#include "common.cuh"
+#include "scalar.cuh"
 
 // A block takes one tile of blockDim.x * PER_THREAD entries at a time.
 constexpr int PER_THREAD = 4;
@@ -33,7 +33,8 @@ extern "C" __global__ void fill(Matrix<T> target, int tile_cols_log2, T value) {
 }
 
 extern "C" __global__ void scale(Matrix<T> target, int tile_cols_log2, T factor) {
-    for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) { target(row, col) *= factor; });
+    for_each_entry(target.rows, target.cols, tile_cols_log2,
+                   [&](i64 row, i64 col) { target(row, col) = times(target(row, col), factor); });
 }
 
 // For a transposing copy the tile is square, so that the reads use whole cache lines between them.
@@ -44,6 +45,9 @@ extern "C" __global__ void scale(Matrix<T> target, int tile_cols_log2, T factor)
     }
 
 COPY_KERNEL(copy, T)
+
+// Complex values are converted and rescaled part by part.
+#if !HAS_PARTS
 COPY_KERNEL(from_f32, f32)
 COPY_KERNEL(from_f64, f64)
 COPY_KERNEL(from_i32, i32)
@@ -66,3 +70,8 @@ extern "C" __global__ void pivot_rows(Matrix<T> target, int tile_cols_log2, Matr
 
 RESCALE_KERNEL(rescale_f32, f32)
 RESCALE_KERNEL(rescale_f64, f64)
+#else
+extern "C" __global__ void conjugate(Matrix<T> target, int tile_cols_log2, bool) {
+    for_each_entry(target.rows, target.cols, tile_cols_log2, [&](i64 row, i64 col) { target(row, col).im *= -1; });
+}
+#endif

@@ -1,5 +1,5 @@
 // The passes over a matrix of floats that go with factorisations and refinement.
-#include "common.cuh"
+#include "scalar.cuh"
 
 constexpr int PASSES = WARP * WARP / THREADS;
 
@@ -46,9 +46,9 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     if (column < count) {
         const i64 col = column % batch.first.cols, rows = NORM == Norm::LARGEST_UPPER ? col + 1 : batch.first.rows;
         const T* top = &batch[column / batch.first.cols](0, col);
-#pragma unroll 16
+#pragma unroll(IS_COMPLEX ? 4 : 16)
         for (i64 row = down; row < rows; row += split) {
-            const f64 size = fabs(f64(top[row * batch.first.row_stride]));
+            const f64 size = modulus(top[row * batch.first.row_stride]);
             norm = join(norm, NORM == Norm::SQUARES ? size * size : size);
         }
     }
@@ -59,7 +59,7 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     norms[column] = norm;
 }
 
-extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
+extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(IS_COMPLEX ? 1 : 2))
     column_norms(Batch<const T> batch, i64 count, int split, Norm norm, f64* norms) {
     __shared__ f64 partial[2 * WARP * WARP];
     overlap_with_neighbours();
@@ -78,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(WARP* WARP, on_hopper(2))
 }
 
 // `Above` in Rust.
-enum class Above : u32 { COPIED, ZERO, UNIT, MIRRORED };
+enum class Above : u32 { COPIED, ZERO, UNIT, MIRRORED, ADJOINT };
 
 // A block's threads, as the logarithms of how many lie along memory, across it, and through the batch.
 struct Brick {
@@ -87,7 +87,7 @@ struct Brick {
 
 // `sources` may be `targets`. A thread takes one place in ENTRIES lines, and loads them all before it stores one.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    copy_lower(Batch<const T> sources, Batch<T> targets, i64 len, Above above, Brick brick) {
+    copy_lower(Batch<const T> sources, Batch<T> targets, i64 len, Above above, Brick brick, bool conjugates) {
     overlap_with_neighbours();
     const bool runs_down = targets.first.runs_down(), is_in_place = sources.first.origin == targets.first.origin;
     const i64 line = runs_down ? targets.first.rows : targets.first.cols,
@@ -104,7 +104,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const int gap = 1 << brick.across, down = runs_down ? 0 : gap, right = gap - down, FAR = THREADS * ENTRIES;
     const int count = ceil_div(clamp_count(lines - slow, FAR), gap),
               first_depth = clamp_count(row - col + FAR, 2 * FAR) - FAR;
-    const int least_depth = above == Above::COPIED ? -2 * FAR : above == Above::UNIT;
+    const bool is_adjoint = IS_COMPLEX && above == Above::ADJOINT, mirrors = above >= Above::MIRRORED;
+    const int least_depth = above == Above::COPIED ? -2 * FAR : above == Above::UNIT || is_adjoint;
     if (is_in_place && first_depth - (ENTRIES - 1) * right >= least_depth) return;
     const Matrix<const T> source = sources[index];
     const T *from = &source(row, col), *mirror = &source(col, row);
@@ -115,8 +116,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const int depth = first_depth + i * (down - right);  // below the diagonal
         const bool is_copied = depth >= least_depth;
         are_due[i] = i < count && !(is_copied && is_in_place);
-        values[i] =
-            are_due[i] && (is_copied || above == Above::MIRRORED) ? *(is_copied ? from : mirror) : T(depth == 0);
+        values[i] = are_due[i] && (is_copied || mirrors) ? *(is_copied ? from : mirror) : T(depth == 0);
+        values[i] = is_adjoint && depth == 0 ? T(real(values[i]))
+                                             : conj_if(conjugates != (is_adjoint && !is_copied), values[i]);
         from += down * source.row_stride + right * source.col_stride;
         mirror += right * source.row_stride + down * source.col_stride;
     }

@@ -4,11 +4,12 @@ use super::THREADS;
 use crate::core::layout::Order;
 use crate::core::primitive::{Above, Norm};
 use crate::core::{ViewMut, Views, ViewsMut};
+use crate::engine::cuda::kernels::SCALAR;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Gpu, Launch, WARP};
-use crate::{DType, Float, Result, cuda_source};
+use crate::{DType, Result, Scalar, cuda_source};
 
-static SOURCE: Source = cuda_source!("floats.cu");
+static SOURCE: Source = cuda_source!("floats.cu", SCALAR);
 
 /// The loads that a thread has in flight when it measures a column.
 const ROWS_PER_THREAD: usize = 32;
@@ -20,7 +21,7 @@ pub(super) fn variant(dtype: DType) -> Variant {
 }
 
 impl Gpu {
-    pub(crate) fn transpose<T: Float>(&'static self, mut a: ViewMut<T>) -> Result<()> {
+    pub(crate) fn transpose<T: Scalar>(&'static self, mut a: ViewMut<T>) -> Result<()> {
         assert_eq!(a.rows(), a.cols());
         let tiles = a.rows().div_ceil(WARP);
         let launch = Launch::shaped([tiles, tiles, 1], [THREADS, 1, 1]);
@@ -28,7 +29,7 @@ impl Gpu {
         unsafe { self.kernel(variant(T::DTYPE), c"transpose")?.launch(launch, &[&self.output(&mut a)]) }
     }
 
-    pub(crate) fn copy_lower<T: Float>(
+    pub(crate) fn copy_lower<T: Scalar>(
         &'static self,
         source: Option<Views<T>>,
         mut target: ViewsMut<T>,
@@ -36,13 +37,15 @@ impl Gpu {
     ) -> Result<()> {
         let ((rows, cols), len, order) = (target.shape(), target.len(), target.view().nearest_order());
         assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
-        assert!(above != Above::Mirrored || rows == cols);
+        let (mirrors, conjugates) =
+            (matches!(above, Above::Mirrored | Above::Adjoint), source.is_some_and(Views::is_conjugated));
+        assert!(!mirrors || rows == cols);
         // As `Matrix::runs_down`.
         let (down, across) = target.view().at(0).strides();
         let runs_down = rows > 1 && (cols == 1 || down.abs() < across.abs());
         let (line, lines) = if runs_down { (rows, cols) } else { (cols, rows) };
         // Short runs along the target leave a warp's loads across the source in few cache lines.
-        let is_turned = above == Above::Mirrored || source.is_some_and(|source| source.nearest_order() != order);
+        let is_turned = mirrors || source.is_some_and(|source| source.nearest_order() != order);
         let along = line.min(if is_turned { WARP / 2 } else { THREADS }).next_power_of_two();
         let across = lines.div_ceil(ENTRIES).next_power_of_two().min(THREADS / along);
         let members = THREADS / (along * across);
@@ -50,12 +53,12 @@ impl Gpu {
             Launch::new(line.div_ceil(along) * lines.div_ceil(across * ENTRIES) * len.div_ceil(members), THREADS);
         let (to, brick) = (self.outputs(&mut target), [along, across, members].map(usize::ilog2));
         let (from, kernel) =
-            (source.map_or(to, |source| self.inputs(source)), self.kernel(variant(T::DTYPE), c"copy_lower")?);
+            (source.map_or(to, |source| self.inputs(source.stored())), self.kernel(variant(T::DTYPE), c"copy_lower")?);
         // SAFETY: the shapes agree, and the kernel stays inside them.
-        unsafe { kernel.launch(launch.overlapping(), &[&from, &to, &len, &above, &brick]) }
+        unsafe { kernel.launch(launch.overlapping(), &[&from, &to, &len, &above, &brick, &conjugates]) }
     }
 
-    pub(crate) fn column_norms<T: Float>(
+    pub(crate) fn column_norms<T: Scalar>(
         &'static self,
         a: Views<T>,
         norm: Norm,
@@ -69,6 +72,8 @@ impl Gpu {
         let launch = Launch::new(count.div_ceil(threads / split), threads).overlapping();
         let kernel = self.kernel(variant(T::DTYPE), c"column_norms")?;
         // SAFETY: the kernel reads `a`, and writes a value for each column.
-        unsafe { kernel.launch(launch, &[&self.inputs(a), &count, &(split as i32), &norm, &norms.as_mut_ptr()]) }
+        unsafe {
+            kernel.launch(launch, &[&self.inputs(a.stored()), &count, &(split as i32), &norm, &norms.as_mut_ptr()])
+        }
     }
 }

@@ -55,6 +55,14 @@ inline f64 uniform(u64 index) {
     return f64(i64(mix(mix((index + 1) * ODD)))) * 0x1p-63;
 }
 
+// The value with a modulus of 1 that points the same way. That of zero is 1.
+inline Wide phase(Wide value) {
+    if (!IS_COMPLEX || value == Wide(0)) return copysign(1.0, real(value));
+    int exponent;
+    const Wide moderate = normalised(value, exponent);
+    return map_parts(moderate, [&](f64 part) { return part / modulus(moderate); });
+}
+
 // The first row whose entry in column 0 is largest.
 inline i64 largest_row(Matrix<T> x) {
     struct Entry {
@@ -63,7 +71,7 @@ inline i64 largest_row(Matrix<T> x) {
     } best{-1, 0};
 #pragma unroll 4
     for (i64 row = my_lane(); row < x.rows; row += WARP) {
-        if (fabs(f64(x(row, 0))) > best.size) best = {fabs(f64(x(row, 0))), row};
+        if (modulus(x(row, 0)) > best.size) best = {modulus(x(row, 0)), row};
     }
 #pragma unroll
     for (int distance = WARP / 2; distance > 0; distance /= 2) {
@@ -85,16 +93,16 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             T& entry = x(row, col);
             switch (kind) {
                 case Probe::RANDOM:
-                    entry = uniform(row * x.cols + col);
+                    entry = Real(uniform(row * x.cols + col));
                     break;
                 case Probe::START:
-                    entry = scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5));
+                    entry = Real(scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5)));
                     break;
                 case Probe::SIGNS:
-                    entry = copysign(scale, f64(entry));
+                    entry = T(phase(widened(entry)) * scale);
                     break;
                 case Probe::CORNER:
-                    entry = row == corner ? scale : 0;
+                    entry = Real(row == corner ? scale : 0);
                     break;
             }
         }
@@ -105,23 +113,22 @@ extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const 
     overlap_with_neighbours();
     if (my_matrix() >= len || !(summaries[my_matrix()].flags & (SINGULAR | NOT_FINITE))) return;
     const Matrix<T> x = results[my_matrix()];
-    for (i64 i = my_lane(); i < x.rows * x.cols; i += WARP) x(i / x.cols, i % x.cols) = not_a_number();
+    for (i64 i = my_lane(); i < x.rows * x.cols; i += WARP)
+        x(i / x.cols, i % x.cols) = with_parts(T(), Real(not_a_number()), Real(not_a_number()));
 }
 
 // `logs` has no rows if plain values are wanted.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    determinants(i64 len, const Summary* summaries, Matrix<T> values, Matrix<T> logs) {
+    determinants(i64 len, const Summary* summaries, Matrix<T> values, Matrix<Real> logs) {
     overlap_with_neighbours();
     const i64 index = grid_thread();
     if (index >= len) return;
-    const f64 mantissa = summaries[index].mantissa;
+    const Wide mantissa = mantissa_of(summaries[index]);
     const int exponent = summaries[index].exponent, kept = max(-2, min(exponent, 2));
     // Adding zero turns -0 into 0.
-    values(index, 0) = T(logs.rows == 0 ? ldexp(mantissa, exponent)
-                         : mantissa > 0 ? 1
-                         : mantissa < 0 ? -1
-                                        : mantissa) +
-                       T(0);
+    const Wide sign = modulus(mantissa) > 0 ? phase(mantissa) : mantissa;
+    values(index, 0) =
+        T(logs.rows > 0 ? sign : map_parts(mantissa, [&](f64 part) { return ldexp(part, exponent); })) + T(0);
     // Near 1, the logarithms of the mantissa and of the power of two would cancel.
-    if (logs.rows > 0) logs(index, 0) = log(fabs(ldexp(mantissa, kept))) + (exponent - kept) * 0.693147180559945309;
+    if (logs.rows > 0) logs(index, 0) = log(ldexp(modulus(mantissa), kept)) + (exponent - kept) * 0.693147180559945309;
 }

@@ -6,12 +6,12 @@ use super::THREADS;
 use crate::core::ViewMut;
 use crate::core::primitive::Inspection;
 use crate::core::summary::{MOST_GROWTH, SEVERE_GROWTH, Summary, UNDERFLOW_MARGIN};
-use crate::engine::cuda::kernels::SUMMARY;
+use crate::engine::cuda::kernels::{SCALAR, SUMMARY};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Argument, Gpu, Launch, WARP};
-use crate::{DType, Float, Result, cuda_source};
+use crate::{DType, Result, Scalar, cuda_source};
 
-static SOURCE: Source = cuda_source!("inspect.cu", SUMMARY);
+static SOURCE: Source = cuda_source!("inspect.cu", SUMMARY, SCALAR);
 
 /// A variant of a source that includes `summary.cuh`.
 pub(in crate::engine::cuda::kernels) fn with_summaries(source: &'static Source, dtype: DType) -> Variant {
@@ -33,7 +33,7 @@ impl Gpu {
         self.fill(summaries.view_mut().sub(len..len + 1, 0..Summary::WORDS), 0.0).map(|()| summaries.as_mut_ptr())
     }
 
-    pub(crate) fn inspect<T: Float>(&'static self, pass: Inspection<T>) -> Result<()> {
+    pub(crate) fn inspect<T: Scalar>(&'static self, pass: Inspection<T>) -> Result<()> {
         let launch =
             |entry: &'static CStr, (len, lanes): (usize, usize), summaries: *const f64, rest: &[&dyn Argument]| {
                 let launch = Launch::new((len * lanes).div_ceil(THREADS), THREADS).overlapping();
@@ -45,6 +45,8 @@ impl Gpu {
             };
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, into } => {
+                // Only an exact zero is looked for in the factors of a conjugated view.
+                let factors = factors.stored();
                 let [sums, tops] = [sums, tops].map(|norms| norms.map_or(std::ptr::null(), |norms| norms.as_ptr()));
                 let swaps = swaps.map_or(self.inputs(factors).without_origin(), |swaps| self.inputs(swaps));
                 let threads = match factors.shape().0 {

@@ -1,5 +1,6 @@
 //! Passes over a matrix on the device that do little arithmetic: fills, copies, conversions and norms.
 
+mod complex;
 mod floats;
 mod inspect;
 
@@ -7,6 +8,7 @@ use std::ffi::CStr;
 
 pub(super) use inspect::with_summaries;
 
+use super::{SCALAR, SCALARS};
 use crate::core::erased::with_float;
 use crate::core::layout::Order;
 use crate::core::primitive::Rescale;
@@ -14,20 +16,24 @@ use crate::core::{View, ViewMut};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawMatrix;
 use crate::engine::cuda::runtime::{Argument, Gpu, Launch};
-use crate::{DType, Element, Float, Result, cuda_source};
+use crate::{DType, Element, Result, Scalar, cuda_source};
 
-static SOURCE: Source = cuda_source!("elementwise.cu");
+static SOURCE: Source = cuda_source!("elementwise.cu", SCALAR);
 
 const THREADS: usize = 256;
 const TILE_ENTRIES: usize = 4 * THREADS;
 const SQUARE_TILE_COLS: usize = 32;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 64;
 
+fn variant(dtype: DType) -> Variant {
+    Variant::new(&SOURCE, dtype).number("HAS_PARTS", dtype.is_complex())
+}
+
 pub(super) fn variants() -> Vec<Variant> {
-    let all = [DType::F32, DType::F64, DType::I32, DType::I64].map(|dtype| Variant::new(&SOURCE, dtype));
-    all.into_iter()
-        .chain([DType::F32, DType::F64].into_iter().flat_map(|dtype| [floats::variant(dtype), inspect::variant(dtype)]))
-        .collect()
+    let of_scalars =
+        SCALARS.into_iter().flat_map(|dtype| [variant, floats::variant, inspect::variant].map(|of| of(dtype)));
+    let of_complex = [DType::Complex64, DType::Complex128].map(complex::variant);
+    of_scalars.chain(of_complex).chain([DType::I32, DType::I64].map(variant)).collect()
 }
 
 /// `Scaled` of `elementwise.cu`.
@@ -45,8 +51,13 @@ impl Gpu {
         self.for_each_entry(c"fill", row_oriented(target), TILE_ENTRIES, &value)
     }
 
-    pub(crate) fn scale<T: Float>(&'static self, target: ViewMut<T>, factor: T) -> Result<()> {
+    pub(crate) fn scale<T: Scalar>(&'static self, target: ViewMut<T>, factor: T) -> Result<()> {
         self.for_each_entry(c"scale", row_oriented(target), TILE_ENTRIES, &factor)
+    }
+
+    /// For a complex type.
+    pub(crate) fn conjugate<T: Element>(&'static self, target: ViewMut<T>) -> Result<()> {
+        self.for_each_entry(c"conjugate", row_oriented(target), TILE_ENTRIES, &false)
     }
 
     pub(crate) fn copy<T: Element>(&'static self, source: View<T>, target: ViewMut<T>) -> Result<()> {
@@ -61,6 +72,7 @@ impl Gpu {
             DType::F64 => c"from_f64",
             DType::I32 => c"from_i32",
             DType::I64 => c"from_i64",
+            DType::Complex64 | DType::Complex128 => unreachable!("complex values are converted part by part"),
         };
         let source = if target.layout().nearest_order() == Order::RowMajor { source } else { source.t() };
         self.for_each_entry(entry, row_oriented(target), widest_tile_to_read(source), &self.input(source))
@@ -92,7 +104,7 @@ impl Gpu {
         let tile_cols = target.cols().min(widest_tile).next_power_of_two();
         let tiles = target.rows().div_ceil(TILE_ENTRIES / tile_cols) * target.cols().div_ceil(tile_cols);
         let launch = Launch::new(tiles.min(BLOCKS_PER_MULTIPROCESSOR * self.properties().multiprocessors), THREADS);
-        let kernel = self.kernel(Variant::new(&SOURCE, T::DTYPE), entry)?;
+        let kernel = self.kernel(variant(T::DTYPE), entry)?;
         // SAFETY: the callers pass the operand that their kernel takes, and the kernels stay inside `target`'s shape.
         unsafe { kernel.launch(launch, &[&self.output(&mut target), &tile_cols.ilog2(), operand]) }
     }

@@ -68,8 +68,8 @@ impl Request {
             * if self.is_aligned { 1.0 } else { timing.unaligned };
         let slowness = self.slowness(match (tile.units, self.dtype) {
             (Units::TensorF64(..), _) => |rates| rates.tensor_f64,
-            (Units::MultiplyAdd(_), DType::F64) => |rates| rates.f64,
-            (Units::MultiplyAdd(_), DType::F32 | DType::I32 | DType::I64) => |rates| rates.f32,
+            (Units::MultiplyAdd(_), DType::F64 | DType::Complex128) => |rates| rates.f64,
+            (Units::MultiplyAdd(_), DType::F32 | DType::Complex64 | DType::I32 | DType::I64) => |rates| rates.f32,
         });
         let arithmetic = (steps * step * slowness + busiest * ends) / 1e3;
         let (m, k, n) = (m as f64, k as f64, n as f64);
@@ -78,6 +78,12 @@ impl Request {
         // The slower of the two decides, and when they are close each delays the other.
         let time = LAUNCH + (arithmetic.powi(4) + memory.powi(4)).sqrt().sqrt() + reduce;
         if splits > 1 { time.max(3.0 * HOST_CALL) } else { time }
+    }
+
+    /// The copy of a complex B, with its workspace.
+    pub(super) fn expanding(&self) -> f64 {
+        let values = 1.5 * self.count as f64 * self.sizes.1 as f64 * self.sizes.2 as f64;
+        if self.expands { 4.0 * HOST_CALL + self.moving(values) } else { 0.0 }
     }
 
     /// The product of halves, when it leaves nothing in doubt.

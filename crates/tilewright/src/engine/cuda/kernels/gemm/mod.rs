@@ -1,5 +1,6 @@
 //! Products on the GPU: makes a plan, and follows it.
 
+mod complex;
 mod cost;
 mod memo;
 mod parts;
@@ -79,6 +80,8 @@ pub(super) fn variants(best: CudaTier) -> Vec<Variant> {
             all.extend(
                 tiles(tier, dtype, true).flat_map(|tile| Access::all().map(move |access| tile.variant(dtype, access))),
             );
+            let expanding = tiles(tier, dtype, true).filter(|tile| tile.can_expand());
+            all.extend(expanding.flat_map(|tile| Access::expanding().map(|access| tile.variant(dtype, access))));
         }
     }
     all
@@ -86,14 +89,15 @@ pub(super) fn variants(best: CudaTier) -> Vec<Variant> {
 
 impl Cuda {
     fn dense_request(&self, sizes: Sizes, count: usize, dtype: DType) -> Request {
-        let card = self.gpu.properties();
+        let (card, (m, k, n)) = (self.gpu.properties(), sizes);
         Request {
-            sizes,
+            sizes: if dtype.is_complex() { (m, 2 * k, 2 * n) } else { sizes },
             count,
-            dtype,
+            dtype: dtype.real(),
             needed: Needed::All,
             reads_c: false,
             copies_factors: false,
+            expands: false,
             is_aligned: true,
             tier: self.tier,
             may_split: self.precision == Precision::Auto,
@@ -183,12 +187,10 @@ impl Cuda {
             }
             Method::SplitParts { depth } => return self.split_parts(product, depth, needed),
         };
-        let parts = [(0..tiling.whole_rows.min(m), k), (tiling.whole_rows.min(m)..m, tiling.split_depth)];
-        parts.into_iter().filter(|(rows, _)| !rows.is_empty()).try_for_each(|(rows, split_depth)| {
-            let needed = if rows.start == 0 { needed } else { Needed::All };
-            // SAFETY: there is one product.
-            unsafe { Tiled::single(tiling.tile, split_depth, needed).launch(gpu, product.part(rows, 0..k, 0..n)) }
-        })
+        // SAFETY: there is one product.
+        tiling
+            .launches((m, k), needed)
+            .try_for_each(|(rows, tiled)| unsafe { tiled.launch(gpu, product.part(rows, 0..k, 0..n)) })
     }
 
     /// Multiplies the stretches of k that are `depth` long as a batch, sums them, and adds the few steps that are left.
@@ -200,7 +202,7 @@ impl Cuda {
         let mut partials = self.gpu.allocate::<T>(splits * m, pitch)?;
         let c = BatchMut::stacked(partials.matrix(splits * m, n, pitch), splits)?;
         self.multiply_parts(BatchedGemm { alpha: T::one(), a, b, beta: T::zero(), c }.known_as(), false, needed)?;
-        sums::reduce(self.gpu, &partials, (pitch, splits), whole)?;
+        sums::reduce(self.gpu, &partials, (pitch, splits), whole.into())?;
         if splits * depth < k { self.multiply(product.part(0..m, splits * depth..k, 0..n), needed) } else { Ok(()) }
     }
 

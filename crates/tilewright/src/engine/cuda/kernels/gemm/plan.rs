@@ -39,6 +39,8 @@ pub(super) struct Request {
     pub reads_c: bool,
     /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
     pub copies_factors: bool,
+    /// Whether B is complex. Some tiles expand it as they read it, but the other methods need a copy.
+    pub expands: bool,
     /// Whether every line of both factors is aligned to four values.
     pub is_aligned: bool,
     pub tier: CudaTier,
@@ -112,8 +114,11 @@ impl Plan {
             (request.parts(slab) * slabs(slab), Self { slab, method })
         });
         let split = request.best_split_parts().map(|(time, method)| (time, Self { slab: request.sizes, method }));
+        let others = [whole, split, request.best_residues()].into_iter().flatten();
         fastest(
-            [Some((time * slabs(native.slab), native)), whole, split, request.best_residues()].into_iter().flatten(),
+            [(time * slabs(native.slab), native)]
+                .into_iter()
+                .chain(others.map(|(time, plan)| (time + request.expanding(), plan))),
         )
         .1
     }
@@ -179,7 +184,7 @@ impl Request {
             |slab: Sizes| slab.1 <= residues::MOST_DEPTH && residues::workspace_bytes(slab) <= self.residues_limit;
         let slab = self.slab(fits, residues::MOST_DEPTH);
         (is_allowed && slab.1 >= LEAST_RESIDUES_DEPTH && fits(slab)).then(|| {
-            let (time, guard) = self.residues(slab, self.best_unsplit(slab));
+            let (time, guard) = self.residues(slab, self.fallback(slab));
             (LEAST_RESIDUES_GAIN * time * self.slabs(slab), Plan { slab, method: Method::Residues(guard) })
         })
     }
@@ -231,11 +236,18 @@ impl Request {
         slab
     }
 
+    fn usable_tiles(&self) -> impl Iterator<Item = &'static Tile> {
+        tiles(self.tier, self.dtype, self.rates.has_fast_f64()).filter(|tile| !self.expands || tile.can_expand())
+    }
+
+    /// The native way beside residues. Power limits a product this long, and the largest tile draws the least.
+    fn fallback(&self, sizes: Sizes) -> (f64, Tile) {
+        let (best, largest) = (self.best_unsplit(sizes), self.usable_tiles().next().expect("every table has a tile"));
+        if self.tiled(largest, sizes, sizes.1) < 1.1 * best.0 { (best.0, *largest) } else { best }
+    }
+
     fn best_unsplit(&self, sizes: Sizes) -> (f64, Tile) {
-        fastest(
-            tiles(self.tier, self.dtype, self.rates.has_fast_f64())
-                .map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)),
-        )
+        fastest(self.usable_tiles().map(|tile| (self.tiled(tile, sizes, sizes.1), *tile)))
     }
 
     fn best_tiled(&self, sizes: Sizes, workspace: usize) -> (f64, Tiling) {
@@ -243,25 +255,22 @@ impl Request {
         let (time, tile) = self.best_unsplit(sizes);
         let unsplit = (time, Tiling { tile, whole_rows: m, split_depth: k });
         let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
-        let split = tiles(self.tier, self.dtype, self.rates.has_fast_f64())
-            .filter(|_| k >= 2 * LEAST_SPLIT_DEPTH)
-            .flat_map(|&tile| {
-                let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
-                let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
-                let whole_rows = (waves * wave / across * tile.block.0).min(m);
-                let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
-                let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
-                let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
-                // Enough splits to give every multiprocessor one block, or two, and so on.
-                let counts =
-                    (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
-                let counts =
-                    counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
-                counts.filter(|&splits| splits > 1).map(move |splits| {
-                    let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
-                    (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
-                })
-            });
+        let split = self.usable_tiles().filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
+            let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
+            let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
+            let whole_rows = (waves * wave / across * tile.block.0).min(m);
+            let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
+            let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
+            let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
+            // Enough splits to give every multiprocessor one block, or two, and so on.
+            let counts =
+                (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
+            let counts = counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
+            counts.filter(|&splits| splits > 1).map(move |splits| {
+                let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
+                (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
+            })
+        });
         fastest([unsplit].into_iter().chain(split))
     }
 }
@@ -315,6 +324,7 @@ mod tests {
             needed: Needed::All,
             reads_c: false,
             copies_factors: false,
+            expands: false,
             is_aligned: true,
             tier: card.best_tier(),
             may_split: true,

@@ -25,6 +25,24 @@ struct Problem {
     T alpha, beta;
     Needed needed;
     const u32* only;  // unless it is null, whether each square of FLAGGED_SIDE is to be computed, row by row
+    u32 negations;    // for `Expansion`
+};
+
+// With EXPANDS, B is complex, and each of its lines is read twice, which makes the real matrix of the 1m method. The
+// second time, each value's parts change places. Bit `2 * (line % 2) + place % 2` of `negations` turns a sign.
+struct Expansion {
+    // How far the values of `line` lie from the first line's.
+    template <bool APPLIES>
+    static i64 offset(i64 line, i64 pitch) {
+        return (APPLIES ? line >> 1 : line) * pitch;
+    }
+
+    static u32 sign_bit(u32 negations, int line, int place) { return negations >> (line % 2 * 2 + place % 2) << 31; }
+
+    static f32 with_sign(f32 value, u32 bit) { return __uint_as_float(__float_as_uint(value) ^ bit); }
+    static f64 with_sign(f64 value, u32 bit) {
+        return __hiloint2double(__double2hiint(value) ^ bit, __double2loint(value));
+    }
 };
 
 struct Corner {

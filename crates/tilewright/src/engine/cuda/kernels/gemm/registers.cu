@@ -52,17 +52,21 @@ struct Slice {
 };
 
 // Carries successive slices of a factor from global to shared memory.
-template <int EXTENT, bool K_MAJOR>
+template <int EXTENT, bool K_MAJOR, bool IS_EXPANDED = false>
 class Carrier {
     static constexpr int LINE = K_MAJOR ? TILE_DEPTH : EXTENT, LINES = K_MAJOR ? EXTENT : TILE_DEPTH;
     static constexpr int LINES_PER_PASS = THREADS / (LINE / N), PASSES = ceil_div(LINES, LINES_PER_PASS);
     static_assert(PASSES == 1 || PASSES * LINES_PER_PASS == LINES, "the threads must cover a slice evenly");
+
+    static_assert(!IS_EXPANDED || LINES_PER_PASS % 2 == 0, "a thread's lines are all even or all odd");
 
     const int line = threadIdx.x / (LINE / N), along = threadIdx.x % (LINE / N) * N;
     const T* next;
     const i64 pitch;
     const int extent;
     Values held[PASSES] = {};
+
+    i64 offset(i64 lines) const { return Expansion::offset<IS_EXPANDED>(lines, pitch); }
 
     // A thin slice has fewer packs than there are threads.
     bool is_idle() const { return LINES < LINES_PER_PASS && line >= LINES; }
@@ -74,7 +78,7 @@ class Carrier {
         : pitch(factor.pitch),
           extent(clamp_count(remaining, EXTENT)),
           is_regular((K_MAJOR || extent % N == 0) && factor.has_packs_of(N)) {
-        next = factor.origin + ((K_MAJOR ? start : first_step) + line) * pitch + (K_MAJOR ? first_step : start) + along;
+        next = factor.origin + offset((K_MAJOR ? start : first_step) + line) + (K_MAJOR ? first_step : start) + along;
     }
 
     // Lines beyond the factor's edge keep their zeros.
@@ -83,9 +87,9 @@ class Carrier {
 #pragma unroll
         for (int pass = 0; pass < PASSES; ++pass) {
             const bool is_inside = K_MAJOR ? pass * LINES_PER_PASS < extent - line : along < extent && !is_idle();
-            load_pack<CHECKED>(next + pass * LINES_PER_PASS * pitch, is_inside, held[pass]);
+            load_pack<CHECKED>(next + offset(pass * LINES_PER_PASS), is_inside, held[pass]);
         }
-        next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
+        next += K_MAJOR ? TILE_DEPTH : offset(TILE_DEPTH);
     }
 
     // What lies outside the factor, or beyond `steps`, becomes zero.
@@ -97,20 +101,26 @@ class Carrier {
 #pragma unroll
         for (int i = 0; i < PASSES * N; ++i) {
             const int skip = i / N * LINES_PER_PASS, v = i % N;
-            held[i / N].at[v] = skip < lines_left && v < values_left ? __ldg(next + skip * pitch + v) : T(0);
+            held[i / N].at[v] = skip < lines_left && v < values_left ? __ldg(next + offset(skip) + v) : T(0);
         }
-        next += K_MAJOR ? TILE_DEPTH : TILE_DEPTH * pitch;
+        next += K_MAJOR ? TILE_DEPTH : offset(TILE_DEPTH);
     }
 
-    void store(Slice<EXTENT>& slice) const {
+    void store(Slice<EXTENT>& slice, u32 negations = 0) const {
         if (is_idle()) return;
 #pragma unroll
         for (int pass = 0; pass < PASSES; ++pass) {
+            Values values = held[pass];
+#pragma unroll
+            for (int v = 0; v < N && IS_EXPANDED; ++v) {
+                const T value = line % 2 ? held[pass].at[v ^ 1] : held[pass].at[v];
+                values.at[v] = Expansion::with_sign(value, Expansion::sign_bit(negations, line, v));
+            }
             if constexpr (K_MAJOR) {
 #pragma unroll
-                for (int v = 0; v < N; ++v) slice.at[along + v][line + pass * LINES_PER_PASS] = held[pass].at[v];
+                for (int v = 0; v < N; ++v) slice.at[along + v][line + pass * LINES_PER_PASS] = values.at[v];
             } else {
-                *reinterpret_cast<Values*>(&slice.at[line + pass * LINES_PER_PASS][along]) = held[pass];
+                *reinterpret_cast<Values*>(&slice.at[line + pass * LINES_PER_PASS][along]) = values;
             }
         }
     }
@@ -179,7 +189,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     const Share<TILE_ROWS, TILE_COLS> share(problem);
     if (!share.is_needed(problem)) return;
     Carrier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
-    Carrier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);
+    Carrier<TILE_COLS, B_K_MAJOR, EXPANDS> b(share.b, share.corner.col, share.c.cols, share.first_step);
 
     // Pairs of neighbouring lanes share their values of B, and pairs of pairs their values of A, which halves the
     // passes that a 16-byte load takes through shared memory.
@@ -194,7 +204,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     a.load(clamp_count(share.steps, TILE_DEPTH));
     b.load(clamp_count(share.steps, TILE_DEPTH));
     a.store(stages[0].a);
-    b.store(stages[0].b);
+    b.store(stages[0].b, problem.negations);
     __syncthreads();
     fragments[0].load(stages[0], first_step, row, col);
 
@@ -204,7 +214,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
             if (step == TEAM_DEPTH - 1) {
                 current ^= 1;
                 a.store(stages[current].a);
-                b.store(stages[current].b);
+                b.store(stages[current].b, problem.negations);
                 __syncthreads();
             }
             fragments[(step + 1) % 2].load(stages[current], first_step + (step + 1) % TEAM_DEPTH, row, col);

@@ -107,23 +107,34 @@ pub(super) fn matrix_vector<T: Float>(
     }
     let mut partials = gpu.allocate(splits, pitch)?;
     launch(T::one(), T::zero(), &mut partials.matrix(splits, m, pitch).t())?;
-    reduce(gpu, &partials, (pitch, splits), product.transposed())
+    reduce(gpu, &partials, (pitch, splits), product.transposed().into())
 }
 
-/// Finishes `product` from `splits` row-major partial products of C's shape, whose rows are `pitch` apart.
+/// What a product's sums go into: `c = alpha * sums + beta * c`.
+pub(super) struct Update<'a, T: Float> {
+    pub alpha: T,
+    pub beta: T,
+    pub c: crate::core::ViewMut<'a, T>,
+}
+
+impl<'a, T: Float> From<Gemm<'a, T, Resident>> for Update<'a, T> {
+    fn from(Gemm { alpha, beta, c, .. }: Gemm<'a, T, Resident>) -> Self {
+        Self { alpha, beta, c }
+    }
+}
+
+/// Finishes a product from `splits` row-major partial products of C's shape, whose rows are `pitch` apart.
 pub(super) fn reduce<T: Float>(
     gpu: &'static Gpu,
     partials: &DeviceBuffer<T>,
     (pitch, splits): (usize, usize),
-    mut product: Gemm<T, Resident>,
+    Update { alpha, beta, mut c }: Update<T>,
 ) -> Result<()> {
-    let (len, pack) = (product.c.rows() * pitch, PACK_BYTES / size_of::<T>());
-    assert!(product.c.cols() <= pitch && pitch.is_multiple_of(pack) && splits * len <= partials.len());
+    let (len, pack) = (c.rows() * pitch, PACK_BYTES / size_of::<T>());
+    assert!(c.cols() <= pitch && pitch.is_multiple_of(pack) && splits * len <= partials.len());
     let threads = Arrangement::choose(len / pack, (splits, PACK_BYTES), false, gpu.properties().multiprocessors);
-    let (kernel, c) = (gpu.kernel(variant(T::DTYPE), c"reduce")?, gpu.output(&mut product.c));
+    let (kernel, c) = (gpu.kernel(variant(T::DTYPE), c"reduce")?, gpu.output(&mut c));
     let launch = Launch::new(threads.blocks(len / pack), THREADS).overlapping();
     // SAFETY: the assertion above.
-    unsafe {
-        kernel.launch(launch, &[&threads, &partials.as_ptr(), &pitch, &splits, &product.alpha, &product.beta, &c])
-    }
+    unsafe { kernel.launch(launch, &[&threads, &partials.as_ptr(), &pitch, &splits, &alpha, &beta, &c]) }
 }

@@ -53,22 +53,26 @@ struct Slice {
 };
 
 // Starts the copies of successive slices of a factor.
-template <int EXTENT, bool K_MAJOR>
+template <int EXTENT, bool K_MAJOR, bool IS_EXPANDED = false>
 class Copier {
     using Target = Slice<EXTENT, K_MAJOR>;
     static constexpr int PER_LINE = Target::LINE / COPY_WIDTH;
     static constexpr int LINES_PER_PASS = THREADS / PER_LINE, PASSES = Target::LINES / LINES_PER_PASS;
     static_assert(PASSES > 0 && PASSES * LINES_PER_PASS == Target::LINES, "the threads must cover a slice evenly");
 
+    static_assert(!IS_EXPANDED || LINES_PER_PASS % 2 == 0, "a thread's lines are all even or all odd");
+
     const int line = threadIdx.x / PER_LINE, along = threadIdx.x % PER_LINE * COPY_WIDTH;
     const f64* next;
     const i64 pitch;
     const int extent;
 
+    i64 offset(i64 lines) const { return Expansion::offset<IS_EXPANDED>(lines, pitch); }
+
   public:
     Copier(Factor factor, i64 start, i64 remaining, i64 first_step)
         : pitch(factor.pitch), extent(clamp_count(remaining, EXTENT)) {
-        next = factor.origin + ((K_MAJOR ? start : first_step) + line) * pitch + (K_MAJOR ? first_step : start) + along;
+        next = factor.origin + offset((K_MAJOR ? start : first_step) + line) + (K_MAJOR ? first_step : start) + along;
     }
 
     // Starts one of PARTS parts of the next slice. What lies outside the factor, or beyond `steps`, becomes zero.
@@ -80,9 +84,9 @@ class Copier {
         for (int pass = part * PASSES / PARTS; pass < (part + 1) * PASSES / PARTS; ++pass) {
             const int skip = pass * LINES_PER_PASS;
             copy_async(shared_address(&slice.lines[line + skip][along]), next, skip < lines_left ? bytes : 0);
-            next += LINES_PER_PASS * pitch;
+            next += offset(LINES_PER_PASS);
         }
-        if (K_MAJOR && part == PARTS - 1) next += TILE_DEPTH - EXTENT * pitch;
+        if (K_MAJOR && part == PARTS - 1) next += TILE_DEPTH - offset(EXTENT);
     }
 };
 
@@ -95,17 +99,24 @@ struct Stage {
 struct Fragments {
     f64 a[MMAS_DOWN][MMA_DEPTH / 2], b[MMAS_ACROSS][MMA_DEPTH / 4];
 
-    void load(const Stage& stage, int step, int row, int col) {
+    void load(const Stage& stage, int step, int row, int col, u32 negations) {
         const int k = step * MMA_DEPTH + threadIdx.x % 4;
 #pragma unroll
         for (int i = 0; i < MMAS_DOWN; ++i) {
 #pragma unroll
             for (int v = 0; v < MMA_DEPTH / 2; ++v) a[i][v] = stage.a(row + i * MMA_ROWS + v % 2 * 8, k + v / 2 * 4);
         }
+        // The copies cannot make parts change places, so a lane with an odd line reads its neighbour's.
+        const int line = B_K_MAJOR ? col : threadIdx.x % 4, place = B_K_MAJOR ? threadIdx.x % 4 : col;
+        const int read = place ^ (EXPANDS ? line & 1 : 0), own_col = B_K_MAJOR ? col : read,
+                  own_step = B_K_MAJOR ? read : line;
 #pragma unroll
         for (int j = 0; j < MMAS_ACROSS; ++j) {
 #pragma unroll
-            for (int v = 0; v < MMA_DEPTH / 4; ++v) b[j][v] = stage.b(col + j * MMA_COLS, k + v * 4);
+            for (int v = 0; v < MMA_DEPTH / 4; ++v) {
+                b[j][v] = stage.b(own_col + j * MMA_COLS, step * MMA_DEPTH + own_step + v * 4);
+                if (EXPANDS) b[j][v] = Expansion::with_sign(b[j][v], Expansion::sign_bit(negations, line, place));
+            }
         }
     }
 
@@ -127,7 +138,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     const Share<TILE_ROWS, TILE_COLS> share(problem);
     if (!share.is_needed(problem)) return;
     Copier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
-    Copier<TILE_COLS, B_K_MAJOR> b(share.b, share.corner.col, share.c.cols, share.first_step);
+    Copier<TILE_COLS, B_K_MAJOR, EXPANDS> b(share.b, share.corner.col, share.c.cols, share.first_step);
 
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     const int row = warp / WARPS_ACROSS * WARP_ROWS + lane / 4, first_col = warp % WARPS_ACROSS * WARP_COLS;
@@ -146,7 +157,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
 
     Pair sums[2 * MMAS_DOWN][MMAS_ACROSS] = {};
     Fragments fragments[2];
-    fragments[0].load(stages[0], 0, row, col);
+    fragments[0].load(stages[0], 0, row, col, problem.negations);
     int reading = 0, writing = STAGES - 1;
     for (; uncopied > -(STAGES - 1) * TILE_DEPTH; uncopied -= TILE_DEPTH) {
 #pragma unroll
@@ -159,7 +170,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
                 writing = reading;
                 reading = reading + 1 == STAGES ? 0 : reading + 1;
             }
-            fragments[(step + 1) % 2].load(stages[reading], (step + 1) % STEPS, row, col);
+            fragments[(step + 1) % 2].load(stages[reading], (step + 1) % STEPS, row, col, problem.negations);
             if (step < STEPS - 1) {
                 a.start<STEPS - 1>(stages[writing].a, uncopied, step);
                 b.start<STEPS - 1>(stages[writing].b, uncopied, step);

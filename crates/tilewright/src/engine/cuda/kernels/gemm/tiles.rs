@@ -85,7 +85,7 @@ pub(super) fn tiles(tier: CudaTier, dtype: DType, has_fast_f64: bool) -> impl It
         (CudaTier::Portable | CudaTier::Ampere, DType::F64) => (F64, &[][..]),
         (CudaTier::Hopper, DType::F32) => (HOPPER_LARGE_F32, F32),
         (CudaTier::Portable | CudaTier::Ampere, DType::F32) => (LARGE_F32, F32),
-        (_, DType::I32 | DType::I64) => unreachable!("products are of floats"),
+        (_, DType::I32 | DType::I64 | DType::Complex64 | DType::Complex128) => unreachable!("tiles are of floats"),
     };
     first.iter().chain(rest)
 }
@@ -97,11 +97,23 @@ pub(super) struct Access {
     pub b_k_major: bool,
     /// Whether every line of both starts and ends on a 16-byte boundary.
     pub aligned: bool,
+    /// Whether B is complex, and is expanded as it is read.
+    pub expands: bool,
 }
 
 impl Access {
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..8).map(|bits| Self { a_k_major: bits & 4 != 0, b_k_major: bits & 2 != 0, aligned: bits & 1 != 0 })
+        (0..8).map(|bits| Self {
+            a_k_major: bits & 4 != 0,
+            b_k_major: bits & 2 != 0,
+            aligned: bits & 1 != 0,
+            expands: false,
+        })
+    }
+
+    /// Those of complex products, whose A has its parts along k.
+    pub fn expanding() -> [Self; 2] {
+        [false, true].map(|b_k_major| Self { a_k_major: true, b_k_major, aligned: true, expands: true })
     }
 }
 
@@ -116,6 +128,11 @@ impl Tile {
     /// The tiles that cover an m×n matrix.
     pub(super) fn count(&self, m: usize, n: usize) -> usize {
         m.div_ceil(self.block.0) * n.div_ceil(self.block.1)
+    }
+
+    /// Whether it has a form for complex products. The largest tile has no registers to spare.
+    pub(super) fn can_expand(&self) -> bool {
+        self.block.0 * self.block.1 < 128 * 128 && self.block.0 <= 2 * self.block.1
     }
 
     pub(super) fn threads(&self) -> usize {
@@ -154,5 +171,6 @@ impl Tile {
             .number("RESIDENT_BLOCKS", self.resident)
             .number("A_K_MAJOR", access.a_k_major)
             .number("B_K_MAJOR", access.b_k_major)
+            .number("EXPANDS", access.expands)
     }
 }

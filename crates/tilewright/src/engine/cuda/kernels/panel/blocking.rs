@@ -9,8 +9,10 @@ use crate::{DType, Pivoting};
 impl Cuda {
     /// The width of LU's next block step, where `side` is the order of what is left.
     pub fn lu_width(&self, dtype: DType, side: usize, pivoting: Pivoting) -> usize {
-        let deep = 3072;
-        if side > 10_000 && self.gains_from_depth(dtype, side - deep, deep) {
+        // A complex step is two real ones.
+        let (deep, least_side) =
+            if dtype.is_complex() { (if side > 12_000 { 1536 } else { 1024 }, 6000) } else { (3072, 10_000) };
+        if side > least_side && self.gains_from_depth(dtype, side - deep, deep) {
             deep
         } else {
             block_width(side, pivoting)
@@ -20,8 +22,8 @@ impl Cuda {
     /// A batch hides its panels' waits, and the products of f32 halves need more depth than those of f64.
     pub fn block_sizes(&self, dtype: DType, side: usize) -> Blocking {
         let is_single = match dtype {
-            DType::F32 => true,
-            DType::F64 | DType::I32 | DType::I64 => false,
+            DType::F32 | DType::Complex64 => true,
+            DType::F64 | DType::Complex128 | DType::I32 | DType::I64 => false,
         };
         let (cholesky, qr) = match side {
             ..=2048 => (128, 32),
@@ -32,12 +34,15 @@ impl Cuda {
         };
         let deep = if side > 24_576 { 8192 } else { 4096 };
         let cholesky = if side > 12_288 && self.gains_from_depth(dtype, side - deep, deep) { deep } else { cholesky };
-        let team = if self.has_clusters() { MOST_BLOCKS / 2 } else { 1 };
+        let team = if self.has_clusters() && householder::suits_clusters(dtype) { MOST_BLOCKS / 2 } else { 1 };
         Blocking {
-            cholesky: Widths { block: cholesky, leaf: cholesky::LARGEST_ORDER },
+            cholesky: Widths { block: cholesky, leaf: cholesky::largest_order(dtype) },
             qr: Widths { block: qr, leaf: WARP },
-            tall_block: (16 * side).next_power_of_two().clamp(householder::BLOCK_ROWS, team * householder::BLOCK_ROWS),
-            whole_square: 16384,
+            tall_block: (16 * side)
+                .next_power_of_two()
+                .clamp(householder::block_rows(dtype), team * householder::block_rows(dtype)),
+            // No tile of a complex product is skipped, so only halving saves its upper triangle.
+            whole_square: if dtype.is_complex() { 1024 } else { 16384 },
         }
     }
 }

@@ -1,5 +1,5 @@
 // Cholesky factors of at most ORDER rows, in registers. The threads of one matrix form a square, and each holds every
-// SIDE-th entry of every SIDE-th row. Elimination is that of L·D·Lᵀ, so no column waits for a square root.
+// SIDE-th entry of every SIDE-th row. Elimination is that of L·D·Lᴴ, so no column waits for a square root.
 #include "pivot.cuh"
 
 constexpr int EACH = ORDER / SIDE, GROUP = SIDE * SIDE, MATRICES = THREADS / GROUP;
@@ -19,7 +19,7 @@ inline void sync_group() { GROUP <= WARP ? __syncwarp() : __syncthreads(); }
 
 // Eliminates within band number `number`. Each team of SIDE lanes takes the diagonal tile and some tiles below it, with
 // a row in each lane, so the chain from pivot to pivot passes no barrier.
-inline void eliminate(Band& band, int number, T* pivots) {
+inline void eliminate(Band& band, int number, Real* pivots) {
     constexpr int TILES = ceil_div(EACH - 1, SIDE);
     const int team = threadIdx.x % GROUP / SIDE, row = threadIdx.x % SIDE, first_lane = threadIdx.x % WARP - row;
     const int first_team = team / (WARP / SIDE) * (WARP / SIDE);
@@ -34,20 +34,20 @@ inline void eliminate(Band& band, int number, T* pivots) {
     }
 #pragma unroll
     for (int step = 0; step < SIDE; ++step) {
-        const Divisor pivot(shuffle(diagonal[step], first_lane + step));
+        const DivisorOf<Real> pivot(shuffle(real(diagonal[step]), first_lane + step));
         const T multiplier = pivot.divide(diagonal[step]);
         T multipliers[TILES];
 #pragma unroll
         for (int i = 0; i < TILES; ++i) multipliers[i] = pivot.divide(below[i][step]);
 #pragma unroll
         for (int col = step + 1; col < SIDE; ++col) {
-            const T above = shuffle(diagonal[step], first_lane + col);
+            const T above = conj(shuffle(diagonal[step], first_lane + col));
             diagonal[col] = fma(-multiplier, above, diagonal[col]);
 #pragma unroll
             for (int i = 0; i < TILES; ++i) below[i][col] = fma(-multipliers[i], above, below[i][col]);
         }
         if (team == 0) band.divided[step].shares[row][number] = diagonal[step];
-        if (team == 0 && row == step) pivots[number * SIDE + step] = diagonal[step];
+        if (team == 0 && row == step) pivots[number * SIDE + step] = real(diagonal[step]);
 #pragma unroll
         for (int i = 0; i < TILES; ++i) {
             if (tile(i) >= EACH) continue;
@@ -68,7 +68,7 @@ void with_constant(int number, Visit visit) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> sources, Batch<T> targets, i64 len) {
     __shared__ Band bands[MATRICES];
-    __shared__ T pivots[MATRICES][ORDER];
+    __shared__ Real pivots[MATRICES][ORDER];
     await_previous_kernel();
     const int slot = threadIdx.x / GROUP, down = threadIdx.x % GROUP / SIDE, across = threadIdx.x % SIDE;
     const i64 index = i64(blockIdx.x) * MATRICES + slot;
@@ -111,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> s
                     const int row = i / EACH, col = i % EACH;
                     if (col <= first || col > row) continue;
                     const T left = band.divided[step].shares[down][row], above = band.whole[step].shares[across][col];
-                    a[row][col] = fma(-left, above, a[row][col]);
+                    a[row][col] = fma(-left, conj(above), a[row][col]);
                 }
             }
         });
@@ -119,8 +119,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> s
     }
 
     for (int col = threadIdx.x % GROUP; col < order; col += GROUP) {
-        T& pivot = pivots[slot][col];
-        pivot = pivot > 0 && isfinite(pivot) ? sqrt(pivot) : T(0);
+        Real& pivot = pivots[slot][col];
+        pivot = pivot > 0 && isfinite(pivot) ? sqrt(pivot) : Real(0);
     }
     sync_group();
 
@@ -129,11 +129,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> s
 #pragma unroll
     for (int j = 0; j < EACH; ++j, to += SIDE * target.col_stride) {
         if (j * SIDE + across >= order) break;
-        const T root = pivots[slot][j * SIDE + across];
-        const Divisor divisor(root);
+        const Real root = pivots[slot][j * SIDE + across];
+        const DivisorOf<Real> divisor(root);
 #pragma unroll
         for (int i = 0; i < EACH; ++i) {
-            T value = 0;
+            T value(0);
             if (i > j || (i == j && down > across)) value = divisor.divide(a[i][j]);
             if (i == j && down == across) value = root;
             if (i * SIDE + down < rows) to[i * SIDE * target.row_stride] = value;

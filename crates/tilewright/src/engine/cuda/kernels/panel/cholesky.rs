@@ -1,17 +1,26 @@
 //! Launches the kernel that finds small Cholesky factors.
 
-use super::{DIVIDE, PIVOT};
+use super::{DIVIDE, PIVOT, SCALAR};
 use crate::core::{Views, ViewsMut};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
-use crate::{DType, Float, Result, cuda_source};
+use crate::{DType, Result, Scalar, cuda_source};
 
-static SOURCE: Source = cuda_source!("cholesky.cu", PIVOT, DIVIDE);
+static SOURCE: Source = cuda_source!("cholesky.cu", PIVOT, DIVIDE, SCALAR);
 
 /// The orders that the kernel is compiled for, each with the side of a matrix's square of threads.
-const SHAPES: [(usize, usize); 4] = [(16, 4), (32, 4), (64, 8), (LARGEST_ORDER, 16)];
-pub(super) const LARGEST_ORDER: usize = 128;
+fn shapes(dtype: DType) -> &'static [(usize, usize)] {
+    match dtype {
+        DType::Complex128 => &[(16, 4), (32, 8)],
+        DType::Complex64 => &[(16, 4), (64, 16)],
+        _ => &[(16, 4), (32, 4), (64, 8), (128, 16)],
+    }
+}
+
+pub(super) fn largest_order(dtype: DType) -> usize {
+    shapes(dtype).last().map_or(0, |shape| shape.0)
+}
 
 fn threads(side: usize) -> usize {
     (side * side).max(64)
@@ -21,15 +30,16 @@ fn variant(dtype: DType, (order, side): (usize, usize)) -> Variant {
     Variant::new(&SOURCE, dtype).number("ORDER", order).number("SIDE", side).number("THREADS", threads(side))
 }
 
-pub(super) fn variants(dtype: DType) -> [Variant; 4] {
-    SHAPES.map(|shape| variant(dtype, shape))
+pub(super) fn variants(dtype: DType) -> impl Iterator<Item = Variant> {
+    shapes(dtype).iter().map(move |&shape| variant(dtype, shape))
 }
 
 impl Cuda {
-    pub fn factor_cholesky<T: Float>(&self, source: Option<Views<T>>, mut a: ViewsMut<T>) -> Result<()> {
+    pub fn factor_cholesky<T: Scalar>(&self, source: Option<Views<T>>, mut a: ViewsMut<T>) -> Result<()> {
         let (gpu, (n, cols), len) = (self.gpu, a.shape(), a.len());
         assert!(n == cols && source.is_none_or(|source| (source.len(), source.shape()) == (len, (n, n))));
-        let shape @ (_, side) = SHAPES.into_iter().find(|&(order, _)| n <= order).expect("no wider than a leaf");
+        let shape @ (_, side) =
+            shapes(T::DTYPE).iter().copied().find(|&(order, _)| n <= order).expect("no wider than a leaf");
         let to = gpu.outputs(&mut a);
         let from = source.map_or(to, |source| gpu.inputs(source));
         let launch = Launch::new(len.div_ceil(threads(side) / (side * side)), threads(side)).overlapping();

@@ -20,7 +20,7 @@ struct Row {
 };
 
 struct alignas(16) Header {
-    T value;
+    Real value;  // as `size_of` gives it
     u32 key;
     short position;
     unsigned short stored;  // where the row lies in memory

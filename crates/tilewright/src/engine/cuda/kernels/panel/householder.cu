@@ -54,7 +54,7 @@ struct Tile {
     template <class V>
     void load(Matrix<V> matrix, int first_row) {
 #pragma unroll
-        for (int i = 0; i < ROWS * BANDS; ++i) a[i / BANDS][i % BANDS] = 0;
+        for (int i = 0; i < ROWS * BANDS; ++i) a[i / BANDS][i % BANDS] = T(0);
         for_each(matrix, first_row, [](T& mine, T entry) { mine = entry; });
     }
 
@@ -64,7 +64,7 @@ struct Tile {
 
     void scale(const T (&factors)[BANDS]) {
 #pragma unroll
-        for (int i = 0; i < ROWS * BANDS; ++i) a[i / BANDS][i % BANDS] *= factors[i % BANDS];
+        for (int i = 0; i < ROWS * BANDS; ++i) a[i / BANDS][i % BANDS] = a[i / BANDS][i % BANDS] * factors[i % BANDS];
     }
 
     // Moves row j, which is one of the ACROSS from `first_row` on, to `line`.
@@ -74,7 +74,7 @@ struct Tile {
             if (r * SHARES / ACROSS != first_row / ACROSS || top + r * SHARES != j) continue;
 #pragma unroll
             for (int band = 0; band < BANDS; ++band)
-                line[band * ACROSS + threadIdx.x % ACROSS] = a[r][band], a[r][band] = 0;
+                line[band * ACROSS + threadIdx.x % ACROSS] = a[r][band], a[r][band] = T(0);
         }
     }
 };
@@ -91,10 +91,10 @@ struct Head {
         if (col >= panel.cols) return;
         const Reflection own = reflections[col];
         if (threadIdx.x < WARP) taus(col, 0) = own.tau;
-        const T inverse_tau = own.is_identity ? ldexp(T(1), IDENTITY_EXPONENT) : -own.beta * own.scale;
+        const T inverse_tau = own.is_identity ? T(power_of_two(IDENTITY_EXPONENT)) : conj(own.scale) * -own.beta;
         for (int row = threadIdx.x / WARP; row < panel.cols; row += blockDim.x / WARP) {
             const T top = tops[row][col], product = products[row][col];
-            const T of_r = col == row ? own.beta : reflections[row].reflected(top, product);
+            const T of_r = col == row ? T(own.beta) : reflections[row].reflected(top, product);
             panel(row, col) = col < row ? own.scale * top : ups[col] * of_r;
             if (vectors.origin == nullptr) continue;
             vectors(row, col) = col < row ? own.scale * top : T(col == row);
@@ -118,15 +118,15 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     const u32 member = COOPERATIVE ? 0 : blockIdx.x / team.blocks, rank = blockIdx.x - member * team.blocks;
     const int lane = threadIdx.x % WARP, cols = panels.first.cols;
     const i64 height = panels.first.rows, tiles = ceil_div(height, i64(blockDim.x / WARP * WARP_ROWS));
-    const bool is_streamed = COOPERATIVE && tiles > team.blocks, leads = threadIdx.x < WARP;
+    const bool leads = threadIdx.x < WARP;
     Tile tile;
     // `source` has the tiles from `first_row` down, if they are not in the registers.
     const auto for_each_tile = [&](auto source, int first_row, bool is_first, auto visit) {
         i64 which = rank;
         do {
-            if (is_first || is_streamed) tile.move_to(which, height), tile.load(source[member], first_row);
+            if (is_first || STREAMED) tile.move_to(which, height), tile.load(source[member], first_row);
             visit();
-        } while (is_streamed && (which += team.blocks) < tiles);
+        } while (STREAMED && (which += team.blocks) < tiles);
     };
     // The first warp gives each column a factor.
     T factors[BANDS];
@@ -138,22 +138,22 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     };
 
     T largest[BANDS] = {};
-    const auto larger = [](T a, T b) { return fmax(a, b); };
+    const auto larger = [](T a, T b) { return T(fmax(real(a), real(b))); };
     for_each_tile(sources, 0, true, [&] {
 #pragma unroll
         for (int i = 0; i < ROWS * BANDS; ++i)
-            largest[i % BANDS] = larger(largest[i % BANDS], fabs(tile.a[i / BANDS][i % BANDS]));
+            largest[i % BANDS] = larger(largest[i % BANDS], T(largest_part(tile.a[i / BANDS][i % BANDS])));
     });
     sums.start();
-    const ColumnScale scale(sums.join(team, 0, join_in_warp(largest, larger), larger).sum);
+    const ColumnScale scale(real(sums.join(team, 0, join_in_warp(largest, larger), larger).sum));
     if (leads) head.ups[lane] = scale.up;
     publish(scale.down);
     for_each_tile(sources, 0, false, [&] {
         tile.scale(factors);
-        if (is_streamed) tile.store(panels[member], 0);
+        if (STREAMED) tile.store(panels[member], 0);
     });
     __syncthreads();
-    publish(0);
+    publish(T(0));
 
     T column[ROWS] = {};
 #pragma unroll
@@ -165,7 +165,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
 #pragma unroll
                 for (int r = 0; r < ROWS; ++r) {
                     T(&row)[BANDS] = tile.a[r];
-                    if (is_streamed) column[r] = in_column(j % ACROSS == 0 ? row[max(band - 1, 0)] : row[band], j - 1);
+                    if (STREAMED) column[r] = in_column(j % ACROSS == 0 ? row[max(band - 1, 0)] : row[band], j - 1);
 #pragma unroll
                     for (int right = band; right < BANDS; ++right)
                         row[right] = fma(-column[r], factors[right], row[right]);
@@ -175,15 +175,15 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
                 for (int r = 0; r < ROWS; ++r) {
                     column[r] = in_column(tile.a[r][band], j);
 #pragma unroll
-                    for (int any = 0; any < BANDS; ++any) dots[any] = fma(column[r], tile.a[r][any], dots[any]);
+                    for (int any = 0; any < BANDS; ++any) dots[any] = fma(conj(column[r]), tile.a[r][any], dots[any]);
                 }
-                if (is_streamed) tile.store(panels[member], j + 1);
+                if (STREAMED) tile.store(panels[member], j + 1);
             });
             const auto add = [](T a, T b) { return a + b; };
             const auto [dot, top] = sums.join(team, j + 1, join_in_warp(dots, add), add);
-            T factor = 0;
+            T factor(0);
             if (leads) {
-                const Reflection reflection(shuffle(top, j), shuffle(dot, j));
+                const Reflection reflection(shuffle(top, j), shuffle(real(dot), j));
                 factor = lane > j ? reflection.multiple(reflection.product(top, dot)) : T(0);
                 head.products[j][lane] = reflection.product(top, dot), head.tops[j][lane] = top;
                 if (lane == j) head.reflections[j] = reflection;
@@ -197,7 +197,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
     __syncthreads();
     publish(lane < cols ? head.reflections[lane].scale : T(0));
     // The tile's place is found again, so that no register holds it through the steps.
-    if (!is_streamed) tile.move_to(opaque(rank), height);
+    if (!STREAMED) tile.move_to(opaque(rank), height);
     for_each_tile(panels, cols, false, [&] {
         tile.scale(factors);
         tile.store(panels[member], cols);

@@ -1,8 +1,6 @@
 //! Launches the kernels that factor a panel for LU.
 
-use super::plan::{
-    self, LEAST_THREADS, Leaf, Limits, MOST_BLOCKS, RegisterTile, SMALL_ORDERS, SQUARE_ORDER, Schedule, TALL_LEAF,
-};
+use super::plan::{self, LEAST_THREADS, Leaf, Limits, MOST_BLOCKS, RegisterTile, Schedule, TALL_LEAF};
 use super::{PANEL, SMALL, SQUARE, TALL, THREADS};
 use crate::core::ViewMut;
 use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
@@ -10,7 +8,7 @@ use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::kernels::elementwise::with_summaries;
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::Variant;
-use crate::{DType, Float, Pivoting, Result};
+use crate::{DType, Pivoting, Result, Scalar};
 
 const SMALL_THREADS: usize = 128;
 /// `small.cu` takes a matrix's right sides in turn, so more are better spread over the card.
@@ -39,7 +37,7 @@ fn panel_variant(dtype: DType, tile: RegisterTile) -> Variant {
 }
 
 fn square_variant(dtype: DType) -> Variant {
-    Variant::new(&SQUARE, dtype).number("THREADS", THREADS).number("ORDER", SQUARE_ORDER)
+    Variant::new(&SQUARE, dtype).number("THREADS", THREADS).number("ORDER", plan::square_order(dtype))
 }
 
 fn tall_variant(dtype: DType) -> Variant {
@@ -54,14 +52,14 @@ pub(super) fn variants(has_clusters: bool, dtype: DType) -> impl Iterator<Item =
         .flat_map(move |schedule| plan::register_tiles(dtype, schedule))
         .map(move |tile| panel_variant(dtype, tile));
     panels
-        .chain(SMALL_ORDERS.map(|order| small_variant(dtype, order)))
+        .chain(plan::small_orders(dtype).map(move |order| small_variant(dtype, order)))
         .chain([square_variant(dtype), tall_variant(dtype)])
 }
 
 /// `Offer` of `tall.cu`.
 #[repr(C)]
-struct Offer<T> {
-    value: T,
+struct Offer<T: Scalar> {
+    value: T::Real,
     position: i64,
     row: [T; TALL_LEAF],
 }
@@ -81,14 +79,14 @@ impl Cuda {
     }
 
     pub fn widest_leaf(&self, dtype: DType, rows: usize, len: usize, pivoting: Pivoting) -> Result<usize> {
-        Ok(self.leaf(dtype, rows, len, pivoting)?.widest())
+        Ok(self.leaf(dtype, rows, len, pivoting)?.widest(dtype))
     }
 
-    pub fn factor_leaf<T: Float>(&self, panel: LuPanel<T>) -> Result<Rows> {
+    pub fn factor_leaf<T: Scalar>(&self, panel: LuPanel<T>) -> Result<Rows> {
         let LuPanel { source, factors: mut panels, swaps: mut pivots, pivoting, summaries } = panel;
         let (gpu, (rows, cols), len) = (self.gpu, panels.shape(), panels.len());
         let leaf = self.leaf(T::DTYPE, rows, len, pivoting)?;
-        assert!(cols <= leaf.widest().min(rows) && (pivots.len(), pivots.shape()) == (len, (cols, 1)));
+        assert!(cols <= leaf.widest(T::DTYPE).min(rows) && (pivots.len(), pivots.shape()) == (len, (cols, 1)));
         assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
         let (to, distances) = (gpu.outputs(&mut panels), gpu.outputs(&mut pivots));
         let from = source.map_or(to, |source| gpu.inputs(source));
@@ -137,9 +135,11 @@ impl Cuda {
         Ok(Rows::Exchanged)
     }
 
-    pub fn solve_small<T: Float>(&self, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<bool> {
+    pub fn solve_small<T: Scalar>(&self, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<bool> {
         let (gpu, (n, sides), len) = (self.gpu, x.shape(), x.len());
-        let Some(order) = SMALL_ORDERS.into_iter().find(|&order| n <= order && sides <= MOST_SMALL_SIDES) else {
+        let is_conjugated = factors.is_conjugated() || matches!(b, Sides::Given(b) if b.is_conjugated());
+        let fits = |&order: &usize| n <= order && sides <= MOST_SMALL_SIDES && !is_conjugated;
+        let Some(order) = plan::small_orders(T::DTYPE).find(fits) else {
             return Ok(false);
         };
         let to = gpu.outputs(&mut x);
@@ -155,7 +155,7 @@ impl Cuda {
             .map(|()| true)
     }
 
-    fn factor_tall<T: Float>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>) -> Result<()> {
+    fn factor_tall<T: Scalar>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>) -> Result<()> {
         let (gpu, properties) = (self.gpu, self.gpu.properties());
         let slab_rows = panel.rows().div_ceil(properties.multiprocessors).max(THREADS);
         let blocks = panel.rows().div_ceil(slab_rows);

@@ -229,7 +229,7 @@ class Panel {
         u32 with_index = 0, with_flipped = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            const u32 mine = key_of<WARP_ROWS>(heads[r], positions[r] >= step) | (r * WARP + lane);
+            const u32 mine = key_of<WARP_ROWS>(size_of(heads[r]), positions[r] >= step) | (r * WARP + lane);
             with_index = max(with_index, mine), with_flipped = max(with_flipped, mine ^ (WARP_ROWS - 1));
         }
         const Contest<WARP, WARP_ROWS> contest(with_index, with_flipped);
@@ -240,7 +240,7 @@ class Panel {
         u32 index = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            const Candidate mine{heads[r], positions[r]};
+            const Candidate mine{size_of(heads[r]), positions[r]};
             if (mine.position >= step && mine.beats(best)) best = mine, index = r * WARP + lane;
         }
         return shuffle(index, break_tie(best));
@@ -252,7 +252,7 @@ class Panel {
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             if (best != r * WARP + lane) continue;
-            offer.header = {heads[r], key, short(positions[r]), (unsigned short)stored_row(r)};
+            offer.header = {size_of(heads[r]), key, short(positions[r]), (unsigned short)stored_row(r)};
             offer.multiplier = multipliers[r];
             copy_row(r, offer.stale, len);
         }
@@ -308,7 +308,8 @@ class Panel {
             if (k > 0) record(*pivot, step - 1, len + 1);
 
             pivot = &exchange.receive(step);
-            const Divisor divisor = Divisor::of_pivot((CLUSTERED || COOPERATIVE ? pivot->header : best.header).value);
+            const Divisor divisor = pivot_divisor(
+                IS_COMPLEX ? pivot->row[0] : T((CLUSTERED || COOPERATIVE ? pivot->header : best.header).value));
             const int partner = pivot->header.position;
             const T beside = pivot->row[1];
 #pragma unroll
@@ -340,7 +341,7 @@ class Panel {
     void factor() {
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) positions[r] = stored_row(r) < target.rows ? int(stored_row(r)) : -1;
-        if (threadIdx.x < LEAF) shared.no_pivot.row[threadIdx.x] = 0;
+        if (threadIdx.x < LEAF) shared.no_pivot.row[threadIdx.x] = T(0);
         CLUSTERED ? exchange.sync() : __syncthreads();
         await_previous_kernel();
         for (int left = 0; left < target.cols; left += LEAF) {
@@ -354,7 +355,8 @@ class Panel {
 };
 
 // `source` may be the same memory as `target`.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS, IS_ONE_OF_MANY && ROWS * sizeof(T) <= 8 ? 2 : 1)
+extern "C" __global__ void __launch_bounds__(MOST_THREADS,
+                                             IS_ONE_OF_MANY && ROWS * sizeof(T) <= 8 && !IS_COMPLEX ? 2 : 1)
     factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, u32 blocks, void* posts, u32* alarm) {
     Exchange exchange(memory[0].exchange, blocks, posts, alarm);
     const u32 index = blockIdx.x / exchange.blocks;

@@ -13,12 +13,17 @@ pub(crate) const LEAST_LOOK_AHEAD: usize = 384;
 /// The widest panel of `tall.cu`.
 pub(super) const TALL_LEAF: usize = 32;
 /// The largest order of `square.cu`.
-pub(super) const SQUARE_ORDER: usize = 128;
+pub(super) fn square_order(dtype: DType) -> usize {
+    if dtype.is_complex() { 64 } else { 128 }
+}
+
 /// One warp for each of four schedulers, which is when a block is quickest. The blocks of a cluster need this many
 /// threads to share the sending.
 pub(super) const LEAST_THREADS: usize = 128;
 /// The orders that `small.cu` is compiled for.
-pub(super) const SMALL_ORDERS: [usize; 4] = [4, 8, 16, 32];
+pub(super) fn small_orders(dtype: DType) -> impl Iterator<Item = usize> {
+    [4, 8, 16, 32].into_iter().filter(move |order| order * dtype.size() <= 256)
+}
 
 /// Matrices for each multiprocessor above which several blocks share each one.
 const MANY_PER_SM: usize = 2;
@@ -50,10 +55,16 @@ pub(super) enum Schedule {
 /// In order of their rows.
 pub(super) fn register_tiles(dtype: DType, schedule: Schedule) -> impl Iterator<Item = RegisterTile> {
     let shapes: &[(usize, usize)] = match (schedule, dtype) {
+        (Schedule::OneBlock, DType::Complex64 | DType::Complex128) => &[(1, 16), (2, 16)],
+        (Schedule::ManyPerSm, DType::Complex64 | DType::Complex128) => &[(1, 16), (4, 8)],
+        (Schedule::Cluster, DType::Complex128) => &[(1, 16), (2, 16), (4, 8)],
+        (Schedule::Cooperative, DType::Complex128) => &[(1, 16), (4, 8)],
         (Schedule::OneBlock, _) => &[(1, 32), (2, 32)],
         (Schedule::ManyPerSm, _) => &[(1, 16), (4, 16)],
         (Schedule::Cluster | Schedule::Cooperative, DType::F32) => &[(1, 32), (2, 32), (4, 32), (8, 16)],
-        (Schedule::Cluster | Schedule::Cooperative, DType::F64) => &[(1, 32), (2, 32), (4, 16), (8, 8)],
+        (Schedule::Cluster | Schedule::Cooperative, DType::F64 | DType::Complex64) => {
+            &[(1, 32), (2, 32), (4, 16), (8, 8)]
+        }
         (Schedule::Cluster | Schedule::Cooperative, DType::I32 | DType::I64) => unreachable!("panels are of floats"),
     };
     shapes.iter().map(move |&(rows, leaf)| RegisterTile { rows, leaf, schedule })
@@ -101,7 +112,7 @@ pub(super) struct Limits {
 impl Leaf {
     /// For `len` panels of `rows`, no wider than they are tall.
     pub fn choose(limits: Limits, dtype: DType, rows: usize, len: usize) -> Self {
-        if let Some(order) = SMALL_ORDERS.into_iter().find(|&order| rows <= order) {
+        if let Some(order) = small_orders(dtype).find(|&order| rows <= order) {
             return Self::Small(order);
         }
         let fit = |blocks: usize| {
@@ -136,12 +147,13 @@ impl Leaf {
         (wanted.clamp(1, most)..=most).find_map(fit).unwrap_or(Self::Tall)
     }
 
-    pub fn widest(self) -> usize {
+    pub fn widest(self, dtype: DType) -> usize {
         match self {
             Self::Small(order) => order,
+            Self::Panel { .. } if dtype.is_complex() => WIDEST_PANEL / 4,
             Self::Panel { blocks: 1, .. } => WIDEST_PANEL,
             Self::Panel { tile, .. } => WIDEST_PANEL / if tile.leaf < 16 { 4 } else { 2 },
-            Self::Square => SQUARE_ORDER,
+            Self::Square => square_order(dtype),
             Self::Tall => TALL_LEAF,
         }
     }
@@ -167,9 +179,15 @@ mod tests {
 
     #[test]
     fn every_plan_covers_its_rows_within_the_cards_limits() {
-        for (limits, dtype, len) in [H100, TURING, Limits { largest_cluster: 8, ..H100 }]
-            .into_iter()
-            .flat_map(|limits| [(limits, DType::F32, 1), (limits, DType::F64, 1), (limits, DType::F64, 1000)])
+        for (limits, dtype, len) in
+            [H100, TURING, Limits { largest_cluster: 8, ..H100 }].into_iter().flat_map(|limits| {
+                [
+                    (limits, DType::F32, 1),
+                    (limits, DType::F64, 1),
+                    (limits, DType::F64, 1000),
+                    (limits, DType::Complex128, 1),
+                ]
+            })
         {
             for rows in 1..40_000 {
                 let Leaf::Panel { tile, blocks, threads } = Leaf::choose(limits, dtype, rows, len) else { continue };

@@ -29,7 +29,7 @@ inline void load(Tile& tile, Batch<const T> batch, i64 first, int count) {
 }
 
 // `source` may be the same memory as `target`. `summaries` may be null.
-extern "C" __global__ void __launch_bounds__(THREADS, 4)
+extern "C" __global__ void __launch_bounds__(THREADS, IS_COMPLEX ? 2 : 4)
     factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, i64 len, Summary* summaries) {
     __shared__ Tile tiles[THREADS / WARP];
     __shared__ f64 sums[THREADS];
@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     if (summaries) {
         f64 sum = 0;
 #pragma unroll
-        for (int row = 0; row < ORDER; ++row) sum += fabs(f64(tile[lane - own + row][own]));
+        for (int row = 0; row < ORDER; ++row) sum += modulus(tile[lane - own + row][own]);
         sums[threadIdx.x] = sum;
     }
     T row[ORDER];
@@ -56,14 +56,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     for (int step = 0; step < ORDER; ++step) {
         if (step == steps) break;
         const bool is_eligible = position < rows && position >= step;
-        const int best = best_lane<ORDER>(key_of<WARP>(row[step], is_eligible), [&] {
-            return is_eligible ? Candidate{row[step], int(position)} : Candidate::none();
+        const int best = best_lane<ORDER>(key_of<WARP>(size_of(row[step]), is_eligible), [&] {
+            return is_eligible ? Candidate{size_of(row[step]), int(position)} : Candidate::none();
         });
         const u32 partner = shuffle(position, best);
         if (own == step) distance = partner - step;
         position = position == partner ? step : position == step ? partner : position;
 
-        const Divisor pivot = Divisor::of_pivot(shuffle(row[step], best));
+        const Divisor pivot = pivot_divisor(shuffle(row[step], best));
         const bool is_below = position > step && position < rows;
         if (is_below) row[step] = pivot.divide(row[step]);
 #pragma unroll
@@ -83,9 +83,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     if (rows > 0 && own < steps) pivots[first + lane / ORDER].origin[own] = distance;
     if (!summaries) return;
 
-    T top = 0;
+    Real top = 0;
 #pragma unroll
-    for (int row = 0; row < ORDER; ++row) top = fmax(top, row <= own ? fabs(tile[lane - own + row][own]) : 0);
+    for (int row = 0; row < ORDER; ++row) top = fmax(top, row <= own ? largest_part(tile[lane - own + row][own]) : 0);
     Tally tally;
     if (own < steps) tally.add(own, tile[lane][own], distance != 0, sums[threadIdx.x], top);
     tally.write<ORDER>(summaries, first + lane / ORDER, len);
@@ -93,7 +93,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
 
 // Solves from the factors, SIDES right sides at a time. With no origin, `sides` stands for the identity. It may be the
 // same memory as `solutions`.
-extern "C" __global__ void __launch_bounds__(THREADS, 3)
+extern "C" __global__ void __launch_bounds__(THREADS, IS_COMPLEX ? 2 : 3)
     substitute(Batch<const T> factors, Batch<const i64> pivots, Batch<const T> sides, Batch<T> solutions, i64 len,
                bool is_transposed) {
     constexpr int SIDES = 4;
@@ -115,14 +115,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3)
     const int from = is_transposed ? own : origin, to = is_transposed ? origin : own;
     const T* const row = is_transposed ? &tile[top][own] : tile[lane];
     const int pitch = is_transposed ? ORDER + 1 : 1;
-    const Divisor pivot(exists ? tile[lane][own] : 1);
+    const Divisor pivot(exists ? tile[lane][own] : T(1));
 
     for (int left = 0; left < solutions.first.cols; left += SIDES) {
         const int cols = exists ? solutions.first.cols - left : 0;
         T x[SIDES];
 #pragma unroll
         for (int i = 0; i < SIDES; ++i)
-            x[i] = i >= cols ? 0 : sides.first.origin ? sides[index](from, left + i) : from == left + i;
+            x[i] = i >= cols ? T(0) : sides.first.origin ? sides[index](from, left + i) : T(from == left + i);
         // U comes first in the transposed system, and it is the triangle that has the pivots.
         const auto sweep = [&](int start, int direction, auto solve) {
 #pragma unroll 2

@@ -8,27 +8,28 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const i64 index = grid_thread() / ORDER;
     const int rows = index < len && own < cols ? panels.first.rows : 0;
 
-    T column[ORDER], largest = 0;
+    T column[ORDER];
+    Real largest = 0;
     const T* source = &sources[index](0, own);
 #pragma unroll
     for (int row = 0; row < ORDER; ++row) column[row] = row < rows ? source[row * sources.first.row_stride] : T(0);
 #pragma unroll
-    for (int row = 0; row < ORDER; ++row) largest = fmax(largest, fabs(column[row]));
+    for (int row = 0; row < ORDER; ++row) largest = fmax(largest, largest_part(column[row]));
     const ColumnScale scale(largest);
 #pragma unroll
-    for (int row = 0; row < ORDER; ++row) column[row] *= scale.down;
+    for (int row = 0; row < ORDER; ++row) column[row] = column[row] * scale.down;
 
-    T own_scale = 0, own_tau = 0;
+    T own_scale(0), own_tau(0);
 #pragma unroll
     for (int j = 0; j < ORDER; ++j) {
         if (j == cols) break;
-        T below[ORDER], dot = 0;
+        T below[ORDER], dot(0);
 #pragma unroll
         for (int row = j + 1; row < ORDER; ++row) {
             below[row] = shuffle(column[row], first_lane + j);
-            dot = fma(below[row], column[row], dot);
+            dot = fma(conj(below[row]), column[row], dot);
         }
-        const Reflection reflection(shuffle(column[j], first_lane + j), shuffle(dot, first_lane + j));
+        const Reflection reflection(shuffle(column[j], first_lane + j), shuffle(real(dot), first_lane + j));
         if (own == j) own_scale = reflection.scale, own_tau = reflection.tau, column[j] = reflection.beta;
         if (own <= j) continue;
         const T product = reflection.product(column[j], dot), multiple = reflection.multiple(product);
@@ -40,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     T* target = &panels[index](0, own);
 #pragma unroll
     for (int row = 0; row < ORDER; ++row) {
-        if (row < rows) target[row * panels.first.row_stride] = column[row] * (row > own ? own_scale : scale.up);
+        if (row < rows) target[row * panels.first.row_stride] = column[row] * (row > own ? own_scale : T(scale.up));
     }
     if (rows > 0) taus[index](own, 0) = own_tau;
 }

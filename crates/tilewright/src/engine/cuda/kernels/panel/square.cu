@@ -53,7 +53,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) factor_square(Batch<T> 
             if (down == step) pivot_row.write(across, band, [&](int j) { return a[band][j]; });
             if (across == step) pivot_col.write(down, band, [&](int i) { return a[i][band]; });
             __syncthreads();
-            const Divisor pivot = Divisor::of_pivot(pivot_row.pairs[step][band / 2].at[band % 2]);
+            const Divisor pivot = pivot_divisor(pivot_row.pairs[step][band / 2].at[band % 2]);
             T left[EACH], above[EACH];
             pivot_col.read(down, band, left);
             pivot_row.read(across, band, above);

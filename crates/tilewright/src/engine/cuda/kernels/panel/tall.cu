@@ -52,7 +52,7 @@ void factor(Matrix<T> panel, i64* pivots, i64 slab_rows, Offer* offers, u32* arr
     for (int j = 0; j < width; ++j) {
         Entry best = Entry::none();
         for (i64 row = threadIdx.x; row < rows; row += THREADS) {
-            const Entry mine{slab(row, j), first + row};
+            const Entry mine{size_of(slab(row, j)), first + row};
             if (mine.position >= j && mine.beats(best)) best = mine;
         }
         best = best_in_warp(best);
@@ -89,11 +89,10 @@ void factor(Matrix<T> panel, i64* pivots, i64 slab_rows, Offer* offers, u32* arr
             return;
         }
 
-        // Division, because the reciprocal of a subnormal pivot overflows.
-        const T pivot = pivot_row[j];
+        const Divisor pivot = pivot_divisor(pivot_row[j]);
         for (i64 row = threadIdx.x; row < rows; row += THREADS) {
             if (first + row <= j) continue;
-            const T multiplier = pivot == 0 ? slab(row, j) : slab(row, j) / pivot;
+            const T multiplier = pivot.divide(slab(row, j));
             slab(row, j) = multiplier;
 #pragma unroll 8
             for (int col = j + 1; col < width; ++col) slab(row, col) = fma(-multiplier, pivot_row[col], slab(row, col));

@@ -42,7 +42,7 @@ struct alignas(16) Sums {
     };
 
     void start() {
-        if (threadIdx.x < WARP) pivot_row[threadIdx.x] = 0;
+        if (threadIdx.x < WARP) pivot_row[threadIdx.x] = T(0);
 #if CLUSTERED
         if (threadIdx.x < 2) arrived[threadIdx.x].initialise(1);
         sync_cluster();

@@ -78,6 +78,7 @@ struct System {
     Batch<const T> lowers;
     Batch<T> sides;
     Diagonal diagonal;
+    bool is_conjugated;  // Conjugating the right sides and the solutions instead comes to the same.
 };
 
 struct Systems {
@@ -85,7 +86,8 @@ struct Systems {
 };
 
 // Each matrix has `strips` blocks. The first `teams` of a block solve, and any others only help to load the triangle.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(BANDS * SIDES * sizeof(T) > 64 ? 1 : 2))
+extern "C" __global__ void __launch_bounds__(MOST_THREADS,
+                                             on_hopper(BANDS * SIDES * sizeof(T) > 64 || IS_COMPLEX ? 1 : 2))
     solve_lower(const __grid_constant__ Systems systems, u32 strips, u32 teams) {
     extern __shared__ Pair memory[];
     overlap_with_neighbours();
@@ -109,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(BANDS * SID
             }
         }
     };
-    for_each_entry([](T& mine, T& entry) { mine = entry; });
+    for_each_entry([&](T& mine, T& entry) { mine = conj_if(system.is_conjugated, entry); });
     const Triangle triangle(memory[0].at, system.lowers[blockIdx.x / strips]);
     await_fetches();
     __syncthreads();
@@ -124,11 +126,11 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(BANDS * SID
             continue;
         }
         const auto divisor = [&](int row) {
-            const T stored = row < rows_left ? *triangle.at(band, row, band, row) : 1;
-            return Divisor(stored == 0 && diagonal == Diagonal::PIVOTS ? 1 : stored);
+            const T stored = row < rows_left ? *triangle.at(band, row, band, row) : T(1);
+            return Divisor(stored == T(0) && diagonal == Diagonal::PIVOTS ? T(1) : stored);
         };
         const Divisor divisors[2] = {divisor(2 * member), divisor(2 * member + 1)};
         substitute(triangle, x, band, rows_left, [&](T value, int i) { return divisors[i].divide(value); });
     }
-    for_each_entry([](T& mine, T& entry) { entry = mine; });
+    for_each_entry([&](T& mine, T& entry) { entry = conj_if(system.is_conjugated, mine); });
 }

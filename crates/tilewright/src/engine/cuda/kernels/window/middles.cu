@@ -21,8 +21,10 @@ inline Part join_in_warp(const Slide& slide, i64 series, i64 from, int len) {
             for (int i = 0; i < CHUNK; ++i, sources[input] += strides[input])
                 values[input][i] = first + i * lanes < end ? *sources[input] : nothing();
         }
-        all = all +
-              join_pairwise<CHUNK>([&](int i) { return Part::of_each([&](int input) { return values[input][i]; }); });
+        all = all + join_pairwise<CHUNK>([&](int i) {
+                  const bool exists = Plain::HAS_NEUTRAL_VALUE || first + i * lanes < end;
+                  return exists ? Part::of_each([&](int input) { return values[input][i]; }) : Part::none();
+              });
     }
 #pragma unroll 1
     for (int distance = WARP / 2; distance >> across_log2(slide) > 0; distance /= 2) {

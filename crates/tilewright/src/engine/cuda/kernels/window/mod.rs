@@ -138,7 +138,9 @@ impl Cuda {
         mut output: ViewMut<U>,
     ) -> Result<()> {
         let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
-        let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide);
+        // The portable tier stands for a T4 wherever it is forced.
+        let has_fast_f64 = self.tier > crate::CudaTier::Portable && gpu.properties().rates.has_fast_f64();
+        let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide, has_fast_f64);
         assert_eq!(reduction.inputs() == 2, second.is_some());
         let sizes =
             (reducer.part_bytes(), [false, true].map(|along| (reducer.chunk(along), reducer.most_threads(along))));

@@ -14,6 +14,16 @@ inline T missing() { return IS_INTEGER<T> ? Plain::nothing() : T(not_a_number())
 // A value that changes no part.
 inline T nothing() { return SKIPS_NAN ? missing() : Plain::nothing(); }
 
+// The result for one value, or for none.
+template <class P = Plain>
+P plain_of(T entry, bool exists) {
+    if constexpr (P::HAS_NEUTRAL_VALUE) {
+        return P::of(exists ? entry : P::nothing());
+    } else {
+        return exists ? P::of(entry) : P::none();
+    }
+}
+
 // The result for some of a window's values. If NaN is skipped, it also counts the others.
 struct Part {
     Plain plain;
@@ -24,13 +34,13 @@ struct Part {
 #elif SKIPS_NAN
     COUNT count;
 
-    static Part of(T entry) { return {Plain::of(entry != entry ? Plain::nothing() : entry), entry == entry}; }
+    static Part of(T entry) { return {plain_of(entry, entry == entry), entry == entry}; }
     Part operator+(Part other) const { return {plain + other.plain, count + other.count}; }
     static Part none() { return of(nothing()); }
 #else
     static Part of(T entry) { return {Plain::of(entry)}; }
     Part operator+(Part other) const { return {plain + other.plain}; }
-    static Part none() { return of(nothing()); }
+    static Part none() { return {plain_of(T(), false)}; }
 #endif
 
     // From value(0), and for a pair value(1).
@@ -65,7 +75,7 @@ struct Overflow {
 class Finisher {
     const Slide& slide;
     const Overflow& overflow;
-    const Count whole{f64(slide.width)};
+    const Count whole{COUNT_VALUE(slide.width)};
     u32 misfits = 0;
 
   public:

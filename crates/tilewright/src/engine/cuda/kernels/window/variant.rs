@@ -62,15 +62,18 @@ pub(super) struct Reducer {
     pub is_vast: bool,
     /// Only for moments with no gaps: whether a window is so wide that joining the chunks' totals is much of the work.
     pub is_wide: bool,
+    /// Only for the mean of f32 values: whether the card has too few f64 units to sum them in that.
+    pub avoids_f64: bool,
 }
 
 impl Reducer {
-    pub fn new([dtype, result]: [DType; 2], reduction: Reduction, slide: Slide) -> Self {
+    pub fn new([dtype, result]: [DType; 2], reduction: Reduction, slide: Slide, has_fast_f64: bool) -> Self {
         let skips_nan = slide.least.is_some() && !dtype.is_integer();
         let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
         let is_vast = slide.width > u32::MAX as usize && !reduction.is_of_moments();
         let is_wide = slide.width > 120 && reduction.is_of_moments() && !skips_nan;
-        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast, is_wide }
+        let avoids_f64 = !has_fast_f64 && dtype == DType::F32 && reduction == Reduction::Mean;
+        Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast, is_wide, avoids_f64 }
     }
 
     pub fn may_overflow(self) -> bool {
@@ -83,6 +86,7 @@ impl Reducer {
         match self.reduction {
             Reduction::Sum | Reduction::Mean if is_integer => ("ExactSum", if self.is_vast { 16 } else { 2 * size }),
             Reduction::Sum => ("Sum", size),
+            Reduction::Mean if self.avoids_f64 => ("ClampedMean", 4 * size),
             Reduction::Mean => ("Mean", 2 * size),
             Reduction::Min => ("Min", size),
             Reduction::Max => ("Max", size),
@@ -140,6 +144,7 @@ impl Reducer {
             .name("REDUCER", reducer)
             .name("WIDE", if bytes == 16 { "i128" } else { "i64" })
             .name("COUNT", if self.has_long_count() { "i64" } else { "u32" })
+            .name("COUNT_VALUE", if self.avoids_f64 { "f32" } else { "f64" })
             .number("INPUTS", self.reduction.inputs())
             .number("COUNTS_ITSELF", self.reduction.is_of_moments())
             .number("PART_BYTES", self.part_bytes())
@@ -219,12 +224,15 @@ pub fn variants() -> Vec<Variant> {
             let others: &[_] = match dtype {
                 DType::F32 | DType::F64 => &[(Reduction::Variance, dtype), (Reduction::Covariance, dtype)],
                 DType::I32 => &[(Reduction::Sum, DType::I64)],
-                DType::I64 => &[],
+                DType::I64 | DType::Complex64 | DType::Complex128 => &[],
             };
             for &(reduction, result) in kinds.iter().chain(others) {
-                let reducer = Reducer::new([dtype, result], reduction, Slide::new(width, alignment, least));
-                all.extend([reducer.scans(true), reducer.scans(false), reducer.middles()]);
-                all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
+                for has_fast_f64 in [true, false] {
+                    let reducer =
+                        Reducer::new([dtype, result], reduction, Slide::new(width, alignment, least), has_fast_f64);
+                    all.extend([reducer.scans(true), reducer.scans(false), reducer.middles()]);
+                    all.extend(reducer.has_register_kernel().then(|| reducer.registers()));
+                }
             }
             if !dtype.is_integer() {
                 for flags in [[least.is_some(), false], [true, true]] {

@@ -4,6 +4,7 @@
 //! group is a [`Header`], an [`Entry`] for each variant, and their images as one LZMA2 stream.
 
 use std::io::{self, Read, Write};
+use std::sync::LazyLock;
 
 use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 use lzma_rust2::{Lzma2Options, Lzma2Reader, Lzma2Writer};
@@ -11,7 +12,14 @@ use lzma_rust2::{Lzma2Options, Lzma2Reader, Lzma2Writer};
 use super::{Architecture, Compiler, Target, Variant, cache};
 use crate::{Error, Result};
 
-pub(super) static PACK: Pack = Pack(include_bytes!("precompiled.pack"));
+/// The wheel has two libraries, which share one file beside them. Anything else that has kernels holds its own.
+pub(super) static PACK: LazyLock<Pack> = LazyLock::new(|| {
+    let beside = || std::fs::read(super::search::own_folder()?.join("tilewright-kernels.pack")).ok();
+    match &include_bytes!("precompiled.pack")[..] {
+        [] => Pack(beside().unwrap_or_default().leak()),
+        own => Pack(own),
+    }
+});
 
 const DICTIONARY_BYTES: u32 = 4 << 20;
 

@@ -103,3 +103,22 @@ pub unsafe fn symbol<F: Copy>(library: &Library, name: &str) -> Result<F, String
 fn explain(error: libloading::Error) -> String {
     std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
 }
+
+/// The folder of the program or the shared library that this code is part of.
+pub fn own_folder() -> Option<PathBuf> {
+    let program = std::env::current_exe().ok();
+    #[cfg(unix)]
+    // SAFETY: the call only fills in the structure, for which zeros are valid, with a name that lasts.
+    let library = unsafe {
+        use std::os::unix::ffi::OsStrExt;
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let is_found = libc::dladdr(own_folder as *const _, &mut info) != 0;
+        is_found
+            .then(|| PathBuf::from(std::ffi::OsStr::from_bytes(std::ffi::CStr::from_ptr(info.dli_fname).to_bytes())))
+    };
+    #[cfg(not(unix))]
+    let library: Option<PathBuf> = None;
+    // The loader knows a program only by the name that it was started with.
+    let file = library.filter(|path| path.extension().is_some_and(|extension| extension == "so")).or(program)?;
+    Some(file.canonicalize().ok()?.parent()?.into())
+}

@@ -40,3 +40,28 @@ struct Mean<f64> : Reducer {
         return isnan(mean) ? high : mean;
     }
 };
+
+// The mean of f32 values on a card with few f64 units. It stays between the least and the greatest value, which makes
+// it exact for equal ones. The scaled sum stands in for one that has overflowed.
+template <class V>
+struct ClampedMean : Reducer {
+    static constexpr bool HAS_NEUTRAL_VALUE = false;
+    static constexpr V SCALE = 0x1p40;
+    V sum, scaled, least, greatest;
+
+    static V nothing() { return -V(0); }
+    static ClampedMean none() { return {{}, nothing(), nothing(), V(infinity()), -V(infinity())}; }
+    static ClampedMean of(V entry) { return {{}, entry, entry * (1 / SCALE), entry, entry}; }
+
+    ClampedMean operator+(ClampedMean other) const {
+        return {{}, sum + other.sum, scaled + other.scaled, fmin(least, other.least), fmax(greatest, other.greatest)};
+    }
+
+    V finish(Count count) const {
+        // Near the end of the range, a quotient's remainder would overflow too.
+        const bool is_large = !(fabs(sum) < V(0x1p126));
+        const V mean =
+            is_large ? scaled * V(count.reciprocal) * SCALE : quotient<V>(sum, count.value, count.reciprocal);
+        return mean < least ? least : mean > greatest ? greatest : mean;
+    }
+};

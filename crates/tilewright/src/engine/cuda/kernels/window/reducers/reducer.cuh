@@ -13,15 +13,17 @@ constexpr bool IS_INTEGER = V(0.5) == 0;
 
 // The number of values in a window.
 struct Count {
-    f64 value, reciprocal;
+    COUNT_VALUE value, reciprocal;
 
-    explicit Count(f64 value) : value(value), reciprocal(rough_reciprocal(value)) {}
+    explicit Count(COUNT_VALUE value) : value(value), reciprocal(rough_reciprocal(value)) {}
 };
 
 // What a reducer has unless it says otherwise.
 struct Reducer {
     // Whether a window of no values gives zero, and not NaN.
     static constexpr bool IS_ZERO_IF_EMPTY = false;
+    // Whether `nothing()` changes no result. If not, it has `none()`.
+    static constexpr bool HAS_NEUTRAL_VALUE = true;
     // Whether it has an exact `-`.
     static constexpr bool CAN_SUBTRACT = false;
 
