@@ -28,7 +28,9 @@ def run(selection, folder, *, launcher=(), options=()):
         *selection,
     ]
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
-    done = subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": paths}, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env={**os.environ, "PYTHONPATH": paths}, capture_output=True, text=True, check=False
+    )
     passed = re.search(r"(\d+) passed", done.stdout)
     assert passed, done.stdout + done.stderr
     failed = re.findall(r"^(?:FAILED|ERROR) \S*?::(\S+)", done.stdout, re.MULTILINE)

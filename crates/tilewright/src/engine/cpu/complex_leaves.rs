@@ -11,7 +11,7 @@ use crate::core::layout::blocks;
 use crate::core::primitive::Diagonal;
 use crate::{MatMut, MatRef, Pivoting, Result, Scalar};
 
-/// The largest triangle that is solved without products.
+/// The largest triangle that is solved without products, and the widest panel.
 pub(super) const TRIANGLE: usize = 32;
 /// The values that stay in registers while other lines are subtracted from them.
 const LANES: usize = 16;
@@ -21,11 +21,6 @@ const AHEAD: usize = 12;
 /// The columns in LU's next block step, where `side` is the order of what is left.
 pub(super) fn lu_block(side: usize) -> usize {
     (side / 12).next_multiple_of(TRIANGLE).clamp(TRIANGLE, 192)
-}
-
-/// A short panel stays in L1 however wide it is.
-pub(super) fn widest_leaf(rows: usize) -> usize {
-    if rows <= 2 * TRIANGLE { TRIANGLE } else { 16 }
 }
 
 impl Cpu {
@@ -46,7 +41,7 @@ impl Cpu {
         })
     }
 
-    /// LU of a panel that is no wider than [`widest_leaf`] allows.
+    /// LU of a panel of at most [`TRIANGLE`] columns.
     pub(super) fn factor_complex<T: Scalar>(
         &self,
         mut a: MatMut<T>,

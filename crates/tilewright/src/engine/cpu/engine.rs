@@ -138,7 +138,7 @@ impl<T: Scalar> Primitives<T> for Cpu {
     }
 
     fn widest_lu_panel(&self, rows: usize, _: usize, _: Pivoting) -> Result<usize> {
-        Ok(if T::IS_COMPLEX { complex_leaves::widest_leaf(rows) } else { usize::MAX })
+        Ok(if T::IS_COMPLEX { complex_leaves::TRIANGLE } else { usize::MAX })
     }
 
     fn lu_panel(&self, panel: LuPanel<T>, _: BlockedLu<T>) -> Result<Rows> {
