@@ -22,6 +22,7 @@ try_python() {
     venv/bin/pip install --quiet "$2"
     check "$1" venv/bin/python -c 'import tilewright as tw; print(tw.solve([[2, 0], [0, 4]], [2, 8]))'
     check "$1, its command" venv/bin/tilewright solve a.csv b.csv
+    venv/bin/tilewright run --summary -- venv/bin/python -c 'import numpy; numpy.linalg.inv([[2.0]])' 2>&1 | grep gesv_
 }
 
 try_python "pip install of the wheel" "$(echo "$dist"/*.whl)"
@@ -29,6 +30,7 @@ try_python "pip install of the wheel" "$(echo "$dist"/*.whl)"
 mkdir archive
 tar -xf "$dist"/*.tar.gz -C archive --strip-components 1
 check "the archive" archive/bin/tilewright solve a.csv b.csv
+archive/bin/tilewright run --summary -- true 2>&1 | grep "no call was caught"
 (cd archive && cc -O2 -I include examples/solve.c -L lib -ltilewright_blas -Wl,-rpath,"$PWD/lib" -o solve && ./solve)
 
 mkdir packaged

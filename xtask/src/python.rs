@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::{run, tools};
 
-const SOURCE: &str = "crates/tilewright-py/python/tilewright";
+const SOURCE: &str = "crates/tilewright-py/python";
 /// The package is put together here, from the build that the Rust tests use.
 const ASSEMBLED: &str = "target/python";
 
@@ -31,8 +31,8 @@ fn copy_folder(from: &Path, to: &Path) -> Result<()> {
 
 pub fn test(arguments: &[String]) -> Result<()> {
     let package = absolute(ASSEMBLED)?.join("tilewright");
-    let _ = fs::remove_dir_all(&package);
-    copy_folder(Path::new(SOURCE), &package)?;
+    let _ = fs::remove_dir_all(ASSEMBLED);
+    copy_folder(Path::new(SOURCE), Path::new(ASSEMBLED))?;
     let built = |name| absolute(format!("target/debug/{DLL_PREFIX}tilewright_{name}{DLL_SUFFIX}"));
     fs::copy(built("py")?, package.join(if cfg!(windows) { "_native.pyd" } else { "_native.abi3.so" }))?;
 

@@ -10,6 +10,9 @@ import numpy as np
 
 import tilewright as tw
 
+# What the wheel's `tilewright` script does.
+COMMAND = "import sys, _tilewright_command; sys.exit(_tilewright_command.main())"
+
 JOBS = {
     "ridge": """
 from sklearn.kernel_ridge import KernelRidge
@@ -53,8 +56,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             make_input(job, Path(folder, "input.npy"))
             script = [sys.executable, "-c", "import numpy as np" + JOBS[job]]
-            # The shell's own `tilewright` is this, with Python's start-up.
-            run = [sys.executable, "-m", "tilewright", "run", *["--summary"] * (job != "small"), "--", *script]
+            run = [sys.executable, "-c", COMMAND, "run", *["--summary"] * (job != "small"), "--", *script]
             pairs = [(seconds(script, folder), seconds(run, folder)) for _ in range(5 if job == "small" else 1)]
             alone, ours = np.median(pairs, axis=0)
             print(f"{job}: {alone:.2f} s alone, {ours:.2f} s under `run`, {alone / ours:.2f} times as fast", flush=True)

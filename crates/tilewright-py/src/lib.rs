@@ -19,8 +19,6 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
-    use std::ffi::OsString;
-
     use pyo3::prelude::*;
 
     #[pymodule_export]
@@ -77,10 +75,18 @@ mod _native {
     fn describe(py: Python) -> crate::failure::Result<String> {
         Ok(py.detach(tilewright_cli::describe)?)
     }
+}
+
+/// A second module in the same file, so that a command does not wait for NumPy to be imported.
+#[pymodule]
+mod _command {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
 
     /// Runs the command line, and returns its exit status.
     #[pyfunction]
-    fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    fn run(py: Python, arguments: Vec<OsString>) -> u8 {
         py.detach(|| tilewright_cli::run(arguments))
     }
 }

@@ -16,7 +16,7 @@ import tilewright as tw
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the drop-in is for Linux")
 
-RUN = [sys.executable, "-m", "tilewright", "run"]
+RUN = [sys.executable, "-c", "import sys, _tilewright_command; sys.exit(_tilewright_command.main())", "run"]
 
 SCRIPT = """
 import numpy as np, scipy.linalg
@@ -70,8 +70,15 @@ def test_the_status_and_signals_are_the_programs():
     assert "cannot run no-such-program" in missing.stderr
 
 
+def test_a_command_does_not_wait_for_numpy():
+    done = run("true", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    assert "signal" in done.stderr
+    assert "numpy" not in done.stderr
+
+
 def test_an_installation_whose_path_has_a_space(tmp_path):
-    shutil.copytree(Path(tw.__file__).parent, tmp_path / "my packages/tilewright")
+    for name in ("tilewright", "_tilewright_command"):
+        shutil.copytree(Path(tw.__file__).parents[1] / name, tmp_path / "my packages" / name)
     paths = os.pathsep.join([str(tmp_path / "my packages"), *sys.path])
     assert "no call was caught" in run("--summary", "true", env={**os.environ, "PYTHONPATH": paths}).stderr
 

@@ -137,7 +137,7 @@ impl<T: Scalar> Primitives<T> for Cpu {
         asked.unwrap_or(if T::IS_COMPLEX { complex_leaves::lu_block(rows.min(cols)) } else { usize::MAX })
     }
 
-    fn widest_lu_panel(&self, rows: usize, _: usize, _: Pivoting) -> Result<usize> {
+    fn widest_lu_panel(&self, _: usize, _: usize, _: Pivoting) -> Result<usize> {
         Ok(if T::IS_COMPLEX { complex_leaves::TRIANGLE } else { usize::MAX })
     }
 

@@ -35,7 +35,7 @@ struct Mean<f64> : Reducer {
     Mean operator+(Mean other) const { return {{}, high + other.high, low + other.low}; }
 
     f64 finish(Count count) const {
-        const f64 rough = high * count.reciprocal, rest = fma(fma(-rough, count.value, high), SPLIT, low);
+        const f64 rough = high * count.reciprocal, rest = fma(fma(-rough, f64(count.value), high), SPLIT, low);
         const f64 mean = fma(rough, SPLIT, rest * count.reciprocal);
         return isnan(mean) ? high : mean;
     }
