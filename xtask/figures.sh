@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the benchmarks of docs/performance.md: figures.sh BINARY SECTION...
-# The sections are products, lu, factorisations, windows, grids, tiers, host, classic and dgesv on a GPU, and cpu-P for P threads.
+# The sections are products, lu, complex, factorisations, windows, grids, tiers, host, classic and dgesv on a GPU, and cpu-P for P threads.
 set -uo pipefail
 binary=$1
 status=0
@@ -41,6 +41,17 @@ products() {
 		--sizes 256 --batch 300
 		--sweep 40 --seed 2 --sweep-sides 256 6000
 		--dtype f32 --sizes 1400x4096x1400 --data all
+	END
+}
+
+complex() {
+    bench --device cuda --dtype complex64,complex128 --samples 3 <<-END
+		gemm --sample-time 10 --sizes 256,384,512,768,1024,2048
+		gemm --sample-time 100 --sizes 4096,8192
+		gemm --sample-time 50 --sizes 8192 --data narrow-kernel,sine-transform
+		lu --sample-time 10 --sizes 1024,2048,4096,8192
+		cholesky --sample-time 10 --sizes 4096
+		qr --sample-time 10 --sizes 4096
 	END
 }
 
@@ -143,7 +154,7 @@ cpu() {
 
 for section in "${@:2}"; do
     case $section in
-    products | lu | factorisations | windows | grids | tiers | host | classic | dgesv) $section ;;
+    products | lu | complex | factorisations | windows | grids | tiers | host | classic | dgesv) $section ;;
     cpu-*) cpu "${section#cpu-}" ;;
     *)
         echo "unknown section: $section" >&2

@@ -133,7 +133,7 @@ fn the_environment_forces_a_tier_and_a_bad_value_is_an_error() {
 #[test]
 fn selftest_counts_what_it_ran() {
     let folder = samples();
-    assert!(folder.output("selftest --device cpu portable::solve::empty").ends_with("2 passed, 0 failed, 0 skipped\n"));
+    assert!(folder.output("selftest --device cpu portable::solve::empty").ends_with("4 passed, 0 failed, 0 skipped\n"));
     assert_eq!(folder.run("selftest no-such-check").code, Some(1));
 }
 

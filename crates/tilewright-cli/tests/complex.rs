@@ -21,7 +21,7 @@ fn products_and_solves() {
     assert_eq!(folder.output("matmul a.mtx real.csv"), "(4-4j)\n(20+2j)\n");
     assert_eq!(folder.output("matmul b.csv b.csv --transpose-a --conjugate-a --alpha 1+1j"), "(180+180j)\n");
     assert!(folder.output("det a.mtx").contains("(36+0j)"));
-    folder.refuses("solve a.mtx b.csv --dtype f64", &["complex"]);
+    folder.refuses("solve a.mtx b.csv --dtype f64", &["-2j does not fit f64"]);
 }
 
 #[test]

@@ -8,8 +8,9 @@ fn main() -> ExitCode {
     let (mut trials, best_isa) = (Vec::new(), tilewright::Device::cpu().system_info().unwrap().cpu_isa);
     for target in targets() {
         // A CPU's tiers share their index arithmetic, and their complex products are real ones, so these run once.
-        let is_slow =
-            |name: &str| name.starts_with("huge::") || (name.contains("::complex") && !name.contains("families"));
+        let is_slow = |name: &str| {
+            name.starts_with("huge::") || (name.contains("::complex") && !name.starts_with("lu::families"))
+        };
         let runs_all = target.is_gpu || target.name == format!("cpu/{best_isa}");
         for case in cases().into_iter().filter(|case| runs_all || !is_slow(&case.name)) {
             let name = format!("{}::{}", target.name, case.name);

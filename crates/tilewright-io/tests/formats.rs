@@ -121,7 +121,7 @@ fn npy_forms() {
 
 #[test]
 fn npy_faults() {
-    assert_refused("a.npy", npy(1, "'<c32'", false, "(1,)", &[0; 32]), "c32");
+    assert_refused("a.npy", npy(1, "'<c32'", false, "(1,)", &[0; 32]), "complex256");
     assert_refused("a.npy", npy(1, "'|O'", false, "(1,)", &[0; 16]), "object");
     assert_refused("a.npy", npy(1, "[('x', '<f8')]", false, "(1,)", &[0; 8]), "structured");
     assert_refused("a.npy", npy(1, "'<f8'", false, "(1, 1, 1)", &[0; 8]), "3 dimensions");

@@ -56,7 +56,7 @@ def test_promotion_with_float32(other):
     assert tw.matmul(A.astype("f4"), A.astype(other)).dtype == np.result_type("f4", other)
 
 
-@pytest.mark.parametrize("dtype", ["c8", "c16", "f2", "O", "U3", "M8[s]", np.longdouble])
+@pytest.mark.parametrize("dtype", ["f2", "O", "U3", "M8[s]", np.longdouble])
 def test_unsupported_types_are_named(dtype):
     a = np.zeros((2, 2), dtype)
     if a.dtype.kind == "f" and a.itemsize == 8:

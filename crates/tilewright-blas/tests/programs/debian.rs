@@ -123,7 +123,7 @@ pub fn trials() -> Vec<Trial> {
         vec![trial("mpi::hpl", "/usr/bin/hpcc", hpl), trial("numpy", "/usr/lib/python3/dist-packages/numpy", numpy)];
     let distributed: [(_, _, &[_]); 3] = [
         ("xdlu", "LU.dat", &["dgemm_", "dtrsm_"]),
-        ("xdllt", "LLT.dat", &["dpotrf_", "dsyrk_"]),
+        ("xdllt", "LLT.dat", &["dtrsm_", "dsyrk_"]),
         ("xdqr", "QR.dat", &["dgemm_", "dtrmm_"]),
     ];
     for test @ (program, ..) in distributed {
