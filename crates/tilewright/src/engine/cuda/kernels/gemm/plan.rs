@@ -255,22 +255,28 @@ impl Request {
         let (time, tile) = self.best_unsplit(sizes);
         let unsplit = (time, Tiling { tile, whole_rows: m, split_depth: k });
         let spare_bytes = workspace.saturating_sub(self.copy_bytes(sizes));
-        let split = self.usable_tiles().filter(|_| k >= 2 * LEAST_SPLIT_DEPTH).flat_map(|&tile| {
-            let (across, wave) = (n.div_ceil(tile.block.1), tile.resident * self.multiprocessors);
-            let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
-            let whole_rows = (waves * wave / across * tile.block.0).min(m);
-            let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
-            let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
-            let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
-            // Enough splits to give every multiprocessor one block, or two, and so on.
-            let counts =
-                (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
-            let counts = counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
-            counts.filter(|&splits| splits > 1).map(move |splits| {
-                let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
-                (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
-            })
-        });
+        let split = self
+            .usable_tiles()
+            .filter(|_| k >= 2 * LEAST_SPLIT_DEPTH)
+            // The rows that are not split give each multiprocessor as many blocks as it holds, or all the same number.
+            .flat_map(|&tile| [tile.resident, 1].map(|blocks| (tile, blocks * self.multiprocessors)))
+            .flat_map(|(tile, wave)| {
+                let across = n.div_ceil(tile.block.1);
+                let waves = if self.needed == Needed::All { tile.count(m, n) / wave } else { 0 };
+                let whole_rows = (waves * wave / across * tile.block.0).min(m);
+                let head = if whole_rows > 0 { self.tiled(&tile, (whole_rows, k, n), k) } else { 0.0 };
+                let (rest, left) = ((m - whole_rows, k, n), self.tiles(&tile, m - whole_rows, n));
+                let partial_bytes = rest.0 * (n * self.dtype.size()).next_multiple_of(PACK_BYTES);
+                // Enough splits to give every multiprocessor one block, or two, and so on.
+                let counts =
+                    (1..=2 * tile.resident).filter_map(move |each| (each * self.multiprocessors).checked_div(left));
+                let counts =
+                    counts.map(move |splits| splits.min(k / LEAST_SPLIT_DEPTH).min(spare_bytes / partial_bytes));
+                counts.filter(|&splits| splits > 1).map(move |splits| {
+                    let split_depth = k.div_ceil(splits).next_multiple_of(tile.depth);
+                    (head + self.tiled(&tile, rest, split_depth), Tiling { tile, whole_rows, split_depth })
+                })
+            });
         fastest([unsplit].into_iter().chain(split))
     }
 }
