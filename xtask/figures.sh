@@ -46,7 +46,7 @@ products() {
 
 complex() {
     bench --device cuda --dtype complex64,complex128 --samples 3 <<-END
-		gemm --sample-time 10 --sizes 256,384,512,768,1024,2048
+		gemm --sample-time 10 --sizes 256,384,512,640,768,900,1024,2048
 		gemm --sample-time 100 --sizes 4096,8192
 		gemm --sample-time 50 --sizes 8192 --data narrow-kernel,sine-transform
 		lu --sample-time 10 --sizes 1024,2048,4096,8192
