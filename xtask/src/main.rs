@@ -61,12 +61,12 @@ fn test(arguments: &[String]) -> Result<()> {
     if !arguments.is_empty() {
         return run(command.args(INTEROP).args(arguments));
     }
-    run(command.args(INTEROP).args(["--", "--skip", "sm_"]))?;
-    // pytest keeps only one core busy.
+    // Many tests keep only one core busy, and the kernels take what they leave.
+    tools::nvrtc_for_packages()?;
     std::thread::scope(|scope| {
-        tools::nvrtc_for_packages()?;
-        let python = scope.spawn(|| python::test(&[]));
-        compile_kernels(&EACH_TIER).and(python.join().expect("pytest's thread does not panic"))
+        let kernels = scope.spawn(|| compile_kernels(&EACH_TIER));
+        let tests = run(command.args(INTEROP).args(["--", "--skip", "sm_"])).and_then(|()| python::test(&[]));
+        tests.and(kernels.join().expect("the kernels' thread does not panic"))
     })
 }
 
@@ -74,7 +74,7 @@ fn test(arguments: &[String]) -> Result<()> {
 fn compile_kernels(architectures: &[&str]) -> Result<()> {
     let nvrtc = tools::nvrtc_for_packages()?;
     let start = |architecture: &&str| {
-        let mut command = cargo("test --quiet --workspace --test kernels");
+        let mut command = yielding(cargo("test --quiet --workspace --test kernels"));
         command.args(INTEROP).args(["--", "--test-threads", "1", architecture]).env("TILEWRIGHT_NVRTC", &nvrtc).spawn()
     };
     let children: Vec<_> = architectures.iter().map(start).collect();
@@ -83,6 +83,16 @@ fn compile_kernels(architectures: &[&str]) -> Result<()> {
         ensure!(status?.success(), "a kernel does not compile cleanly");
     }
     Ok(())
+}
+
+/// The same program and arguments at the lowest priority, where the system has `nice`.
+fn yielding(command: Command) -> Command {
+    if !cfg!(unix) {
+        return command;
+    }
+    let mut nice = Command::new("nice");
+    nice.args(["-n", "19"]).arg(command.get_program()).args(command.get_args());
+    nice
 }
 
 fn lint() -> Result<()> {
