@@ -95,6 +95,13 @@ def test_a_script_is_served_or_passed_on(device, n, server):
     assert server != "passed" or {server for _, server in calls(done.stderr)} == {"passed"}
 
 
+def test_a_triangular_product_with_an_infinity_is_passed_on():
+    script = "from scipy.linalg.blas import dtrmm; [dtrmm(1, [[1, 0], [1, 1]], [[1], [x]]) for x in (2, 1e999)]"
+    done = run("--summary", "--device", "cpu", sys.executable, "-c", script)
+    assert done.returncode == 0, done.stderr
+    assert calls(done.stderr) >= {("scipy_dtrmm_", "cpu"), ("scipy_dtrmm_", "passed")}
+
+
 def test_numpys_and_scipys_own_tests(tmp_path):
     modules = ["numpy.linalg.tests.test_linalg"]
     modules += [
