@@ -50,7 +50,7 @@ pub fn gpu_of(device: &Device) -> Result<Option<&'static Gpu>> {
 }
 
 /// How many times faster than native arithmetic `count` products of these sizes, none of them zero, are expected to be.
-pub fn product_gain<T: crate::Float>(device: &Device, sizes: (usize, usize, usize), count: usize) -> Result<f64> {
+pub fn product_gain<T: crate::Scalar>(device: &Device, sizes: (usize, usize, usize), count: usize) -> Result<f64> {
     gpu_of(device)?.map_or(Ok(1.0), |gpu| Ok(device.cuda_engine(gpu)?.product_gain(sizes, count, T::DTYPE)))
 }
 

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use tilewright::{Device, DeviceMat, Lu, LuOptions, Mat, Order, Pivoting, Resident, Scalar};
-use tilewright_conformance::data::Random;
+use tilewright_conformance::data::{Random, phased};
+use tilewright_conformance::realistic::kernel_matrix;
 use tilewright_conformance::reference::lu::{check_multipliers, probe_factors};
 
 use super::{Options, problem};
@@ -12,7 +13,7 @@ use crate::peers::{Lapack, PeerLu, Peers};
 use crate::report::{Findings, Role};
 
 pub(super) fn compare<T: Scalar>(runner: &mut Runner, options: &Options, n: usize) -> Result<()> {
-    let mut a = Random::new(1).normal::<T>(n, n)?;
+    let mut a = if options.kernel { phased(&kernel_matrix(n)?)? } else { Random::new(1).normal::<T>(n, n)? };
     if options.no_pivot {
         (0..n).for_each(|i| a[(i, i)] += T::nearest(2.0 * n as f64));
     }

@@ -24,6 +24,9 @@ pub struct Options {
     /// Factor a diagonally dominant matrix without row exchanges
     #[arg(long)]
     no_pivot: bool,
+    /// Factor a narrow RBF kernel plus 0.01·I, in place of a Gaussian matrix
+    #[arg(long, conflicts_with_all = ["no_pivot", "solve", "inverse", "refine", "batch"])]
+    kernel: bool,
     /// Columns in each of tilewright's block steps
     #[arg(long, value_name = "B", value_parser = crate::positive)]
     block: Option<usize>,
@@ -79,7 +82,7 @@ impl Options {
     }
 
     fn variant(&self) -> String {
-        let words = [(self.col_major, "col-major"), (self.no_pivot, "no-pivot")];
+        let words = [(self.col_major, "col-major"), (self.no_pivot, "no-pivot"), (self.kernel, "kernel")];
         words.into_iter().filter_map(|(is_set, word)| is_set.then_some(word)).collect::<Vec<_>>().join(" ")
     }
 }

@@ -8,7 +8,7 @@ use tilewright::{
 
 use crate::arena::{Arena, Arrangement, Residence};
 use crate::checked::Checked;
-use crate::data::{Random, constant};
+use crate::data::{Random, constant, mapped};
 use crate::families::Family;
 use crate::reference::check_same;
 use crate::reference::product::{Update, largest_difference};
@@ -60,15 +60,29 @@ pub fn conjugated_systems<T: Scalar>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Hard real factors, turned by phases, at a size that reaches each device's fastest method.
+/// Hard and realistic factors, turned by phases, at a size that reaches each device's fastest method.
 pub fn families<T: Scalar>(device: &Device) -> Result<()> {
     let device = &super::untiled(device);
     let sizes = if device.cuda_stream().is_some() { (1300, 520, 1410) } else { (130, 300, 70) };
-    for (index, (name, family)) in Family::ALL.into_iter().filter(|(_, family)| !family.is_realistic()).enumerate() {
+    for (index, (name, family)) in Family::ALL.into_iter().enumerate() {
         let (a, b) = family.turned_factors::<T>(sizes)?;
         let order = [Order::RowMajor, Order::ColMajor][index % 2];
         let a = a.view().to_mat(order)?;
         Update::product(a.view(), b.view()).check(device.matmul(&a, &b)?.view()).context(name)?;
+    }
+    Ok(())
+}
+
+/// A complex-step derivative lives in imaginary parts that are far under the moduli's rounding. A method that scales
+/// its input by the moduli must not lose them.
+pub fn small_parts<T: Scalar>(device: &Device) -> Result<()> {
+    let (device, mut random) = (&super::untiled(device), Random::new(123));
+    let (m, k, n) = if device.cuda_stream().is_some() { (2050, 1900, 1901) } else { (61, 350, 59) };
+    let (a, b) = (random.normal::<T::Real>(m, k)?, random.normal::<T::Real>(k, n)?);
+    for size in [1e-4, 1e-11, 1e-20] {
+        let step = mapped(&random.normal::<T::Real>(m, k)?, |_, _, x| x * size)?;
+        let product = device.matmul(&joined::<T>(&a, &step)?, &joined(&b, &Mat::zeros(k, n)?)?)?;
+        Update::product(step.view(), b.view()).check(part(&product, 1)?.view()).context(size)?;
     }
     Ok(())
 }

@@ -1,73 +1,85 @@
-//! f64 products that are large enough for a GPU to take them from 8-bit residues, on input that could fool its guard.
+//! f64 and complex128 products that are large enough for a GPU to take them from 8-bit residues, on input that could fool its guard.
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use tilewright::{Device, Mat, MatRef, Order, Precision};
+use tilewright::{Device, Mat, MatRef, Order, Precision, Scalar};
 
 use crate::arena::same_bits;
+use crate::checked::Checked;
 use crate::data::{Random, mapped};
 use crate::families::Family;
 use crate::reference::check_same;
 use crate::reference::product::Update;
 
-fn sizes(device: &Device) -> (usize, usize, usize) {
-    if device.cuda_stream().is_some() { (3070, 3500, 3001) } else { (61, 350, 59) }
+fn sizes<T: Scalar>(device: &Device) -> (usize, usize, usize) {
+    match (device.cuda_stream().is_some(), T::IS_COMPLEX) {
+        (true, false) => (3070, 3500, 3001),
+        (true, true) => (2050, 1900, 1901),
+        (false, _) => (61, 350, 59),
+    }
 }
 
 fn natively(device: &Device) -> Device {
     device.clone().with_precision(Precision::Native)
 }
 
-/// Every entry is near the native one, and a sample is as near the truth as that is: within twice its error, or 16u.
-fn check_product(device: &Device, a: MatRef<f64>, b: MatRef<f64>) -> Result<Mat<f64>> {
-    let magnitudes = |of: MatRef<f64>| {
-        let values = of.to_mat(Order::RowMajor)?.as_slice().par_iter().map(|x| x.abs()).collect();
+/// Every entry is near the native one, and a sample is as near the truth as that is: within twice its error, or 16u
+/// in each part.
+fn check_product<T: Scalar<Real = f64>>(device: &Device, a: MatRef<T>, b: MatRef<T>) -> Result<Mat<T>> {
+    let magnitudes = |of: MatRef<T>| {
+        let values = of.to_mat(Order::RowMajor)?.as_slice().par_iter().map(|x| x.modulus()).collect();
         Mat::from_vec(values, of.rows(), of.cols(), Order::RowMajor)
     };
     let (found, native) = (device.matmul(a, b)?, natively(device).matmul(a, b)?);
     let scale = natively(device).matmul(&magnitudes(a)?, &magnitudes(b)?)?;
-    let (all, most) = ([&found, &native, &scale].map(Mat::as_slice), (a.cols() + 16) as f64 * f64::EPSILON / 2.0);
+    let (all, scale, most) =
+        ([&found, &native].map(Mat::as_slice), scale.as_slice(), T::product_bound(a.cols()) * T::U);
     let is_wrong = |&at: &usize| {
-        let [found, native, scale] = all.map(|values| values[at]);
-        !(found == native || (found.is_nan() && native.is_nan()) || (found - native).abs() <= most * scale)
+        let [found, native] = all.map(|values| <[f64; 2]>::from(values[at].parts()));
+        let is_near = |(x, y): (f64, f64)| x == y || (x.is_nan() && y.is_nan()) || (x - y).abs() <= most * scale[at];
+        !found.into_iter().zip(native).all(is_near)
     };
     if let Some(at) = (0..all[0].len()).into_par_iter().find_first(is_wrong) {
-        anyhow::bail!("entry {:?} is {:e}, not {:e}", (at / b.cols(), at % b.cols()), all[0][at], all[1][at]);
+        anyhow::bail!("entry {:?} is {:?}, not {:?}", (at / b.cols(), at % b.cols()), all[0][at], all[1][at]);
     }
-    if all[2].iter().all(|scale| scale.is_finite()) {
+    if scale.iter().all(|scale| scale.is_finite()) {
         let [ours, theirs] = [&found, &native].map(|c| Update::product(a, b).sampling(1 << 23).worst_error(c.view()).0);
-        ensure!(ours <= (2.0 * theirs).max(16.0), "the error is {ours} u, and {theirs} u natively");
+        ensure!(
+            ours <= (2.0 * theirs).max(16.0 * T::from_parts(1.0, 1.0).modulus()),
+            "the error is {ours} u, and {theirs} u natively"
+        );
     }
     Ok(found)
 }
 
-fn check_families(device: &Device, are_realistic: bool) -> Result<()> {
+fn check_families<T: Scalar<Real = f64>>(device: &Device, are_realistic: bool) -> Result<()> {
     let device = &super::untiled(device);
     let families =
         Family::ALL.into_iter().enumerate().filter(|(_, (_, family))| family.is_realistic() == are_realistic);
     for (index, (name, family)) in families {
-        let (a, b) = family.factors::<f64>(sizes(device))?;
+        let (a, b) = family.turned_factors::<T>(sizes::<T>(device))?;
         let orders = [Order::RowMajor, Order::ColMajor];
         let (a, b) = (a.view().to_mat(orders[index % 2])?, b.view().to_mat(orders[index / 2 % 2])?);
-        check_product(device, a.view(), b.view()).context(name)?;
+        let [a, b] = [(&a, 3), (&b, 5)].map(|(of, turn)| if index % turn == 0 { of.view().conj() } else { of.view() });
+        check_product(device, a, b).context(name)?;
     }
     Ok(())
 }
 
-pub fn families(device: &Device) -> Result<()> {
-    check_families(device, false)
+pub fn families<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
+    check_families::<T>(device, false)
 }
 
-pub fn realistic_factors(device: &Device) -> Result<()> {
-    check_families(device, true)
+pub fn realistic_factors<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
+    check_families::<T>(device, true)
 }
 
-pub fn special_lines(device: &Device) -> Result<()> {
-    let (device, (m, k, n), mut random) = (&super::untiled(device), sizes(device), Random::new(7));
-    let (a, b) = (random.normal::<f64>(m, k)?, random.normal::<f64>(k, n)?);
+pub fn special_lines<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
+    let (device, (m, k, n), mut random) = (&super::untiled(device), sizes::<T>(device), Random::new(7));
+    let (a, b) = (random.normal::<T>(m, k)?, random.normal::<T>(k, n)?);
     let plain = check_product(device, a.view(), b.view())?;
     ensure!(same_bits(&plain, &device.matmul(&a, &b)?), "a second run gave other bits");
-    if tilewright::internal::product_gain::<f64>(device, (m, k, n), 1)? > 1.0 {
+    if tilewright::internal::product_gain::<T>(device, (m, k, n), 1)? > 1.0 {
         ensure!(!same_bits(&plain, &natively(device).matmul(&a, &b)?), "residues were not used");
     }
 
@@ -101,18 +113,22 @@ pub fn special_lines(device: &Device) -> Result<()> {
 }
 
 /// With C read, transposed, symmetric, and cut into slabs.
-pub fn updates(device: &Device) -> Result<()> {
-    let (device, (m, k, n), mut random) = (&super::untiled(device), sizes(device), Random::new(8));
+pub fn updates<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
+    let (device, (m, k, n), mut random) = (&super::untiled(device), sizes::<T>(device), Random::new(8));
     let (m, n) = (2 * m, 2 * n + 1);
-    let (a, b, c) = (random.normal::<f64>(m, k)?, random.normal::<f64>(k, n)?, random.normal::<f64>(m, n)?);
+    let (a, b, c) = (random.normal::<T>(m, k)?, random.normal::<T>(k, n)?, random.normal::<T>(m, n)?);
     let factors = (device.upload(&a)?, device.upload(&b)?);
     for (order, bytes) in [(Order::RowMajor, 4 << 30), (Order::ColMajor, 600 << 20)] {
         let (device, mut updated) =
             (device.clone().with_workspace_limit(bytes)?, device.upload(c.view().to_mat(order)?)?);
-        device.gemm(-0.75, &factors.0, &factors.1, 2.0, updated.view_mut())?;
-        Update::product(a.view(), b.view()).scaled(-0.75, 2.0, c.view()).check(updated.download()?.view())?;
+        let (alpha, beta) = (T::nearest(-0.75), T::nearest(2.0));
+        device.gemm(alpha, &factors.0, &factors.1, beta, updated.view_mut())?;
+        Update::product(a.view(), b.view()).scaled(alpha, beta, c.view()).check(updated.download()?.view())?;
         let symmetric = device.matmul(&factors.0, factors.0.t())?.download()?;
         Update::product(a.view(), a.t()).check(symmetric.view()).context("symmetric")?;
+        // These factors share their residues, though only one is conjugated.
+        let shared = device.matmul(&factors.0, factors.0.view().block(0..m / 2, 0..k)?.adjoint())?.download()?;
+        Update::product(a.view(), a.view().block(0..m / 2, 0..k)?.adjoint()).check(shared.view()).context("shared")?;
     }
     Ok(())
 }

@@ -101,6 +101,28 @@ pub fn no_trace<T: Float>(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Sums that are kept in f32 would overflow or underflow on these values, or on just one of them.
+pub fn ends_of_the_range(device: &Device) -> Result<()> {
+    let (mut random, u) = (Random::new(124), f32::UNIT_ROUNDOFF);
+    let scales = [(-110, 0), (-70, 0), (-43, 0), (-20, 0), (41, 0), (62, 0), (0, 70)];
+    for ((all, one), (len, width)) in scales.into_iter().flat_map(|it| [(it, (900, 20)), (it, (90_000, 89_000))]) {
+        let scale = |i: usize| 2f64.powi(if i == len / 2 { all + one } else { all });
+        let x = mapped(&random.uniform::<f32>(len, 1)?, |i, _, x| (2.0 + x / 4096.0) * scale(i))?;
+        let found = device.window_std(&x, width)?;
+        let wanted = Device::cpu().window_std(&crate::reference::widened(x.view())?, width)?;
+        let is_near = |(&found, wanted): (&f32, &f64)| (f64::from(found) / wanted - 1.0).abs() <= 1.0625 * u;
+        ensure!(
+            found.as_slice().iter().zip(wanted.as_slice()).all(is_near),
+            "2^{all}, one 2^{one} more, width {width}"
+        );
+        // The zeros' means are what little is left of the values.
+        let fading = mapped(&x, |i, _, x| if i % 300 < 10 { x } else { 0.0 })?;
+        let alpha = if all < -70 { 0.02 } else { 0.1 };
+        check_decayed(alpha, fading.view(), device.ewm_mean(&fading, Decay::Alpha(alpha))?.view()).context(all)?;
+    }
+    Ok(())
+}
+
 pub fn decay<T: Float>(device: &Device) -> Result<()> {
     let mut random = Random::new(122);
     let shapes = [(1, 1), (0, 2), (9, 700), (1921, 1), (3000, 37), (700, 300), (20_001, 3), (2_500_000, 1)];

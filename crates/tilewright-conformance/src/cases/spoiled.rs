@@ -63,6 +63,10 @@ pub fn growth<T: Scalar>(device: &Device) -> Result<()> {
     let b = device.matmul_batched(a, BatchRef::stacked(x.view(), 5)?)?;
     let (b, mut found) = (BatchRef::stacked(b.view(), 5)?, x.clone());
     check_near(&device.lu_batched(a)?.solve(b)?, &x, 4000.0).context("a batch")?;
+    let mut resident = device.upload(&stack)?;
+    let lu = device.lu_batched(BatchRef::stacked(resident.view(), 5)?)?;
+    device.copy(&Mat::zeros(5 * n, n)?, resident.view_mut())?;
+    check_near(&lu.solve(b)?, &x, 4000.0).context("a batch that has since been overwritten")?;
     let report = solve_into(device, [a, b], BatchMut::stacked(found.view_mut(), 5)?, true)?;
     ensure!(report.irregular.is_none() && report.ill_conditioned.is_none(), "{report:?}");
     check_near(&found, &x, 4000.0).context("a whole job")

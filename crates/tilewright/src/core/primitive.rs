@@ -357,6 +357,8 @@ pub(crate) enum Inspection<'a, T: Scalar> {
     Probe { kind: Probe, summaries: View<'a, f64>, x: ViewsMut<'a, T> },
     /// Fills the result of each matrix that is not regular with NaN.
     Invalidate { summaries: View<'a, f64>, x: ViewsMut<'a, T> },
+    /// Copies the batch `a` if the verdict has a flag.
+    Keep { summaries: View<'a, f64>, a: Views<'a, T>, copy: ViewsMut<'a, T> },
     /// Writes a column of determinants, or of their signs if there is a column for the logarithms.
     Determinants { summaries: View<'a, f64>, values: ViewMut<'a, T>, logs: Option<ViewMut<'a, T::Real>> },
 }

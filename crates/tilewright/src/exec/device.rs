@@ -288,7 +288,15 @@ impl Device {
         let tier = gpu.properties().tier_under(self.highest_tier(Environment::get()?));
         let [workspace_limit, residues_limit] = [DEFAULT_WORKSPACE, gpu.properties().memory_bytes / RESIDUES_PARTS]
             .map(|default| self.workspace_limit.unwrap_or(default));
-        Ok(Cuda { gpu, tier, precision: self.precision, workspace_limit, residues_limit, shares_gpu: false })
+        Ok(Cuda {
+            gpu,
+            tier,
+            precision: self.precision,
+            workspace_limit,
+            residues_limit,
+            shares_gpu: false,
+            has_pairs: false,
+        })
     }
 
     pub(crate) fn highest_tier(&self, environment: &Environment) -> Option<CudaTier> {

@@ -94,6 +94,7 @@ impl Cpu {
                 irregular.for_each(|index| update(x.at_mut(index).placed(), |_| T::not_a_number()));
                 Ok(())
             }
+            Inspection::Keep { .. } => unreachable!("the CPU's verdict is read at once"),
             Inspection::Determinants { summaries, values, logs } => {
                 let (mut values, mut logs) = (values.placed::<Host>(), logs.map(MatMut::placed::<Host>));
                 for (index, summary) in read(summaries).iter().enumerate().take(values.rows()) {

@@ -69,8 +69,12 @@ impl<T: Scalar> Factored<T> {
     }
 
     /// Waits for the verdict. `a` is what was factored, if that still exists.
-    #[inline(never)]
     pub fn review(mut self, a: Option<Views<T>>) -> Result<Self> {
+        self.review_in_place(a).map(|()| self)
+    }
+
+    #[inline(never)]
+    pub fn review_in_place(&mut self, a: Option<Views<T>>) -> Result<()> {
         self.flagged = read_flagged(&self.exec, self.summaries.view())?;
         if let Some(a) = a.filter(|a| a.shape().0 == a.shape().1 && !self.flagged.is_empty())
             && (self.flagged.iter().any(|it| it.has(Summary::GROWN) && it.norm.is_finite())
@@ -78,7 +82,26 @@ impl<T: Scalar> Factored<T> {
         {
             self.original = Some(self.exec.mover.stack_of(a, Location::Host)?);
         }
-        Ok(self)
+        Ok(())
+    }
+
+    /// Lets the review wait until `a` is gone: the device copies it if the verdict has a flag. There is no copy where
+    /// a review now would cost little beside the factoring, or where there is no room.
+    pub fn keep_for_review(&self, a: Views<T>) -> Result<Option<DeviceMat<T>>> {
+        const MOST_BYTES: usize = 256 << 20;
+        let (exec, (rows, cols)) = (&self.exec, self.factors.shape());
+        if a.location() == Location::Host
+            || !exec.is_at_hand(a)
+            || !(1..=MOST_BYTES).contains(&(rows * cols * size_of::<T>()))
+        {
+            return Ok(None);
+        }
+        let mut kept = match exec.allocate(rows, cols) {
+            Err(Error::OutOfMemory { .. }) => return Ok(None),
+            allocated => allocated?,
+        };
+        let (summaries, copy) = (self.summaries.view(), kept.members_mut(self.len));
+        exec.engine().of().inspect(Inspection::Keep { summaries, a, copy }).map(|()| Some(kept))
     }
 
     pub fn status(&self, index: usize) -> LuStatus {

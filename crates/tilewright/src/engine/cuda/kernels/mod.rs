@@ -31,6 +31,8 @@ pub(crate) struct Cuda {
     pub residues_limit: usize,
     /// Whether other work holds some multiprocessors, so that a kernel cannot count on having them all.
     pub shares_gpu: bool,
+    /// Whether a real product stands for a complex one, whose parts alternate along the rows of C.
+    pub has_pairs: bool,
 }
 
 impl Cuda {

@@ -40,9 +40,10 @@ class Tally {
 
   public:
     // `sum` is the column's 1-norm in A, and `top` its largest magnitude in U.
-    void add(u32 col, T pivot, bool is_exchanged, f64 sum, f64 top) {
+    void add(u32 col, T pivot, bool is_exchanged, f64 sum, f64 top, bool is_first = false) {
         int exponent;
-        multiply(normalised(widened(is_exchanged ? -pivot : pivot), exponent));
+        const Wide factor = normalised(widened(is_exchanged ? -pivot : pivot), exponent);
+        is_first ? set_mantissa(factor) : multiply(factor);
         all.exponent += exponent;
         all.norm = larger(all.norm, sum), least_pivot = fmin(least_pivot, modulus(pivot));
         if (pivot == T(0)) all.first_zero = min(all.first_zero, col), all.flags |= SINGULAR;
@@ -52,25 +53,32 @@ class Tally {
         if (top > SEVERE_GROWTH * sum) all.flags |= SEVERELY_GROWN;
     }
 
-    // The whole warp calls this. Each lane gets the columns of its group of LANES.
-    template <int LANES>
+    // The whole warp calls this. Each lane gets the columns of its group of LANES. If the groups are whole matrices,
+    // only a flag makes the rest worth gathering.
+    template <int LANES, bool IS_LAST = false>
     void gather() {
 #pragma unroll
         for (int distance = LANES / 2; distance > 0; distance /= 2) {
             const auto theirs = [&](auto value) { return shuffle(value, threadIdx.x % WARP ^ distance); };
-            all.norm = larger(all.norm, theirs(all.norm)), least_pivot = fmin(least_pivot, theirs(least_pivot));
+            all.norm = larger(all.norm, theirs(all.norm));
             set_mantissa(mantissa_of(all) * theirs(mantissa_of(all))), all.exponent += theirs(all.exponent);
-            all.first_zero = min(all.first_zero, theirs(all.first_zero)), all.flags |= theirs(all.flags);
         }
         multiply(1);
+        if (least_pivot < LEAST_NORMAL * UNDERFLOW_MARGIN * fmax(all.norm, 1.0)) all.flags |= NEAR_RANGE_END;
+        if (IS_LAST && !__any_sync(ALL_LANES, all.flags != 0)) return;
+#pragma unroll 1
+        for (int distance = LANES / 2; distance > 0; distance /= 2) {
+            const auto theirs = [&](auto value) { return shuffle(value, threadIdx.x % WARP ^ distance); };
+            least_pivot = fmin(least_pivot, theirs(least_pivot));
+            all.first_zero = min(all.first_zero, theirs(all.first_zero)), all.flags |= theirs(all.flags);
+        }
     }
 
     // The same, and then each group writes one summary, unless its `index` is past the last.
     template <int LANES>
     void write(Summary* summaries, i64 index, i64 len) {
-        gather<LANES>();
+        gather<LANES, true>();
         if (threadIdx.x % LANES != 0 || index >= len) return;
-        if (least_pivot < LEAST_NORMAL * UNDERFLOW_MARGIN * fmax(all.norm, 1.0)) all.flags |= NEAR_RANGE_END;
         summaries[index] = all;
         if (all.flags != 0) summaries[len].flags = all.flags;
     }

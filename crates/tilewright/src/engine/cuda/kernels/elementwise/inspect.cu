@@ -1,12 +1,12 @@
 // The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them. A warp takes one
-// matrix, except for summaries and determinants.
+// matrix, except for summaries, copies and determinants.
 #include "summary.cuh"
 
 inline i64 my_matrix() { return grid_thread() / WARP; }
 inline int my_lane() { return threadIdx.x % WARP; }
 
 // Each matrix has `threads`: one, a warp or the block.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
     summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums,
               const f64* tops, u32 threads) {
     __shared__ Pack<u32, 4> of_warps[THREADS / WARP][sizeof(Tally) / 16];
@@ -81,7 +81,7 @@ inline i64 largest_row(Matrix<T> x) {
     return best.row;
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
     probe(i64 len, const Summary* summaries, Probe kind, Batch<T> vectors) {
     overlap_with_neighbours();
     if (my_matrix() >= len) return;
@@ -115,6 +115,17 @@ extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const 
     const Matrix<T> x = results[my_matrix()];
     for (i64 i = my_lane(); i < x.rows * x.cols; i += WARP)
         x(i / x.cols, i % x.cols) = with_parts(T(), Real(not_a_number()), Real(not_a_number()));
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    keep(i64 blocks, const Summary* verdict, i64 len, Batch<const T> a, Batch<T> copy) {
+    overlap_with_neighbours();
+    if (verdict->flags == 0) return;
+    const i64 cols = a.first.cols, each = a.first.rows * cols;
+    for (i64 i = grid_thread(); i < len * each; i += blocks * THREADS) {
+        const i64 index = i / each, row = i % each / cols, col = i % cols;
+        copy[index](row, col) = a[index](row, col);
+    }
 }
 
 // `logs` has no rows if plain values are wanted.

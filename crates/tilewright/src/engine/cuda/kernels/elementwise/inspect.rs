@@ -66,6 +66,12 @@ impl Gpu {
             Inspection::Invalidate { summaries, mut x } => {
                 launch(c"invalidate", (x.len(), WARP), summaries.as_ptr(), &[&self.outputs(&mut x)])
             }
+            Inspection::Keep { summaries, a, mut copy } => {
+                // It seldom has work, so its grid is small.
+                let (blocks, len) = (2 * self.properties().multiprocessors, a.len());
+                let verdict = summaries.sub(len..len + 1, 0..Summary::WORDS).as_ptr();
+                launch(c"keep", (blocks, THREADS), verdict, &[&len, &self.inputs(a), &self.outputs(&mut copy)])
+            }
             Inspection::Determinants { summaries, mut values, logs } => {
                 let logs = logs.map_or(self.input(values.view().sub(0..0, 0..1)), |mut logs| self.output(&mut logs));
                 launch(c"determinants", (values.rows(), 1), summaries.as_ptr(), &[&self.output(&mut values), &logs])

@@ -9,12 +9,13 @@ static_assert(THREADS == 2 * PATCH_DEPTH && SAMPLES == WARP, "a thread for each 
 constexpr int MOST_SHIFT = 60, ABSENT = -1000;
 
 // Starts to copy one line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat.
-// Of an f64, only the word with the exponent is copied.
+// Of an f64, only the word with the exponent is copied. A complex value gives each of its parts by turns.
 inline void fetch_samples(const Matrix<const T>& factor, i64 step, int* samples) {
 #pragma unroll 4
     for (int i = 0; i < SAMPLES; ++i) {
         const i64 line = (i * SAMPLES + i * i * 7 % SAMPLES) * factor.rows / (SAMPLES * SAMPLES);
-        const int* word = reinterpret_cast<const int*>(&factor(line, min(step, factor.cols - 1))) + IS_F64;
+        const int* word = reinterpret_cast<const int*>(&factor(line, min(step, factor.cols - 1))) + IS_F64 +
+                          2 * (IS_COMPLEX && i % 2);
         fetch(samples[i], word, step < factor.cols);
     }
 }

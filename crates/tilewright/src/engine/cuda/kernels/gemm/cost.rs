@@ -116,20 +116,21 @@ impl Request {
         const FIXED: f64 = 35.0;
         const BRICK: f64 = 0.67;
         const TILE_ENDS: f64 = 1.2;
-        let (down, across, moduli) =
-            (m.div_ceil(residues::TILE), n.div_ceil(residues::TILE), residues::LEAST_MODULI as f64);
+        let (down, across) = (m.div_ceil(residues::TILE), n.div_ceil(residues::TILE));
+        let (moduli, parts) = (self.moduli().least as f64, self.moduli().parts as f64);
         let (tiles, pairs) = (self.needed.tiles(down, across) as f64, (self.multiprocessors / 2) as f64);
         let task =
             k.div_ceil(residues::BRICK) as f64 * BRICK * self.tensor_slowness(|rates| rates.tensor_i8) + TILE_ENDS;
         let lines = if self.needed == Needed::All { down + across } else { down.max(across) };
-        let (values, entries) = ((lines * residues::TILE * k) as f64, tiles * residues::TILE.pow(2) as f64);
+        let (values, entries) =
+            (parts * (lines * residues::TILE * k) as f64, parts * tiles * residues::TILE.pow(2) as f64);
         let in_f64 =
             |instructions: f64| instructions / (500.0 * f64::from(self.rates.f64) * self.multiprocessors as f64);
         let [measuring, taking] =
             [1.0, 1.0 + moduli / 8.0].map(|passes| (1.1 * self.moving(passes * values)).max(in_f64(4.0 * values)));
         let rebuilding = 1.1 * self.moving(entries * (moduli / 8.0 + if self.reads_c { 2.0 } else { 1.0 }));
         let rebuilding = rebuilding.max(in_f64(7.0 * entries));
-        let time = FIXED + measuring + taking + (moduli * tiles / pairs).ceil() * task + rebuilding;
+        let time = 0 as f64 + FIXED + measuring + taking + (parts * moduli * tiles / pairs).ceil() * task + rebuilding;
         let costs = [native / tiles, taking + rebuilding].map(|time| (time / (task / pairs)) as f32);
         (time, Guard { tile, costs })
     }

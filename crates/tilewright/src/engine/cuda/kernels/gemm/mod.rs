@@ -18,7 +18,7 @@ use crate::core::layout::blocks;
 use crate::core::primitive::{BatchedGemm, Divisible, Gemm, Sizes};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{DeviceBuffer, PACK_BYTES};
-use crate::{BatchMut, BatchRef, CudaTier, DType, Error, Float, Order, Precision, Resident, Result, cuda_source};
+use crate::{BatchMut, BatchRef, CudaTier, DType, Float, Order, Precision, Resident, Result, Scalar, cuda_source};
 use memo::Memo;
 use plan::{BatchMethod, Method, Plan, Request};
 use tiled::{Tiled, is_aligned, lines_of};
@@ -27,7 +27,6 @@ use tiles::{Access, tiles};
 static PROBLEM: Source = cuda_source!("problem.cuh");
 static UPDATE: Source = cuda_source!("update.cuh");
 static BALANCE: Source = cuda_source!("balance.cuh");
-static DOT: Source = cuda_source!("dot.cuh");
 
 /// The lines of each factor that balancing reads.
 const SAMPLES: usize = 32;
@@ -87,6 +86,22 @@ pub(super) fn variants(best: CudaTier) -> Vec<Variant> {
     all
 }
 
+fn for_each_slab<T: Scalar>(
+    product: &mut Gemm<T, Resident>,
+    slab: Sizes,
+    needed: Needed,
+    mut visit: impl FnMut(Gemm<T, Resident>, Needed) -> Result<()>,
+) -> Result<()> {
+    let (m, k, n) = product.sizes();
+    for rows in blocks(m, slab.0) {
+        for cols in blocks(n, slab.2).filter(|cols| needed.has_any(&rows, cols)) {
+            let needed = if rows.start == cols.start { needed } else { Needed::All };
+            blocks(k, slab.1).try_for_each(|steps| visit(product.part(rows.clone(), steps, cols.clone()), needed))?;
+        }
+    }
+    Ok(())
+}
+
 impl Cuda {
     fn dense_request(&self, sizes: Sizes, count: usize, dtype: DType) -> Request {
         let (card, (m, k, n)) = (self.gpu.properties(), sizes);
@@ -97,7 +112,7 @@ impl Cuda {
             needed: Needed::All,
             reads_c: false,
             copies_factors: false,
-            expands: false,
+            expands: dtype.is_complex(),
             is_aligned: true,
             tier: self.tier,
             may_split: self.precision == Precision::Auto,
@@ -139,28 +154,23 @@ impl Cuda {
         let needed = needed.turned_if(product.c.layout().nearest_order() == Order::ColMajor);
         let product = product.row_oriented();
         let is_turned = plan::prefers_transpose(product.sizes());
+        if is_turned && self.has_pairs {
+            return Self { has_pairs: false, ..*self }.multiply(product, needed);
+        }
         let (mut product, needed) =
             (if is_turned { product.transposed() } else { product }, needed.turned_if(is_turned));
         let request = self.request(&product, 1, needed);
         let (mut plan, mut room) = (PLANS.get(&request), None);
         if let Method::Residues(_) = plan.method {
-            // A card that is too full for this much workspace can still do the product natively.
-            match self.gpu.allocate(residues::workspace_bytes(plan.slab) / size_of::<u32>(), 1) {
-                Err(Error::OutOfMemory { .. }) => plan = PLANS.get(&Request { may_split: false, ..request }),
-                allocated => room = Some(allocated?),
+            room = self.residues_room(plan.slab, request.moduli())?;
+            if room.is_none() {
+                plan = PLANS.get(&Request { may_split: false, ..request });
             }
         }
         log::debug!("{} product of {:?}: {plan}", T::DTYPE, product.sizes());
-        let (m, k, n) = product.sizes();
-        for rows in blocks(m, plan.slab.0) {
-            for cols in blocks(n, plan.slab.2).filter(|cols| needed.has_any(&rows, cols)) {
-                let needed = if rows.start == cols.start { needed } else { Needed::All };
-                for steps in blocks(k, plan.slab.1) {
-                    self.run(product.part(rows.clone(), steps, cols.clone()), plan.method, needed, room.as_mut())?;
-                }
-            }
-        }
-        Ok(())
+        for_each_slab(&mut product, plan.slab, needed, |slab, needed| {
+            self.run(slab, plan.method, needed, room.as_mut())
+        })
     }
 
     fn run<T: Float>(
@@ -179,11 +189,10 @@ impl Cuda {
             }
             Method::Residues(guard) => {
                 let room = room.expect("it is allocated with the plan");
-                return self.multiply_residues(
-                    BatchedGemm::single(product).known_as().product(0),
-                    (guard, needed),
-                    room,
-                );
+                let mut product = product.known_as::<f64>();
+                let native = self.multiply_residues(&mut product, (guard, needed), room)?;
+                // SAFETY: there is one product.
+                return unsafe { native.launch(gpu, product) };
             }
             Method::SplitParts { depth } => return self.split_parts(product, depth, needed),
         };

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::residues::Guard;
+use super::residues::{Guard, Moduli};
 use super::tiles::{Tile, tiles};
 use super::{Needed, parts, residues};
 use crate::core::primitive::Sizes;
@@ -39,7 +39,7 @@ pub(super) struct Request {
     pub reads_c: bool,
     /// Whether a factor has no unit stride, so that the tiled kernels need a copy of it.
     pub copies_factors: bool,
-    /// Whether B is complex. Some tiles expand it as they read it, but the other methods need a copy.
+    /// Whether B is complex. Some tiles expand it as they read it, residues take it as it is, and parts need a copy.
     pub expands: bool,
     /// Whether every line of both factors is aligned to four values.
     pub is_aligned: bool,
@@ -114,13 +114,8 @@ impl Plan {
             (request.parts(slab) * slabs(slab), Self { slab, method })
         });
         let split = request.best_split_parts().map(|(time, method)| (time, Self { slab: request.sizes, method }));
-        let others = [whole, split, request.best_residues()].into_iter().flatten();
-        fastest(
-            [(time * slabs(native.slab), native)]
-                .into_iter()
-                .chain(others.map(|(time, plan)| (time + request.expanding(), plan))),
-        )
-        .1
+        let parts = [whole, split].into_iter().flatten().map(|(time, plan)| (time + request.expanding(), plan));
+        fastest([(time * slabs(native.slab), native)].into_iter().chain(parts).chain(request.best_residues())).1
     }
 }
 
@@ -176,15 +171,29 @@ impl Request {
         if self.allows_parts(self.sizes) { tiled / self.parts(self.sizes).min(split) } else { 1.0 }
     }
 
+    pub(super) fn moduli(&self) -> Moduli {
+        Moduli::of(self.expands)
+    }
+
+    /// The sizes of a slab in complex entries, if the product has those.
+    pub(super) fn entries(&self, (m, k, n): Sizes) -> Sizes {
+        (m, k >> u8::from(self.expands), n >> u8::from(self.expands))
+    }
+
     /// With a time that is raised by the least gain.
     fn best_residues(&self) -> Option<(f64, Plan)> {
         let is_allowed =
             self.may_split && self.tier > CudaTier::Portable && self.dtype == DType::F64 && !self.copies_factors;
-        let fits =
-            |slab: Sizes| slab.1 <= residues::MOST_DEPTH && residues::workspace_bytes(slab) <= self.residues_limit;
-        let slab = self.slab(fits, residues::MOST_DEPTH);
+        let most_depth = self.moduli().parts * residues::MOST_DEPTH;
+        let fits = |slab: Sizes| {
+            // The tiles that expand B may need a copy of A.
+            let copy = if self.expands { slab.0.saturating_mul(slab.1 * self.dtype.size()) } else { 0 };
+            let bytes = residues::workspace_bytes(self.entries(slab), self.moduli());
+            slab.1 <= most_depth && bytes.saturating_add(copy) <= self.residues_limit
+        };
+        let slab = self.slab(fits, most_depth);
         (is_allowed && slab.1 >= LEAST_RESIDUES_DEPTH && fits(slab)).then(|| {
-            let (time, guard) = self.residues(slab, self.fallback(slab));
+            let (time, guard) = self.residues(self.entries(slab), self.fallback(slab));
             (LEAST_RESIDUES_GAIN * time * self.slabs(slab), Plan { slab, method: Method::Residues(guard) })
         })
     }
@@ -457,7 +466,7 @@ mod tests {
                     return Ok(());
                 }
                 Method::Residues(_) => {
-                    prop_assert!(residues::workspace_bytes(slab) <= request.residues_limit && slab.1 <= residues::MOST_DEPTH);
+                    prop_assert!(residues::workspace_bytes(slab, request.moduli()) <= request.residues_limit && slab.1 <= residues::MOST_DEPTH);
                     return Ok(());
                 }
                 Method::SplitParts { depth } => {

@@ -1,6 +1,6 @@
 //! What the methods that scale and split their factors have in common.
 
-use crate::Float;
+use crate::Scalar;
 use crate::core::Views;
 
 /// Beside other work, a block takes at most this many tasks, and few enough to make this many waves of blocks.
@@ -14,7 +14,7 @@ pub(super) fn shared_blocks(tasks: usize, wave: usize) -> usize {
 }
 
 /// The factor whose lines start with all of the other's, as in a symmetric product. Only that one is split.
-pub(super) fn containing<T: Float>([a, b]: [Views<T>; 2]) -> Option<usize> {
+pub(super) fn containing<T: Scalar>([a, b]: [Views<T>; 2]) -> Option<usize> {
     let place = |factor: Views<T>| (factor.at(0).as_ptr(), factor.at(0).strides(), factor.stride());
     (place(a) == place(b)).then_some(usize::from(a.shape().0 < b.shape().0))
 }

@@ -38,9 +38,9 @@ struct Tile {
     template <class V, class Visit>
     void for_each(Matrix<V> matrix, int first_row, Visit visit) {
         // Holding it would spill a register, and on 12.x so would finding it again.
-        const int across = (__CUDA_ARCH__ >= 1200 ? threadIdx.x : opaque(threadIdx.x)) % ACROSS;
+        const int across = (__CUDA_ARCH__ >= 1200 && !STREAMED ? threadIdx.x : opaque(threadIdx.x)) % ACROSS;
         const i64 row_step = SHARES * opaque(matrix.row_stride), col_step = ACROSS * opaque(matrix.col_stride);
-        V* row = &matrix(first, across);
+        V* row = &matrix(STREAMED ? opaque(first) : first, across);
 #pragma unroll
         for (int r = 0; r < ROWS; ++r, row += row_step) {
             const bool is_due = r * SHARES < rows && top + r * SHARES >= first_row;

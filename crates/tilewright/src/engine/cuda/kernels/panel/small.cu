@@ -33,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, IS_COMPLEX ? 2 : 4)
     factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, i64 len, Summary* summaries) {
     __shared__ Tile tiles[THREADS / WARP];
     __shared__ f64 sums[THREADS];
-    await_previous_kernel();
+    overlap_with_neighbours();
     const u32 lane = threadIdx.x % WARP, own = lane % ORDER;
     const i64 first = (grid_thread() - lane) / ORDER;
     const int count = clamp_count(len - first, WARP / ORDER), steps = pivots.first.rows;
@@ -87,7 +87,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, IS_COMPLEX ? 2 : 4)
 #pragma unroll
     for (int row = 0; row < ORDER; ++row) top = fmax(top, row <= own ? largest_part(tile[lane - own + row][own]) : 0);
     Tally tally;
-    if (own < steps) tally.add(own, tile[lane][own], distance != 0, sums[threadIdx.x], top);
+    if (own < steps) tally.add(own, tile[lane][own], distance != 0, sums[threadIdx.x], top, true);
     tally.write<ORDER>(summaries, first + lane / ORDER, len);
 }
 

@@ -4,12 +4,12 @@
 
 // A stretch of a series. Its weight is that at its last value, so that no gap after it can make that underflow.
 struct Stretch {
-    f64 mean, weight;
-    f64 reach, tail;  // what is left of a weight from its start to that value, and from there to its end
+    Fine mean, weight;
+    Fine reach, tail;  // what is left of a weight from its start to that value, and from there to its end
 
     static Stretch none() { return {not_a_number(), 0, 1, 1}; }
 
-    static Stretch of(T value, f64 factor) {
+    static Stretch of(T value, Fine factor) {
         return isfinite(value) ? Stretch{value, 1, factor, 1} : Stretch{not_a_number(), 0, 1, factor};
     }
 
@@ -20,8 +20,8 @@ struct Stretch {
 
     // It is associative, but not commutative.
     Stretch operator+(Stretch later) const {
-        const f64 between = tail * later.reach, kept = weight * between, total = kept + later.weight;
-        const f64 both = kept == 0 ? later.mean : fma(mean - later.mean, kept * rough_reciprocal(total), later.mean);
+        const Fine between = tail * later.reach, kept = weight * between, total = kept + later.weight;
+        const Fine both = kept == 0 ? later.mean : fma(mean - later.mean, kept * rough_reciprocal(total), later.mean);
         return later.weight == 0 ? Stretch{mean, weight, reach, tail * later.tail}
                                  : Stretch{both, total, reach * between, later.tail};
     }
@@ -44,12 +44,12 @@ inline Stretch join_earlier(Spread<Stretch> totals, Stretch own, int place, int 
 
 // What a weight shrinks by at each step, and for a chunk with no gap, its `Stretch` and each value's share of its mean.
 struct Decay {
-    f64 factor, weight, reach, shares[CHUNK];
+    Fine factor, weight, reach, shares[CHUNK];
 
     Stretch of_chunk(const T* values, int pitch) const {
         // Deviations from the last value keep the mean of equal values exact. A gap makes their sum NaN or infinite.
-        const f64 last = values[(CHUNK - 1) * pitch];
-        f64 offset = 0;
+        const Fine last = values[(CHUNK - 1) * pitch];
+        Fine offset = 0;
 #pragma unroll
         for (int i = 0; i < CHUNK - 1; ++i) offset = fma(shares[i], values[i * pitch] - last, offset);
         if (isfinite(offset)) return {last + offset, weight, reach, 1};
@@ -59,22 +59,24 @@ struct Decay {
         return all;
     }
 
-    void find_means(Stretch before, const T* values, int pitch, T (&means)[CHUNK]) const {
-        f64 mean = before.mean, kept = before.weight * before.tail;
+    void find_means(const Slide& slide, Stretch before, const T* values, int pitch, T (&means)[CHUNK]) const {
+        Fine mean = before.mean, kept = before.weight * before.tail;
 #pragma unroll
         for (int i = 0; i < CHUNK; ++i) {
             const T value = values[i * pitch];
             kept *= factor;
-            const f64 total = kept + 1, both = fma(mean - value, kept * rough_reciprocal(total), f64(value));
+            const Fine total = kept + 1, both = fma(mean - value, kept * rough_reciprocal(total), Fine(value));
             if (isfinite(value)) mean = kept == 0 ? value : both, kept = total;
-            means[i] = mean;
+            means[i] = T(mean);
+            // Beside such a mean, what a weight's underflow takes from such values is nothing.
+            slide.give_up_if(fabs(value) > 0x1p44f || fabs(means[i]) < 0x1p-50f);
         }
     }
 };
 
 // `carries` has a stretch for each of a series' `segments`, unless there is only one. The first pass writes each
 // segment's total there, and the second reads what comes before it.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BLOCKS))
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(IS_TWOFOLD ? 1 : RESIDENT_BLOCKS))
     decay_segments(const __grid_constant__ Slide slide, const __grid_constant__ Decay decay, Stretch* carries,
                    u32 segments, u32 tiles_each, u32 room_bytes, u32 is_second) {
     extern __shared__ Pack<char, 16> memory[];
@@ -82,7 +84,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     __shared__ Stretch all[WARP], own[WARP];
     overlap_with_neighbours();
     Tile<IS_CONTIGUOUS> tile{slide};
-    if (!tile.exists() || (is_second && tile.index == 0)) return;
+    if (!tile.exists() || (is_second && tile.index == 0) || slide.is_done()) return;
     T* const room = reinterpret_cast<T*>(memory);
     const Spread<Stretch> totals{memory + room_bytes / 16, int(blockDim.x)};
     const bool keeps_total = tile.chunk == tile.chunks - 1 && tile.series < slide.input.cols;
@@ -100,7 +102,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
         const Stretch earlier =
             join_earlier(totals, decay.of_chunk(values, tile.pitch), tile.chunk, tile.chunks, tile.pitch);
         T means[CHUNK];
-        decay.find_means(all[tile.side] + earlier, values, tile.pitch, means);
+        decay.find_means(slide, all[tile.side] + earlier, values, tile.pitch, means);
         tile.store(room, means);
         bool still_shows = !is_second;
         if (keeps_total) {

@@ -7,7 +7,7 @@
 // moments. So the centre must be one of a few values that they have, or the mean of a good share of them.
 struct Deviations {
     static constexpr int LAST = INPUTS - 1;
-    f64 centre[INPUTS], sums[INPUTS], products[2 * INPUTS - 1];
+    Fine centre[INPUTS], sums[INPUTS], products[2 * INPUTS - 1];
 
     // No values yet. The compiler drops additions of -0.
     Deviations emptied() const {
@@ -40,7 +40,7 @@ struct Deviations {
 
     template <class Get>
     void add(Get value) {
-        f64 gap[INPUTS];
+        Fine gap[INPUTS];
 #pragma unroll
         for (int i = 0; i < INPUTS; ++i) {
             gap[i] = value(i) - centre[i];
@@ -59,7 +59,7 @@ struct Deviations {
         return other;
     }
 
-    Moments<T> moments(Count count) const {
+    Moments<T> moments(CountIn<Fine> count) const {
         Moments<T> all;
         all.count = count.value;
 #pragma unroll
@@ -75,9 +75,9 @@ struct Deviations {
 inline Part join_values(Values values, int len) {
     if (len <= 0) return Part::none();
     Deviations all = Deviations::about(values.at(0));
-#pragma unroll 7
+#pragma unroll(IS_TWOFOLD ? 2 : 7)
     for (int i = 1; i < len; ++i) all.add(values.at(i));
-    return {all.moments(Count(len))};
+    return {all.moments(CountIn<Fine>(len))};
 }
 
 template <int LEN = CHUNK>
@@ -92,14 +92,15 @@ Part joined(Part first, Part second) {
 
 // Writes a thread's results, for windows that all have one count. A NaN or an Inf has made their sums NaN by itself.
 class Windows {
-    const Count count;
+    const Slide& slide;
+    const CountIn<Fine> count;
     const bool takes_root;
-    f64 scale;
+    Fine scale;
     Output (&results)[CHUNK];
 
   public:
-    Windows(const Slide& slide, f64 values, Output (&results)[CHUNK])
-        : count(values), takes_root(slide.takes_root), results(results) {
+    Windows(const Slide& slide, Fine values, Output (&results)[CHUNK])
+        : slide(slide), count(values), takes_root(slide.takes_root), results(results) {
         const bool is_correlation = INPUTS == 2 && takes_root;
         scale = is_correlation ? 1 : values > slide.ddof ? rough_reciprocal(values - slide.ddof) : not_a_number();
         if (values < slide.least) scale = not_a_number();
@@ -117,12 +118,14 @@ class Windows {
         Moments<T> windows[LEN];
 #pragma unroll
         for (int i = 0; i < LEN; ++i) prefix.add(ahead.at(i)), windows[i] = (suffixes[i] + prefix).moments(count);
+#pragma unroll
+        for (int i = 0; i < LEN; ++i) slide.give_up_if(windows[i].is_faint());
         if (takes_root) {
 #pragma unroll
             for (int i = 0; i < LEN; ++i) results[first + i] = windows[i].rooted(scale);
         } else {
 #pragma unroll
-            for (int i = 0; i < LEN; ++i) results[first + i] = windows[i].scaled(scale);
+            for (int i = 0; i < LEN; ++i) results[first + i] = Output(windows[i].scaled(scale));
         }
     }
 };
@@ -139,7 +142,7 @@ inline void scan_wide(const Slide& slide, Values own, Part middle, Values ahead,
         if (i % SUBCHUNK == SUBCHUNK - 1) later[i / SUBCHUNK] = all;
         all.add(own.at(i));
     }
-#pragma unroll
+#pragma unroll UNROLLED
     for (int piece = 0; piece < PIECES; ++piece)
         windows.scan<SUBCHUNK>(own, later[piece], prefix, ahead, piece * SUBCHUNK);
 }
@@ -149,7 +152,7 @@ template <int LEN>
 void scan_narrow(const Slide& slide, Values own, Output (&results)[CHUNK]) {
     const int width = slide.width;
     Windows windows(slide, width, results);
-#pragma unroll
+#pragma unroll UNROLLED
     for (int first = 0; first < CHUNK; first += LEN) {
         Deviations prefix = Deviations::about(own.at(first + LEN - 1));
 #pragma unroll 1
@@ -164,6 +167,6 @@ inline void scan_windows(const Slide& slide, Values own, Part middle, Values ahe
     if (slide.width > CHUNK) return scan_wide(slide, own, middle, ahead, results);
     if (slide.width > SUBCHUNK) return scan_narrow<SUBCHUNK>(slide, own, results);
     if (slide.width > 1) return scan_narrow<1>(slide, own, results);
-#pragma unroll
+#pragma unroll UNROLLED
     for (int i = 0; i < CHUNK; ++i) results[i] = own[i].plain.finish(slide);
 }

@@ -20,6 +20,8 @@ inline Part join_in_warp(const Slide& slide, i64 series, i64 from, int len) {
 #pragma unroll
             for (int i = 0; i < CHUNK; ++i, sources[input] += strides[input])
                 values[input][i] = first + i * lanes < end ? *sources[input] : nothing();
+#pragma unroll
+            for (const T value : values[input]) slide.give_up_if(!suits_twofold(value));
         }
         all = all + join_pairwise<CHUNK>([&](int i) {
                   const bool exists = Plain::HAS_NEUTRAL_VALUE || first + i * lanes < end;
@@ -43,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
               tile = grid_thread() / WARP / strips;
     const i64 series =
         (grid_thread() / WARP - tile * strips << across_log2(slide)) + threadIdx.x % (1 << across_log2(slide));
-    if (tile >= tiles) return;
+    if (tile >= tiles || (COUNTS_ITSELF && slide.is_done())) return;
     const Part start = join_in_warp(slide, series, tile * span - slide.lead, head);
     const Part rest = join_in_warp(slide, series, tile * span - slide.lead + head, span - head);
     if (threadIdx.x % WARP >> across_log2(slide) > 0 || series >= count) return;

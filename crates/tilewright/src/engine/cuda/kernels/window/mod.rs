@@ -38,6 +38,7 @@ struct RawSlide {
     takes_root: u32,
     ddof: f64,
     second: RawMatrix,
+    needs_f64: *mut u32,
 }
 
 /// `Digit` of `middles.cu`.
@@ -93,6 +94,19 @@ impl Cuda {
         })
     }
 
+    /// The portable tier stands for a T4 wherever it is forced.
+    fn has_fast_f64(&self) -> bool {
+        self.tier > crate::CudaTier::Portable && self.gpu.properties().rates.has_fast_f64()
+    }
+
+    /// Queues the job in `Twofold`, and then in f64, which has work only if the values were out of the other's range.
+    fn try_twofold(&self, mut job: Job, queue: impl Fn(Job, bool) -> Result<()>) -> Result<()> {
+        let mut needs_f64 = self.gpu.allocate(1, 1)?;
+        needs_f64.clear(1)?;
+        job.raw.needs_f64 = needs_f64.as_ptr();
+        [true, false].into_iter().try_for_each(|is_twofold| queue(job, is_twofold))
+    }
+
     /// A block is to hold `reach` values of each window at once, and a part of `part_bytes` for each thread.
     fn job<T: Element, U: Element>(
         &self,
@@ -125,6 +139,7 @@ impl Cuda {
             takes_root: 0,
             ddof: slide.ddof as f64,
             second: self.gpu.input(second.unwrap_or(input)),
+            needs_f64: std::ptr::null_mut(),
         };
         Job { raw, tiling, results: output.rows(), series: input.cols() }
     }
@@ -138,9 +153,7 @@ impl Cuda {
         mut output: ViewMut<U>,
     ) -> Result<()> {
         let (gpu, dtype, results) = (self.gpu, T::DTYPE, output.rows());
-        // The portable tier stands for a T4 wherever it is forced.
-        let has_fast_f64 = self.tier > crate::CudaTier::Portable && gpu.properties().rates.has_fast_f64();
-        let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide, has_fast_f64);
+        let reducer = Reducer::new([dtype, U::DTYPE], reduction, slide, self.has_fast_f64());
         assert_eq!(reduction.inputs() == 2, second.is_some());
         let sizes =
             (reducer.part_bytes(), [false, true].map(|along| (reducer.chunk(along), reducer.most_threads(along))));
@@ -152,7 +165,7 @@ impl Cuda {
             && (input.as_ptr().addr() | output.as_mut_ptr().addr()).is_multiple_of(PACK_BYTES);
         log::debug!("{dtype} windows of {}: {:?}", slide.width, (!in_registers).then_some(job.tiling));
 
-        let launch = |overflow: Overflow| {
+        let launch = |job: Job, reducer: Reducer, overflow: Overflow| {
             if in_registers {
                 let blocks = results.div_ceil(THREADS * REGISTER_PACKS * PACK_BYTES / dtype.size());
                 let (kernel, launch) =
@@ -172,10 +185,15 @@ impl Cuda {
                 )
             }
         };
-        if !reducer.may_overflow() {
-            return launch(Overflow::UNWATCHED);
+        if reducer.is_twofold() {
+            return self.try_twofold(job, |job, avoids_f64| {
+                launch(job, Reducer { avoids_f64, ..reducer }, Overflow::UNWATCHED)
+            });
         }
-        let first = gpu.watch_for_overflow(launch)?;
+        if !reducer.may_overflow() {
+            return launch(job, reducer, Overflow::UNWATCHED);
+        }
+        let first = gpu.watch_for_overflow(|overflow| launch(job, reducer, overflow))?;
         first.map_or(Ok(()), |index| {
             Err(Error::Overflow { window: index % results, series: index / results, dtype: U::DTYPE })
         })

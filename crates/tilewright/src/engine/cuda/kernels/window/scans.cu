@@ -41,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     extern __shared__ Pack<char, 16> memory[];
     overlap_with_neighbours();
     const Tile<IS_CONTIGUOUS> tile{slide};
-    if (!tile.exists()) return;
+    if (!tile.exists() || (COUNTS_ITSELF && slide.is_done())) return;
     const int width = middles ? 0 : slide.width, pitch = tile.pitch;
     const i64 from = tile.first - slide.lead;
 
@@ -63,6 +63,12 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, on_hopper(RESIDENT_BL
     }
     await_fetches();
     __syncthreads();
+
+    for (int input = 0; input < INPUTS * IS_TWOFOLD; ++input) {
+#pragma unroll 5
+        for (int i = 0; i < CHUNK; ++i)
+            slide.give_up_if(!suits_twofold(own.at(i)(input)) || !suits_twofold(ahead.at(i)(input)));
+    }
 
     Output results[CHUNK];
     Finisher finisher(slide, overflow);

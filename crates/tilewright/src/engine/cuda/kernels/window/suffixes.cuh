@@ -4,14 +4,14 @@
 
 inline Part join_values(Values values, int len) {
     Part all = Part::none();
-#pragma unroll 4
+#pragma unroll(IS_TWOFOLD ? 1 : 4)
     for (int i = 0; i < len; ++i) all = all + values[i];
     return all;
 }
 
 template <int LEN = CHUNK>
 Part join_chunk(Values values) {
-    return join_pairwise<LEN>([&](int i) { return values[i]; });
+    return IS_TWOFOLD ? join_values(values, LEN) : join_pairwise<LEN>([&](int i) { return values[i]; });
 }
 
 template <bool HAVE_EQUAL_COUNTS>
@@ -52,26 +52,29 @@ void run_total(Values own, P window, Values ahead, Emit emit) {
     }
 }
 
-template <int FIRST = 0, class Emit>
+template <class Emit>
 void scan_subchunks(Values own, Part middle, Values ahead, Emit emit) {
-    constexpr int NEXT = FIRST + SUBCHUNK;
-    Part shared = middle;
-    if constexpr (NEXT < CHUNK) shared = join_chunk<CHUNK - NEXT>(own.from(NEXT)) + middle;
-    Suffixes<SUBCHUNK>(own.from(FIRST)).scan(shared, ahead.from(FIRST), [&](int i, Part window) {
-        emit(FIRST + i, window);
-    });
-    if constexpr (NEXT < CHUNK)
-        scan_subchunks<NEXT>(own, middle + join_chunk<SUBCHUNK>(ahead.from(FIRST)), ahead, emit);
+#pragma unroll UNROLLED
+    for (int first = 0; first < CHUNK; first += SUBCHUNK) {
+        Part shared = middle;
+#pragma unroll UNROLLED
+        for (int later = first + SUBCHUNK; later < CHUNK; later += SUBCHUNK)
+            shared = join_chunk<SUBCHUNK>(own.from(later)) + shared;
+        Suffixes<SUBCHUNK>(own.from(first)).scan(shared, ahead.from(first), [&](int i, Part window) {
+            emit(first + i, window);
+        });
+        if (first + SUBCHUNK < CHUNK) middle = middle + join_chunk<SUBCHUNK>(ahead.from(first));
+    }
 }
 
 // Windows no wider than a chunk, LEN at a time.
 template <int LEN, class Emit>
 void scan_narrow(Values own, int width, Emit emit) {
-#pragma unroll
+#pragma unroll UNROLLED
     for (int first = 0; first < CHUNK; first += LEN) {
         const Values middle = own.from(first + LEN);
         Part all = Part::none();
-#pragma unroll
+#pragma unroll UNROLLED
         for (int i = 0; i < (LEN == 1 ? SUBCHUNK : CHUNK) - 1 - LEN; ++i) {
             if (i < width - 1 - LEN) all = all + middle[i];
         }
@@ -99,7 +102,7 @@ inline void scan_windows(const Slide& slide, Values own, Part middle, Values ahe
     } else if (width > 1) {
         scan_narrow<1>(own, width, emit);
     } else {
-#pragma unroll
+#pragma unroll UNROLLED
         for (int i = 0; i < CHUNK; ++i) emit(i, own[i]);
     }
 }

@@ -1,6 +1,6 @@
 // A block's stretch of one or more series, on its way through shared memory.
 #pragma once
-#include "divide.cuh"
+#include "twofold.cuh"
 
 using Output = OUTPUT;
 
@@ -18,7 +18,18 @@ struct Slide {
     u32 takes_root;  // a deviation or a correlation, and not a variance or a covariance
     f64 ddof;
     Matrix<const T> second;  // of each pair
+    u32* needs_f64;          // unless it is null, a launch in Twofold sets it, and one in f64 follows
+
+    // Whether a launch in Twofold has done this one's work.
+    bool is_done() const { return IS_SAME<T, f32> && !IS_TWOFOLD && needs_f64 != nullptr && *needs_f64 == 0; }
+
+    void give_up_if(bool is_out_of_range) const {
+        if (IS_TWOFOLD && is_out_of_range) *needs_f64 = 1;
+    }
 };
+
+// Between such values, no square of a difference overflows or vanishes in f32. NaN passes.
+inline bool suits_twofold(f32 value) { return !(fabsf(value) > 0x1p44f || (fabsf(value) < 0x1p-44f && value != 0)); }
 
 // The float is exact for such small numbers, and far quicker than an integer division.
 inline int row_of(u32 place, int pitch) { return (place + 0.5f) * rough_reciprocal(f32(pitch)); }

@@ -5,6 +5,9 @@
 constexpr int SUBCHUNK = 5;
 static_assert(CHUNK % SUBCHUNK == 0, "narrow windows take a chunk in equal pieces");
 
+// Unrolled, the loops over a chunk would not fit the instruction cache in Twofold.
+constexpr int UNROLLED = IS_TWOFOLD ? 1 : CHUNK;
+
 struct Values {
     const T* origin;
     int pitch;

@@ -7,6 +7,7 @@ use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::{Align, DType, cuda_source};
 
 static TILE: Source = cuda_source!("tile.cuh");
+static TWOFOLD: Source = cuda_source!("twofold.cuh");
 static REDUCTION: Source = cuda_source!("reduction.cuh");
 
 /// Embeds a reducer, under the bare name that it is included by.
@@ -15,7 +16,7 @@ macro_rules! reducer {
         Source { name: $name, text: include_str!(concat!("reducers/", $name)), headers: &[] }
     };
 }
-static REDUCING: [&Source; 12] = [
+static REDUCING: [&Source; 13] = [
     &cuda_source!("values.cuh"),
     &cuda_source!("suffixes.cuh"),
     &cuda_source!("deviations.cuh"),
@@ -27,13 +28,14 @@ static REDUCING: [&Source; 12] = [
     &reducer!("moments.cuh"),
     &reducer!("sum.cuh"),
     &TILE,
+    &TWOFOLD,
     &DIVIDE,
 ];
 static SCANS: Source = Source { headers: &REDUCING, ..cuda_source!("scans.cu") };
 static MIDDLES: Source = Source { headers: &REDUCING, ..cuda_source!("middles.cu") };
 static REGISTERS: Source = Source { headers: &REDUCING, ..cuda_source!("shuffles.cu") };
-static WEIGHTED: Source = cuda_source!("weighted.cu", TILE, DIVIDE);
-static DECAY: Source = cuda_source!("decay.cu", TILE, DIVIDE);
+static WEIGHTED: Source = cuda_source!("weighted.cu", TILE, TWOFOLD, DIVIDE);
+static DECAY: Source = cuda_source!("decay.cu", TILE, TWOFOLD, DIVIDE);
 
 /// In a block of every kernel but the scans.
 pub(super) const THREADS: usize = 256;
@@ -47,6 +49,10 @@ pub(super) const CARRYING_THREADS: usize = 1024;
 pub(super) const STRETCH_BYTES: usize = 32;
 /// The packs of results that a thread of `shuffles.cu` makes.
 pub(super) const REGISTER_PACKS: usize = 2;
+
+/// Within these limits, `Twofold` adds under u / 16 to the error.
+const MOST_TWOFOLD_WIDTH: usize = 1 << 24;
+pub(super) const MOST_TWOFOLD_FACTOR: f64 = 1.0 - 1.0 / 8192.0;
 
 /// What is computed, and in what types.
 #[derive(Clone, Copy)]
@@ -62,7 +68,7 @@ pub(super) struct Reducer {
     pub is_vast: bool,
     /// Only for moments with no gaps: whether a window is so wide that joining the chunks' totals is much of the work.
     pub is_wide: bool,
-    /// Only for the mean of f32 values: whether the card has too few f64 units to sum them in that.
+    /// Only for the mean and the moments of f32 values: whether the card has too few f64 units to sum them in that.
     pub avoids_f64: bool,
 }
 
@@ -71,9 +77,15 @@ impl Reducer {
         let skips_nan = slide.least.is_some() && !dtype.is_integer();
         let has_short_ends = slide.lead + slide.trail > 0 && dtype.is_integer() && reduction == Reduction::Mean;
         let is_vast = slide.width > u32::MAX as usize && !reduction.is_of_moments();
-        let is_wide = slide.width > 120 && reduction.is_of_moments() && !skips_nan;
-        let avoids_f64 = !has_fast_f64 && dtype == DType::F32 && reduction == Reduction::Mean;
+        let avoids_f64 = !has_fast_f64
+            && dtype == DType::F32
+            && (reduction == Reduction::Mean || (reduction.is_of_moments() && slide.width <= MOST_TWOFOLD_WIDTH));
+        let is_wide = slide.width > 120 && reduction.is_of_moments() && !skips_nan && !avoids_f64;
         Self { dtype, result, reduction, skips_nan, has_short_ends, is_vast, is_wide, avoids_f64 }
+    }
+
+    pub fn is_twofold(self) -> bool {
+        self.avoids_f64 && self.reduction.is_of_moments()
     }
 
     pub fn may_overflow(self) -> bool {
@@ -140,7 +152,7 @@ impl Reducer {
 
     fn variant(self, source: &'static Source) -> Variant {
         let (reducer, bytes) = self.plain();
-        tiled(source, self.dtype, self.result, self.skips_nan)
+        tiled(source, self.dtype, self.result, [self.skips_nan, self.is_twofold()])
             .name("REDUCER", reducer)
             .name("WIDE", if bytes == 16 { "i128" } else { "i64" })
             .name("COUNT", if self.has_long_count() { "i64" } else { "u32" })
@@ -156,6 +168,7 @@ impl Reducer {
         let is_long_mean = is_plain_mean && self.dtype == DType::F64;
         // As many blocks as have the registers that they need.
         let resident: usize = match self.part_bytes() {
+            _ if self.is_twofold() => 1,
             _ if self.reduction.is_of_moments() && !self.skips_nan => 2,
             _ if self.skips_nan || self.has_short_ends || self.part_bytes() > 2 * self.dtype.size() => 1,
             4 if !is_contiguous => 2,
@@ -189,12 +202,13 @@ impl Reducer {
     }
 }
 
-fn tiled(source: &'static Source, dtype: DType, result: DType, skips_nan: bool) -> Variant {
-    Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan)
+fn tiled(source: &'static Source, dtype: DType, result: DType, [skips_nan, is_twofold]: [bool; 2]) -> Variant {
+    let variant = Variant::new(source, dtype).name("OUTPUT", result.name()).number("SKIPS_NAN", skips_nan);
+    variant.name("FINE", if is_twofold { "Twofold" } else { "f64" })
 }
 
 pub(super) fn weighted(dtype: DType, [skips_nan, is_mean]: [bool; 2], is_contiguous: bool) -> Variant {
-    tiled(&WEIGHTED, dtype, dtype, skips_nan)
+    tiled(&WEIGHTED, dtype, dtype, [skips_nan, false])
         .number("CHUNK", CHUNK)
         .number("IS_MEAN", is_mean)
         .number("MOST_THREADS", THREADS)
@@ -206,9 +220,10 @@ pub(super) fn decay_chunk(dtype: DType) -> usize {
     if dtype == DType::F32 { MOST_DECAY_CHUNK } else { CHUNK }
 }
 
-pub(super) fn decay(dtype: DType, is_contiguous: bool) -> Variant {
-    let variant =
-        tiled(&DECAY, dtype, dtype, false).number("CHUNK", decay_chunk(dtype)).number("MOST_THREADS", DECAY_THREADS);
+pub(super) fn decay(dtype: DType, is_twofold: bool, is_contiguous: bool) -> Variant {
+    let variant = tiled(&DECAY, dtype, dtype, [false, is_twofold])
+        .number("CHUNK", decay_chunk(dtype))
+        .number("MOST_THREADS", DECAY_THREADS);
     let variant = variant.number("RESIDENT_BLOCKS", DECAY_RESIDENT).number("PART_BYTES", STRETCH_BYTES);
     variant.number("CARRYING_THREADS", CARRYING_THREADS).number("IS_CONTIGUOUS", is_contiguous)
 }
@@ -238,7 +253,9 @@ pub fn variants() -> Vec<Variant> {
                 for flags in [[least.is_some(), false], [true, true]] {
                     all.extend([true, false].map(|is_contiguous| weighted(dtype, flags, is_contiguous)));
                 }
-                all.extend([true, false].map(|is_contiguous| decay(dtype, is_contiguous)));
+                for is_twofold in [false, dtype == DType::F32] {
+                    all.extend([true, false].map(|is_contiguous| decay(dtype, is_twofold, is_contiguous)));
+                }
             }
         }
     }

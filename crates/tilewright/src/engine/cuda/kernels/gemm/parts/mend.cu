@@ -1,6 +1,5 @@
 // Adds the sums that are still in doubt to C, from the factors themselves and in f64, which holds any product of two
 // f32 values exactly.
-#include "dot.cuh"
 #include "tiles.cuh"
 
 // A strip of C, and the lines that meet in it.
@@ -12,14 +11,43 @@ struct Strip {
     void add(Spot spot, f64 sum) const { c(spot.row, spot.col) = fma(alpha, sum, f64(c(spot.row, spot.col))); }
 };
 
-inline void mend_entry(const Strip& strip, Spot spot) {
-    __shared__ f64 sums[THREADS / WARP];
-    f64 sum = warp_dot<THREADS>(strip.a, spot.row, strip.b, spot.col);
+// A dot product for each of `count` doubts. Neighbouring threads take different ones at the same steps, so that doubts
+// in neighbouring columns, as on a diagonal, share what they read of B.
+inline void mend_entries(const Strip& strip, u64 doubts, u32 count) {
+    constexpr int RUN = 8;
+    __shared__ Spot spots[MOST_DOTS];
+    __shared__ f64 sums[THREADS];
+    __shared__ u32 firsts[WARP];
+    const u32 lane = threadIdx.x % WARP, group = 1 << 32 - __clz(count - 1), own = threadIdx.x & group - 1;
     __syncthreads();
-    if (threadIdx.x % WARP == 0) sums[threadIdx.x / WARP] = sum;
+    if (threadIdx.x < WARP) {
+        firsts[lane] = __popcll(doubts);
+        __syncwarp();
+        u32 place = 0;
+        for (u32 earlier = 0; earlier < lane; ++earlier) place += firsts[earlier];
+        for (u64 bits = doubts; bits != 0; bits &= bits - 1) spots[place++] = spot_in_strip(lane, __ffsll(bits) - 1);
+    }
     __syncthreads();
-    if (threadIdx.x > 0) return;
-    for (int warp = 1; warp < THREADS / WARP; ++warp) sum += sums[warp];
+    const Spot spot = spots[min(own, count - 1)];
+    const i64 depth = strip.a.cols;
+    f64 sum = 0;
+#pragma unroll 1
+    for (i64 first = threadIdx.x / group * RUN; first < depth; first += THREADS / group * RUN) {
+        f32 left[RUN], right[RUN];
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) {
+            // Unconditional loads are all in flight at once.
+            const i64 step = min(first + i, depth - 1);
+            left[i] = __ldg(&strip.a(spot.row, step)), right[i] = __ldg(&strip.b(spot.col, step));
+        }
+#pragma unroll
+        for (int i = 0; i < RUN; ++i) sum = first + i < depth ? fma(f64(left[i]), f64(right[i]), sum) : sum;
+    }
+    for (u32 distance = group; distance < WARP; distance *= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    sums[threadIdx.x] = sum;
+    __syncthreads();
+    if (threadIdx.x >= count) return;
+    for (u32 other = own + max(group, WARP); other < THREADS; other += max(group, WARP)) sum += sums[other];
     strip.add(spot, sum);
 }
 
@@ -67,7 +95,7 @@ inline void mend_strip(const Strip& strip, u64 doubts) {
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) mend(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3)) mend(const __grid_constant__ Job job) {
     await_previous_kernel();
     // Neighbouring blocks take the same strip of different tiles, so that a doubtful row is shared out evenly.
     const u32 tiles = job.verdict->doubtful_tiles;
@@ -84,15 +112,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) mend(const __grid_constant
         const Strip strip{from_line(0, corner.row), from_line(1, corner.col), from_corner(job.c[tile.product], corner),
                           job.alpha};
         const u64 doubts = job.doubts[u64(index) * STRIPS + place][threadIdx.x % WARP];
-        if (__reduce_add_sync(ALL_LANES, __popcll(doubts)) > MOST_DOTS) {
+        const u32 count = __reduce_add_sync(ALL_LANES, __popcll(doubts));
+        if (count > MOST_DOTS) {
             mend_strip(strip, doubts);
-            continue;
-        }
-        for (u32 lanes = __ballot_sync(ALL_LANES, doubts != 0); lanes != 0; lanes &= lanes - 1) {
-            const int lane = __ffs(lanes) - 1;
-            for (u64 bits = shuffle(doubts, lane); bits != 0; bits &= bits - 1) {
-                mend_entry(strip, spot_in_strip(lane, __ffsll(bits) - 1));
-            }
+        } else if (count > 0) {
+            mend_entries(strip, doubts, count);
         }
     }
 }

@@ -2,22 +2,22 @@
 
 use super::shared::{Layout, containing, shared_blocks};
 use super::tiled::is_aligned;
-use super::{BALANCE, DOT, Needed, PROBLEM, SAMPLES, UPDATE};
+use super::{BALANCE, Needed, PROBLEM, SAMPLES, UPDATE};
 use crate::core::primitive::{BatchedGemm, Sizes};
-use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER};
+use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawBatch;
 use crate::{CudaTier, DType, Resident, Result, cuda_source};
 
 static PARTS: Source = cuda_source!("parts.cuh");
-static TILE: Source = cuda_source!("tiles.cuh", PARTS, PROBLEM);
-static SURVEY: Source = cuda_source!("survey.cu", PARTS, PROBLEM, BALANCE);
-static SPLIT: Source = cuda_source!("split.cu", PARTS, PROBLEM, HOPPER);
+static TILE: Source = cuda_source!("tiles.cuh", PARTS, SCALAR, PROBLEM);
+static SURVEY: Source = cuda_source!("survey.cu", PARTS, SCALAR, PROBLEM, BALANCE);
+static SPLIT: Source = cuda_source!("split.cu", PARTS, SCALAR, PROBLEM, HOPPER);
 static MULTIPLY: Source = cuda_source!("multiply.cuh");
-static ON_AMPERE: Source = cuda_source!("multiply_ampere.cu", MULTIPLY, PARTS, TILE, AMPERE, PROBLEM, UPDATE);
-static ON_HOPPER: Source = cuda_source!("multiply_hopper.cu", MULTIPLY, PARTS, TILE, HOPPER, PROBLEM, UPDATE);
-static MEND: Source = cuda_source!("mend.cu", PARTS, TILE, PROBLEM, DOT);
+static ON_AMPERE: Source = cuda_source!("multiply_ampere.cu", MULTIPLY, PARTS, SCALAR, TILE, AMPERE, PROBLEM, UPDATE);
+static ON_HOPPER: Source = cuda_source!("multiply_hopper.cu", MULTIPLY, PARTS, SCALAR, TILE, HOPPER, PROBLEM, UPDATE);
+static MEND: Source = cuda_source!("mend.cu", PARTS, SCALAR, TILE, PROBLEM);
 
 /// A way to split an f32, and the pipeline that multiplies its parts.
 #[derive(Clone, Copy)]
@@ -124,6 +124,7 @@ struct Job {
     chunks_per_panel: u32,
     dots_per_split: u32,
     tiles_per_wave: u32,
+    has_pairs: u32,
 }
 
 /// Where each part of the workspace starts, in 32-bit words. The verdict is first, and all before `shifts` is cleared.
@@ -184,8 +185,7 @@ impl Cuda {
         let (all_panels, each) = (panels[0] * counts[0] + panels[1] * counts[1], needed.tiles(panels[0], panels[1]));
 
         let layout = Workspace::new(all_panels, each * products, k);
-        let mut workspace = gpu.allocate::<u32>(layout.len, 1)?;
-        workspace.clear(layout.shifts)?;
+        let workspace = gpu.allocate::<u32>(layout.len, 1)?;
         let at = |word: usize| workspace.as_ptr().wrapping_add(word);
         let side = |index: usize| {
             let owner = only.unwrap_or(index);
@@ -217,6 +217,7 @@ impl Cuda {
             // A dot product reads one factor across its lines, which costs about what splitting four lines does.
             dots_per_split: (all_panels * PANEL / 4) as u32,
             tiles_per_wave: multiprocessors as u32,
+            has_pairs: self.has_pairs.into(),
         };
 
         // The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
@@ -234,6 +235,7 @@ impl Cuda {
             (self.has_clusters() && k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
         let [halves, thirds] = formats(self.tier);
         let steps = [
+            (true, variant(&SPLIT, HALVES), c"clear", Launch::new(layout.shifts.div_ceil(4 * THREADS), THREADS)),
             (surveys && products == 1, variant(&SURVEY, HALVES), c"survey", Launch::new(deep, THREADS)),
             (is_single_pass, variant(&SPLIT, HALVES), c"measure_and_split", all_patches.in_clusters(deep)),
             (!is_single_pass, variant(&SPLIT, HALVES), c"measure", all_patches),
@@ -241,7 +243,7 @@ impl Cuda {
             (true, halves.variant(), c"multiply", tiled(halves)),
             (true, variant(&SPLIT, THIRDS), c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
             (true, thirds.variant(), c"multiply", tiled(thirds)),
-            (true, variant(&MEND, HALVES), c"mend", Launch::new(4 * multiprocessors, THREADS)),
+            (true, variant(&MEND, HALVES), c"mend", Launch::new(3 * multiprocessors, THREADS)),
         ];
         for (_, variant, entry, launch) in steps.into_iter().filter(|step| step.0) {
             // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.

@@ -67,13 +67,22 @@ struct Crossing {
                min(__ldg(&rows.ends[spot.row]), __ldg(&cols.ends[spot.col]));
     }
 
+    // What a sum's loss is weighed against. Where phases cancel in one part of a complex entry, the other part counts
+    // too, but only so far that the small part keeps most of its own digits.
+    f32 size(const Job& job, const f32 (&sums)[64], int bit) const {
+        constexpr f32 MOST_LIFT = 64;
+        const f32 own = fabsf(sums[bit]), other = fabsf(sums[bit ^ 1]);
+        return job.has_pairs && root(bit ^ 1) >= root(bit) && other > own ? fminf(other, MOST_LIFT * own) : own;
+    }
+
     // The sums that may have lost more than 4u of their value. An exact zero, where the lines' nonzeros do not overlap,
     // has lost nothing, and neither has a sum whose loss is too small for an f32.
     u64 doubts(const Job& job, const f32 (&sums)[64]) const {
         const f32 floor = IS_HALVES ? 0 : job.chunks_per_panel * (CHUNK * 0x1p-122f);
         u64 doubts = 0;
 #pragma unroll
-        for (int bit = 0; bit < 64; ++bit) doubts |= u64(loss(spot(bit), floor) * 0x1p22f > fabsf(sums[bit])) << bit;
+        for (int bit = 0; bit < 64; ++bit)
+            doubts |= u64(loss(spot(bit), floor) * 0x1p22f > size(job, sums, bit)) << bit;
         for (u64 left = doubts; left != 0; left &= left - 1) {
             const int bit = __ffsll(left) - 1;
             const f32 lost = loss(spot(bit), floor), both = root(bit);

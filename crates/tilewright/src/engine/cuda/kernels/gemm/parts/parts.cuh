@@ -2,6 +2,7 @@
 // a column of B. docs/products.md explains the methods and their error.
 #pragma once
 #include "problem.cuh"
+#include "scalar.cuh"
 
 // Two f16 halves come first. Three bf16 thirds, which have f32's range, redo what the halves leave in doubt.
 constexpr bool IS_HALVES = PARTS == 2;
@@ -33,8 +34,6 @@ inline u32 top_of(u32 bits, int shift) {
 
 // The power of two that a line gives up. It is even, so that it splits into two factors that are each in range.
 inline int line_exponent(u32 top) { return (int(min(top, INFINITE_TOP - 1)) - TOP_BIAS - (TOP_EXPONENT - 2)) & ~1; }
-
-inline f32 power_of_two(int exponent) { return __int_as_float((exponent + 127) << 23); }
 
 // CHUNK steps of PANEL lines. A panel's chunks follow each other in memory, so any stretch of k is one run of bytes
 // in just the form that wgmma reads.
@@ -99,6 +98,7 @@ struct Job {
     Needed needed;
     u32 tiles, tiles_per_product, chunks_per_panel;
     u32 dots_per_split, tiles_per_wave;  // what thirds cost
+    u32 has_pairs;                       // whether columns 2j and 2j + 1 of C are the parts of a complex entry
 
     // Thirds take a split and whole waves of tiles; mending takes a dot product for each entry.
     bool needs_thirds() const {

@@ -194,6 +194,13 @@ inline void split_patch(const Job& job, const Patch& patch, u32 top) {
 }
 
 #if PARTS == 2
+// A memset would keep the kernels on either side of it from overlapping.
+extern "C" __global__ void __launch_bounds__(THREADS) clear(const __grid_constant__ Job job) {
+    overlap_with_neighbours();
+    uint4* const words = reinterpret_cast<uint4*>(job.verdict) + grid_thread();
+    if (words < reinterpret_cast<uint4*>(job.shifts)) *words = {};
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_constant__ Job job) {
     const Patch patch(job, blockIdx.x, false);
     const u32 top = patch.top(job);

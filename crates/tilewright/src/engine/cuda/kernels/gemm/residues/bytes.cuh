@@ -10,7 +10,8 @@ struct Task {
     const Brick* bricks(const Job& job, int side, u32 half) const {
         const u32 lines = job.sides[job.sides[side].own_lines > 0 ? side : 1 - side].own_lines;
         const u32 panel = 2 * (side == 0 ? tile / job.across() : tile % job.across()) + half;
-        return job.sides[side].bricks + (u64(plane) * (lines / BRICK) + panel) * job.bricks_deep;
+        const u32 own_plane = IS_COMPLEX && !OF_MAGNITUDES ? plane ^ job.sides[side].is_conjugated : plane;
+        return job.sides[side].bricks + (u64(own_plane) * (lines / BRICK) + panel) * job.bricks_deep;
     }
 };
 
@@ -20,7 +21,7 @@ struct Round {
 };
 
 inline u32 count_tasks(const Job& job, Round round) {
-    if (!OF_MAGNITUDES) return job.verdict->moduli * job.verdict->listed;
+    if (!OF_MAGNITUDES) return PARTS * job.verdict->moduli * job.verdict->listed;
     if (job.is_even()) return 0;
     const u32 sampled = ceil_div(job.tiles(), round.gap);
     return round.is_sample ? sampled : job.is_hopeless() ? 0 : job.tiles() - sampled;
@@ -45,10 +46,10 @@ class Finisher {
 
   public:
     Finisher(const Job& job, Task task)
-        : sheet(OF_MAGNITUDES ? job.grades[task.tile] : job.sums[u64(task.tile) * MOST_MODULI + task.plane]) {
+        : sheet(OF_MAGNITUDES ? job.grades[task.tile] : job.sums[u64(task.tile) * MOST_PLANES + task.plane]) {
         for_constants<MOST_MODULI>([&](auto index) {
-            constexpr u32 P = modulus(index.value), INVERSE = ceil_div(1ull << 39, u64(P));
-            if (index.value == task.plane) divisor = P, inverse = INVERSE;
+            constexpr u32 P = nth_modulus(index.value), INVERSE = ceil_div(1ull << 38 + (P > 128), u64(P));
+            if (index.value == task.plane / PARTS) divisor = P, inverse = INVERSE;
         });
     }
 
@@ -57,7 +58,9 @@ class Finisher {
         Bytes bytes = {};
 #pragma unroll
         for (int i = 0; i < CHUNK; ++i) {
-            u32 byte = OF_MAGNITUDES ? 0 : sums[i] - (__umulhi(sums[i], inverse) >> 7) * divisor;
+            u32 byte = OF_MAGNITUDES
+                           ? 0
+                           : sums[i] - (__umulhi(sums[i], inverse) >> (IS_COMPLEX ? 6 + (divisor > 128) : 7)) * divisor;
             for_constants<OF_MAGNITUDES ? GRADES : 0>([&](auto grade) {
                 constexpr f32 LEAST = least_overlap(grade.value) * MAGNITUDE_NORM * MAGNITUDE_NORM;
                 if (__uint_as_float(sums[i]) < LEAST) ++byte, doubts += 1 << 8 * grade.value;

@@ -1,29 +1,29 @@
-//! The f64 product from exact products of 8-bit residues on the tensor cores. `docs/products.md` explains the method.
+//! The f64 or complex128 product from exact products of 8-bit residues on the tensor cores. `docs/products.md` explains the method.
 
 use std::ffi::CStr;
 
 use super::shared::{Layout, containing, shared_blocks};
 use super::tiled::Tiled;
 use super::tiles::Tile;
-use super::{BALANCE, DOT, Needed, PROBLEM};
+use super::{BALANCE, Needed, PROBLEM};
 use crate::core::primitive::{Gemm, Sizes};
-use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER};
+use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawMatrix;
 use crate::engine::cuda::runtime::{Argument, DeviceBuffer, Launch};
-use crate::{BatchRef, CudaTier, DType, Resident, Result, cuda_source};
+use crate::{BatchRef, CudaTier, DType, Error, Resident, Result, Scalar, cuda_source};
 
 static RESIDUES: Source = cuda_source!("residues.cuh");
 static BYTES: Source = cuda_source!("bytes.cuh");
-static PREPARE: Source = cuda_source!("prepare.cu", RESIDUES, PROBLEM, BALANCE);
-static ON_AMPERE: Source = cuda_source!("bytes_ampere.cu", BYTES, RESIDUES, PROBLEM, AMPERE);
-static ON_HOPPER: Source = cuda_source!("bytes_hopper.cu", BYTES, RESIDUES, PROBLEM, HOPPER);
-static REBUILD: Source = cuda_source!("rebuild.cu", RESIDUES, PROBLEM, DOT);
+static PREPARE: Source = cuda_source!("prepare.cu", RESIDUES, SCALAR, PROBLEM, BALANCE);
+static ON_AMPERE: Source = cuda_source!("bytes_ampere.cu", BYTES, RESIDUES, SCALAR, PROBLEM, AMPERE);
+static ON_HOPPER: Source = cuda_source!("bytes_hopper.cu", BYTES, RESIDUES, SCALAR, PROBLEM, HOPPER);
+static REBUILD: Source = cuda_source!("rebuild.cu", RESIDUES, SCALAR, PROBLEM);
 
 const MULTIPLY: &CStr = c"multiply_bytes";
 
-pub(super) const LEAST_MODULI: usize = 14;
-const MOST_MODULI: usize = 16;
+/// The numbers of moduli that a product can have.
+const GRADES: usize = 3;
 /// Sums of this many products of bytes stay below 2^31.
 pub(super) const MOST_DEPTH: usize = 1 << 15;
 /// The rows and columns of C that are multiplied together, and that are done natively together.
@@ -37,13 +37,35 @@ const THREADS: usize = 256;
 const PATCH_LINES: usize = 32;
 const MEASURED_DEPTH: usize = 1024;
 const VERDICT_WORDS: usize = 7;
+const MEASURE_WORDS: usize = 6;
 /// The rows of a tile that a block rebuilds.
 const STRIP_ROWS: usize = 16;
 
-fn variant(source: &'static Source) -> Variant {
-    Variant::new(source, DType::F64)
-        .number("LEAST_MODULI", LEAST_MODULI)
-        .number("MOST_MODULI", MOST_MODULI)
+/// How the values of a type are taken apart.
+#[derive(Clone, Copy)]
+pub(super) struct Moduli {
+    dtype: DType,
+    pub least: usize,
+    /// The residues that a value has under each.
+    pub parts: usize,
+}
+
+impl Moduli {
+    /// Those that suit complex numbers are smaller.
+    pub fn of(is_complex: bool) -> Self {
+        let dtype = if is_complex { DType::Complex128 } else { DType::F64 };
+        Self { dtype, least: 14 + usize::from(is_complex), parts: 1 + usize::from(is_complex) }
+    }
+
+    fn most(self) -> usize {
+        self.least + GRADES - 1
+    }
+}
+
+fn variant(source: &'static Source, moduli: Moduli) -> Variant {
+    Variant::new(source, moduli.dtype)
+        .number("LEAST_MODULI", moduli.least)
+        .number("MOST_MODULI", moduli.most())
         .number("TILE", TILE)
         .number("THREADS", THREADS)
         .number("PATCH_LINES", PATCH_LINES)
@@ -51,16 +73,20 @@ fn variant(source: &'static Source) -> Variant {
         .number("MEASURED_DEPTH", MEASURED_DEPTH)
         .number("SAMPLES", super::SAMPLES)
         .number("VERDICT_WORDS", VERDICT_WORDS)
+        .number("MEASURE_WORDS", MEASURE_WORDS)
 }
 
-fn multiplying(tier: CudaTier, of_magnitudes: bool) -> Variant {
-    variant(if tier == CudaTier::Hopper { &ON_HOPPER } else { &ON_AMPERE })
+fn multiplying(tier: CudaTier, moduli: Moduli, of_magnitudes: bool) -> Variant {
+    variant(if tier == CudaTier::Hopper { &ON_HOPPER } else { &ON_AMPERE }, moduli)
         .number("STAGES", STAGES)
         .number("OF_MAGNITUDES", of_magnitudes)
 }
 
-pub(super) fn variants(tier: CudaTier) -> [Variant; 4] {
-    [variant(&PREPARE), multiplying(tier, true), multiplying(tier, false), variant(&REBUILD)]
+pub(super) fn variants(tier: CudaTier) -> impl Iterator<Item = Variant> {
+    [false, true].map(Moduli::of).into_iter().flat_map(move |moduli| {
+        let products = [true, false].map(|of_magnitudes| multiplying(tier, moduli, of_magnitudes));
+        [&PREPARE, &REBUILD].map(|source| variant(source, moduli)).into_iter().chain(products)
+    })
 }
 
 /// `Side` of `residues.cuh`.
@@ -73,6 +99,7 @@ struct Side {
     norms: *mut u32,
     lines: u32,
     own_lines: u32,
+    is_conjugated: u32,
 }
 
 /// `Job` of `residues.cuh`.
@@ -113,26 +140,29 @@ struct Workspace {
 
 impl Workspace {
     /// For this many lines of each factor that have residues of their own, tiles of C, and steps of k.
-    fn new(lines: [usize; 2], tiles: usize, k: usize) -> Self {
+    fn new(lines: [usize; 2], tiles: usize, k: usize, moduli: Moduli) -> Self {
+        let planes = moduli.parts * moduli.most();
         let (mut layout, k) = (Layout::after(VERDICT_WORDS), k.next_multiple_of(BRICK));
         Self {
-            doubts: layout.take(tiles, MOST_MODULI - LEAST_MODULI + 1),
-            is_native: layout.take(tiles, 1),
+            doubts: layout.take(tiles, GRADES),
+            is_native: layout.take(tiles, moduli.parts),
             shifts: layout.take(k, 1),
             list: layout.take(tiles, 1),
-            measures: lines.map(|lines| layout.take(lines, 4 * k.div_ceil(MEASURED_DEPTH))),
+            measures: lines.map(|lines| layout.take(lines, MEASURE_WORDS * k.div_ceil(MEASURED_DEPTH))),
             norms: lines.map(|lines| layout.take(lines, 2)),
-            bricks: lines.map(|lines| layout.take(lines, MOST_MODULI * k / 4)),
+            bricks: lines.map(|lines| layout.take(lines, planes * k / 4)),
             grades: layout.take(tiles, TILE * TILE / 4),
-            sums: layout.take(tiles, MOST_MODULI * TILE * TILE / 4),
+            sums: layout.take(tiles, planes * TILE * TILE / 4),
             len: layout.len(),
         }
     }
 }
 
-pub(super) fn workspace_bytes((m, k, n): Sizes) -> usize {
+pub(super) fn workspace_bytes((m, k, n): Sizes, moduli: Moduli) -> usize {
     let lines = [m, n].map(|lines| lines.next_multiple_of(TILE));
-    Workspace::new(lines, (lines[0] / TILE).saturating_mul(lines[1] / TILE), k).len.saturating_mul(size_of::<u32>())
+    Workspace::new(lines, (lines[0] / TILE).saturating_mul(lines[1] / TILE), k, moduli)
+        .len
+        .saturating_mul(size_of::<u32>())
 }
 
 /// What the GPU needs to choose its way, and to do tiles natively.
@@ -144,32 +174,42 @@ pub(super) struct Guard {
 }
 
 impl Cuda {
-    /// Queues the whole method, in a `room` that [`workspace_bytes`] has sized. Which of its kernels have work to do is
-    /// decided on the GPU.
-    pub(super) fn multiply_residues(
+    /// The room for slabs of these sizes, unless the card is too full for it.
+    pub(super) fn residues_room(&self, slab: Sizes, moduli: Moduli) -> Result<Option<DeviceBuffer<u32>>> {
+        match self.gpu.allocate(workspace_bytes(slab, moduli) / size_of::<u32>(), 1) {
+            Err(Error::OutOfMemory { .. }) => Ok(None),
+            allocated => allocated.map(Some),
+        }
+    }
+
+    /// Queues the method, for an alpha and a beta that are real. Which of its kernels have work to do is decided on the
+    /// GPU. The caller must then make the launch that this returns, which does the tiles that are left natively.
+    pub(super) fn multiply_residues<T: Scalar<Real = f64>>(
         &self,
-        mut product: Gemm<f64, Resident>,
+        product: &mut Gemm<T, Resident>,
         (guard, needed): (Guard, Needed),
         room: &mut DeviceBuffer<u32>,
-    ) -> Result<()> {
+    ) -> Result<Tiled> {
+        let moduli = Moduli::of(T::IS_COMPLEX);
         let (gpu, (m, k, n), factors) = (self.gpu, product.sizes(), [product.a, product.b.t()]);
         let (lines, only) =
             ([m, n].map(|lines| lines.next_multiple_of(TILE)), containing(factors.map(BatchRef::single)));
         let own_lines = [0, 1].map(|side| if only.is_none_or(|only| only == side) { lines[side] } else { 0 });
         let (tiles, all_lines) = (lines[0] / TILE * (lines[1] / TILE), own_lines[0] + own_lines[1]);
-        let (layout, multiprocessors) = (Workspace::new(own_lines, tiles, k), gpu.properties().multiprocessors);
+        let (layout, multiprocessors) = (Workspace::new(own_lines, tiles, k, moduli), gpu.properties().multiprocessors);
         assert!(layout.len <= room.len() && k <= MOST_DEPTH);
         room.clear(layout.list)?;
         let at = |word: usize| room.as_ptr().wrapping_add(word);
         let side = |index: usize| {
             let owner = only.unwrap_or(index);
             Side {
-                values: gpu.input(factors[index]),
+                values: gpu.input(factors[index].stored()),
                 bricks: at(layout.bricks[owner]),
                 measures: at(layout.measures[owner]),
                 norms: at(layout.norms[owner]),
                 lines: lines[index] as u32,
                 own_lines: own_lines[index] as u32,
+                is_conjugated: factors[index].is_conjugated().into(),
             }
         };
         let job = Job {
@@ -183,8 +223,8 @@ impl Cuda {
             grades: at(layout.grades),
             sums: at(layout.sums),
             alarm: gpu.alarm(),
-            alpha: product.alpha,
-            beta: product.beta,
+            alpha: product.alpha.parts().0,
+            beta: product.beta.parts().0,
             needed,
             bricks_deep: k.div_ceil(BRICK) as u32,
             multiprocessors: multiprocessors as u32,
@@ -214,23 +254,22 @@ impl Cuda {
             // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
             unsafe { kernel.launch(launch.overlapping(), &arguments[..if entry == MULTIPLY { 2 } else { 1 }]) }
         };
-        let prepare = |entry, count: usize| launch(variant(&PREPARE), entry, blocks(count), false);
+        let prepare = |entry, count: usize| launch(variant(&PREPARE, moduli), entry, blocks(count), false);
         prepare(c"balance", deep)?;
         prepare(c"measure_parts", all_lines / PATCH_LINES * k.div_ceil(MEASURED_DEPTH))?;
         prepare(c"measure_lines", all_lines / THREADS)?;
         prepare(c"take_magnitudes", patches.min(16 * multiprocessors))?;
-        launch(multiplying(self.tier, true), MULTIPLY, pairs(tiles.div_ceil(gap)), true)?;
-        launch(multiplying(self.tier, true), MULTIPLY, pairs(tiles), false)?;
+        launch(multiplying(self.tier, moduli, true), MULTIPLY, pairs(tiles.div_ceil(gap)), true)?;
+        launch(multiplying(self.tier, moduli, true), MULTIPLY, pairs(tiles), false)?;
         prepare(c"choose_moduli", 1)?;
         prepare(c"take_residues", patches)?;
         launch(
-            multiplying(self.tier, false),
+            multiplying(self.tier, moduli, false),
             MULTIPLY,
-            pairs(LEAST_MODULI * needed.tiles(lines[0] / TILE, lines[1] / TILE)),
+            pairs(moduli.parts * moduli.least * needed.tiles(lines[0] / TILE, lines[1] / TILE)),
             false,
         )?;
-        launch(variant(&REBUILD), c"rebuild", blocks(tiles * (TILE / STRIP_ROWS)), false)?;
-        // SAFETY: there is one product, and a flag for each of its tiles.
-        unsafe { Tiled { only: job.is_native, ..Tiled::single(guard.tile, k, needed) }.launch(gpu, product) }
+        launch(variant(&REBUILD, moduli), c"rebuild", blocks(tiles * (TILE / STRIP_ROWS)), false)?;
+        Ok(Tiled { only: job.is_native, ..Tiled::single(guard.tile, moduli.parts * k, needed) })
     }
 }

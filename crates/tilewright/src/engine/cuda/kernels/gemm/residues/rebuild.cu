@@ -1,20 +1,22 @@
 // Finds each sum from its residues by the Chinese remainder theorem, exactly, and updates C. An entry that needs more
 // moduli than there are gets a dot product instead.
-#include "dot.cuh"
 #include "residues.cuh"
 
-// The number that is 1 under one of the first `count` moduli, and 0 under the others.
-constexpr u128 basis(int count, int index) {
-    const u128 others = product_of_moduli(count) / modulus(index);
+// The number that is 1 under one of the first `count` moduli, and 0 under the others. The sum of a complex number's
+// two residues is twice its real part, and their difference is 2j times the other, so a part's basis divides by that.
+constexpr u128 basis(int count, int index, int part) {
+    const u32 modulus = nth_modulus(index), divisor = PARTS * (part == 0 ? 1 : root_of_minus_one(modulus));
+    const u128 others = product_of_moduli(count) / modulus;
+    const u32 each = u32(others % modulus) * divisor;
     u32 multiple = 1;
-    while (u32(others % modulus(index)) * multiple % modulus(index) != 1) ++multiple;
+    while (each * multiple % modulus != 1) ++multiple;
     return others * multiple;
 }
 
 // Sums are found modulo 2^128, moved up by the bytes that the moduli do not need, so that the top bit is their sign.
 // It is all done in integers, since most cards have few f64 units.
-constexpr int spare_bits(int moduli) { return 128 - 8 * moduli; }
-constexpr int QUARTETS = MOST_MODULI / 4, SHARE_BYTES = 3;
+constexpr int spare_bits(int moduli) { return 8 * (MOST_MODULI - moduli); }
+constexpr int QUARTETS = ceil_div(MOST_MODULI, 4), SHARE_BYTES = 3;
 
 // For each grade: byte by byte, four moduli to a word, each basis and its share of the moduli's product; and that
 // product.
@@ -22,12 +24,12 @@ struct Tables {
     u32 bases[GRADES][16][QUARTETS] = {}, shares[GRADES][SHARE_BYTES][QUARTETS] = {};
     u128 products[GRADES] = {};
 
-    constexpr Tables() {
+    constexpr explicit Tables(int part) {
         for (int grade = 0; grade < GRADES; ++grade) {
             const int count = LEAST_MODULI + grade;
             products[grade] = product_of_moduli(count) << spare_bits(count);
             for (int index = 0; index < count; ++index) {
-                const u128 own = basis(count, index), share = own / (product_of_moduli(count) >> 8 * SHARE_BYTES);
+                const u128 own = basis(count, index, part), share = own / (product_of_moduli(count) >> 8 * SHARE_BYTES);
                 const auto byte_of = [&](u128 number, int byte) {
                     return u32(u8(number >> 8 * byte)) << index % 4 * 8;
                 };
@@ -38,16 +40,16 @@ struct Tables {
         }
     }
 };
-constexpr Tables KNOWN_TABLES;
-__constant__ Tables tables = KNOWN_TABLES;
+constexpr Tables OF_REAL_PART(0), OF_LAST_PART(PARTS - 1);
+__constant__ Tables tables_of_parts[2] = {OF_REAL_PART, OF_LAST_PART};
 
 // The number nearest zero that has these residues, times 2^spare_bits. It is exact if an f64 can hold it.
 template <int MODULI>
-f64 from_residues(const u32 (&residues)[QUARTETS]) {
+f64 from_residues(const u32 (&residues)[QUARTETS], const Tables& tables) {
     constexpr int GRADE = MODULI - LEAST_MODULI;
     const auto dot = [&](const u32(&bytes)[QUARTETS], u32 sum) {
 #pragma unroll
-        for (int word = 0; word < QUARTETS; ++word) sum = __dp4a(residues[word], bytes[word], sum);
+        for (int word = 0; word < ceil_div(MODULI, 4); ++word) sum = __dp4a(residues[word], bytes[word], sum);
         return sum;
     };
     // Two bytes' sums fit a word, so every second pair has its own, and no carries.
@@ -69,6 +71,14 @@ f64 from_residues(const u32 (&residues)[QUARTETS]) {
     return __hiloint2double(__double2hiint(magnitude) | sign << 31, __double2loint(magnitude));
 }
 
+// Adds four pairs of bytes that are at most `modulus`. A sum that would not fit a byte has the modulus taken off.
+inline u32 add_residues(u32 x, u32 y, u32 modulus) { return x + y - (__vhaddu4(x, y) >> 7 & 0x01010101) * modulus; }
+
+inline T updated(const Job& job, T sum, T old) {
+    return with_parts(sum, fma(job.alpha, real(sum), job.beta * real(old)),
+                      fma(job.alpha, imaginary(sum), job.beta * imaginary(old)));
+}
+
 // The four entries whose bytes make one word of a sheet.
 struct Quartet {
     u32 tile, word;
@@ -82,15 +92,23 @@ struct Quartet {
                 corner.col + pack % groups * GROUP_COLS + 8 * j + lane % 4 * 2 + byte % 2};
     }
 
+    // The residues of one part of the entries under one modulus.
+    template <int INDEX>
+    u32 residues_under(const Job& job, int part) const {
+        constexpr u32 P = nth_modulus(INDEX);
+        const Sheet* const planes = job.sums + u64(tile) * MOST_PLANES + PARTS * INDEX;
+        if (!IS_COMPLEX) return in(planes[0]);
+        return add_residues(in(planes[0]), part == 0 ? in(planes[1]) : P * 0x01010101 - in(planes[1]), P);
+    }
+
     template <int MODULI>
-    void find_sums(const Job& job, f64 (&sums)[4]) const {
-        u32 residues[4][QUARTETS];
+    void find_sums(const Job& job, int part, f64 (&sums)[4]) const {
+        u32 given[QUARTETS][4] = {}, residues[4][QUARTETS];
+        for_constants<MODULI>(
+            [&](auto index) { given[index.value / 4][index.value % 4] = residues_under<index.value>(job, part); });
 #pragma unroll
         for (int word = 0; word < QUARTETS; ++word) {
-            const auto of = [&](int i) {
-                return 4 * word + i < MODULI ? in(job.sums[u64(tile) * MOST_MODULI + 4 * word + i]) : 0;
-            };
-            const u32 planes[4] = {of(0), of(1), of(2), of(3)};
+            const auto& planes = given[word];
 #pragma unroll
             for (int byte = 0; byte < 4; ++byte) {
                 const u32 pairs = byte < 2 ? 0x5140 : 0x7362, half = byte % 2 ? 0x7632 : 0x5410;
@@ -105,32 +123,44 @@ struct Quartet {
 #pragma unroll
         for (int byte = 0; byte < 4; ++byte) {
             const auto [row, col] = place(job, byte);
-            sums[byte] = from_residues<MODULI>(residues[byte]) * unscale(0, row) * unscale(1, col);
+            sums[byte] =
+                from_residues<MODULI>(residues[byte], tables_of_parts[part]) * unscale(0, row) * unscale(1, col);
         }
     }
 
     // Gives the mask of the entries that it has left alone.
     u32 update(const Job& job, u32 moduli) const {
         const u32 grade = moduli - LEAST_MODULI, grades = job.doubts[tile][grade] > 0 ? in(job.grades[tile]) : 0;
-        const Matrix<f64> c = from_corner(job.c, place(job, 0));
+        const Matrix<T> c = from_corner(job.c, place(job, 0));
         u32 due = 0, doubts = 0;
-        Pack<f64, 2> pairs[2] = {};
+        Pack<T, 2> pairs[2] = {};
 #pragma unroll
         for (int byte = 0; byte < 4; ++byte) {
             const bool exists = byte / 2 * 8 < c.rows && byte % 2 < c.cols,
                        is_due = exists && u8(grades >> 8 * byte) <= grade;
             due |= is_due << byte, doubts |= (exists && !is_due) << byte;
-            if (is_due && job.beta != 0) pairs[byte / 2].at[byte % 2] = c(byte / 2 * 8, byte % 2);
         }
-        f64 sums[4];
-        with_constant<LEAST_MODULI, MOST_MODULI>(moduli, [&](auto count) { find_sums<count.value>(job, sums); });
+        const auto read_old = [&] {
+#pragma unroll
+            for (int byte = 0; byte < 4; ++byte) {
+                if (due >> byte & 1 && job.beta != 0) pairs[byte / 2].at[byte % 2] = c(byte / 2 * 8, byte % 2);
+            }
+        };
+        // Complex residues leave no registers for C to wait in.
+        if (!IS_COMPLEX) read_old();
+        f64 sums[PARTS][4];
+        with_constant<LEAST_MODULI, MOST_MODULI>(moduli, [&](auto count) {
+#pragma unroll
+            for (int part = 0; part < PARTS; ++part) find_sums<count.value>(job, part, sums[part]);
+        });
+        if (IS_COMPLEX) read_old();
 #pragma unroll
         for (int byte = 0; byte < 4; ++byte) {
-            f64& entry = pairs[byte / 2].at[byte % 2];
-            entry = fma(job.alpha, sums[byte], job.beta * entry);
+            T& entry = pairs[byte / 2].at[byte % 2];
+            entry = updated(job, with_parts(entry, sums[0][byte], sums[PARTS - 1][byte]), entry);
         }
         if (due == 15 && c.col_stride == 1 && Factor{c.origin, c.row_stride}.has_packs_of(2)) {
-            reinterpret_cast<Pack<f64, 2>&>(c(0, 0)) = pairs[0], reinterpret_cast<Pack<f64, 2>&>(c(8, 0)) = pairs[1];
+            reinterpret_cast<Pack<T, 2>&>(c(0, 0)) = pairs[0], reinterpret_cast<Pack<T, 2>&>(c(8, 0)) = pairs[1];
             return 0;
         }
 #pragma unroll
@@ -140,6 +170,29 @@ struct Quartet {
         return doubts;
     }
 };
+
+// The sum for one entry, from the factors themselves.
+inline T warp_dot(const Job& job, i64 row, i64 col) {
+    constexpr int UNROLL = 8 / PARTS;
+    const auto& [a, b] = job.sides;
+    const i64 depth = a.values.cols;
+    T sum = 0;
+#pragma unroll 1
+    for (i64 first = opaque(threadIdx.x) % WARP; first < depth; first += UNROLL * WARP) {
+        T left[UNROLL], right[UNROLL];
+#pragma unroll
+        for (int i = 0; i < UNROLL; ++i) {
+            const i64 step = min(first + i * WARP, depth - 1);
+            left[i] = conj_if(a.is_conjugated, __ldg(&a.values(row, step)));
+            right[i] = conj_if(b.is_conjugated, __ldg(&b.values(col, step)));
+        }
+#pragma unroll
+        for (int i = 0; i < UNROLL; ++i) sum = first + i * WARP < depth ? fma(left[i], right[i], sum) : sum;
+    }
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        sum = sum + shuffle(sum, opaque(threadIdx.x) % WARP ^ distance);
+    return sum;
+}
 
 // A block takes a strip of a tile.
 extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2)) rebuild(const __grid_constant__ Job job) {
@@ -155,9 +208,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2)) rebuild(cons
             const int lane = __ffs(lanes) - 1;
             for (u32 bits = shuffle(doubts, lane); bits != 0; bits &= bits - 1) {
                 const auto [row, col] = Quartet{tile, word / WARP * WARP + lane}.place(job, __ffs(bits) - 1);
-                const f64 sum = warp_dot<WARP>(job.sides[0].values, row, job.sides[1].values, col);
-                f64& entry = job.c(row, col);
-                if (threadIdx.x % WARP == 0) entry = fma(job.alpha, sum, job.beta == 0 ? 0 : job.beta * entry);
+                const T sum = warp_dot(job, row, col);
+                T& entry = job.c(row, col);
+                if (threadIdx.x % WARP == 0) entry = updated(job, sum, job.beta == 0 ? T(0) : entry);
             }
         }
     }

@@ -1,20 +1,32 @@
-// An f64 product from exact products of 8-bit residues. Each line, which is a row of A or a column of B, is scaled and
-// rounded to whole numbers. docs/products.md explains the method and its guard.
+// An f64 or complex128 product from exact products of 8-bit residues. Each line, which is a row of A or a column of B,
+// is scaled and rounded to whole numbers. docs/products.md explains the method and its guard.
 #pragma once
 #include "problem.cuh"
+#include "scalar.cuh"
 
 using u8 = unsigned char;
 using u128 = unsigned __int128;
 
-// No two have a common factor.
-constexpr u32 modulus(int index) {
-    constexpr u32 ALL[] = {256, 255, 253, 251, 247, 241, 239, 233, 229, 227, 223, 217, 211, 199, 197, 193};
-    static_assert(sizeof(ALL) == 4 * MOST_MODULI, "a line's whole numbers then fit 64 bits");
-    return ALL[index];
+// No two have a common factor. Under those for complex numbers, -1 has a square root.
+constexpr u32 nth_modulus(int index) {
+    constexpr u32 REAL[] = {256, 255, 253, 251, 247, 241, 239, 233, 229, 227, 223, 217, 211, 199, 197, 193};
+    constexpr u32 COMPLEX[] = {241, 233, 229, 221, 205, 197, 193, 181, 173, 157, 149, 137, 113, 109, 101, 97, 89};
+    static_assert((IS_COMPLEX ? sizeof(COMPLEX) : sizeof(REAL)) == 4 * MOST_MODULI, "whole numbers then fit 64 bits");
+    return IS_COMPLEX ? COMPLEX[index] : REAL[index];
 }
 
+// With this root j in the place of i, a complex number has the two residues re + j·im and re - j·im. Each multiplies by
+// itself, and conjugation exchanges them. A plane holds one residue of every value.
+constexpr u32 root_of_minus_one(u32 modulus) {
+    u32 root = 1;
+    while (IS_COMPLEX && (root * root + 1) % modulus != 0) ++root;
+    return root;
+}
+
+constexpr int PARTS = IS_COMPLEX ? 2 : 1, MOST_PLANES = PARTS * MOST_MODULI;
+
 constexpr u128 product_of_moduli(int count) {
-    return count == 0 ? 1 : product_of_moduli(count - 1) * modulus(count - 1);
+    return count == 0 ? 1 : product_of_moduli(count - 1) * nth_modulus(count - 1);
 }
 
 // The numbers of moduli that a product can have. An entry's grade is how many it needs beyond the least, or GRADES if
@@ -58,8 +70,6 @@ int scaling_exponent(f64 norm) {
     return (__double_as_longlong(RADIUS) - __double_as_longlong(norm)) >> 52;
 }
 
-inline f64 power_of_two(int exponent) { return __hiloint2double(exponent + 1023 << 20, 0); }
-
 // A byte for each of BRICK lines in BRICK steps of k, in just the form that the tensor cores read. The order of the
 // steps is free, as long as both factors have the same: a chunk has every CHUNKS-th one.
 constexpr int BRICK = PATCH_DEPTH, CHUNK = 16, CHUNKS = BRICK / CHUNK;
@@ -87,15 +97,18 @@ struct alignas(8) Measure {
     f64 squares;
     f32 evenness_sum;  // the 1-norm over the root of `squares`
     u32 kinds;
+    u32 tops[2];  // of a complex line: the largest exponent in each part, plus one unless all are zeros
 };
+static_assert(sizeof(Measure) == 4 * MEASURE_WORDS, "the host makes this much room");
 
 struct Side {
-    Matrix<const f64> values;  // a row for each line
-    Brick* bricks;             // for each modulus, each BRICK lines, each BRICK steps
-    Measure* measures;         // for each MEASURED_DEPTH steps, each line
-    f64* norms;                // NaN for a line that the method cannot take
-    u32 lines;                 // in whole tiles
-    u32 own_lines;             // those, or none if the other factor has the same
+    Matrix<const T> values;  // a row for each line
+    Brick* bricks;           // for each plane, each BRICK lines, each BRICK steps
+    Measure* measures;       // for each MEASURED_DEPTH steps, each line
+    f64* norms;              // NaN for a line that the method cannot take
+    u32 lines;               // in whole tiles
+    u32 own_lines;           // those, or none if the other factor has the same
+    u32 is_conjugated;
 };
 
 // Starts as zeros.
@@ -110,23 +123,28 @@ static_assert(sizeof(Verdict) == 4 * VERDICT_WORDS, "the host makes this much ro
 
 struct Job {
     Side sides[2];  // A, then B
-    Matrix<f64> c;
+    Matrix<T> c;
     Verdict* verdict;
     u32 (*doubts)[GRADES];  // for each tile, its entries above each grade; starts as zeros
-    u32* is_native;         // for each tile
-    u32* list;              // the other tiles
+    u32* is_native;         // for each square of the real C that the tiled kernels write
+    u32* list;              // the tiles that are not native
     signed char* shifts;    // of balancing
-    Sheet *grades, *sums;   // for each tile, and for each tile and modulus
+    Sheet *grades, *sums;   // for each tile, and for each tile and plane
     u32* alarm;
     f64 alpha, beta;
     Needed needed;
     u32 bricks_deep, multiprocessors;
-    // In products of one tile for one modulus: a tile done natively, and what has to be done for any other to be.
+    // In products of one tile in one plane: a tile done natively, and what has to be done for any other to be.
     f32 native_cost, fixed_cost;
 
     u32 across() const { return sides[1].lines / TILE; }
     u32 tiles() const { return sides[0].lines / TILE * across(); }
     Corner corner(u32 tile) const { return {i64(tile / across()) * TILE, i64(tile % across()) * TILE}; }
+
+    void flag_as_native(u32 tile) const {
+        const u32 squares = ceil_div(PARTS * c.cols, i64(FLAGGED_SIDE)), first = tile % across() * PARTS;
+        for (u32 col = first; col < min(first + PARTS, squares); ++col) is_native[tile / across() * squares + col] = 1;
+    }
 
     // The tiles in the order that keeps their factors in L2, or none in place of one that is not needed.
     static constexpr u32 NO_TILE = ~0u;

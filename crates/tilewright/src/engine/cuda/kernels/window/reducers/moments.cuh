@@ -1,4 +1,4 @@
-// Variance, covariance and correlation, by the merging of Chan, Golub and LeVeque, in f64. A mean is an anchor, which
+// Variance, covariance and correlation, by the merging of Chan, Golub and LeVeque. A mean is an anchor, which
 // is one of the values, plus an offset, so that its rounding does not grow with the values' level.
 #pragma once
 #include "reducer.cuh"
@@ -15,7 +15,7 @@ template <class V>
 struct Moments : Reducer {
     static constexpr int LAST = INPUTS - 1;
     // After each series' sum of squared deviations, a pair has the sum of their products.
-    f64 count, anchor[INPUTS], offset[INPUTS], products[2 * INPUTS - 1];
+    Fine count, anchor[INPUTS], offset[INPUTS], products[2 * INPUTS - 1];
 
     static V nothing() { return not_a_number(); }
 
@@ -39,9 +39,9 @@ struct Moments : Reducer {
     Moments joined(Moments other) const {
         Moments both = other;
         both.count += count;
-        const f64 share = HAVE_EQUAL_COUNTS ? 0.5 : count * rough_reciprocal(both.count > 0 ? both.count : 1);
-        const f64 weight = share * other.count;
-        f64 gap[INPUTS];
+        const Fine share = HAVE_EQUAL_COUNTS ? 0.5 : count * rough_reciprocal(both.count > 0 ? both.count : 1);
+        const Fine weight = share * other.count;
+        Fine gap[INPUTS];
 #pragma unroll
         for (int i = 0; i < INPUTS; ++i) {
             both.anchor[i] = HAVE_EQUAL_COUNTS || other.count > 0 ? other.anchor[i] : anchor[i];
@@ -56,26 +56,33 @@ struct Moments : Reducer {
     }
 
     // The variance or the covariance. Only squares that have underflowed can leave the first negative.
-    f64 scaled(f64 scale) const {
-        const f64 result = products[2 * LAST] * scale;
+    Fine scaled(Fine scale) const {
+        const Fine result = products[2 * LAST] * scale;
         return INPUTS == 1 ? (result < 0 ? 0 : result) : fma(0.0, offset[0] + offset[LAST], result);
     }
 
     // The deviation or the correlation. The second takes `scale` to be 1 or NaN.
-    V rooted(f64 scale) const {
-        if (INPUTS == 1) return sqrt(scaled(scale));
+    V rooted(Fine scale) const {
+        if (INPUTS == 1) return V(sqrt(scaled(scale)));
         // Two sums of squares of f32 values cannot overflow f64 together.
-        const f64 root = IS_F64 ? reciprocal_root(products[0]) * reciprocal_root(products[LAST])
-                                : reciprocal_root(products[0] * products[LAST]);
-        const V result = products[2 * LAST] * (root * scale);
+        const Fine root = IS_F64 || IS_TWOFOLD ? reciprocal_root(products[0]) * reciprocal_root(products[LAST])
+                                               : reciprocal_root(products[0] * products[LAST]);
+        const V result = V(products[2 * LAST] * (root * scale));
         return fabs(result) > 1 ? copysign(V(1), result) : result;
     }
 
+    // Whether the low words of Twofold sums may have underflowed.
+    bool is_faint() const {
+        const auto is_faint = [](Fine sum) { return fabsf(f32(sum)) < 0x1p-70f && f32(sum) != 0; };
+        return is_faint(products[0]) || is_faint(products[LAST]);
+    }
+
     V finish(const Slide& slide) const {
+        slide.give_up_if(is_faint());
         const bool is_correlation = INPUTS == 2 && slide.takes_root;
-        const bool exists = count >= f64(slide.least) && (is_correlation || count > slide.ddof) &&
+        const bool exists = count >= Fine(slide.least) && (is_correlation || count > slide.ddof) &&
                             isfinite(anchor[0] + offset[0]) && isfinite(anchor[LAST] + offset[LAST]);
-        const f64 scale = !exists ? not_a_number() : is_correlation ? 1 : rough_reciprocal(count - slide.ddof);
+        const Fine scale = !exists ? not_a_number() : is_correlation ? 1 : rough_reciprocal(count - slide.ddof);
         return slide.takes_root ? rooted(scale) : V(scaled(scale));
     }
 };

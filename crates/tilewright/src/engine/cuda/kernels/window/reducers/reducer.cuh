@@ -12,11 +12,13 @@ template <class V>
 constexpr bool IS_INTEGER = V(0.5) == 0;
 
 // The number of values in a window.
-struct Count {
-    COUNT_VALUE value, reciprocal;
+template <class V>
+struct CountIn {
+    V value, reciprocal;
 
-    explicit Count(COUNT_VALUE value) : value(value), reciprocal(rough_reciprocal(value)) {}
+    explicit CountIn(V value) : value(value), reciprocal(rough_reciprocal(value)) {}
 };
+using Count = CountIn<COUNT_VALUE>;
 
 // What a reducer has unless it says otherwise.
 struct Reducer {
