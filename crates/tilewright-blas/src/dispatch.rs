@@ -26,7 +26,6 @@ const LEAST_GAINFUL_FLOPS: [f64; 2] = [4e3, 1e7];
 struct Devices {
     /// `TILEWRIGHT_DEVICE`.
     name: String,
-    is_auto: bool,
     /// For small steps, unless the device is named as something else.
     one_thread: Option<Device>,
     cpu: PerProcess<Device>,
@@ -42,7 +41,7 @@ impl Devices {
         DEVICES.get_or_init(|| {
             let name = std::env::var("TILEWRIGHT_DEVICE").ok().filter(|name| !name.is_empty()).unwrap_or("auto".into());
             let one_thread = Device::cpu().with_threads(1).ok().filter(|_| matches!(&*name, "auto" | "cpu"));
-            Self { is_auto: name == "auto", name, one_thread, cpu: PerProcess::new(), preferred: PerProcess::new() }
+            Self { name, one_thread, cpu: PerProcess::new(), preferred: PerProcess::new() }
         })
     }
 
@@ -53,7 +52,7 @@ impl Devices {
             !HAS_GPU_FAILED.load(Ordering::Relaxed)
                 && matches!(self.preferred(), Ok(Some(device)) if device.would_use_gpu(work))
         };
-        !self.is_auto
+        self.name != "auto"
             || (work.real_flops() >= LEAST_GAINFUL_FLOPS[usize::from(next.is_tuned)] && (!next.is_tuned || on_gpu()))
     }
 

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use tilewright::{DType, Device, Memory, Precision};
-use tilewright_bench::one_of;
+use tilewright_io::flags::one_of;
 
-use crate::{bench, linear, run, selftest, window};
+use crate::{linear, run, window};
 
 /// Dense matrix products, solves, least squares and sliding windows, on NVIDIA GPUs and CPUs.
 ///
@@ -55,9 +55,11 @@ pub enum Command {
     /// Run a program with its BLAS and LAPACK calls sent here, such as `run -- python script.py`
     Run(run::Run),
     /// Time tilewright beside cuBLAS, cuSOLVER or OpenBLAS
-    Bench(bench::Bench),
+    #[cfg(feature = "checks")]
+    Bench(crate::bench::Bench),
     /// Run the conformance suite on this machine's devices
-    Selftest(selftest::Selftest),
+    #[cfg(feature = "checks")]
+    Selftest(crate::selftest::Selftest),
     /// Show the devices, the compiler and the cache, and how to get what is missing
     Info,
     /// Print a script that completes commands and flags in this shell
@@ -98,7 +100,7 @@ pub struct DeviceFlags {
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceName,
     /// Threads for work on the CPU [default: TILEWRIGHT_THREADS, or all cores]
-    #[arg(long, global = true, value_name = "P", value_parser = tilewright_bench::positive)]
+    #[arg(long, global = true, value_name = "P", value_parser = tilewright_io::flags::positive)]
     pub threads: Option<usize>,
     /// The arithmetic for products: auto, or native for plain multiply-adds
     #[arg(long, global = true, default_value = "auto", value_parser = one_of(Precision::ALL))]
@@ -123,6 +125,7 @@ impl DeviceFlags {
     }
 
     /// Here `auto` means the GPU if there is one, so that a benchmark's row runs where its name says.
+    #[cfg(feature = "checks")]
     pub fn open_without_choice(&self) -> Result<Device> {
         let is_gpu = self.device.0 == "auto" && tilewright::internal::gpu_of(&Device::auto())?.is_some();
         if is_gpu { self.configure(Device::cuda(0)?) } else { self.open() }
@@ -140,7 +143,6 @@ impl DeviceFlags {
 
 pub const FLOATS: &[DType] = &[DType::F32, DType::F64];
 pub const SCALARS: &[DType] = &[DType::F32, DType::F64, DType::Complex64, DType::Complex128];
-pub const ALL_TYPES: &[DType] = &[DType::F32, DType::F64, DType::Complex64, DType::Complex128, DType::I32, DType::I64];
 
 #[cfg(test)]
 mod tests {

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use tilewright::DType;
-use tilewright_bench::one_of;
 use tilewright_bench::report::Report;
 use tilewright_bench::{Effort, Runner, auto, classic, factors, gemm, grid, lu, transfer, window};
+use tilewright_io::flags::one_of;
 
-use crate::arguments::{ALL_TYPES, DeviceFlags, FLOATS};
+use crate::arguments::{DeviceFlags, FLOATS, SCALARS};
 use crate::output::check_report;
 
 #[derive(clap::Args)]
 pub struct Bench {
     #[command(subcommand)]
     workload: Workload,
-    /// Element types [default: f32,f64, or each classic workload's own]
-    #[arg(long, global = true, value_delimiter = ',', value_parser = one_of(ALL_TYPES))]
+    /// For `--dtype` before the workload's name. Each workload lists its own.
+    #[arg(long, global = true, hide = true, value_delimiter = ',', value_parser = one_of(ALL_TYPES))]
     dtype: Vec<DType>,
     /// Save every sample, with the machine's description, as JSON
     #[arg(long, global = true, value_name = "FILE")]
@@ -32,27 +32,46 @@ pub struct Bench {
     device: DeviceFlags,
 }
 
+const ALL_TYPES: &[DType] = &[DType::F32, DType::F64, DType::Complex64, DType::Complex128, DType::I32, DType::I64];
+const REALS: &[DType] = &[DType::F32, DType::F64, DType::I32, DType::I64];
+
+fn types(offered: &'static [DType]) -> clap::Arg {
+    let flag =
+        clap::Arg::new("dtype").long("dtype").value_name("DTYPE").value_delimiter(',').action(clap::ArgAction::Append);
+    flag.value_parser(one_of(offered)).help("Element types [default: f32,f64, or each classic workload's own]")
+}
+
 #[derive(clap::Parser)]
 enum Workload {
     /// Every kind of operation, checked and timed. With --quick it takes about a minute
+    #[command(arg = types(FLOATS))]
     All,
     /// Products, beside cuBLAS or OpenBLAS
+    #[command(arg = types(SCALARS))]
     Gemm(gemm::Options),
     /// LU factorisation, beside cuSOLVER or OpenBLAS
+    #[command(arg = types(SCALARS))]
     Lu(lu::Options),
     /// Cholesky factorisation, beside cuSOLVER or OpenBLAS
+    #[command(arg = types(SCALARS))]
     Cholesky(factors::Options),
     /// QR factorisation, beside cuSOLVER or OpenBLAS
+    #[command(arg = types(SCALARS))]
     Qr(factors::Options),
     /// Windows and stencils, beside a copy of as many bytes
+    #[command(arg = types(REALS))]
     Window(window::Options),
     /// Stencils on grids, beside a copy for each step
+    #[command(arg = types(FLOATS))]
     Grid(grid::Options),
     /// Products from host memory and back, in each memory mode, beside plain copies and cuBLASXt
+    #[command(arg = types(FLOATS))]
     Transfer(transfer::Options),
     /// The choice that `auto` makes, beside the CPU and the GPU
+    #[command(arg = types(FLOATS))]
     Auto(auto::Options),
     /// Five classic CUDA programs, beside the tuned path and the vendor's
+    #[command(arg = types(REALS))]
     Classic(classic::Options),
 }
 

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tilewright::internal::{as_f64, check_integer_product, check_integers};
 use tilewright::{Complex, DType, Device, Mat, MatRef, Trace};
-use tilewright_bench::one_of;
+use tilewright_io::flags::one_of;
 use tilewright_io::{Array, Decimal, Labels, ReadOptions, Scalar, Separator};
 
+use crate::arguments::DeviceFlags;
 use crate::progress;
 
 /// A type that commands compute in, and that files hold.
@@ -74,9 +75,9 @@ fn yes_or_no() -> impl TypedValueParser<Value = bool> {
 }
 
 impl TableFlags {
-    pub fn for_matrix(&self, is_first: bool) -> ReadOptions {
+    pub fn for_matrix(&self, is_first: bool, device: &DeviceFlags) -> ReadOptions {
         let options = self.for_weights().separator(self.separator).header(self.header).row_labels(self.row_labels);
-        options.skip_lines(self.skip_lines).columns(self.columns.iter().filter(|_| is_first))
+        options.skip_lines(self.skip_lines).columns(self.columns.iter().filter(|_| is_first)).threads(device.threads)
     }
 
     /// Weights are seldom laid out as the series is, and losing the first to `--header yes` would raise no error.

@@ -3,6 +3,7 @@
 //! This is a library only so that the Python package can hold it too. Its Rust interface changes without notice.
 
 mod arguments;
+#[cfg(feature = "checks")]
 mod bench;
 mod info;
 mod input;
@@ -13,6 +14,7 @@ mod messages;
 mod output;
 mod progress;
 mod run;
+#[cfg(feature = "checks")]
 mod selftest;
 mod window;
 
@@ -80,7 +82,9 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Window(command) => command.run(),
         Command::Stencil(command) => command.run(),
         Command::Ewm(command) => command.run(),
+        #[cfg(feature = "checks")]
         Command::Bench(command) => bench::run(&command),
+        #[cfg(feature = "checks")]
         Command::Selftest(command) => selftest::run(&command),
         Command::Run(_) => unreachable!("it is not traced"),
         Command::Info => Ok(std::io::stdout().write_all(describe()?.as_bytes())?),

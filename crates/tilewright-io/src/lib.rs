@@ -12,6 +12,9 @@
 
 mod array;
 mod error;
+#[cfg(feature = "clap")]
+#[doc(hidden)]
+pub mod flags;
 mod format;
 mod input;
 mod labels;

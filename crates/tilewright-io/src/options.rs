@@ -74,6 +74,7 @@ pub struct ReadOptions {
     pub(crate) keeps_labels: bool,
     pub(crate) takes_grids: bool,
     pub(crate) by: Vec<String>,
+    pub(crate) threads: Option<usize>,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -137,9 +138,10 @@ impl ReadOptions {
         Self { by: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Limits the threads that read a file. Every reader takes one, which any limit allows.
-    pub fn threads(self, _threads: impl Into<Option<usize>>) -> Self {
-        self
+    /// Limits the threads that read a file. A long table takes two, where [`Device`](tilewright::Device) has them: one
+    /// for its lines and one for its cells. The result does not depend on it.
+    pub fn threads(self, threads: impl Into<Option<usize>>) -> Self {
+        Self { threads: threads.into(), ..self }
     }
 
     /// Calls `report` now and then with the bytes that have been read, and the file's size if that is known.
@@ -161,6 +163,7 @@ impl fmt::Debug for ReadOptions {
             .field("keeps_labels", &self.keeps_labels)
             .field("takes_grids", &self.takes_grids)
             .field("by", &self.by)
+            .field("threads", &self.threads)
             .finish_non_exhaustive()
     }
 }

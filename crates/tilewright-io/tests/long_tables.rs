@@ -52,6 +52,21 @@ fn a_late_fault_has_the_right_row() {
 }
 
 #[test]
+fn a_second_thread_changes_neither_the_values_nor_the_first_fault() {
+    let rows: Vec<_> = (0..90_000).map(|row| format!("{row},0.5\n")).collect();
+    let (early, late) = (rows[..50_000].concat(), rows[50_000..].concat());
+    for (middle, end, cause) in [("", "", ""), ("1,2,3\n", "\0", "row 50001"), ("", "\"1", "never closed")] {
+        let text = [&early, middle, &late, end].concat();
+        let [one, two] = [1, 2].map(|threads| outcome(text.as_bytes(), &ReadOptions::new().threads(threads)));
+        assert!(one == two);
+        match two {
+            Ok((clean, _)) => assert!(cause.is_empty() && clean.lines().count() == rows.len()),
+            Err(message) => assert!(!cause.is_empty() && message.contains(cause), "{message}"),
+        }
+    }
+}
+
+#[test]
 fn digits_keep_their_places_in_rows_of_any_width() {
     for (cols, rows) in [(1, 5000), (3, 5000), (1023, 220), (1024, 220), (1025, 220)] {
         let expected: Vec<_> = (0..rows * cols).map(|at| (at % 7) as f64).collect();

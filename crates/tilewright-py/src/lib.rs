@@ -37,8 +37,8 @@ mod _native {
     use crate::torch::product_gain;
     #[pymodule_export]
     use crate::windows::{
-        ewm_mean, stencil, weighted_mean, window_corr, window_cov, window_max, window_mean, window_min, window_std,
-        window_sum, window_var,
+        check_exact, ewm_mean, starts_with_nan, stencil, weighted_mean, window_corr, window_cov, window_max,
+        window_mean, window_min, window_std, window_sum, window_var,
     };
 
     #[pymodule_export]

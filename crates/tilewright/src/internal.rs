@@ -20,7 +20,7 @@ pub use crate::instances::INSTANCES;
 pub use crate::linalg::cholesky::posv::{
     cholesky_into, cholesky_solve_into, solve_positive_into, solve_positive_refined_into,
 };
-pub use crate::linalg::exact::{as_f64, check_integer_product, check_integers};
+pub use crate::linalg::exact::{as_f64, check_exact, check_integer_product, check_integers};
 pub use crate::linalg::in_place::{cholesky_in_place, invert_cholesky, multiply_triangular, update_triangle};
 pub use crate::linalg::kept::{Kept, Method};
 pub use crate::linalg::lu::gesv::{
@@ -31,6 +31,7 @@ pub use crate::linalg::qr::packed::{apply_reflections, form_q, qr_in_place};
 pub use crate::linalg::qr::public::{QrOutputs, qr_into};
 pub use crate::linalg::triangular::solve_triangular_into;
 pub use crate::linalg::verdict::Report;
+pub use crate::window::options::starts_with_nan;
 pub use crate::window::series::{Series, results_for};
 use crate::{Device, Element, Mat, Order, Place, Result};
 

@@ -23,7 +23,7 @@ pub struct Lu {
     #[arg(long)]
     no_pivot: bool,
     /// Columns in each block step
-    #[arg(long, value_name = "B", value_parser = tilewright_bench::positive)]
+    #[arg(long, value_name = "B", value_parser = tilewright_io::flags::positive)]
     block: Option<usize>,
     #[command(flatten)]
     compute: Compute,

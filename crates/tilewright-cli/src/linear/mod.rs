@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::Args;
 use clap::error::ErrorKind;
 use tilewright::{DType, Device, Float};
-use tilewright_bench::one_of;
+use tilewright_io::flags::one_of;
 
 use crate::arguments::{DeviceFlags, SCALARS};
 use crate::input::{Input, Operand, TableFlags, Value, scalar_for, with_scalar};
@@ -65,7 +65,9 @@ pub fn run(command: &impl Command) -> Result<()> {
     }
     check_result(needs.output, &needs.inputs.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
     let device = needs.compute.device.open()?;
-    let read = |(index, path): (usize, &PathBuf)| Input::read(path, needs.compute.tables.for_matrix(index == 0));
+    let read = |(index, path): (usize, &PathBuf)| {
+        Input::read(path, needs.compute.tables.for_matrix(index == 0, &needs.compute.device))
+    };
     let inputs: Vec<Input> = needs.inputs.iter().enumerate().map(read).collect::<Result<_>>()?;
     let all_f32 = inputs.iter().all(|input| input.dtype().real() == DType::F32);
     let dtype = needs.compute.dtype.unwrap_or(scalar_for(all_f32 && !needs.is_f64, &inputs));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{BatchRef, Boundary, Device, GridOptions, Mat};
-use tilewright_bench::one_of;
+use tilewright_io::flags::one_of;
 
 use super::series::Series;
 use crate::input::{Input, Operand, Value};
@@ -49,7 +49,9 @@ impl Grid {
         grid: &Operand<T>,
         weights: &Operand<T>,
     ) -> Result<()> {
-        let read = |path: &PathBuf| Input::read(path, series.tables.for_matrix(false).grids(true))?.convert::<T>();
+        let read = |path: &PathBuf| {
+            Input::read(path, series.tables.for_matrix(false, &series.device).grids(true))?.convert::<T>()
+        };
         let (source, boundary) = (self.add.as_ref().map(read).transpose()?, self.boundary.unwrap_or("reflect"));
         let (options, source) = (
             GridOptions::new().boundary(Boundary::named(boundary, self.constant)?),

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use tilewright::{Align, DType, Decay, Device, Float, Mat, MatRef, WindowOptions};
-use tilewright_bench::one_of;
+use tilewright_io::flags::one_of;
 use tilewright_io::{Array, Scalar};
 
 use crate::arguments::{FLOATS, SCALARS};
@@ -68,7 +68,7 @@ pub struct Window {
     /// What to compute over each window
     operation: Operation,
     /// Values in each window
-    #[arg(long, value_name = "W", value_parser = tilewright_bench::positive)]
+    #[arg(long, value_name = "W", value_parser = tilewright_io::flags::positive)]
     width: usize,
     /// Divide a variance or a covariance by the count of values less this
     #[arg(long, value_name = "N", default_value_t = 1)]

@@ -36,7 +36,7 @@ pub struct Series {
     #[command(flatten)]
     pub tables: TableFlags,
     #[command(flatten)]
-    device: DeviceFlags,
+    pub device: DeviceFlags,
 }
 
 /// Gives the results for one or two matrices of series, along an axis.
@@ -62,7 +62,7 @@ impl Series {
     pub fn open_grid(&self, others: &[&Path]) -> Result<(Device, Input)> {
         ensure!(self.by.is_empty(), "--by does not apply to a grid");
         check_result(self.output.path(), &[&[self.series.as_path()], others].concat())?;
-        let options = self.tables.for_matrix(true).keep_labels(self.has_labels()).grids(true);
+        let options = self.tables.for_matrix(true, &self.device).keep_labels(self.has_labels()).grids(true);
         let (device, input) = (self.device.open()?, Input::read_grid(&self.series, options)?);
         ensure!(
             !(input.has_planes() && self.output.is_table()),
@@ -80,7 +80,8 @@ impl Series {
 
     /// Labels are read if the result has a place for them, or if they are to be compared.
     pub fn read(&self, path: &Path, is_compared: bool) -> Result<Input> {
-        let options = self.tables.for_matrix(true).by(&self.by).keep_labels(is_compared || self.has_labels());
+        let options =
+            self.tables.for_matrix(true, &self.device).by(&self.by).keep_labels(is_compared || self.has_labels());
         Input::read_series(path, options).inspect(|_| progress::show("computing"))
     }
 

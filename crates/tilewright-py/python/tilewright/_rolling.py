@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 from numpy.exceptions import AxisError
 
+from ._native import starts_with_nan
 from ._tables import Column, Pandas, Table, as_floats, kind_of
 
 _Arguments = ParamSpec("_Arguments")
@@ -28,14 +29,6 @@ def keeping_labels(on_arrays: Callable[_Arguments, _Result]) -> Callable[_Argume
         return on_arrays(*arguments, **options)
 
     return function
-
-
-def _starts_with_nan(rows: int, options: dict[str, Any]) -> bool:
-    width, least = operator.index(options["width"]), options.get("min_count")
-    first = {"trailing": 1, "centered": width - width // 2}.get(options.get("align", "full"))
-    return first is not None and (least if least is not None else 1 if options.get("skip_nan") else width) > min(
-        first, rows
-    )
 
 
 def _check_rows(x: Table, y: Table) -> None:
@@ -80,7 +73,7 @@ def _roll(on_arrays: Callable[..., Any], options: dict[str, Any]) -> Any:
     keeps_integers = name in ("window_sum", "window_min", "window_max")
     is_mixed = is_across and len({column.dtype for column in operands[0]}) > 1
     has_floats = any(column.dtype.kind == "f" for column in operands[0])
-    if (keeps_integers and _starts_with_nan(length, options)) or (is_mixed and has_floats):
+    if (keeps_integers and starts_with_nan(length, **options)) or (is_mixed and has_floats):
         operands[0] = [column if column.dtype.kind == "c" else as_floats(column, terms) for column in operands[0]]
     if is_across:
         rows = list(on_arrays(*map(np.stack, operands), axis=0, **options))

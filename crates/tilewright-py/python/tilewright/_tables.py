@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._native import check_exact
 from ._operands import libraries
 
 Column = NDArray[Any]
@@ -14,8 +15,8 @@ Column = NDArray[Any]
 
 def as_floats(column: Column, terms: int = 1) -> Column:
     """Refuses integers that float64 would round, or whose sums of so many terms it might."""
-    if column.dtype.kind in "iu" and column.size and max(-int(column.min()), int(column.max())) * terms > 2**53:
-        raise ValueError("a gap or a short window needs float64, which is not exact over 2^53; convert to floats")
+    if column.dtype.kind in "iu" and column.size:
+        check_exact(max(-int(column.min()), int(column.max())) * terms)
     return column if column.dtype.kind == "f" else column.astype(np.float64)
 
 

@@ -309,8 +309,35 @@ impl Sliding<'_, '_> {
         if !(-ndim..ndim).contains(&axis) {
             return Err(AxisError::new_err((axis, ndim)).into());
         }
-        let min_count = self.min_count.map(|least| count("min_count", least)).transpose()?;
-        let options = WindowOptions::new().axis(1).align(self.align.parse()?);
-        Ok((axis.rem_euclid(ndim) as usize, options.skip_nan(self.skip_nan).min_count(min_count)))
+        Ok((axis.rem_euclid(ndim) as usize, self.options()?))
     }
+
+    fn options(&self) -> Result<WindowOptions> {
+        let min_count = self.min_count.map(|least| count("min_count", least)).transpose()?;
+        Ok(WindowOptions::new().axis(1).align(self.align.parse()?).skip_nan(self.skip_nan).min_count(min_count))
+    }
+}
+
+/// Whether the first result for so many rows is NaN, so that a table's integers must become floats.
+#[pyfunction]
+#[pyo3(signature = (rows, *, width, align="full", skip_nan=false, min_count=None, device=None))]
+pub fn starts_with_nan(
+    rows: usize,
+    width: isize,
+    align: &str,
+    skip_nan: bool,
+    min_count: Option<isize>,
+    device: Option<&Object>,
+) -> Result<bool> {
+    let options = Sliding { axis: None, align, skip_nan, min_count, device }.options()?;
+    Ok(align != "full" && tilewright::internal::starts_with_nan(options, count("width", width)?, rows))
+}
+
+/// Refuses a table's integers, which are to become floats, if they or their sums may reach `bound`.
+#[pyfunction]
+pub fn check_exact(bound: f64) -> Result<()> {
+    Ok(tilewright::internal::check_exact(
+        bound,
+        "a gap or a short window needs floats, and the integers or their sums may",
+    )?)
 }

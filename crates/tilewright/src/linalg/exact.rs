@@ -7,7 +7,8 @@ use crate::{BatchRef, Device, Error, Mat, MatRef, Place, Result};
 
 const EXACT_BELOW: f64 = (1u64 << 53) as f64;
 
-fn refuse_from(bound: f64, what: &str) -> Result<()> {
+/// Refuses integers, which the message calls `what`, whose magnitudes may reach `bound`.
+pub fn check_exact(bound: f64, what: &str) -> Result<()> {
     if bound >= EXACT_BELOW {
         return Err(Error::InvalidArgument(format!(
             "{what} reach 2^53, beyond which float64 cannot hold every integer; convert the input to floats to accept rounding"
@@ -31,7 +32,7 @@ fn largest(norms: &Mat<f64>) -> f64 {
 /// Refuses integers that may have been rounded when they were converted to these values.
 pub fn check_integers<P: Place>(device: &Device, values: MatRef<f64, P>) -> Result<()> {
     let values = if values.cols() > values.rows() { values.t() } else { values };
-    refuse_from(largest(&norms(device, values.placed(), Norm::Largest)?), "the integers")
+    check_exact(largest(&norms(device, values.placed(), Norm::Largest)?), "the integers")
 }
 
 /// Refuses integer factors unless every sum of products of a row of `a` and a column of `b` is exact. If the inner sizes
@@ -45,7 +46,7 @@ pub fn check_integer_product<P: Place>(device: &Device, a: MatRef<f64, P>, b: Ma
         let by_terms = left.as_slice().iter().zip(right.as_slice()).map(|(left, right)| left * right).sum::<f64>();
         bound = by_terms.min(largest(&left) * largest(&norms(device, b, Norm::Sum)?));
     }
-    refuse_from(bound, "the sums of these integers' products may")
+    check_exact(bound, "the sums of these integers' products may")
 }
 
 /// The same view, if `T` is f64.

@@ -2,11 +2,12 @@
 //!
 //! If a GPU fails on the way, the output is unchanged unless the error is [`Error::PartlyWritten`](crate::Error).
 
+use super::cholesky::factors::invert;
 use super::cholesky::potrf::potrf;
 use super::symmetric::update_lower;
-use super::triangular::{Triangle, halve, solve, summarise};
+use super::triangular::{Triangle, halve, summarise};
 use super::verdict::read_flagged;
-use crate::core::primitive::{Above, BatchedGemm, Diagonal, Trsm, Uplo};
+use crate::core::primitive::{Above, BatchedGemm, Diagonal, Uplo};
 use crate::core::summary::Summary;
 use crate::core::{Views, ViewsMut};
 use crate::exec::cost::Work;
@@ -77,17 +78,9 @@ pub fn cholesky_in_place<T: Scalar>(device: &Device, mut a: MatMut<T>) -> Result
 #[doc(alias = "potri")]
 pub fn invert_cholesky<T: Scalar>(device: &Device, mut factor: MatMut<T>) -> Result<()> {
     device.run(Work::solving::<T>(factor.rows(), factor.rows()), &[], |exec| {
-        let (engine, mut lower, mut inverse) =
-            (exec.engine(), square_like(exec, factor.view())?, square_like(exec, factor.view())?);
-        exec.copy(BatchRef::single(factor.view().placed()), lower.members_mut(1))?;
-        engine.set_identity(inverse.members_mut(1))?;
-        solve(
-            engine,
-            Trsm { a: lower.members(1), uplo: Uplo::Lower, diagonal: Diagonal::Stored, b: inverse.members_mut(1) },
-        )?;
-        update_lower(engine, Above::Adjoint, T::one(), inverse.members(1).adjoint(), T::zero(), lower.members_mut(1))?;
-        engine.of().copy_lower(None, lower.members_mut(1), Above::Adjoint)?;
-        overwriting(|| store_lower(exec, lower.members(1), factor.view_mut()))
+        let mut inverse = square_like(exec, factor.view())?;
+        invert(exec, exec.read(BatchRef::single(factor.view().placed()))?.view(), inverse.members_mut(1))?;
+        overwriting(|| store_lower(exec, inverse.members(1), factor.view_mut()))
     })
 }
 

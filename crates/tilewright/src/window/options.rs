@@ -58,10 +58,15 @@ impl WindowOptions {
 
     /// Whether the first window of this width has too few values for a result, whatever the series is.
     pub fn starts_with_nan(self, width: usize) -> bool {
-        width > 0 && Slide::new(width, self.align, self.least()).starts_with_nan(width)
+        starts_with_nan(self, width, width)
     }
 
     pub(super) fn least(self) -> Option<usize> {
         self.min_count.or(self.skip_nan.then_some(1))
     }
+}
+
+/// The same as [`WindowOptions::starts_with_nan`], for a series that may be shorter than the window.
+pub fn starts_with_nan(options: WindowOptions, width: usize, len: usize) -> bool {
+    width > 0 && Slide::new(width, options.align, options.least()).starts_with_nan(len)
 }

@@ -3,11 +3,12 @@
 use super::complex;
 use super::decay::Decay;
 use super::options::WindowOptions;
+use crate::core::erased::with_types;
 use crate::core::primitive::{Operation, Reduction, Slide, Windows};
 use crate::core::{View, ViewMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::{Align, BatchMut, BatchRef, Complex, DType, Device, Element, Error, Mat, MatMut, MatRef, Place, Result};
+use crate::{Align, BatchMut, BatchRef, Complex, Device, Element, Error, Mat, MatMut, MatRef, Place, Result};
 
 pub(crate) const COMPLEX_REFUSAL: &str =
     "only plain and weighted sums and means take complex values; pass their real parts or their moduli";
@@ -142,24 +143,10 @@ impl<'a, T: Element> Series<'a, T> {
             return Ok(());
         }
         let (operation, slide) = (self.operation, self.slide);
-        match T::DTYPE {
-            DType::Complex64 => {
-                return complex::slide::<Complex<f32>>(
-                    exec,
-                    (operation, slide),
-                    self.columns.known_as(),
-                    output.known_as(),
-                );
-            }
-            DType::Complex128 => {
-                return complex::slide::<Complex<f64>>(
-                    exec,
-                    (operation, slide),
-                    self.columns.known_as(),
-                    output.known_as(),
-                );
-            }
-            DType::F32 | DType::F64 | DType::I32 | DType::I64 => {}
+        if T::DTYPE.is_complex() {
+            return with_types!(T::DTYPE, C => {
+                complex::slide::<C>(exec, (operation, slide), self.columns.known_as(), output.known_as())
+            }; Complex64 Complex<f32>, Complex128 Complex<f64>; F32 F64 I32 I64);
         }
         let (input, order) = (exec.read(BatchRef::single(self.columns))?, output.layout().nearest_order());
         let other = self.weights().or(self.second).map(|other| exec.read(BatchRef::single(other))).transpose()?;

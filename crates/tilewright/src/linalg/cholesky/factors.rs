@@ -97,9 +97,14 @@ impl<T: Scalar> Solver<T> for Roots<T> {
         if !matches!(b, Sides::Identity) {
             return substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES, b, x);
         }
-        // As L⁻ᴴ * L⁻¹, an inverse is exactly Hermitian.
-        let mut inverses = exec.allocate(self.lower.rows(), self.lower.cols())?;
-        substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES[..1], b, inverses.members_mut(self.len))?;
-        symmetric::multiply(exec, Above::Adjoint, T::one(), inverses.members(self.len).adjoint(), T::zero(), x)
+        invert(exec, lower, x)
     }
+}
+
+/// Writes the inverses of the matrices that have these factors. As L⁻ᴴ * L⁻¹, each is exactly Hermitian.
+pub(in crate::linalg) fn invert<T: Scalar>(exec: &Exec, lower: Views<T>, x: ViewsMut<T>) -> Result<()> {
+    let (n, len) = (lower.shape().0, lower.len());
+    let mut inverses = exec.allocate(n * len, n)?;
+    substitute(exec, lower, Diagonal::Stored, &BOTH_TRIANGLES[..1], Sides::Identity, inverses.members_mut(len))?;
+    symmetric::multiply(exec, Above::Adjoint, T::one(), inverses.members(len).adjoint(), T::zero(), x)
 }

@@ -130,7 +130,7 @@ impl Request {
             [1.0, 1.0 + moduli / 8.0].map(|passes| (1.1 * self.moving(passes * values)).max(in_f64(4.0 * values)));
         let rebuilding = 1.1 * self.moving(entries * (moduli / 8.0 + if self.reads_c { 2.0 } else { 1.0 }));
         let rebuilding = rebuilding.max(in_f64(7.0 * entries));
-        let time = 0 as f64 + FIXED + measuring + taking + (parts * moduli * tiles / pairs).ceil() * task + rebuilding;
+        let time = FIXED + measuring + taking + (parts * moduli * tiles / pairs).ceil() * task + rebuilding;
         let costs = [native / tiles, taking + rebuilding].map(|time| (time / (task / pairs)) as f32);
         (time, Guard { tile, costs })
     }

@@ -13,10 +13,11 @@ pub(super) fn shared_blocks(tasks: usize, wave: usize) -> usize {
     tasks.div_ceil((tasks / (SHARED_WAVES * wave)).clamp(1, MOST_SHARED_TASKS))
 }
 
-/// The factor whose lines start with all of the other's, as in a symmetric product. Only that one is split.
-pub(super) fn containing<T: Scalar>([a, b]: [Views<T>; 2]) -> Option<usize> {
+/// For each factor, the one that holds its prepared lines. That is itself, unless the other's lines start with all of
+/// its own, as in a symmetric product.
+pub(super) fn owners<T: Scalar>([a, b]: [Views<T>; 2]) -> [usize; 2] {
     let place = |factor: Views<T>| (factor.at(0).as_ptr(), factor.at(0).strides(), factor.stride());
-    (place(a) == place(b)).then_some(usize::from(a.shape().0 < b.shape().0))
+    if place(a) == place(b) { [usize::from(a.shape().0 < b.shape().0); 2] } else { [0, 1] }
 }
 
 /// Deals out a workspace of 32-bit words, in parts that start on cache lines.

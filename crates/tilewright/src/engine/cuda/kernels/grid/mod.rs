@@ -3,6 +3,8 @@
 mod march;
 mod step;
 
+use std::cell::LazyCell;
+
 use super::Cuda;
 use crate::core::grid::{Boundary, Sweep};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
@@ -38,7 +40,8 @@ impl Cuda {
 
     pub fn sweep_grid<T: Float>(&self, job: Sweep<T>) -> Result<()> {
         let [planes, rows, cols] = job.output.view().lens();
-        let stepper = Stepper::new(job.stencil, [planes, rows, cols]);
+        let (stencil, lens) = (job.stencil, [planes, rows, cols]);
+        let stepper = LazyCell::new(|| Stepper::new(stencil, lens));
         let marcher = Marcher::choose(&job, self.gpu.properties());
         let most = marcher.map_or(1, Marcher::levels);
         let planes = if job.steps > most { planes } else { 0 };

@@ -1,6 +1,6 @@
 //! The f32 product from products of 16-bit parts on the tensor cores. `docs/products.md` explains the methods.
 
-use super::shared::{Layout, containing, shared_blocks};
+use super::shared::{Layout, owners, shared_blocks};
 use super::tiled::is_aligned;
 use super::{BALANCE, Needed, PROBLEM, SAMPLES, UPDATE};
 use crate::core::primitive::{BatchedGemm, Sizes};
@@ -179,16 +179,16 @@ impl Cuda {
         let (gpu, products, (m, k, n)) = (self.gpu, batch.c.len(), batch.product(0).sizes());
         let (k, multiprocessors) = (k.next_multiple_of(DEPTH_UNIT), gpu.properties().multiprocessors);
         let factors = [batch.a, batch.b.t()];
-        let (panels, only) = ([m, n].map(|lines| lines.div_ceil(PANEL)), containing(factors));
+        let (panels, owners) = ([m, n].map(|lines| lines.div_ceil(PANEL)), owners(factors));
         let members = factors.map(|factor| if factor.stride() == 0 { 1 } else { products });
-        let counts = [0, 1].map(|side| if only.is_none_or(|only| only == side) { members[side] } else { 0 });
+        let counts = [0, 1].map(|side| if owners[side] == side { members[side] } else { 0 });
         let (all_panels, each) = (panels[0] * counts[0] + panels[1] * counts[1], needed.tiles(panels[0], panels[1]));
 
         let layout = Workspace::new(all_panels, each * products, k);
         let workspace = gpu.allocate::<u32>(layout.len, 1)?;
         let at = |word: usize| workspace.as_ptr().wrapping_add(word);
         let side = |index: usize| {
-            let owner = only.unwrap_or(index);
+            let owner = owners[index];
             Side {
                 values: gpu.inputs(factors[index]),
                 chunks: at(layout.chunks + owner * panels[0] * counts[0] * panel_words(k)),

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use super::shared::{Layout, containing, shared_blocks};
+use super::shared::{Layout, owners, shared_blocks};
 use super::tiled::Tiled;
 use super::tiles::Tile;
 use super::{BALANCE, Needed, PROBLEM};
@@ -192,16 +192,15 @@ impl Cuda {
     ) -> Result<Tiled> {
         let moduli = Moduli::of(T::IS_COMPLEX);
         let (gpu, (m, k, n), factors) = (self.gpu, product.sizes(), [product.a, product.b.t()]);
-        let (lines, only) =
-            ([m, n].map(|lines| lines.next_multiple_of(TILE)), containing(factors.map(BatchRef::single)));
-        let own_lines = [0, 1].map(|side| if only.is_none_or(|only| only == side) { lines[side] } else { 0 });
+        let (lines, owners) = ([m, n].map(|lines| lines.next_multiple_of(TILE)), owners(factors.map(BatchRef::single)));
+        let own_lines = [0, 1].map(|side| if owners[side] == side { lines[side] } else { 0 });
         let (tiles, all_lines) = (lines[0] / TILE * (lines[1] / TILE), own_lines[0] + own_lines[1]);
         let (layout, multiprocessors) = (Workspace::new(own_lines, tiles, k, moduli), gpu.properties().multiprocessors);
         assert!(layout.len <= room.len() && k <= MOST_DEPTH);
         room.clear(layout.list)?;
         let at = |word: usize| room.as_ptr().wrapping_add(word);
         let side = |index: usize| {
-            let owner = only.unwrap_or(index);
+            let owner = owners[index];
             Side {
                 values: gpu.input(factors[index].stored()),
                 bricks: at(layout.bricks[owner]),
