@@ -47,9 +47,11 @@ products() {
 complex() {
     bench --device cuda --dtype complex64,complex128 --samples 3 <<-END
 		gemm --sample-time 10 --sizes 256,384,512,640,768,900,1024,2048
+		gemm --sample-time 10 --sizes 512,1024,2048,4096 --data narrow-kernel
 		gemm --sample-time 100 --sizes 4096,8192
-		gemm --sample-time 50 --sizes 8192 --data narrow-kernel,sine-transform
+		gemm --sample-time 50 --sizes 8192 --data realistic
 		lu --sample-time 10 --sizes 1024,2048,4096,8192
+		lu --sample-time 10 --sizes 1024,2048,4096,8192 --kernel
 		cholesky --sample-time 10 --sizes 4096
 		qr --sample-time 10 --sizes 4096
 	END
@@ -107,6 +109,8 @@ tiers() {
         TILEWRIGHT_CUDA_TIER=$tier bench lu --device cuda --samples 3 --sample-time 10 <<<"--sizes 1024,2048,4096,8192"
     done
     TILEWRIGHT_CUDA_TIER=portable bench gemm --device cuda --samples 3 --sample-time 60 <<<"--sizes 4096"
+    TILEWRIGHT_CUDA_TIER=portable bench window --device cuda --samples 3 --sample-time 10 --dtype f32 \
+        <<<"--operations var,corr,ewm --widths 20 --len 67108864"
 }
 
 host() {

@@ -57,7 +57,7 @@ for task in ${*:-test memcheck racecheck soak bench}; do
         TILEWRIGHT_SOAK_SECONDS=120 step "$here/soak" --nocapture
         ;;
     bench)
-        "$here/figures.sh" "$here/tilewright" products lu factorisations windows grids tiers host classic || status=1
+        "$here/figures.sh" "$here/tilewright" products lu complex factorisations windows grids tiers host classic || status=1
         ;;
     *)
         echo "unknown task: $task" >&2

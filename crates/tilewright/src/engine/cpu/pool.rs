@@ -55,6 +55,37 @@ fn as_a_worker<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "the standard library has no such call")]
+pub(super) fn current_core() -> Option<usize> {
+    // SAFETY: it has no preconditions.
+    usize::try_from(unsafe { libc::sched_getcpu() }).ok().filter(|&core| core < libc::CPU_SETSIZE as usize)
+}
+
+/// Moves this thread to another of its cores, if it has one. It stays free to run on any.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "the standard library has no such call")]
+pub(super) fn leave_core(core: usize) {
+    // SAFETY: zeros are a valid set, and each call gets a set of the size that it expects.
+    unsafe {
+        let (mut own, size) = (std::mem::zeroed(), size_of::<libc::cpu_set_t>());
+        if libc::sched_getaffinity(0, size, &mut own) == 0 {
+            let mut others = own;
+            libc::CPU_CLR(core, &mut others);
+            libc::sched_setaffinity(0, size, &others);
+            libc::sched_setaffinity(0, size, &own);
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn current_core() -> Option<usize> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn leave_core(_: usize) {}
+
 /// The process's cores, if an OpenMP runtime has been told to pin its threads: it pins the main thread too, and only its
 /// list of places still has the others.
 #[cfg(target_os = "linux")]
@@ -76,5 +107,20 @@ fn openmp_places() -> Option<libc::cpu_set_t> {
                 .for_each(|id| libc::CPU_SET(id as usize, &mut cores));
         }
         (places > 0).then_some(cores)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_leaves_its_core_and_keeps_its_choice_of_cores() {
+        let cores = available_cores();
+        // The scheduler may move it back at any moment, but not every time.
+        let has_left = |_: &usize| current_core().is_some_and(|core| (leave_core(core), current_core()).1 != Some(core));
+        let moves = (0..20).filter(has_left).count();
+        assert!(cores == 1 || moves >= 10, "{moves}");
+        assert_eq!(available_cores(), cores);
     }
 }

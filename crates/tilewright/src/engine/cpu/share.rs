@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
+use super::pool::{current_core, leave_core};
+
 /// How long an idle helper stays before it goes back to its pool.
 const LINGER: Duration = Duration::from_micros(500);
 /// Each member wakes this many others.
@@ -32,6 +34,7 @@ type Share = CachePadded<AtomicU64>;
 struct Job<'a> {
     work: &'a (dyn Fn(usize) + Sync),
     members: usize,
+    leaders_core: Option<usize>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -101,7 +104,7 @@ impl Helpers {
     }
 
     fn lead(self: &Arc<Self>, members: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        let job = Job { work, members, panic: Mutex::new(None) };
+        let job = Job { work, members, leaders_core: current_core(), panic: Mutex::new(None) };
         // This may start threads, and so may panic, which must not happen while the job is on offer.
         self.recruit(0, members);
         self.job.0.store((&raw const job).cast_mut().cast(), Relaxed);
@@ -171,6 +174,10 @@ impl Helpers {
         #[allow(unsafe_code, reason = "every safe way to lend a job makes the caller wait for helpers to arrive")]
         // SAFETY: the leader stays in `lead`, with the job, until the claimed task has been counted as done.
         let job = unsafe { &*self.job.0.load(Relaxed) };
+        // Linux may wake a helper on its leader's core, and leave both there for many jobs while another core idles.
+        if let Some(core) = job.leaders_core.filter(|_| seat > 0 && current_core() == job.leaders_core) {
+            leave_core(core);
+        }
         IS_IN_TASK.set(true);
         let tasks = std::iter::once(first)
             .chain(std::iter::from_fn(|| self.claim_first(seat).or_else(|| self.steal(seat, job.members))));
