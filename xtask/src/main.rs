@@ -72,10 +72,11 @@ fn test(arguments: &[String]) -> Result<()> {
 
 /// With the NVRTC whose output the packages ship. It compiles one kernel at a time, so each architecture gets a process.
 fn compile_kernels(architectures: &[&str]) -> Result<()> {
-    let nvrtc = tools::nvrtc_for_packages()?;
+    let (nvrtc, cache) = (tools::nvrtc_for_packages()?, std::path::absolute(package::KERNELS_FOLDER)?);
     let start = |architecture: &&str| {
         let mut command = yielding(cargo("test --quiet --workspace --test kernels"));
-        command.args(INTEROP).args(["--", "--test-threads", "1", architecture]).env("TILEWRIGHT_NVRTC", &nvrtc).spawn()
+        command.env("TILEWRIGHT_NVRTC", &nvrtc).env("TILEWRIGHT_CACHE", &cache);
+        command.args(INTEROP).args(["--", "--test-threads", "1", architecture]).spawn()
     };
     let children: Vec<_> = architectures.iter().map(start).collect();
     let statuses: Vec<_> = children.into_iter().map(|child| child?.wait()).collect();

@@ -16,6 +16,8 @@ const CRATES: [&str; 6] =
     ["tilewright", "tilewright-io", "tilewright-conformance", "tilewright-bench", "tilewright-cli", "tilewright-blas"];
 /// Cargo cannot tell the copy from the checkout, so in a shared folder each would pass for a fresh build of the other.
 const BUILD_FOLDER: &str = "target/package-build";
+/// The check of the kernels leaves them here, so that they are compiled once.
+pub const KERNELS_FOLDER: &str = "target/package-kernels";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DROP_IN: &str = "libtilewright_blas.so";
 const MOST_WHEEL_BYTES: u64 = 40_000_000;
@@ -56,7 +58,7 @@ pub fn build() -> Result<()> {
 /// A process for each target, since this NVRTC compiles one kernel at a time. Kernels that have not changed come from
 /// a cache.
 fn precompile() -> Result<Vec<u8>> {
-    let (folder, nvrtc) = (absolute("target/package-kernels")?, tools::nvrtc_for_packages()?);
+    let (folder, nvrtc) = (absolute(KERNELS_FOLDER)?, tools::nvrtc_for_packages()?);
     fs::create_dir_all(&folder)?;
     run(&mut cargo("build --package xtask --example precompile"))?;
     let start = |target| {

@@ -142,6 +142,8 @@ fn multiply(memory: &Memory, problem: Problem, are_k_major: [bool; 2]) {
     });
     for (split, first) in (0..depth).step_by(split_depth as usize).enumerate() {
         let c = Matrix { origin: c.origin + 8 * split * split_stride as usize, ..c }.checked(memory);
-        c.update(scalars, |i, j| (first..depth.min(first + split_depth)).map(|p| a.get(i, p) * b.get(j, p)).sum());
+        let line = |of: Matrix, i| (first..depth.min(first + split_depth)).map(|p| of.get(i, p)).collect::<Vec<_>>();
+        let [rows, cols] = [a, b].map(|of| (0..of.shape[0]).map(|i| line(of, i)).collect::<Vec<_>>());
+        c.update(scalars, |i, j| rows[i as usize].iter().zip(&cols[j as usize]).map(|(a, b)| a * b).sum());
     }
 }

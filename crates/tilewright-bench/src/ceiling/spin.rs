@@ -4,7 +4,8 @@ use std::hint::black_box;
 
 use tilewright::{CpuIsa, DType};
 
-const ROUNDS: usize = 1 << 22;
+/// Unoptimised, a round takes a hundred times as long.
+const ROUNDS: usize = if cfg!(debug_assertions) { 1 << 15 } else { 1 << 22 };
 /// Independent registers, enough to cover the latency of two multiply-add units.
 const CHAINS: usize = 12;
 

@@ -126,6 +126,8 @@ pub fn updates<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
         Update::product(a.view(), b.view()).scaled(alpha, beta, c.view()).check(updated.download()?.view())?;
         let symmetric = device.matmul(&factors.0, factors.0.t())?.download()?;
         Update::product(a.view(), a.t()).check(symmetric.view()).context("symmetric")?;
+        let hermitian = device.matmul(factors.0.view().adjoint(), &factors.0)?.download()?;
+        Update::product(a.view().adjoint(), a.view()).check(hermitian.view()).context("Hermitian")?;
         // These factors share their residues, though only one is conjugated.
         let shared = device.matmul(&factors.0, factors.0.view().block(0..m / 2, 0..k)?.adjoint())?.download()?;
         Update::product(a.view(), a.view().block(0..m / 2, 0..k)?.adjoint()).check(shared.view()).context("shared")?;

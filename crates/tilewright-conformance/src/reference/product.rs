@@ -175,6 +175,7 @@ pub(super) fn times_vector<T: Scalar>(matrix: MatRef<T>, x: &[T::Double]) -> Vec
 }
 
 /// `a * b` by the textbook loops in f64. It is exact on small whole numbers, and follows IEEE on Inf and NaN.
+#[inline(never)]
 pub fn plain<T: Scalar>(a: MatRef<T>, b: MatRef<T>) -> Result<Mat<T::Double>> {
     let (a, b, (k, n)) = (widened(a)?, widened(b)?, b.shape());
     let mut c = Mat::zeros(a.rows(), n)?;

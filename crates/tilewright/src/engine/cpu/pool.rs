@@ -118,7 +118,8 @@ mod tests {
     fn a_thread_leaves_its_core_and_keeps_its_choice_of_cores() {
         let cores = available_cores();
         // The scheduler may move it back at any moment, but not every time.
-        let has_left = |_: &usize| current_core().is_some_and(|core| (leave_core(core), current_core()).1 != Some(core));
+        let has_left =
+            |_: &usize| current_core().is_some_and(|core| (leave_core(core), current_core()).1 != Some(core));
         let moves = (0..20).filter(has_left).count();
         assert!(cores == 1 || moves >= 10, "{moves}");
         assert_eq!(available_cores(), cores);

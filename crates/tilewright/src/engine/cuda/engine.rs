@@ -77,7 +77,7 @@ impl<T: Scalar> Primitives<T> for Cuda {
 
     fn gemm(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
         if T::IS_COMPLEX {
-            self.multiply_complex(batch)
+            self.multiply_complex(batch, Needed::All)
         } else {
             self.multiply_batch(batch.known_as::<T::Real>(), Needed::All)
         }
@@ -85,7 +85,7 @@ impl<T: Scalar> Primitives<T> for Cuda {
 
     fn gemm_lower(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
         if T::IS_COMPLEX {
-            self.multiply_complex(batch)
+            self.multiply_complex(batch, Needed::Lower)
         } else {
             self.multiply_batch(batch.known_as::<T::Real>(), Needed::Lower)
         }

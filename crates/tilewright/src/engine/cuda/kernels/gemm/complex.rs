@@ -10,16 +10,17 @@ use super::{BATCH_METHODS, Needed, PLANS, for_each_slab};
 use crate::core::primitive::{BatchedGemm, Gemm};
 use crate::engine::complex_product::{self, Lend, Workspace};
 use crate::engine::cuda::kernels::Cuda;
-use crate::{Complex, DType, Error, Resident, Result, Scalar};
+use crate::{Complex, DType, Error, Order, Resident, Result, Scalar};
 
 /// The copies for a complex product get this part of the workspace.
 const COPIES_PARTS: usize = 4;
 
 impl Cuda {
     /// Needs all three sizes and the count above zero. The copies get a part of the workspace, and the real product the rest.
-    pub(crate) fn multiply_complex<T: Scalar>(&self, batch: BatchedGemm<T, Resident>) -> Result<()> {
+    pub(crate) fn multiply_complex<T: Scalar>(&self, batch: BatchedGemm<T, Resident>, needed: Needed) -> Result<()> {
+        let needed = needed.turned_if(batch.c.view().nearest_order() == Order::ColMajor);
         let mut batch = batch.row_oriented();
-        if let Some(request) = self.expanding_request(&mut batch)
+        if let Some(request) = self.expanding_request(&mut batch, needed)
             && (self.multiply_by_complex_residues(&mut batch, request)?
                 || self.multiply_expanding(&mut batch, request)?)
         {
@@ -36,7 +37,7 @@ impl Cuda {
     }
 
     /// For a batch that the expanding tiles can take, once A has adjacent columns.
-    fn expanding_request<T: Scalar>(&self, batch: &mut BatchedGemm<T, Resident>) -> Option<Request> {
+    fn expanding_request<T: Scalar>(&self, batch: &mut BatchedGemm<T, Resident>, needed: Needed) -> Option<Request> {
         let BatchedGemm { alpha, a, b, beta, .. } = *batch;
         let (sizes, c) = (batch.product(0).sizes(), batch.c.view());
         let is_aligned = Factor::expanded(a.at(0), b.at(0))?.is_aligned(2 * b.stride())
@@ -48,7 +49,7 @@ impl Cuda {
             && (is_aligned || T::DTYPE == DType::Complex64);
         let dense = self.dense_request(sizes, a.len(), T::DTYPE);
         let may_split = dense.may_split && alpha.to_complex128().re.is_finite();
-        suits.then_some(Request { reads_c: !beta.is_zero(), is_aligned, may_split, ..dense })
+        suits.then_some(Request { needed, reads_c: !beta.is_zero(), is_aligned, may_split, ..dense })
     }
 
     /// Tells whether the plan and the card's free memory allowed it.
@@ -67,7 +68,7 @@ impl Cuda {
         log::debug!("{} products of {:?}: {plan}", T::DTYPE, request.entries(request.sizes));
         for index in 0..request.count {
             let mut product = batch.product(index).known_as::<Complex<f64>>();
-            for_each_slab(&mut product, slab, Needed::All, |mut slab, needed| {
+            for_each_slab(&mut product, slab, request.needed, |mut slab, needed| {
                 let (native, mut a) = (self.multiply_residues(&mut slab, (guard, needed), &mut room)?, slab.a);
                 if let Some(copy) = &mut copy {
                     let mut rows = copy.matrix(a.rows(), a.cols(), a.cols());
@@ -96,11 +97,11 @@ impl Cuda {
         };
         if count > 1 {
             let BatchMethod::Tiled(tile) = BATCH_METHODS.get(&request) else { return Ok(false) };
-            return launch(0..m, Tiled::single(tile, 2 * k, Needed::All)).map(|()| true);
+            return launch(0..m, Tiled::single(tile, 2 * k, request.needed)).map(|()| true);
         }
         let plan = PLANS.get(&request);
         let (Method::Tiled(tiling), true) = (plan.method, plan.slab == request.sizes) else { return Ok(false) };
-        tiling.launches((m, 2 * k), Needed::All).try_for_each(|(rows, tiled)| launch(rows, tiled)).map(|()| true)
+        tiling.launches((m, 2 * k), request.needed).try_for_each(|(rows, tiled)| launch(rows, tiled)).map(|()| true)
     }
 
     /// # Safety

@@ -51,7 +51,7 @@ impl Request {
 
     /// About how many of the tiles that cover an m×n matrix are needed.
     pub(super) fn tiles(&self, tile: &Tile, m: usize, n: usize) -> usize {
-        let (down, across) = (m.div_ceil(tile.block.0), n.div_ceil(tile.block.0));
+        let (down, across) = (m.div_ceil(tile.block.0), n.div_ceil(tile.block.0 * self.moduli().parts));
         let share = self.needed.tiles(down, across) as f64 / (down * across).max(1) as f64;
         (tile.count(m, n) as f64 * share).ceil() as usize
     }
@@ -93,12 +93,13 @@ impl Request {
         const TILE_ENDS: f64 = 3.5;
         let [down, across, stages, count] =
             [m.div_ceil(PANEL), n.div_ceil(PANEL), k.div_ceil(DEPTH_UNIT), self.count].map(|each| each as f64);
-        let tiles = self.needed.tiles(m.div_ceil(PANEL), n.div_ceil(PANEL)) as f64;
+        // The real product that stands for a complex one skips no tiles.
+        let needed = if self.expands { Needed::All } else { self.needed };
+        let tiles = needed.tiles(m.div_ceil(PANEL), n.div_ceil(PANEL)) as f64;
         let waves = (count * tiles / self.multiprocessors as f64).ceil();
         let passes = if self.has_clusters && k <= SINGLE_PASS_DEPTH { 2.1 } else { 3.0 };
         // The factors of a triangle are one matrix, which is split once.
-        let values =
-            count * if self.needed == Needed::All { down + across } else { down.max(across) } * (PANEL * k) as f64;
+        let values = count * if needed == Needed::All { down + across } else { down.max(across) } * (PANEL * k) as f64;
         let multiplying = (waves * (stages * STAGE * self.tensor_slowness(|rates| rates.tensor_f16) + TILE_ENDS))
             .max(self.moving(values));
         (FIXED + self.moving(passes * values) + multiplying).max(8.0 * HOST_CALL)

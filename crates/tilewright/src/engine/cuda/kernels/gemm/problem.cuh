@@ -93,13 +93,14 @@ struct Share {
         steps = min(problem.split_depth, problem.depth - first_step);
     }
 
-    bool is_needed(const Problem& problem) const {
+    // `parts` is 2 if the columns of C are the parts of complex entries, and else 1.
+    bool is_needed(const Problem& problem, int parts) const {
         const Needed needed = problem.needed;
-        const i64 square =
-            corner.row / FLAGGED_SIDE * ceil_div(problem.c.cols, i64(FLAGGED_SIDE)) + corner.col / FLAGGED_SIDE;
+        const i64 col = corner.col / parts, across = ceil_div(problem.c.cols, i64(parts * FLAGGED_SIDE));
+        const i64 square = corner.row / FLAGGED_SIDE * across + col / FLAGGED_SIDE;
         if (IS_F64 && problem.only != nullptr && !problem.only[square]) return false;
         return needed == Needed::ALL ||
-               (needed == Needed::LOWER ? corner.col < corner.row + ROWS : corner.row < corner.col + COLS);
+               (needed == Needed::LOWER ? col < corner.row + ROWS : corner.row < col + COLS / parts);
     }
 
     // After a short k, waiting for C would be much of a block's time, so it is called into L2 beforehand.

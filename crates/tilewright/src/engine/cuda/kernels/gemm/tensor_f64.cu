@@ -136,7 +136,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) multiply(
     extern __shared__ Stage stages[];
     await_previous_kernel();
     const Share<TILE_ROWS, TILE_COLS> share(problem);
-    if (!share.is_needed(problem)) return;
+    if (!share.is_needed(problem, 1 + EXPANDS)) return;
     Copier<TILE_ROWS, A_K_MAJOR> a(share.a, share.corner.row, share.c.rows, share.first_step);
     Copier<TILE_COLS, B_K_MAJOR, EXPANDS> b(share.b, share.corner.col, share.c.cols, share.first_step);
 

@@ -27,6 +27,7 @@ impl Cuda {
         };
         let (cholesky, qr) = match side {
             ..=2048 => (128, 32),
+            2049..=4096 if dtype == DType::Complex64 => (512, 64),
             2049..=4096 => (128, 64),
             4097..=12288 => (512, 256),
             _ if is_single => (1024, 512),
@@ -41,8 +42,8 @@ impl Cuda {
             tall_block: (16 * side)
                 .next_power_of_two()
                 .clamp(householder::block_rows(dtype), team * householder::block_rows(dtype)),
-            // No tile of a complex product is skipped, so only halving saves its upper triangle.
-            whole_square: if dtype.is_complex() { 1024 } else { 16384 },
+            // No tile of a large complex64 product is skipped, so only halving saves its upper triangle.
+            whole_square: if dtype == DType::Complex64 { 4096 } else { 16384 },
         }
     }
 }

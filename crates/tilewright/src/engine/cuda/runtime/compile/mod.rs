@@ -98,9 +98,12 @@ impl Compiler {
         self.nvrtc.path.clone()
     }
 
-    /// Compiles `variant`, without the cache.
+    /// Compiles `variant` whatever the cache holds, and leaves the image there.
     pub fn compile(&self, variant: &Variant, card: Architecture) -> Result<Compiled> {
-        self.nvrtc.compile(variant.source(), &options(variant, self.target_for(card)))
+        let options = options(variant, self.target_for(card));
+        let (compiled, key) =
+            (self.nvrtc.compile(variant.source(), &options)?, cache::key(variant.source(), &options, self.version()));
+        Cache::new(cache_directory()).get_or_build(key, || Ok(compiled.image.clone())).map(|_| compiled)
     }
 
     fn cached_image(&self, variant: &Variant, target: Target) -> Result<Vec<u8>> {

@@ -33,14 +33,13 @@ pub(super) struct Format {
 const HALVES: usize = 2;
 const THIRDS: usize = 3;
 
-/// For halves and for thirds. Before Hopper the tensor cores round twice as often, so their stages are half as deep.
+/// For halves and for thirds. Before Hopper the tensor cores round twice as often, so 32 steps are the most.
 pub(super) fn formats(tier: CudaTier) -> [Format; 2] {
-    let (source, stage_depth) =
-        if tier == CudaTier::Hopper { (&ON_HOPPER, DEPTH_UNIT) } else { (&ON_AMPERE, DEPTH_UNIT / 2) };
-    [
-        Format { parts: HALVES, stage_depth, stages: 3, source },
-        Format { parts: THIRDS, stage_depth: stage_depth / 2, stages: 4, source },
-    ]
+    let format = |parts, stage_depth, stages, source| Format { parts, stage_depth, stages, source };
+    match tier {
+        CudaTier::Hopper => [format(HALVES, 64, 3, &ON_HOPPER), format(THIRDS, 32, 4, &ON_HOPPER)],
+        CudaTier::Ampere | CudaTier::Portable => [format(HALVES, 32, 3, &ON_AMPERE), format(THIRDS, 32, 2, &ON_AMPERE)],
+    }
 }
 
 /// Lines in a tile.

@@ -145,7 +145,7 @@ impl Workspace {
         let (mut layout, k) = (Layout::after(VERDICT_WORDS), k.next_multiple_of(BRICK));
         Self {
             doubts: layout.take(tiles, GRADES),
-            is_native: layout.take(tiles, moduli.parts),
+            is_native: layout.take(tiles, 1),
             shifts: layout.take(k, 1),
             list: layout.take(tiles, 1),
             measures: lines.map(|lines| layout.take(lines, MEASURE_WORDS * k.div_ceil(MEASURED_DEPTH))),

@@ -216,7 +216,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) choose_moduli(const __grid
     for (u32 first = 0; first < job.tiles(); first += THREADS) {
         const u32 tile = first + threadIdx.x < job.tiles() ? job.in_order(first + threadIdx.x) : Job::NO_TILE;
         const bool is_taken = tile != Job::NO_TILE && best >= 0 && job.doubts[tile][best] <= MOST_DOTS;
-        if (tile != Job::NO_TILE && !is_taken) job.flag_as_native(tile);
+        if (tile != Job::NO_TILE) job.is_native[tile] = !is_taken;
         const u32 lanes = __ballot_sync(ALL_LANES, is_taken);
         __syncthreads();
         if (threadIdx.x % WARP == 0) of_warps[threadIdx.x / WARP] = __popc(lanes);

@@ -126,8 +126,8 @@ struct Job {
     Matrix<T> c;
     Verdict* verdict;
     u32 (*doubts)[GRADES];  // for each tile, its entries above each grade; starts as zeros
-    u32* is_native;         // for each square of the real C that the tiled kernels write
-    u32* list;              // the tiles that are not native
+    u32* is_native;         // for each tile
+    u32* list;              // the other tiles
     signed char* shifts;    // of balancing
     Sheet *grades, *sums;   // for each tile, and for each tile and plane
     u32* alarm;
@@ -140,11 +140,6 @@ struct Job {
     u32 across() const { return sides[1].lines / TILE; }
     u32 tiles() const { return sides[0].lines / TILE * across(); }
     Corner corner(u32 tile) const { return {i64(tile / across()) * TILE, i64(tile % across()) * TILE}; }
-
-    void flag_as_native(u32 tile) const {
-        const u32 squares = ceil_div(PARTS * c.cols, i64(FLAGGED_SIDE)), first = tile % across() * PARTS;
-        for (u32 col = first; col < min(first + PARTS, squares); ++col) is_native[tile / across() * squares + col] = 1;
-    }
 
     // The tiles in the order that keeps their factors in L2, or none in place of one that is not needed.
     static constexpr u32 NO_TILE = ~0u;
