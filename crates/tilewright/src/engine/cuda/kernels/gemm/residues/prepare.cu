@@ -117,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) measure_parts(co
 }
 
 // A thread joins a line's parts, always in the same order.
-extern "C" __global__ void __launch_bounds__(THREADS) measure_lines(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1) measure_lines(const __grid_constant__ Job job) {
     overlap_with_neighbours();
     const int which = grid_thread() >= job.sides[0].own_lines;
     const Side& side = job.sides[which];
