@@ -49,10 +49,10 @@ complex() {
 		gemm --sample-time 10 --sizes 256,384,512,640,768,900,1024,2048
 		gemm --sample-time 10 --sizes 512,1024,2048,4096 --data narrow-kernel
 		gemm --sample-time 100 --sizes 4096,8192
-		gemm --sample-time 50 --sizes 8192 --data realistic
+		gemm --sample-time 20 --sizes 8192 --data realistic
 		lu --sample-time 10 --sizes 1024,2048,4096,8192
 		lu --sample-time 10 --sizes 1024,2048,4096,8192 --kernel
-		cholesky --sample-time 10 --sizes 4096
+		cholesky --sample-time 10 --sizes 1024,4096,8192
 		qr --sample-time 10 --sizes 4096
 	END
 }

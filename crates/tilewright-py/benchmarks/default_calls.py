@@ -1,7 +1,7 @@
-"""Times `solve`, `inv`, `det` and `lu_factor` in f64 with default arguments: default_calls.py cuda|cpu.
+"""Times `solve`, `inv`, `det`, `lu_factor` and `lu_solve` in f64 with default arguments: default_calls.py cuda|cpu.
 
-The peer is torch.linalg on a GPU, and numpy.linalg on the CPU, with SciPy for `lu_factor`. A ratio is the peer's time
-over ours, by the host's clock. Each result is checked.
+The peer is torch.linalg on a GPU, and numpy.linalg on the CPU, with SciPy for `lu_factor` and `lu_solve`. A ratio is the
+peer's time over ours, by the host's clock. Each result is checked.
 """
 
 import statistics
@@ -47,7 +47,7 @@ def main(device: str) -> None:
     if device == "cuda":
         import torch
 
-        xp, lu_factor, wait = torch, torch.linalg.lu_factor, torch.cuda.synchronize
+        xp, lu_factor, lu_solve, wait = torch, torch.linalg.lu_factor, torch.linalg.lu_solve, torch.cuda.synchronize
         torch.manual_seed(0)
         normal: Any = partial(torch.randn, dtype=torch.float64, device="cuda")
         print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
@@ -55,6 +55,7 @@ def main(device: str) -> None:
         import scipy.linalg
 
         lu_factor, wait, normal = scipy.linalg.lu_factor, lambda: None, np.random.default_rng(0).standard_normal
+        lu_solve = lambda lu, pivots, b: scipy.linalg.lu_solve((lu, pivots), b)
         print(f"NumPy {np.__version__}, SciPy {scipy.__version__}")
     for *batch, n in SHAPES[device]:
         # The scale keeps determinants in range.
@@ -63,9 +64,15 @@ def main(device: str) -> None:
         check_solution(a, tw.lu_solve(tw.lu_factor(a), b), b)
         assert (abs(a @ (tw.inv(a) @ b) - b) < 1e-4).all()
         assert xp.allclose(tw.det(a), xp.linalg.det(a), rtol=1e-5, atol=0)
-        for name, operands in (("solve", (a, b)), ("inv", (a,)), ("det", (a,)), ("lu_factor", (a,))):
-            functions = (getattr(tw, name), lu_factor if name == "lu_factor" else getattr(xp.linalg, name))
-            ours, peer = medians([partial(function, *operands) for function in functions], wait)
+        calls: dict[str, list[Callable[[], Any]]] = {
+            "solve": [partial(tw.solve, a, b), partial(xp.linalg.solve, a, b)],
+            "inv": [partial(tw.inv, a), partial(xp.linalg.inv, a)],
+            "det": [partial(tw.det, a), partial(xp.linalg.det, a)],
+            "lu_factor": [partial(tw.lu_factor, a), partial(lu_factor, a)],
+            "lu_solve": [partial(tw.lu_solve, tw.lu_factor(a), b), partial(lu_solve, *lu_factor(a), b)],
+        }
+        for name, pair in calls.items():
+            ours, peer = medians(pair, wait)
             print(
                 f"{name:10}{(*batch, n)!s:14}{1e6 * ours:11.1f} us{1e6 * peer:11.1f} us{peer / ours:7.2f}", flush=True
             )

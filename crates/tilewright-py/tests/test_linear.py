@@ -120,6 +120,16 @@ def test_a_nearly_singular_matrix_warns(lib, regulars):
         lib.call(*call, check=False)
 
 
+@pytest.mark.parametrize("pivot", [-1, 0, 3, 2**31 - 1])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_pivot_out_of_range_is_refused_wherever_it_lives(lib, dtype, pivot):
+    pivots = np.tile(np.arange(3, dtype=dtype), (400, 1))
+    pivots[399, 1] = pivot
+    factors = (lib.put(np.tile(np.eye(3), (400, 1, 1))), lib.put(pivots))
+    with pytest.raises(ValueError, match=f"pivot 1 is {pivot}, but must be from 1 to 2"):
+        lib.call(tw.lu_solve, factors, np.ones((400, 3, 1)))
+
+
 def test_bad_arguments():
     for function in (tw.inv, tw.det, tw.slogdet, lambda a: tw.solve(a, np.ones(2))):
         for shape in [(), (2,), (2, 3)]:

@@ -100,23 +100,23 @@ pub fn lu_solve<'py>(
     let made = call.allocate(dtype, system.solution_axes())?;
     let x = &made.array;
     let report = compute!(call, dtype, T: Scalar, |place| {
-        let (lu, pivots) = (place.matrices(&lu, dtype)?, read_pivots(place, &pivots)?);
-        let factors = Factors::<T, _>::batched(place.batch(&lu)?, &pivots)?;
+        let (lu, pivots) = (place.matrices(&lu, dtype)?, column_of_i32(place, &pivots)?);
+        let factors = Factors::<T, _>::from_column(place.batch(&lu)?, place.matrix(&pivots)?)?;
         system.solve(place, x, |b, x| Ok(lu_solve_into(place.device, [factors, factors.t(), factors.adjoint()][trans as usize], b, x)?))
     })?;
     Members(lu.batch_shape()).after_solving(call.py, Ok(report), true).and_then(|()| call.export(made))
 }
 
-/// A copy on the host, which nothing can change once it has been checked. A pivot beyond i32 is clamped, so the range
-/// check still refuses it.
-fn read_pivots<P: Residence>(place: &Workplace<P>, pivots: &Array) -> Result<Vec<i32>> {
+/// A pivot beyond i32 is clamped, so the range check still refuses it.
+fn column_of_i32<P: Residence>(place: &Workplace<P>, pivots: &Array) -> Result<Array> {
     let wide = match (pivots.dtype(), pivots.is_on_gpu()) {
-        _ if pivots.is_empty() => return Ok(Vec::new()),
-        (DType::I32, _) => return place.to_vec(pivots),
+        _ if pivots.is_empty() => Vec::new(),
+        (DType::I32, _) => return place.grouped(pivots, &[0..pivots.ndim(), 0..0]),
         (_, true) => place.to_vec::<i64>(pivots)?,
         (_, false) => Workplace::<Host>::new(place.device).to_vec(pivots)?,
     };
-    Ok(Mat::from_fn(wide.len(), 1, |row, _| wide[row].clamp(i32::MIN.into(), i32::MAX.into()) as i32)?.into_vec())
+    let narrow = Mat::from_fn(wide.len(), 1, |row, _| wide[row].clamp(i32::MIN.into(), i32::MAX.into()) as i32)?;
+    place.receive(narrow.into_vec(), &[wide.len(), 1])
 }
 
 /// The inverse of each square matrix of `a`, as `numpy.linalg.inv` gives it.

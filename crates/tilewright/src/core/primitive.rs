@@ -351,6 +351,9 @@ pub(crate) enum Inspection<'a, T: Scalar> {
         tops: Option<View<'a, f64>>,
         into: ViewMut<'a, f64>,
     },
+    /// Turns a column of pivots, `n` for each matrix, into each row's distance to its partner. A pivot that is out of
+    /// range gives zero, and a flag in the verdict.
+    Swaps { n: usize, pivots: View<'a, i32>, swaps: ViewMut<'a, i64>, summaries: ViewMut<'a, f64> },
     /// Sets each condition to the norm times the largest in that row of `norms`, and flags those above `most`.
     Screen { norms: View<'a, f64>, most: f64, summaries: ViewMut<'a, f64> },
     /// Overwrites the vectors `x` that an inverse is probed with.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{Cpu, update};
+use super::{Cpu, combine, update};
 use crate::core::alloc::zeroed;
 use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Inspection, Probe, larger};
@@ -59,6 +59,15 @@ impl Cpu {
                     note(found.flags);
                     Ok(())
                 })
+            }),
+            Inspection::Swaps { n, pivots, swaps, summaries } => with_verdict(summaries, |_, note| {
+                combine(pivots.placed(), swaps.placed(), |(index, _), pivot, _| {
+                    let (row, pivot) = ((index % n) as i64, i64::from(pivot));
+                    let is_in_range = (row..n as i64).contains(&pivot);
+                    note(if is_in_range { 0 } else { Summary::SUSPECT });
+                    if is_in_range { pivot - row } else { 0 }
+                });
+                Ok(())
             }),
             Inspection::Screen { norms, most, summaries } => with_verdict(summaries, |mut each, note| {
                 for (index, summary) in write(each.as_stack_mut().expect("a stack")).iter_mut().enumerate() {

@@ -2,13 +2,14 @@
 
 use super::getrs::getrs;
 use super::status::LuStatus;
-use crate::core::primitive::Sides;
-use crate::core::summary::Summary;
+use crate::core::primitive::{Inspection, Sides};
 use crate::core::view::Location;
-use crate::core::{ViewsMut, trace};
+use crate::core::{View, ViewsMut, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::{BatchRef, Device, DeviceMat, Error, Host, Mat, MatRef, Operand, Order, Place, Result, Scalar};
+use crate::linalg::triangular::summarise;
+use crate::linalg::verdict::{Report, read_flagged};
+use crate::{BatchRef, Device, Error, Host, Mat, MatRef, Operand, Order, Place, Result, Scalar};
 
 /// Borrowed factors `P * A = L * U` of square matrices, as [`Lu::into_parts`](crate::Lu::into_parts), SciPy's
 /// `lu_factor` or a stored file gives them.
@@ -25,7 +26,8 @@ use crate::{BatchRef, Device, DeviceMat, Error, Host, Mat, MatRef, Operand, Orde
 #[derive(Debug)]
 pub struct Factors<'a, T: Scalar, P = Host> {
     packed: BatchRef<'a, T, P>,
-    pivots: &'a [i32],
+    /// A column, which lives anywhere.
+    pivots: View<'a, i32>,
     is_transposed: bool,
 }
 
@@ -44,23 +46,22 @@ impl<'a, T: Scalar, P: Place> Factors<'a, T, P> {
 
     /// The same for many matrices, with the pivots of each in turn.
     pub fn batched(packed: BatchRef<'a, T, P>, pivots: &'a [i32]) -> Result<Self> {
+        let factors = Self::from_column(packed, MatRef::column(pivots))?;
+        check_pivots(pivots, packed.shape().0).map(|()| factors)
+    }
+
+    /// The same for a column of pivots that may be on a GPU. The solve checks their range.
+    #[doc(hidden)]
+    pub fn from_column<Q: Place>(packed: BatchRef<'a, T, P>, pivots: MatRef<'a, i32, Q>) -> Result<Self> {
         let ((n, cols), len) = (packed.shape(), packed.len());
         if n != cols {
             return Err(Error::Shape(format!("solving needs square factors, not {n}×{cols}")));
         }
-        if n.checked_mul(len) != Some(pivots.len()) {
-            let (wanted, found) = (n as u128 * len as u128, pivots.len());
+        if n.checked_mul(len).map(|rows| (rows, 1)) != Some(pivots.shape()) {
+            let (wanted, found) = (n as u128 * len as u128, pivots.rows());
             return Err(Error::Shape(format!("the factors need {wanted} pivots, not {found}")));
         }
-        let is_wrong =
-            |&(row, &pivot): &(usize, &i32)| !usize::try_from(pivot).is_ok_and(|pivot| (row..n).contains(&pivot));
-        if let Some((row, pivot)) = (0..n).cycle().zip(pivots).find(is_wrong) {
-            let last = n - 1;
-            return Err(Error::InvalidArgument(format!(
-                "pivot {row} is {pivot}, but must be from {row} to {last}; pivots count from 0"
-            )));
-        }
-        Ok(Self { packed, pivots, is_transposed: false })
+        Ok(Self { packed, pivots: pivots.placed(), is_transposed: false })
     }
 
     /// The same factors, standing for `Aᵀ`.
@@ -73,52 +74,55 @@ impl<'a, T: Scalar, P: Place> Factors<'a, T, P> {
         Self { packed: self.packed.conj(), ..self.t() }
     }
 
-    /// The first matrix that cannot be solved with.
-    pub(super) fn first_irregular(self, device: &Device) -> Result<Option<(usize, LuStatus)>> {
-        if self.pivots.is_empty() {
-            return Ok(None);
-        }
-        let diagonals: Mat<T> = device.mover()?.copy_of(self.packed.diagonals(), Location::Host, Order::RowMajor)?;
-        let status =
-            |diagonal: &[T]| LuStatus::of(&Summary::of(diagonal.iter().map(|&pivot| (pivot, false, 0.0, 0.0))));
-        Ok(diagonals
-            .as_slice()
-            .chunks(diagonals.cols())
-            .map(status)
-            .enumerate()
-            .find(|&(_, status)| status != LuStatus::Regular))
-    }
-
-    /// Brings the factors to the engine that suits so many right sides at `location`, and lends `work` the solve.
+    /// Brings the factors to the engine that suits so many right sides at `location`, and lends `work` the solve. The
+    /// engine checks the factors too, so the call waits only once, at its end.
     pub(super) fn on_engine<R>(
         self,
         device: &Device,
         (location, sides): (Location, usize),
         mut work: impl FnMut(&Exec, &dyn Fn(Sides<T>, ViewsMut<T>) -> Result<()>) -> Result<R>,
-    ) -> Result<R> {
+    ) -> Result<(R, Report)> {
         let (Self { packed, pivots, is_transposed }, n, len) = (self, self.packed.shape().0, self.packed.len());
         device.run(Work::substitution::<T>(n, sides, 2).times(len), &[packed.location(), location], |exec| {
-            let distances = Mat::from_fn(pivots.len(), 1, |row, _| i64::from(pivots[row]) - (row % n) as i64)?;
-            let (factors, swaps): (_, DeviceMat<i64>) =
-                (exec.read(packed.placed())?, exec.mover.moved_to(distances, exec.location())?);
-            work(exec, &|b, x| getrs(exec, (factors.view(), swaps.members(len)), is_transposed, b, x))
+            let (factors, rows) = (exec.read(packed.placed())?, exec.read(BatchRef::single(pivots))?);
+            let (mut summaries, mut swaps) = (summarise(exec, factors.view(), None)?, exec.allocate(n * len, 1)?);
+            if !pivots.is_empty() {
+                let (pivots, swaps, summaries) = (rows.view().at(0), swaps.view_mut(), summaries.view_mut());
+                exec.engine().of::<T>().inspect(Inspection::Swaps { n, pivots, swaps, summaries })?;
+            }
+            let found = work(exec, &|b, x| getrs(exec, (factors.view(), swaps.members(len)), is_transposed, b, x))?;
+            let flagged = read_flagged(exec, summaries.view())?;
+            if !flagged.is_empty() {
+                check_pivots(exec.mover.on_host(pivots)?.as_slice(), n)?;
+            }
+            Ok((found, Report::of(&flagged)))
         })
     }
 
     #[inline(never)]
     fn solution(self, device: &Device, b: Sides<T>, (location, sides): (Location, usize)) -> Result<Mat<T, P>> {
         let len = self.packed.len();
-        match self.first_irregular(device)? {
-            Some((index, LuStatus::Singular { pivot })) => {
-                return Err(Error::Singular { pivot, member: (len > 1).then_some(index) });
-            }
-            found => found.map_or(Ok(()), |(_, status)| status.into_result())?,
-        }
-        self.on_engine(device, (location, sides), |exec, solve| {
-            let mut x = exec.allocate_at(location, (self.pivots.len(), sides), Order::RowMajor)?;
+        let (x, report) = self.on_engine(device, (location, sides), |exec, solve| {
+            let mut x = exec.allocate_at(location, (self.pivots.rows(), sides), Order::RowMajor)?;
             solve(b, x.members_mut(len)).map(|()| x)
-        })
+        })?;
+        match report.irregular {
+            Some((index, LuStatus::Singular { pivot })) => {
+                Err(Error::Singular { pivot, member: (len > 1).then_some(index) })
+            }
+            found => found.map_or(Ok(()), |(_, status)| status.into_result()).map(|()| x),
+        }
     }
+}
+
+fn check_pivots(pivots: &[i32], n: usize) -> Result<()> {
+    let is_wrong = |&(row, &pivot): &(usize, &i32)| !usize::try_from(pivot).is_ok_and(|it| (row..n).contains(&it));
+    (0..n).cycle().zip(pivots).find(is_wrong).map_or(Ok(()), |(row, pivot)| {
+        let last = n - 1;
+        Err(Error::InvalidArgument(format!(
+            "pivot {row} is {pivot}, but must be from {row} to {last}; pivots count from 0"
+        )))
+    })
 }
 
 impl Device {
@@ -130,8 +134,8 @@ impl Device {
         b: impl Operand<Elem = T, Place = P>,
     ) -> Result<Mat<T, P>> {
         let (b, len) = (b.as_view(), factors.packed.len());
-        if b.rows() != factors.pivots.len() {
-            let (wanted, found) = (factors.pivots.len(), b.rows());
+        if b.rows() != factors.pivots.rows() {
+            let (wanted, found) = (factors.pivots.rows(), b.rows());
             return Err(Error::Shape(format!("the factors have {wanted} rows, but the right side has {found}")));
         }
         let _span = trace::host_span(|| format!("solve {} {}×{}", T::DTYPE, b.rows(), b.cols()));

@@ -157,18 +157,13 @@ pub fn lu_into<T: Scalar, P: Place>(
     })
 }
 
-/// As [`Device::lu_solve`], into `x`. A matrix that cannot be solved with is reported, and nothing is written.
+/// As [`Device::lu_solve`], into `x`. A matrix that cannot be solved with is reported, and its result means nothing.
 pub fn lu_solve_into<T: Scalar, P: Place>(
     device: &Device,
     factors: Factors<T, P>,
     b: BatchRef<T, P>,
     x: BatchMut<T, P>,
 ) -> Result<Report> {
-    let irregular = factors.first_irregular(device)?;
-    let mut x = x.placed::<Resident>();
-    if irregular.is_none() {
-        factors
-            .on_engine(device, (b.location(), b.shape().1), |_, solve| solve(Sides::Given(b.placed()), x.view_mut()))?;
-    }
-    Ok(Report { irregular, ..Report::default() })
+    let (sides, mut x) = (Sides::Given(b.placed()), x.placed::<Resident>());
+    Ok(factors.on_engine(device, (b.location(), b.shape().1), |_, solve| solve(sides, x.view_mut()))?.1)
 }

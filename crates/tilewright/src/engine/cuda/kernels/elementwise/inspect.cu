@@ -1,5 +1,5 @@
 // The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them. A warp takes one
-// matrix, except for summaries, copies and determinants.
+// matrix, except for summaries, swaps, copies and determinants.
 #include "summary.cuh"
 
 inline i64 my_matrix() { return grid_thread() / WARP; }
@@ -26,6 +26,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
     __syncthreads();
     memcpy(&tally, of_warps[threadIdx.x % (THREADS / WARP)], sizeof(Tally));
     if (threadIdx.x < WARP) tally.write<THREADS / WARP>(summaries, threadIdx.x == 0 ? index : len, len);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    swap_distances(i64 rows, Summary* verdict, i64 n, Matrix<const int> pivots, Matrix<i64> distances) {
+    overlap_with_neighbours();
+    const i64 index = grid_thread();
+    if (index >= rows) return;
+    const i64 row = index % n, pivot = pivots(index, 0);
+    const bool is_in_range = pivot >= row && pivot < n;
+    distances(index, 0) = is_in_range ? pivot - row : 0;
+    if (!is_in_range) verdict->flags = SUSPECT;
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)

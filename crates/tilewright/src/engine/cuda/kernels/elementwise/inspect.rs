@@ -57,6 +57,16 @@ impl Gpu {
                 let rest: [&dyn Argument; 5] = [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32)];
                 launch(c"summarise", (factors.len(), threads), self.open_verdict(into)?, &rest)
             }
+            Inspection::Swaps { n, pivots, mut swaps, summaries } => {
+                let len = summaries.rows() - 1;
+                let verdict = summaries.sub(len..len + 1, 0..Summary::WORDS).as_mut_ptr();
+                launch(
+                    c"swap_distances",
+                    (pivots.rows(), 1),
+                    verdict,
+                    &[&n, &self.input(pivots), &self.output(&mut swaps)],
+                )
+            }
             Inspection::Screen { norms, most, mut summaries } => {
                 launch(c"screen", (norms.rows(), WARP), summaries.as_mut_ptr(), &[&self.input(norms), &most])
             }
