@@ -134,11 +134,6 @@ pub unsafe fn with_triangle<T: Scalar>(
     let triangle = triangle(is_upper, form, is_unit);
     let triangle = if is_right { triangle.on_the_right() } else { triangle };
     call.run(Work::substitution::<T>(if alpha.is_zero() { 0 } else { order }, sides, 1), &|step| {
-        // Our product takes the squares on the diagonal whole, and their zeros would spread an Inf or a NaN.
-        let is_finite = |entry: T| entry.to_complex128().is_finite();
-        if job == Use::Multiply && call.next.is_some() && !alpha.is_zero() && !b.view()?.t().iter().all(is_finite) {
-            return Err(Error::NotFinite);
-        }
         step.run(|device| match job {
             // The triangle need not exist.
             _ if alpha.is_zero() => b.view_mut()?.fill(T::zero()),

@@ -95,11 +95,29 @@ def test_a_script_is_served_or_passed_on(device, n, server):
     assert server != "passed" or {server for _, server in calls(done.stderr)} == {"passed"}
 
 
-def test_a_triangular_product_with_an_infinity_is_passed_on():
-    script = "from scipy.linalg.blas import dtrmm; [dtrmm(1, [[1, 0], [1, 1]], [[1], [x]]) for x in (2, 1e999)]"
-    done = run("--summary", "--device", "cpu", sys.executable, "-c", script)
+TRIANGULAR_PRODUCTS = """
+import itertools, numpy as np
+from scipy.linalg.blas import dtrmm
+a, b = np.random.default_rng(0).uniform(1, 2, (2, 300, 300))
+b[140, 7], b[20, 200] = np.inf, np.nan
+for side, lower, unit in itertools.product((0, 1), repeat=3):
+    taken = np.tri(300, dtype=bool) if lower else np.tri(300, dtype=bool).T
+    triangle = np.where(np.eye(300) * unit, 1, a)
+    if side:
+        wanted = np.sum(b[:, :, None] * triangle, 1, where=taken)
+    else:
+        wanted = np.sum(triangle[:, :, None] * b, 1, where=taken[:, :, None])
+    np.testing.assert_allclose(dtrmm(1, a, b, side=side, lower=lower, diag=unit), wanted, rtol=1e-13)
+"""
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_an_infinity_reaches_only_the_entries_that_a_triangle_connects_it_with(device):
+    if device == "cuda":
+        need_gpu("numpy")
+    done = run("--summary", "--device", device, sys.executable, "-c", TRIANGULAR_PRODUCTS)
     assert done.returncode == 0, done.stderr
-    assert calls(done.stderr) >= {("scipy_dtrmm_", "cpu"), ("scipy_dtrmm_", "passed")}
+    assert {server for routine, server in calls(done.stderr) if routine == "scipy_dtrmm_"} == {device}
 
 
 def test_numpys_and_scipys_own_tests(tmp_path):

@@ -106,7 +106,7 @@ impl Summary {
             all.flags |= flag(pivot.is_zero(), Self::SINGULAR)
                 | flag(!pivot.has_finite_parts(), Self::NOT_FINITE | Self::NEAR_RANGE_END)
                 // An overflow in complex arithmetic leaves NaN.
-| flag(top.is_nan() || top > MOST_GROWTH as f64 * sum, Self::GROWN)
+                | flag(top.is_nan() || top > MOST_GROWTH as f64 * sum, Self::GROWN)
                 | flag(top > SEVERE_GROWTH as f64 * sum, Self::SEVERELY_GROWN);
         }
         let floor = T::Real::min_positive_value().widen() * UNDERFLOW_MARGIN as f64 * all.norm.max(1.0);

@@ -7,7 +7,7 @@ use super::cholesky::potrf::potrf;
 use super::symmetric::update_lower;
 use super::triangular::{Triangle, halve, summarise};
 use super::verdict::read_flagged;
-use crate::core::primitive::{Above, BatchedGemm, Diagonal, Uplo};
+use crate::core::primitive::{Above, BatchedGemm, Diagonal, Norm, Uplo};
 use crate::core::summary::Summary;
 use crate::core::{Views, ViewsMut};
 use crate::exec::cost::Work;
@@ -98,7 +98,10 @@ pub fn multiply_triangular<T: Scalar>(
         let (a, order) = (exec.read(BatchRef::single(a.placed()))?, b.view().layout().nearest_order());
         let mut product: DeviceMat<T> = exec.allocate_at(exec.location(), b.shape(), order)?;
         let given = exec.read(BatchRef::single(b.view().placed()))?;
-        multiply(exec, alpha, (a.view(), triangle.on_the_left()), given.view(), product.members_mut(1))?;
+        // The zeros of a square that is taken whole would spread an Inf or a NaN of `b`.
+        let sums = exec.to_host(exec.column_norms(given.view(), Norm::Sum)?)?;
+        let leaf = if sums.as_slice().iter().all(|sum| sum.is_finite()) { LEAF } else { 1 };
+        multiply(exec, alpha, (a.view(), triangle.on_the_left(), leaf), given.view(), product.members_mut(1))?;
         drop(given);
         overwriting(|| exec.copy(product.members(1), BatchMut::single(b.view_mut().placed())))
     })
@@ -107,22 +110,22 @@ pub fn multiply_triangular<T: Scalar>(
 fn multiply<T: Scalar>(
     exec: &Exec,
     alpha: T,
-    (a, form): (Views<T>, (Uplo, Diagonal)),
+    (a, form, leaf): (Views<T>, (Uplo, Diagonal), usize),
     b: Views<T>,
     mut c: ViewsMut<T>,
 ) -> Result<()> {
     let ((n, sides), (uplo, diagonal)) = (b.shape(), form);
-    if n <= LEAF {
+    if n <= leaf {
         let (mut square, is_upper) = (exec.allocate(n, n)?, uplo == Uplo::Upper);
         let above = if diagonal == Diagonal::Unit { Above::Unit } else { Above::Zero };
         exec.copy_lower(if is_upper { a.t() } else { a }, square.members_mut(1), above)?;
         let a = if is_upper { square.members(1).t() } else { square.members(1) };
         return exec.engine().multiply(BatchedGemm { alpha, a, b, beta: T::zero(), c });
     }
-    let half = halve(n, LEAF);
+    let half = halve(n, leaf);
     for part in [0..half, half..n] {
         let (a, b) = (a.block(part.clone(), part.clone()), b.block(part.clone(), 0..sides));
-        multiply(exec, alpha, (a, form), b, c.view_mut().block(part, 0..sides))?;
+        multiply(exec, alpha, (a, form, leaf), b, c.view_mut().block(part, 0..sides))?;
     }
     let (rows, cols) = if uplo == Uplo::Lower { (half..n, 0..half) } else { (0..half, half..n) };
     let (a, b, c) = (a.block(rows.clone(), cols.clone()), b.block(cols, 0..sides), c.block(rows, 0..sides));

@@ -30,7 +30,8 @@ pub struct LuBatch<T: Scalar, P: Place = Host> {
 
 impl Device {
     /// Factors a copy of each square matrix, with partial pivoting. For up to 256 MiB on a GPU, the call does not
-    /// wait; the first that needs the statuses does, as a solve. A host batch that does not fit the [memory limit](Self::with_memory_limit) stays on the host.
+    /// wait; the first that needs the statuses does, such as a solve. A host batch that does not fit the
+    /// [memory limit](Self::with_memory_limit) stays on the host.
     ///
     /// ```
     /// use tilewright::{BatchRef, Device, LuStatus, MatRef};
