@@ -76,6 +76,26 @@ impl<T: Scalar> Factored<T> {
     #[inline(never)]
     pub fn review_in_place(&mut self, a: Option<Views<T>>) -> Result<()> {
         self.flagged = read_flagged(&self.exec, self.summaries.view())?;
+        self.keep_original(a)
+    }
+
+    /// Reviews one matrix, and gives the row that each swap names. One copy brings both, since a second wait for a GPU
+    /// takes longer than gathering them.
+    #[inline(never)]
+    pub fn review_with_pivots(&mut self, a: Option<Views<T>>) -> Result<Vec<usize>> {
+        let (exec, side) = (&self.exec, self.swaps.rows());
+        let mut both = exec.allocate::<f64>(1, Summary::WORDS + side)?;
+        let (summary, distances) = both.view_mut().split_cols(Summary::WORDS);
+        exec.mover.copy(self.summaries.view().sub(0..1, 0..Summary::WORDS), summary)?;
+        exec.mover.convert(self.swaps.t().erased(), distances.erased())?;
+        let both = exec.to_host(both)?;
+        let (summary, distances) = both.as_slice().split_at(Summary::WORDS);
+        self.flagged = bytemuck::cast_slice(summary).iter().copied().filter(|it: &Summary| it.flags != 0).collect();
+        self.keep_original(a)?;
+        collected(side, distances.iter().enumerate().map(|(row, &distance)| row + distance as usize))
+    }
+
+    fn keep_original(&mut self, a: Option<Views<T>>) -> Result<()> {
         if let Some(a) = a.filter(|a| a.shape().0 == a.shape().1 && !self.flagged.is_empty())
             && (self.flagged.iter().any(|it| it.has(Summary::GROWN) && it.norm.is_finite())
                 || !determinant::doubtful(&self.exec, a, &self.flagged)?.is_empty())

@@ -74,7 +74,7 @@ impl Device {
             let (order, is_transposed) =
                 (owned.view().layout().nearest_order(), is_worth_transposing(owned.members(1)));
             let factors = if is_transposed { owned.into_transposed() } else { owned }.placed();
-            Lu::new(Factored::from_parts(&exec, factors, found, 1).review(None)?, order, options)
+            Lu::new(Factored::from_parts(&exec, factors, found, 1), None, order, options)
         })
     }
 
@@ -135,16 +135,17 @@ pub(in crate::linalg) fn check_right_side(n: usize, rows: usize) -> Result<()> {
 
 impl<T: Scalar, P: Place> Lu<T, P> {
     pub(super) fn of(exec: &Exec, a: Views<T>, options: LuOptions) -> Result<Self> {
-        Self::new(Factored::of(exec, a, options)?.review(Some(a))?, a.nearest_order(), options)
+        Self::new(Factored::of(exec, a, options)?, Some(a), a.nearest_order(), options)
     }
 
+    /// `a` is what was factored, if that still exists.
     #[inline(never)]
-    fn new(lu: Factored<T>, order: Order, options: LuOptions) -> Result<Self> {
-        let side = lu.swaps.rows();
+    fn new(mut lu: Factored<T>, a: Option<Views<T>>, order: Order, options: LuOptions) -> Result<Self> {
         let pivots = if options.pivoting == Pivoting::Partial {
-            read_pivots(&lu.exec, &lu.swaps, side)?
+            lu.review_with_pivots(a)?
         } else {
-            (0..side).collect()
+            lu.review_in_place(a)?;
+            (0..lu.swaps.rows()).collect()
         };
         let lu = Self { lu, pivots, order, place: PhantomData };
         if options.pivoting == Pivoting::None && lu.first_zero_pivot().is_some() {

@@ -12,6 +12,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
     __shared__ Pack<u32, 4> of_warps[THREADS / WARP][sizeof(Tally) / 16];
     overlap_with_neighbours();
     const i64 index = grid_thread() >> __ffs(threads) - 1, n = index < len ? factors.first.rows : 0;
+    // With one matrix, only this thread writes the verdict, so it can save the launch that clears it.
+    if (len == 1 && grid_thread() == 0) summaries[1] = {};
     Tally tally;
 #pragma unroll 4
     for (i64 j = threadIdx.x & threads - 1; j < n; j += threads) {

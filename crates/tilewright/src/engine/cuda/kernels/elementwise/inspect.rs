@@ -44,7 +44,7 @@ impl Gpu {
                 }
             };
         match pass {
-            Inspection::Summarise { factors, swaps, sums, tops, into } => {
+            Inspection::Summarise { factors, swaps, sums, tops, mut into } => {
                 // Only an exact zero is looked for in the factors of a conjugated view.
                 let factors = factors.stored();
                 let [sums, tops] = [sums, tops].map(|norms| norms.map_or(std::ptr::null(), |norms| norms.as_ptr()));
@@ -55,7 +55,8 @@ impl Gpu {
                     _ => THREADS,
                 };
                 let rest: [&dyn Argument; 5] = [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32)];
-                launch(c"summarise", (factors.len(), threads), self.open_verdict(into)?, &rest)
+                let summaries = if factors.len() == 1 { into.as_mut_ptr() } else { self.open_verdict(into)? };
+                launch(c"summarise", (factors.len(), threads), summaries, &rest)
             }
             Inspection::Swaps { n, pivots, mut swaps, summaries } => {
                 let len = summaries.rows() - 1;
