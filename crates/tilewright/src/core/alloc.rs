@@ -35,6 +35,18 @@ pub(crate) fn collected<T>(len: usize, values: impl IntoIterator<Item = T>) -> R
     Ok(all)
 }
 
+/// Frees one untouched block, once. glibc keeps free memory only up to twice the largest block that was ever freed, so
+/// a call with two matrices of that size would get new pages each time, and take up to 2.5 times as long. Matrices
+/// that are larger than this block have huge pages.
+pub(crate) fn keep_freed_pages() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        static ONCE: super::fork::PerProcess<()> = super::fork::PerProcess::new();
+        // SAFETY: `free` takes whatever `malloc` gives, even null.
+        ONCE.get_or_init(|| unsafe { libc::free(std::hint::black_box(libc::malloc(2 * HUGE_PAGE))) });
+    }
+}
+
 /// Asks for huge pages under a large vector and its spare room. With small ones, touching new memory for the first time
 /// takes longer than a window over it does.
 #[cfg(target_os = "linux")]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Cpu;
 use super::simd::{CACHE_LINE, PAGE, fill_with_zeros};
-use crate::core::alloc::{HUGE_PAGE, with_room, zeroed};
+use crate::core::alloc::{HUGE_PAGE, keep_freed_pages, with_room, zeroed};
 use crate::core::fork::PerProcess;
 use crate::{Element, Result};
 
@@ -23,6 +23,7 @@ impl Cpu {
     /// `are_needed_soon`, since the thread that computes a page's values is otherwise the best one to do that.
     pub fn zeroed<T: Element>(&self, rows: usize, cols: usize, are_needed_soon: bool) -> Result<Vec<T>> {
         let (len, bytes) = (rows.saturating_mul(cols), rows.saturating_mul(cols).saturating_mul(size_of::<T>()));
+        keep_freed_pages();
         if !(LEAST_SHARED_BYTES..LEAST_NEW_BYTES).contains(&bytes) {
             let mut values = zeroed(rows, cols)?;
             if bytes >= LEAST_NEW_BYTES && are_needed_soon {
