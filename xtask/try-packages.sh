@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs tilewright in each way that the README gives, outside the checkout, and solves a system with each.
+# Each command and each Python package also runs a recipe.
 # Run `cargo xtask package` first. The installs from git take the last commit.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -17,11 +18,25 @@ check() {
     echo "ok  $name"
 }
 
+# The code under a heading of the recipes. It fails if there is none.
+recipe() {
+    awk -v heading="$1" '/^```/ { in_code = !in_code; next } /^#/ && !in_code { is_wanted = $0 ~ heading } in_code && is_wanted' \
+        "$checkout/docs/recipes.md" | grep .
+}
+python_recipe=$(recipe '^# ' && recipe 'least-squares')
+shell_recipe=$(recipe 'Rolling volatility')
+
+try_command() {
+    check "$1" "$2/tilewright" solve a.csv b.csv
+    PATH=$PWD/$2:$PATH sh -ec "$shell_recipe"
+}
+
 try_python() {
     python3 -m venv --clear venv
     venv/bin/pip install --quiet "$2"
     check "$1" venv/bin/python -c 'import tilewright as tw; print(tw.solve([[2, 0], [0, 4]], [2, 8]))'
-    check "$1, its command" venv/bin/tilewright solve a.csv b.csv
+    venv/bin/python -c "$python_recipe"
+    try_command "$1, its command" venv/bin
     venv/bin/tilewright run --summary -- venv/bin/python -c 'import numpy; numpy.linalg.inv([[2.0]])' 2>&1 | grep gesv_
 }
 
@@ -29,7 +44,7 @@ try_python "pip install of the wheel" "$(echo "$dist"/*.whl)"
 
 mkdir archive
 tar -xf "$dist"/*.tar.gz -C archive --strip-components 1
-check "the archive" archive/bin/tilewright solve a.csv b.csv
+try_command "the archive" archive/bin
 archive/bin/tilewright run --summary -- true 2>&1 | grep "no call was caught"
 (cd archive && cc -O2 -I include examples/solve.c -L lib -ltilewright_blas -Wl,-rpath,"$PWD/lib" -o solve && ./solve)
 
@@ -47,6 +62,6 @@ RUST
 check "a crate that depends on the packaged one" cargo run --quiet --manifest-path user/Cargo.toml
 
 cargo install --quiet --locked --root . --git "file://$checkout" tilewright-cli
-check "cargo install from git" bin/tilewright solve a.csv b.csv
+try_command "cargo install from git" bin
 
 try_python "pip install from git" "git+file://$checkout"
