@@ -1,7 +1,7 @@
 //! Solutions, inverses, determinants and condition estimates.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::{Complex, Device, Error, Factors, Float, Host, LuOptions, Mat, Order, Resident, Scalar};
+use tilewright::{BatchRef, Complex, Device, Error, Factors, Float, Host, LuOptions, Mat, Order, Resident, Scalar};
 
 use super::lu::{log_determinant, regular_families};
 use crate::arena::{Arena, Arrangement, Residence};
@@ -155,5 +155,25 @@ pub fn borrowed_factors<T: Scalar>(device: &Device) -> Result<()> {
     }
     let error = device.lu_solve(Factors::new(singular.view(), &[0, 1])?, &regular);
     ensure!(matches!(error, Err(Error::Singular { pivot: 1, .. })), "{error:?}");
+    Ok(())
+}
+
+/// Exchanges that carry one row through all the others, and random ones.
+pub fn long_cycles<T: Scalar>(device: &Device) -> Result<()> {
+    let (n, mut random) = (700, Random::new(23));
+    let partners = (0..n).flat_map(|row| [n - 1, (row + 1).min(n - 1), random.index(row..n)]).collect::<Vec<_>>();
+    let (mut pivots, mut origins) = (Vec::new(), (0..3 * n).collect::<Vec<_>>());
+    for (index, row) in (0..3).flat_map(|index| (0..n).map(move |row| (index, row))) {
+        pivots.push(partners[3 * row + index] as i32);
+        origins.swap(index * n + row, index * n + partners[3 * row + index]);
+    }
+    let unit = identity::<T>(n, 1.0)?;
+    let factors = Factors::batched(BatchRef::repeated(unit.view(), 3), &pivots)?;
+    for sides in [1, 9, 100] {
+        let b = random.uniform::<T>(3 * n, sides)?;
+        let exchanged = Mat::from_fn(3 * n, sides, |i, j| b[(origins[i], j)])?;
+        check_same(&device.lu_solve(factors, &b)?, &exchanged)?;
+        check_same(&device.lu_solve(factors.t(), &exchanged)?, &b)?;
+    }
     Ok(())
 }

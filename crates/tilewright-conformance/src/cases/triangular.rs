@@ -54,6 +54,18 @@ pub fn forms<T: Scalar>(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// A GPU solves these in one launch, whose blocks wait for each other. The last has more blocks than run at once.
+pub fn few_right_sides<T: Scalar>(device: &Device) -> Result<()> {
+    let mut random = Random::new(71);
+    let largest = if device.cuda_stream().is_some() { (2300, 32) } else { (300, 32) };
+    for shape in [(192, 4), (193, 5), (1100, 1), largest] {
+        let form = random.index(0..4);
+        check::<T, Resident>(device, &mut random, shape, form)?;
+        check::<T, Resident>(device, &mut random, shape, 7 - form)?;
+    }
+    Ok(())
+}
+
 pub fn special_values(device: &Device) -> Result<()> {
     let (nan, mut b) = (constant::<f64>(40, 40, f64::NAN)?, constant(40, 3, f64::NAN)?);
     device.solve_triangular(0.0, &nan, Triangle::upper(), b.view_mut())?;
@@ -62,6 +74,12 @@ pub fn special_values(device: &Device) -> Result<()> {
     let (singular, mut b) = (mapped(&nan, |i, j, _| f64::from(i == j && i != 39))?, constant(40, 3, 1.0)?);
     device.solve_triangular(1.0, &singular, Triangle::lower(), b.view_mut())?;
     ensure!(b[(38, 0)] == 1.0 && !b[(39, 0)].is_finite(), "a zero on the diagonal gave {}", b[(39, 0)]);
+
+    // Neither zeros nor any NaN may be taken for an unknown that is still to come.
+    let (ones, spoiled) = (constant::<f64>(500, 500, 1.0)?, |i, j| j == 1 && i >= 70);
+    let mut x = Mat::from_fn(500, 3, |i, j| if spoiled(i, j) { f64::from_bits(u64::MAX) } else { 0.0 })?;
+    device.solve_triangular(1.0, &ones, Triangle::lower().unit_diagonal(), x.view_mut())?;
+    check_same(&x, &Mat::from_fn(500, 3, |i, j| if spoiled(i, j) { f64::NAN } else { 0.0 })?)?;
 
     let error = device.solve_triangular(1.0, &singular, Triangle::lower().on_the_right(), b.view_mut());
     ensure!(matches!(error, Err(Error::Shape(_))), "{error:?}");

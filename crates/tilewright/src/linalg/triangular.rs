@@ -173,7 +173,8 @@ pub(super) fn solve_together<T: Scalar, const N: usize>(engine: &dyn Engine, mut
     if systems.iter().all(|system| system.b.has_no_entries()) {
         return Ok(());
     }
-    let ((n, sides), uplo) = (systems[0].b.shape(), systems[0].uplo);
+    let (n, uplo) = (systems[0].b.shape().0, systems[0].uplo);
+    let sides = systems[0].b.shape().1.max(systems[N - 1].b.shape().1);
     let leaf = engine.of().largest_triangle(systems[0].a, sides);
     if n <= leaf {
         return engine.of().trsm(&mut systems, solve);

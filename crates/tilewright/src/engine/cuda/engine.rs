@@ -91,8 +91,8 @@ impl<T: Scalar> Primitives<T> for Cuda {
         }
     }
 
-    fn largest_triangle(&self, _: Views<T>, _: usize) -> usize {
-        self.fitting_triangle(T::DTYPE)
+    fn largest_triangle(&self, triangles: Views<T>, sides: usize) -> usize {
+        self.largest_order(T::DTYPE, triangles.len(), sides)
     }
 
     fn trsm(&self, systems: &mut [Trsm<T>], _: BlockedTrsm<T>) -> Result<()> {

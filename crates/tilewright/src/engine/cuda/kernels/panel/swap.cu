@@ -34,24 +34,27 @@ inline Move find_move(const i64* distances, int len) {
     return move;
 }
 
-// A block applies every exchange to a strip of STRIP columns of one matrix.
-extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2))
-    swap_rows(Batch<T> batch, Batch<const i64> pivots, bool backward) {
+// The same for the exchanges from `top` on.
+inline Move find_move(Matrix<const i64> pivots, i64 top) {
+    return find_move(pivots.origin + top, clamp_count(pivots.rows - top, RUN));
+}
+
+// A block applies every exchange to a strip of STRIP columns of one matrix. `move_of(index, run)` waits for the block.
+template <class MoveOf>
+void exchange(Batch<T> batch, u32 runs, bool backward, MoveOf move_of) {
     __shared__ Move moves[THREADS];
-    overlap_with_neighbours();
     const u32 strips = ceil_div(batch.first.cols, i64(STRIP)), index = blockIdx.x / strips;
-    const i64 col = i64(blockIdx.x % strips) * STRIP + threadIdx.x % STRIP;
-    const i64 steps = pivots.first.rows, runs = ceil_div(steps, i64(RUN)), stride = batch.first.row_stride;
+    const i64 col = i64(blockIdx.x % strips) * STRIP + threadIdx.x % STRIP, stride = batch.first.row_stride;
     const bool exists = col < batch.first.cols;
 
-    for (i64 run = 0; run < runs; ++run) {
-        const i64 top = (backward ? runs - 1 - run : run) * RUN;
-        const Move mine = find_move(pivots[index].origin + top, clamp_count(steps - top, RUN));
+    for (u32 done = 0; done < runs; ++done) {
+        const u32 run = backward ? runs - 1 - done : done;
+        const Move mine = move_of(index, run);
         moves[threadIdx.x] =
             backward ? Move{mine.to * stride, mine.from * stride} : Move{mine.from * stride, mine.to * stride};
         __syncthreads();
 
-        T* const column = &batch[index](top, col);
+        T* const column = &batch[index](i64(run) * RUN, col);
         T values[STRIP];
 #pragma unroll
         for (int pass = 0; pass < STRIP; ++pass) {
@@ -65,4 +68,31 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2))
             if (exists && move.from != move.to) column[move.to] = values[pass];
         }
     }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2))
+    swap_rows(Batch<T> batch, u32 runs, bool backward, Batch<const i64> pivots) {
+    overlap_with_neighbours();
+    exchange(batch, runs, backward,
+             [&](u32 index, u32 run) { return find_move(pivots[opaque(index)], i64(run) * RUN); });
+}
+
+// Finding a run's moves takes far longer than making them, and all runs can be searched at once. A block takes one.
+extern "C" __global__ void __launch_bounds__(THREADS) plan_moves(Batch<const i64> pivots, u32 runs, Move* plan) {
+    overlap_with_neighbours();
+    plan[grid_thread()] = find_move(pivots[blockIdx.x / runs], i64(blockIdx.x % runs) * RUN);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(2))
+    follow_plan(Batch<T> batch, u32 runs, bool backward, const Move* plan) {
+    overlap_with_neighbours();
+    const int first = backward ? runs - 1 : 0, step = backward ? -1 : 1;
+    Move next{};
+    exchange(batch, runs, backward, [&](u32 index, u32 run) {
+        const Move* const planned = plan + (i64(index) * runs + run) * THREADS + threadIdx.x;
+        const Move mine = run == first ? *planned : next;
+        if (run + step < runs) next = planned[step * THREADS];
+        __syncthreads();
+        return mine;
+    });
 }
