@@ -119,6 +119,7 @@ pub fn cases() -> Vec<Case> {
         solve::long_cycles<f32, complex128>,
         spoiled::growth<f32, f64, complex64, complex128>,
         spoiled::hopeless_growth<f32, f64, complex64, complex128>,
+        spoiled::overflow<f32, f64, complex64, complex128>,
         spoiled::refinement,
         spoiled::reports<f32, f64, complex64, complex128>,
         spoiled::failing_member,

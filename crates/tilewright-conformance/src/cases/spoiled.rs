@@ -87,6 +87,15 @@ pub fn hopeless_growth<T: Scalar>(device: &Device) -> Result<()> {
     check_solution(a.view(), &x.view().block(1200..1600, 0..1)?.to_mat(tilewright::Order::RowMajor)?, &b).map(drop)
 }
 
+/// So near the end of the range, a growth that is harmless elsewhere overflows.
+pub fn overflow<T: Scalar>(device: &Device) -> Result<()> {
+    let a = mapped(&wilkinson::<T>(3)?, |_, _, x| x * 0.3 * T::largest())?;
+    let x = literal::<T, 1>(&[[0.5], [-0.25], [0.125]])?;
+    let b = converted::<_, T>(plain(a.view(), x.view())?.view())?;
+    check_near(&device.lu(&a)?.solve(&b)?, &x, 8.0)?;
+    check_near(&device.lu_batched(BatchRef::repeated(a.view(), 1))?.solve(BatchRef::repeated(b.view(), 1))?, &x, 8.0)
+}
+
 pub fn refinement(device: &Device) -> Result<()> {
     let singular = literal::<f64, 3>(&[[7.0, 3.0, 0.0], [-4.0, -4.0, -9.0], [3.0, -1.0, -9.0]])?;
     for n in [3, 500] {

@@ -352,7 +352,7 @@ pub(crate) enum Inspection<'a, T: Scalar> {
         into: ViewMut<'a, f64>,
     },
     /// Turns a column of pivots, `n` for each matrix, into each row's distance to its partner. A pivot that is out of
-    /// range gives zero, and a flag in the verdict.
+    /// range gives zero, and raises the verdict.
     Swaps { n: usize, pivots: View<'a, i32>, swaps: ViewMut<'a, i64>, summaries: ViewMut<'a, f64> },
     /// Sets each condition to the norm times the largest in that row of `norms`, and flags those above `most`.
     Screen { norms: View<'a, f64>, most: f64, summaries: ViewMut<'a, f64> },
@@ -360,7 +360,7 @@ pub(crate) enum Inspection<'a, T: Scalar> {
     Probe { kind: Probe, summaries: View<'a, f64>, x: ViewsMut<'a, T> },
     /// Fills the result of each matrix that is not regular with NaN.
     Invalidate { summaries: View<'a, f64>, x: ViewsMut<'a, T> },
-    /// Copies the batch `a` if the verdict has a flag.
+    /// Copies the batch `a` if the verdict is raised.
     Keep { summaries: View<'a, f64>, a: Views<'a, T>, copy: ViewsMut<'a, T> },
     /// Writes a column of determinants, or of their signs if there is a column for the logarithms.
     Determinants { summaries: View<'a, f64>, values: ViewMut<'a, T>, logs: Option<ViewMut<'a, T::Real>> },

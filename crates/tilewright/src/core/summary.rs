@@ -17,7 +17,7 @@ pub(crate) const SEVERE_GROWTH: usize = 4096;
 pub(crate) const UNDERFLOW_MARGIN: usize = 1 << 16;
 
 /// `Summary` of `summary.cuh`. A batch has one in each row of a matrix of [`Self::WORDS`] columns. One more row holds
-/// the verdict, whose `flags` are zero only if those of all the others are.
+/// the [`Verdict`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(crate) struct Summary {
@@ -39,6 +39,31 @@ pub(crate) struct Summary {
 unsafe impl bytemuck::Zeroable for Summary {}
 // SAFETY: as above.
 unsafe impl bytemuck::Pod for Summary {}
+
+/// `Verdict` of `summary.cuh`: whether any summary of a batch has a flag. It is raised by writing the complement of its
+/// stamp. A GPU takes a new stamp each time, which saves the launch that would clear it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Verdict {
+    stamp: u64,
+    mark: u64,
+    padding: [u64; Summary::WORDS - 2],
+}
+
+// SAFETY: the fields are plain numbers, with no padding between them.
+unsafe impl bytemuck::Zeroable for Verdict {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Verdict {}
+
+impl Verdict {
+    pub fn is_raised(&self) -> bool {
+        self.mark == !self.stamp
+    }
+
+    pub fn raise(&mut self) {
+        self.mark = !self.stamp;
+    }
+}
 
 /// The significand in `[0.5, 1)` and the exponent. Zero, Inf and NaN come back as they are.
 pub(crate) fn frexp(value: f64) -> (f64, i32) {
@@ -105,8 +130,8 @@ impl Summary {
             all.first_zero = all.first_zero.min(if pivot.is_zero() { col as u32 } else { u32::MAX });
             all.flags |= flag(pivot.is_zero(), Self::SINGULAR)
                 | flag(!pivot.has_finite_parts(), Self::NOT_FINITE | Self::NEAR_RANGE_END)
-                // An overflow in complex arithmetic leaves NaN.
-                | flag(top.is_nan() || top > MOST_GROWTH as f64 * sum, Self::GROWN)
+                // The bound may overflow too, and an overflow in complex arithmetic leaves NaN.
+                | flag(!top.is_finite() || top > MOST_GROWTH as f64 * sum, Self::GROWN)
                 | flag(top > SEVERE_GROWTH as f64 * sum, Self::SEVERELY_GROWN);
         }
         let floor = T::Real::min_positive_value().widen() * UNDERFLOW_MARGIN as f64 * all.norm.max(1.0);

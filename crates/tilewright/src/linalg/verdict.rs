@@ -3,7 +3,7 @@
 use super::lu::status::LuStatus;
 use crate::core::alloc::collected;
 use crate::core::complex::Arithmetic;
-use crate::core::summary::Summary;
+use crate::core::summary::{Summary, Verdict};
 use crate::core::{View, Views, trace};
 use crate::exec::stage::Exec;
 use crate::{DeviceMat, Mat, MatMut, Result, Scalar};
@@ -19,7 +19,7 @@ pub(super) fn read_flagged(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summ
     let mut verdict = [0.0; Summary::WORDS];
     let last = summaries.sub(summaries.rows() - 1..summaries.rows(), 0..Summary::WORDS);
     exec.mover.copy(last.t(), MatMut::column(&mut verdict))?;
-    if bytemuck::cast::<_, Summary>(verdict).flags == 0 { Ok(Vec::new()) } else { read_summaries(exec, summaries) }
+    if bytemuck::cast::<_, Verdict>(verdict).is_raised() { read_summaries(exec, summaries) } else { Ok(Vec::new()) }
 }
 
 /// The summaries of `len` matrices with no entries.

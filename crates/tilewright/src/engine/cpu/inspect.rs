@@ -1,6 +1,6 @@
 //! The passes that visit each matrix of a batch with its summary.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -8,7 +8,7 @@ use super::{Cpu, combine, update};
 use crate::core::alloc::zeroed;
 use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Inspection, Probe, larger};
-use crate::core::summary::Summary;
+use crate::core::summary::{Summary, Verdict};
 use crate::core::{View, ViewMut, ViewsMut};
 use crate::{BatchMut, Host, MatMut, MatRef, Order, Result, Scalar};
 
@@ -23,15 +23,17 @@ pub(super) fn write(summaries: ViewMut<'_, f64>) -> &mut [Summary] {
     cast_slice_mut(summaries.placed::<Host>().into_dense_slice(Order::RowMajor).expect("summaries are dense"))
 }
 
-/// Has `work` change the summaries, and adds the flags that they then have to the verdict.
+/// Has `work` change the summaries, and raises the verdict if it notes any flags.
 pub(super) fn with_verdict(
     summaries: ViewMut<f64>,
     work: impl FnOnce(ViewsMut<f64>, &(dyn Fn(u32) + Sync)) -> Result<()>,
 ) -> Result<()> {
-    let (len, flags) = (summaries.rows() - 1, AtomicU32::new(0));
+    let (len, has_flags) = (summaries.rows() - 1, AtomicBool::new(false));
     let (each, verdict) = summaries.split_rows(len);
-    work(BatchMut::stacked(each, len)?, &|found| _ = (found != 0).then(|| flags.fetch_or(found, Ordering::Relaxed)))?;
-    write(verdict)[0].flags |= flags.into_inner();
+    work(BatchMut::stacked(each, len)?, &|found| _ = (found != 0).then(|| has_flags.store(true, Ordering::Relaxed)))?;
+    if has_flags.into_inner() {
+        cast_slice_mut::<_, Verdict>(write(verdict))[0].raise();
+    }
     Ok(())
 }
 

@@ -34,7 +34,11 @@ pub(in crate::linalg) struct Factored<T: Scalar> {
 pub(super) fn read_pivots(exec: &Exec, swaps: &DeviceMat<i64>, side: usize) -> Result<Vec<usize>> {
     let swaps = exec.on_cpu().read(swaps.members(1))?;
     let distances = swaps.view().at(0).placed();
-    collected(distances.rows(), (0..side).cycle().zip(distances.iter()).map(|(row, distance)| row + distance as usize))
+    collected(distances.rows(), partners(side, distances.iter()))
+}
+
+fn partners(side: usize, distances: impl Iterator<Item = i64>) -> impl Iterator<Item = usize> {
+    (0..side).cycle().zip(distances).map(|(row, distance)| row + distance as usize)
 }
 
 /// Writes the row that each swap names. Each matrix has a row of `pivots`.
@@ -92,7 +96,7 @@ impl<T: Scalar> Factored<T> {
         let (summary, distances) = both.as_slice().split_at(Summary::WORDS);
         self.flagged = bytemuck::cast_slice(summary).iter().copied().filter(|it: &Summary| it.flags != 0).collect();
         self.keep_original(a)?;
-        collected(side, distances.iter().enumerate().map(|(row, &distance)| row + distance as usize))
+        collected(side, partners(side, distances.iter().map(|&distance| distance as i64)))
     }
 
     fn keep_original(&mut self, a: Option<Views<T>>) -> Result<()> {
@@ -105,7 +109,7 @@ impl<T: Scalar> Factored<T> {
         Ok(())
     }
 
-    /// Lets the review wait until `a` is gone: the device copies it if the verdict has a flag. There is no copy where
+    /// Lets the review wait until `a` is gone: the device copies it if the verdict is raised. There is no copy where
     /// a review now would cost little beside the factoring, or where there is no room.
     pub fn keep_for_review(&self, a: Views<T>) -> Result<Option<DeviceMat<T>>> {
         const MOST_BYTES: usize = 256 << 20;

@@ -84,8 +84,11 @@ pub(super) fn getrf<T: Scalar>(
         }
         _ => {
             source.map_or(Ok(()), |source| exec.mover.copy_batch(source, factors.view_mut()))?;
-            let sums = sums_of(factors.view())?;
-            eliminate(engine, factors.view_mut(), swaps.members_mut(len), options, true).map(|()| sums)?
+            // A GPU would wait for the host to queue the norms, so they come last if the matrices will still be there.
+            let lasting = source.filter(|&it| exec.is_at_hand(it) && it.nearest_order() == Order::RowMajor);
+            let sums = if lasting.is_none() { sums_of(factors.view())? } else { None };
+            eliminate(engine, factors.view_mut(), swaps.members_mut(len), options, true)?;
+            lasting.map_or(Ok(sums), sums_of)?
         }
     };
     if let Some(sums) = sums {

@@ -1,4 +1,4 @@
-// What the factors say about one matrix. `Summary` in Rust explains the fields and the flags.
+// What the factors say about one matrix. `Summary` and `Verdict` in Rust explain the fields and the flags.
 #pragma once
 #include "scalar.cuh"
 
@@ -12,6 +12,14 @@ struct alignas(16) Summary {
     f32 condition;
     u32 flags;
     u64 padding;
+};
+
+struct Verdict {
+    u64 stamp, mark;
+
+    static Verdict& after(Summary* summaries, i64 len) { return *reinterpret_cast<Verdict*>(summaries + len); }
+    bool is_raised() const { return mark == ~stamp; }
+    void raise() { mark = ~stamp; }
 };
 
 // As `frexp`, by the larger part.
@@ -48,8 +56,8 @@ class Tally {
         all.norm = larger(all.norm, sum), least_pivot = fmin(least_pivot, modulus(pivot));
         if (pivot == T(0)) all.first_zero = min(all.first_zero, col), all.flags |= SINGULAR;
         if (!isfinite(real(pivot)) || !isfinite(imaginary(pivot))) all.flags |= NOT_FINITE | NEAR_RANGE_END;
-        // An overflow in complex arithmetic leaves NaN.
-        if (isnan(top) || top > MOST_GROWTH * sum) all.flags |= GROWN;
+        // The bound may overflow too, and an overflow in complex arithmetic leaves NaN.
+        if (!isfinite(top) || top > MOST_GROWTH * sum) all.flags |= GROWN;
         if (top > SEVERE_GROWTH * sum) all.flags |= SEVERELY_GROWN;
     }
 
@@ -76,10 +84,11 @@ class Tally {
 
     // The same, and then each group writes one summary, unless its `index` is past the last.
     template <int LANES>
-    void write(Summary* summaries, i64 index, i64 len) {
+    void write(Summary* summaries, i64 index, i64 len, u64 stamp) {
         gather<LANES, true>();
         if (threadIdx.x % LANES != 0 || index >= len) return;
         summaries[index] = all;
-        if (all.flags != 0) summaries[len].flags = all.flags;
+        if (index == 0) Verdict::after(summaries, len).stamp = stamp;
+        if (all.flags != 0) Verdict::after(summaries, len).mark = ~stamp;
     }
 };

@@ -112,6 +112,12 @@ inline i64 opaque(i64 value) {
     return value;
 }
 
+template <class V>
+V* opaque(V* pointer) {
+    asm volatile("" : "+l"(pointer));
+    return pointer;
+}
+
 inline u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
 // The value that lane `source` holds, for a type of any size.
@@ -148,6 +154,11 @@ void store_if(bool is_inside, V* entry, V value) {
         asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.f64 [%1], %0; }" ::"d"(value), "l"(entry),
                      "r"(u32(is_inside)));
     }
+}
+
+template <class R>
+void store_if(bool is_inside, Complex<R>* entry, Complex<R> value) {
+    if (is_inside) *entry = value;
 }
 
 // Starts a copy of one value to shared memory. Unless it `exists`, `from` is not read and the value is zero.

@@ -15,6 +15,7 @@ struct Scaled {
 
 template <class Visit>
 void for_each_entry(i64 rows, i64 cols, int tile_cols_log2, Visit visit) {
+    await_previous_kernel();
     const int tile_cols = 1 << tile_cols_log2, tile_rows = blockDim.x * PER_THREAD >> tile_cols_log2;
     const i64 across = ceil_div(cols, i64(tile_cols)), tiles = ceil_div(rows, i64(tile_rows)) * across;
     for (i64 tile = blockIdx.x; tile < tiles; tile += gridDim.x) {

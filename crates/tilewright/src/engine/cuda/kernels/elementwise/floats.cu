@@ -45,11 +45,22 @@ void find_norms(Batch<const T> batch, i64 count, int split, f64* partial, f64* n
     f64 norm = NORM == Norm::LEAST ? infinity() : 0;
     if (column < count) {
         const i64 col = column % batch.first.cols, rows = NORM == Norm::LARGEST_UPPER ? col + 1 : batch.first.rows;
-        const T* top = &batch[column / batch.first.cols](0, col);
-#pragma unroll(IS_COMPLEX ? 4 : 16)
-        for (i64 row = down; row < rows; row += split) {
-            const f64 size = modulus(top[row * batch.first.row_stride]);
-            norm = join(norm, NORM == Norm::SQUARES ? size * size : size);
+        const T* entry = &batch[column / batch.first.cols](down, col);
+        constexpr int AT_ONCE = IS_COMPLEX ? 4 : 8;
+        const i64 stride = split * batch.first.row_stride;
+        // A row past the end counts as zero, so that the last loads are in flight together too.
+#pragma unroll 1
+        for (i64 rows_left = rows - down; rows_left > 0; rows_left -= AT_ONCE * split) {
+            const int near = clamp_count(rows_left, AT_ONCE * WARP);
+            T values[AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; ++i, entry = opaque(entry + stride))
+                values[i] = i * split < near ? __ldg(entry) : T(0);
+#pragma unroll
+            for (const T value : values) {
+                const f64 size = modulus(value);
+                norm = join(norm, NORM == Norm::SQUARES ? size * size : size);
+            }
         }
     }
     partial[across * (split + 1) + down] = norm;

@@ -11,9 +11,9 @@ use crate::{DType, Result, Scalar, cuda_source};
 
 static SOURCE: Source = cuda_source!("floats.cu", SCALAR);
 
-/// The loads that a thread has in flight when it measures a column.
-const ROWS_PER_THREAD: usize = 32;
-/// The same when it copies a triangle.
+/// A thread's share of a column that it measures.
+const ROWS_PER_THREAD: usize = 16;
+/// The loads that a thread has in flight when it copies a triangle.
 const ENTRIES: usize = 16;
 
 pub(super) fn variant(dtype: DType) -> Variant {

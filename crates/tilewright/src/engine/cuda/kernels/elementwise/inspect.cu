@@ -8,12 +8,10 @@ inline int my_lane() { return threadIdx.x % WARP; }
 // Each matrix has `threads`: one, a warp or the block.
 extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
     summarise(i64 len, Summary* summaries, Batch<const T> factors, Batch<const i64> swaps, const f64* sums,
-              const f64* tops, u32 threads) {
+              const f64* tops, u32 threads, u64 stamp) {
     __shared__ Pack<u32, 4> of_warps[THREADS / WARP][sizeof(Tally) / 16];
     overlap_with_neighbours();
     const i64 index = grid_thread() >> __ffs(threads) - 1, n = index < len ? factors.first.rows : 0;
-    // With one matrix, only this thread writes the verdict, so it can save the launch that clears it.
-    if (len == 1 && grid_thread() == 0) summaries[1] = {};
     Tally tally;
 #pragma unroll 4
     for (i64 j = threadIdx.x & threads - 1; j < n; j += threads) {
@@ -21,24 +19,24 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
         const bool is_exchanged = swaps.first.origin != nullptr && __ldg(&swaps[index](j, 0)) != 0;
         tally.add(j, __ldg(&factors[index](j, j)), is_exchanged, norm(sums), norm(tops));
     }
-    if (threads == 1) return tally.write<1>(summaries, index, len);
-    if (threads == WARP) return tally.write<WARP>(summaries, index, len);
+    if (threads == 1) return tally.write<1>(summaries, index, len, stamp);
+    if (threads == WARP) return tally.write<WARP>(summaries, index, len, stamp);
     tally.gather<WARP>();
     if (my_lane() == 0) memcpy(of_warps[threadIdx.x / WARP], &tally, sizeof(Tally));
     __syncthreads();
     memcpy(&tally, of_warps[threadIdx.x % (THREADS / WARP)], sizeof(Tally));
-    if (threadIdx.x < WARP) tally.write<THREADS / WARP>(summaries, threadIdx.x == 0 ? index : len, len);
+    if (threadIdx.x < WARP) tally.write<THREADS / WARP>(summaries, threadIdx.x == 0 ? index : len, len, stamp);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    swap_distances(i64 rows, Summary* verdict, i64 n, Matrix<const int> pivots, Matrix<i64> distances) {
+    swap_distances(i64 rows, Verdict* verdict, i64 n, Matrix<const int> pivots, Matrix<i64> distances) {
     overlap_with_neighbours();
     const i64 index = grid_thread();
     if (index >= rows) return;
     const i64 row = index % n, pivot = pivots(index, 0);
     const bool is_in_range = pivot >= row && pivot < n;
     distances(index, 0) = is_in_range ? pivot - row : 0;
-    if (!is_in_range) verdict->flags = SUSPECT;
+    if (!is_in_range) verdict->raise();
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -55,7 +53,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     if (my_lane() != 0) return;
     const f64 condition = summaries[index].norm * largest;
     summaries[index].condition = condition;
-    if (!(condition <= most)) summaries[len].flags = summaries[index].flags |= SUSPECT;
+    if (!(condition <= most)) summaries[index].flags |= SUSPECT, Verdict::after(summaries, len).raise();
 }
 
 // `Probe` in Rust.
@@ -131,9 +129,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const 
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    keep(i64 blocks, const Summary* verdict, i64 len, Batch<const T> a, Batch<T> copy) {
+    keep(i64 blocks, const Verdict* verdict, i64 len, Batch<const T> a, Batch<T> copy) {
     overlap_with_neighbours();
-    if (verdict->flags == 0) return;
+    if (!verdict->is_raised()) return;
     const i64 cols = a.first.cols, each = a.first.rows * cols;
     for (i64 i = grid_thread(); i < len * each; i += blocks * THREADS) {
         const i64 index = i / each, row = i % each / cols, col = i % cols;

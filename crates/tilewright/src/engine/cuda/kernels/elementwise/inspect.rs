@@ -1,9 +1,9 @@
 //! Launches the passes that visit each matrix of a batch with its summary.
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::THREADS;
-use crate::core::ViewMut;
 use crate::core::primitive::Inspection;
 use crate::core::summary::{MOST_GROWTH, SEVERE_GROWTH, Summary, UNDERFLOW_MARGIN};
 use crate::engine::cuda::kernels::{SCALAR, SUMMARY};
@@ -23,16 +23,13 @@ pub(super) fn variant(dtype: DType) -> Variant {
     with_summaries(&SOURCE, dtype).number("THREADS", THREADS)
 }
 
-impl Gpu {
-    /// Clears the verdict, and gives the address of the summaries.
-    pub(in crate::engine::cuda::kernels) fn open_verdict(
-        &'static self,
-        mut summaries: ViewMut<f64>,
-    ) -> Result<*mut f64> {
-        let len = summaries.rows() - 1;
-        self.fill(summaries.view_mut().sub(len..len + 1, 0..Summary::WORDS), 0.0).map(|()| summaries.as_mut_ptr())
-    }
+/// For a [`Verdict`](crate::core::summary::Verdict). Should memory hold its complement by chance, that only costs time.
+pub(in crate::engine::cuda::kernels) fn new_stamp() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0x5a5a << 48);
+    LAST.fetch_add(1, Ordering::Relaxed)
+}
 
+impl Gpu {
     pub(crate) fn inspect<T: Scalar>(&'static self, pass: Inspection<T>) -> Result<()> {
         let launch =
             |entry: &'static CStr, (len, lanes): (usize, usize), summaries: *const f64, rest: &[&dyn Argument]| {
@@ -54,9 +51,9 @@ impl Gpu {
                     17..=THREADS => WARP,
                     _ => THREADS,
                 };
-                let rest: [&dyn Argument; 5] = [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32)];
-                let summaries = if factors.len() == 1 { into.as_mut_ptr() } else { self.open_verdict(into)? };
-                launch(c"summarise", (factors.len(), threads), summaries, &rest)
+                let rest: [&dyn Argument; 6] =
+                    [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32), &new_stamp()];
+                launch(c"summarise", (factors.len(), threads), into.as_mut_ptr(), &rest)
             }
             Inspection::Swaps { n, pivots, mut swaps, summaries } => {
                 let len = summaries.rows() - 1;

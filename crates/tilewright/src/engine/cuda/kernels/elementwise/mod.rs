@@ -6,7 +6,7 @@ mod inspect;
 
 use std::ffi::CStr;
 
-pub(super) use inspect::with_summaries;
+pub(super) use inspect::{new_stamp, with_summaries};
 
 use super::{SCALAR, SCALARS};
 use crate::core::erased::with_float;
@@ -106,7 +106,7 @@ impl Gpu {
         let launch = Launch::new(tiles.min(BLOCKS_PER_MULTIPROCESSOR * self.properties().multiprocessors), THREADS);
         let kernel = self.kernel(variant(T::DTYPE), entry)?;
         // SAFETY: the callers pass the operand that their kernel takes, and the kernels stay inside `target`'s shape.
-        unsafe { kernel.launch(launch, &[&self.output(&mut target), &tile_cols.ilog2(), operand]) }
+        unsafe { kernel.launch(launch.overlapping(), &[&self.output(&mut target), &tile_cols.ilog2(), operand]) }
     }
 }
 

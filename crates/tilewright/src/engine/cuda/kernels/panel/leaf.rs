@@ -5,7 +5,7 @@ use super::{PANEL, SMALL, SQUARE, TALL, THREADS};
 use crate::core::ViewMut;
 use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
 use crate::engine::cuda::kernels::Cuda;
-use crate::engine::cuda::kernels::elementwise::with_summaries;
+use crate::engine::cuda::kernels::elementwise::{new_stamp, with_summaries};
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::Variant;
 use crate::{DType, Pivoting, Result, Scalar};
@@ -19,7 +19,10 @@ const TALL_FIXED_BYTES: usize = 1024;
 const POST_BYTES: usize = 34 << 10;
 
 fn small_variant(dtype: DType, order: usize) -> Variant {
-    with_summaries(&SMALL, dtype).number("THREADS", SMALL_THREADS).number("ORDER", order)
+    with_summaries(&SMALL, dtype)
+        .number("THREADS", SMALL_THREADS)
+        .number("ORDER", order)
+        .number("ROWS", plan::small_rows(dtype, order))
 }
 
 fn panel_variant(dtype: DType, tile: RegisterTile) -> Variant {
@@ -92,11 +95,12 @@ impl Cuda {
         let from = source.map_or(to, |source| gpu.inputs(source));
         match leaf {
             Leaf::Small(order) => {
-                let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
+                let each = SMALL_THREADS * plan::small_rows(T::DTYPE, order) / order;
+                let launch = Launch::new(len.div_ceil(each), SMALL_THREADS).overlapping();
                 let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"factor")?;
-                let summaries = summaries.map_or(Ok(std::ptr::null_mut()), |summaries| gpu.open_verdict(summaries))?;
+                let summaries = summaries.map_or(std::ptr::null_mut(), |mut summaries| summaries.as_mut_ptr());
                 // SAFETY: the shapes agree, and the kernel stays inside them.
-                unsafe { kernel.launch(launch, &[&from, &to, &distances, &len, &summaries]) }?;
+                unsafe { kernel.launch(launch, &[&from, &to, &distances, &len, &summaries, &new_stamp()]) }?;
                 if !summaries.is_null() {
                     return Ok(Rows::Summarised);
                 }

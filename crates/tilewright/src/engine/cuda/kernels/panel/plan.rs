@@ -25,6 +25,15 @@ pub(super) fn small_orders(dtype: DType) -> impl Iterator<Item = usize> {
     [4, 8, 16, 32].into_iter().filter(move |order| order * dtype.size() <= 256)
 }
 
+/// The rows that each lane of `small.cu` factors. They share the search for a pivot, and the trip of its row.
+pub(super) fn small_rows(dtype: DType, order: usize) -> usize {
+    match (order, dtype.is_complex()) {
+        (4, false) => 4,
+        (4, true) | (8 | 16, false) => 2,
+        _ => 1,
+    }
+}
+
 /// Matrices for each multiprocessor above which several blocks share each one.
 const MANY_PER_SM: usize = 2;
 
