@@ -1,12 +1,14 @@
 """Times `solve`, `inv`, `det`, `lu_factor` and `lu_solve` in f64 with default arguments: default_calls.py cuda|cpu.
 
 The peer is torch.linalg on a GPU, and numpy.linalg on the CPU, with SciPy for `lu_factor` and `lu_solve`. A ratio is the
-peer's time over ours, by the host's clock. Each result is checked.
+peer's time over ours, by the host's clock. Each result is checked. `solve` is timed in f32 too, where a large batch
+nearly always has matrices whose condition needs a closer look.
 """
 
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -38,12 +40,14 @@ def medians(calls: list[Callable[[], Any]], wait: Callable[[], None]) -> list[fl
 
 
 def check_solution(a: Any, x: Any, b: Any) -> None:
-    scale = abs(a).sum((-2, -1)) / a.shape[-1] * abs(x).sum((-2, -1)) * 2.0**-53
+    roundoff = 2.0**-53 if a.itemsize == 8 else 2.0**-24
+    scale = abs(a).sum((-2, -1)) / a.shape[-1] * abs(x).sum((-2, -1)) * roundoff
     assert (abs(a @ x - b).sum((-2, -1)) / scale).max() < 30 + a.shape[-1]
 
 
 def main(device: str) -> None:
     xp: Any = np
+    warnings.simplefilter("ignore", tw.LinAlgWarning)
     if device == "cuda":
         import torch
 
@@ -64,12 +68,15 @@ def main(device: str) -> None:
         check_solution(a, tw.lu_solve(tw.lu_factor(a), b), b)
         assert (abs(a @ (tw.inv(a) @ b) - b) < 1e-4).all()
         assert xp.allclose(tw.det(a), xp.linalg.det(a), rtol=1e-5, atol=0)
+        a32, b32 = (xp.asarray(operand, dtype=xp.float32) for operand in (a, b))
+        check_solution(a32, tw.solve(a32, b32), b32)
         calls: dict[str, list[Callable[[], Any]]] = {
             "solve": [partial(tw.solve, a, b), partial(xp.linalg.solve, a, b)],
             "inv": [partial(tw.inv, a), partial(xp.linalg.inv, a)],
             "det": [partial(tw.det, a), partial(xp.linalg.det, a)],
             "lu_factor": [partial(tw.lu_factor, a), partial(lu_factor, a)],
             "lu_solve": [partial(tw.lu_solve, tw.lu_factor(a), b), partial(lu_solve, *lu_factor(a), b)],
+            "solve f32": [partial(tw.solve, a32, b32), partial(xp.linalg.solve, a32, b32)],
         }
         for name, pair in calls.items():
             ours, peer = medians(pair, wait)

@@ -122,6 +122,7 @@ pub fn cases() -> Vec<Case> {
         spoiled::overflow<f32, f64, complex64, complex128>,
         spoiled::refinement,
         spoiled::reports<f32, f64, complex64, complex128>,
+        spoiled::some_among_many<f32, f64, complex64, complex128>,
         spoiled::failing_member,
         spoiled::determinants<f32, f64, complex64, complex128>,
         spoiled::alpha_comes_first,

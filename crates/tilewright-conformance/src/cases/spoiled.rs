@@ -1,7 +1,7 @@
 //! Systems whose plain factors give a wrong answer, alone and planted in a large matrix or a batch.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::internal::{determinants_into, inverse_into, solve_into, solve_refined_into};
+use tilewright::internal::{determinants_into, inverse_into, solve_into, solve_positive_into, solve_refined_into};
 use tilewright::{BatchMut, BatchRef, Device, Error, Factors, Float, Mat, MatMut, Scalar, Triangle};
 
 use crate::checked::Checked;
@@ -141,6 +141,45 @@ pub fn reports<T: Scalar>(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Only the flagged members of a large batch are looked at again, whether they are few, more than are read at first, or
+/// most. Among suspects that are sound, a report must name the one that is not.
+pub fn some_among_many<T: Scalar>(device: &Device) -> Result<()> {
+    for (len, n, every) in [(3000, 3, 1000), (3000, 3, 10), (3000, 3, 2), (100, 34, 20)] {
+        for (worst, is_ill) in [(4.0 * T::U, false), (T::U / 4.0, true)] {
+            // Each matrix is diagonal. The scale makes an inverse overflow unless its right sides are scaled too.
+            let last = |index: usize| match index {
+                61 => worst,
+                _ if index.is_multiple_of(every) => 4.0 * T::U,
+                _ => 1.0,
+            };
+            let stack = |scale: f64| {
+                let entry = |i: usize, j: usize| if j == n - 1 { last(i / n) } else { 1.0 } * f64::from(i % n == j);
+                anyhow::Ok(device.upload(Mat::from_fn(len * n, n, |i, j| T::nearest(scale * entry(i, j)))?)?)
+            };
+            let (plain, tiny) = (stack(1.0)?, stack(T::least_normal() * 256.0)?);
+            let (b, mut x) = (device.zeros(len * n, 1)?, device.zeros(len * n, n)?);
+            let (a, b) = (BatchRef::stacked(plain.view(), len)?, BatchRef::stacked(b.view(), len)?);
+            let mut reports = vec![inverse_into(device, a, BatchMut::stacked(x.view_mut(), len)?, true)?];
+            for (solve, a) in [
+                (solve_into as fn(_, [BatchRef<_, _>; 2], BatchMut<_, _>, _) -> _, a),
+                (solve_positive_into, a),
+                (solve_into, BatchRef::stacked(tiny.view(), len)?),
+            ] {
+                let x = BatchMut::stacked(x.view_mut().block(0..len * n, 0..1)?, len)?;
+                reports.push(solve(device, [a, b], x, true)?);
+            }
+            for report in reports {
+                let found = report.ill_conditioned.map(|(index, rcond)| (index, (rcond / worst - 1.0).abs() < 0.01));
+                ensure!(
+                    found == is_ill.then_some((61, true)) && report.irregular.is_none(),
+                    "order {n}, one suspect in {every}: {report:?}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 pub fn failing_member(device: &Device) -> Result<()> {
     let (stack, ones) = (among_others(&literal::<f64, 2>(&[[1.0, 2.0], [2.0, 4.0]])?)?, [1.0; 10]);
     let (a, mut x) = (BatchRef::stacked(stack.view(), 5)?, [0.0; 10]);
@@ -173,6 +212,11 @@ pub fn determinants<T: Scalar>(device: &Device) -> Result<()> {
         let stack = device.upload(among_others(&small)?)?;
         let (a, mut signs, mut logs) = (BatchRef::stacked(stack.view(), 5)?, device.zeros(5, 1)?, device.zeros(5, 1)?);
         check(device.lu_batched(a)?.slogdet()?[3], (T::one(), 0.0))?;
+        // Among so many, the special one is looked at apart, beside one that is simply singular.
+        let entry =
+            |i: usize, j| if i / 2 == 17 { small[(i % 2, j)] } else { T::nearest(f64::from(i % 2 == j && i != 5)) };
+        let many = device.upload(Mat::from_fn(40, 2, entry)?)?;
+        check(device.lu_batched(BatchRef::stacked(many.view(), 20)?)?.slogdet()?[17], (T::one(), 0.0))?;
         determinants_into(device, a, signs.view_mut(), Some(logs.view_mut()))?;
         check((signs.download()?[(3, 0)], logs.download()?[(3, 0)]), (T::one(), 0.0))?;
         determinants_into(device, a, signs.view_mut(), None)?;

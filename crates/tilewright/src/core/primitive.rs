@@ -352,10 +352,15 @@ pub(crate) enum Inspection<'a, T: Scalar> {
         into: ViewMut<'a, f64>,
     },
     /// Turns a column of pivots, `n` for each matrix, into each row's distance to its partner. A pivot that is out of
-    /// range gives zero, and raises the verdict.
+    /// range gives zero, and a flag in its matrix's summary.
     Swaps { n: usize, pivots: View<'a, i32>, swaps: ViewMut<'a, i64>, summaries: ViewMut<'a, f64> },
     /// Sets each condition to the norm times the largest in that row of `norms`, and flags those above `most`.
     Screen { norms: View<'a, f64>, most: f64, summaries: ViewMut<'a, f64> },
+    /// Copies the summaries that have a flag, in any order, while there is room. One more row, which starts as zeros,
+    /// gets their number in its first word.
+    Gather { summaries: View<'a, f64>, into: ViewMut<'a, f64> },
+    /// Copies the matrices that a column of `members` names.
+    Pick { members: View<'a, i64>, a: Views<'a, T>, copy: ViewsMut<'a, T> },
     /// Overwrites the vectors `x` that an inverse is probed with.
     Probe { kind: Probe, summaries: View<'a, f64>, x: ViewsMut<'a, T> },
     /// Fills the result of each matrix that is not regular with NaN.
@@ -378,6 +383,8 @@ pub(crate) enum Probe {
     Signs,
     /// That scale in place of the largest entry, and zeros elsewhere.
     Corner,
+    /// That scale times the identity.
+    Identity,
 }
 
 /// A conversion between matrices of floats, each a batch with one matrix below the other.

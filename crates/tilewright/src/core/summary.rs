@@ -31,8 +31,8 @@ pub(crate) struct Summary {
     /// The condition number, or a bound on it, once the matrix has been screened.
     pub condition: f32,
     pub flags: u32,
-    /// Kernels move a summary in packs of 16 bytes.
-    padding: u64,
+    /// Its matrix's index in the batch, once the flagged ones have been gathered.
+    pub member: usize,
 }
 
 // SAFETY: the fields are plain numbers, with no padding between them.
@@ -116,7 +116,7 @@ impl Summary {
             first_zero: u32::MAX,
             condition: 0.0,
             flags: 0,
-            padding: 0,
+            member: 0,
         };
         let (flag, mut least) = (|holds: bool, flag: u32| if holds { flag } else { 0 }, f64::INFINITY);
         for (col, (pivot, is_exchanged, sum, top)) in columns.enumerate() {
@@ -152,6 +152,11 @@ impl Summary {
     /// Whether the matrix can be solved with.
     pub fn is_regular(&self) -> bool {
         !self.has(Self::SINGULAR | Self::NOT_FINITE)
+    }
+
+    /// Whether it can be, and may yet be singular but for rounding.
+    pub fn is_suspect(&self) -> bool {
+        self.is_regular() && self.has(Self::SUSPECT)
     }
 
     /// The size that the condition estimate gives its vectors, since the inverse of a tiny matrix may overflow.

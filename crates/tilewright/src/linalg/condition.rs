@@ -1,7 +1,8 @@
 //! Condition numbers, from any factors that can solve: a screen that costs a few more right sides, and the estimate of
 //! Hager and Higham for the matrices that it does not clear.
 
-use super::verdict::{Report, read_summaries};
+use super::verdict::{Report, picked, read_summaries};
+use crate::core::alloc::collected;
 use crate::core::complex::Arithmetic;
 use crate::core::primitive::{Inspection, Norm, Probe, Sides};
 use crate::core::summary::Summary;
@@ -12,6 +13,8 @@ use crate::{DType, DeviceMat, Float, Order, Result, Scalar};
 
 /// An ascent nearly always ends within this many steps. A fixed number needs no wait for the device.
 const ASCENTS: usize = 2;
+/// Up to this order, and so many entries in all, the inverses cost less than an ascent's steps.
+const MOST_INVERTED: (usize, usize) = (32, 1 << 20);
 /// The random right sides that a screen solves for.
 pub(super) const PROBES: usize = 3;
 /// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
@@ -56,14 +59,25 @@ pub(super) fn solve_and_screen<T: Scalar>(
     exec.mover.copy_batch(both.members(len).block(0..n, 0..beside), x.block(0..n, 0..beside))
 }
 
-/// The report on screened factors, whose summaries are `flagged` if any has a flag.
+/// The report on the screened factors of `a`. If few matrices are suspect, `rconds_of` factors those again by
+/// themselves, so that they do not cost an estimate for the whole batch.
 #[inline(never)]
-pub(super) fn report<T: Scalar>(factors: &dyn Solver<T>, flagged: &[Summary]) -> Result<Report> {
-    let report = Report::of(flagged);
-    if !flagged.iter().any(|it| it.is_regular() && it.has(Summary::SUSPECT)) {
+pub(super) fn report<T: Scalar>(
+    (factors, flagged): (&dyn Solver<T>, &[Summary]),
+    a: Views<T>,
+    rconds_of: impl Fn(&Exec, Views<T>) -> Result<Vec<T::Real>>,
+) -> Result<Report> {
+    let (exec, report) = (factors.exec(), Report::of(flagged));
+    let suspects = collected(flagged.len(), flagged.iter().copied().filter(Summary::is_suspect))?;
+    if suspects.is_empty() {
         return Ok(report);
     }
-    Ok(report.with_conditions::<T>(flagged, factors.rconds()?.into_iter().map(T::Real::widen)))
+    let copy = picked(exec, a, &suspects)?;
+    let rconds =
+        copy.as_ref().map_or_else(|| factors.rconds(), |copy| rconds_of(exec, copy.members(suspects.len())))?;
+    let rcond =
+        |(place, it): (usize, &Summary)| (it.member, rconds[if copy.is_some() { place } else { it.member }].widen());
+    Ok(report.with_conditions::<T>(suspects.iter().enumerate().map(rcond)))
 }
 
 /// The right sides `b` of type `T`, with random ones after them, in the engine's memory.
@@ -95,13 +109,16 @@ pub(super) fn flag_above<T: Scalar>(exec: &Exec, x: Views<T>, most: f64, summari
     exec.engine().of::<T>().inspect(Inspection::Screen { norms: norms.view(), most, summaries })
 }
 
-/// Estimates of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, by gradient ascent over the corners of the unit ball.
+/// Estimates of `1 / (‖A‖₁ * ‖A⁻¹‖₁)`, by gradient ascent over the corners of the unit ball, or from small inverses.
 #[doc(alias = "gecon")]
 pub(super) fn reciprocals<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Result<Vec<T::Real>> {
     let summaries = read_summaries(factors.exec(), factors.summaries().view())?;
     let ((len, n), exec, mut found) = (factors.size(), factors.exec(), Vec::new());
     if n > 0 && summaries.iter().any(Summary::is_regular) {
-        let mut x: DeviceMat<T> = exec.allocate_at(exec.location(), (len * n, 2), Order::ColMajor)?;
+        let inverts = n <= MOST_INVERTED.0 && len * n * n <= MOST_INVERTED.1;
+        let (first, cols, ascents, order) =
+            if inverts { (Probe::Identity, n, 0, Order::RowMajor) } else { (Probe::Start, 2, 2, Order::ColMajor) };
+        let mut x: DeviceMat<T> = exec.allocate_at(exec.location(), (len * n, cols), order)?;
         let step = |kind, mut x: ViewsMut<T>| {
             exec.engine().of().inspect(Inspection::Probe {
                 kind,
@@ -112,8 +129,8 @@ pub(super) fn reciprocals<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Res
             (kind != Probe::Signs).then(|| exec.column_norms(x.view(), Norm::Sum)).transpose()
         };
         // A second ascent, from a ramp, catches the matrices on which the one from equal values stalls.
-        found.extend(step(Probe::Start, x.members_mut(len))?);
-        for col in 0..2 {
+        found.extend(step(first, x.members_mut(len))?);
+        for col in 0..ascents {
             for kind in [Probe::Signs, Probe::Corner].repeat(ASCENTS) {
                 found.extend(step(kind, x.members_mut(len).block(0..n, col..col + 1))?);
             }
@@ -133,5 +150,5 @@ pub(super) fn reciprocals<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Res
             false => T::Real::narrow(0.0),
         }
     };
-    crate::core::alloc::collected(len, summaries.iter().enumerate().map(reciprocal))
+    collected(len, summaries.iter().enumerate().map(reciprocal))
 }

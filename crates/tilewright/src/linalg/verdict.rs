@@ -3,10 +3,16 @@
 use super::lu::status::LuStatus;
 use crate::core::alloc::collected;
 use crate::core::complex::Arithmetic;
+use crate::core::primitive::Inspection;
 use crate::core::summary::{Summary, Verdict};
 use crate::core::{View, Views, trace};
 use crate::exec::stage::Exec;
-use crate::{DeviceMat, Mat, MatMut, Result, Scalar};
+use crate::{BatchRef, DeviceMat, Mat, MatMut, MatRef, Result, Scalar};
+
+/// The flagged summaries that are read before their number is known.
+const FIRST_ROOM: usize = 256;
+/// Up to one matrix in this many is copied for a closer look, which is the share of a memory limit that workspace has.
+const MOST_PICKED_PART: usize = 8;
 
 /// Waits for the summaries, and gives them without the verdict.
 pub(super) fn read_summaries(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
@@ -14,12 +20,42 @@ pub(super) fn read_summaries(exec: &Exec, summaries: View<f64>) -> Result<Vec<Su
     collected(rows.rows(), bytemuck::cast_slice(rows.as_slice()).iter().copied())
 }
 
-/// The same if any has a flag. Otherwise it reads only the verdict.
+/// Waits for the verdict, and gives the summaries that have a flag, in order. Only those travel.
 pub(super) fn read_flagged(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
-    let mut verdict = [0.0; Summary::WORDS];
-    let last = summaries.sub(summaries.rows() - 1..summaries.rows(), 0..Summary::WORDS);
-    exec.mover.copy(last.t(), MatMut::column(&mut verdict))?;
-    if bytemuck::cast::<_, Verdict>(verdict).is_raised() { read_summaries(exec, summaries) } else { Ok(Vec::new()) }
+    let (mut verdict, len) = ([0.0; Summary::WORDS], summaries.rows() - 1);
+    exec.mover.copy(summaries.sub(len..len + 1, 0..Summary::WORDS).t(), MatMut::column(&mut verdict))?;
+    if bytemuck::cast::<_, Verdict>(verdict).is_raised() {
+        gather(exec, summaries, len.min(FIRST_ROOM))
+    } else {
+        Ok(Vec::new())
+    }
+}
+
+fn gather(exec: &Exec, summaries: View<f64>, room: usize) -> Result<Vec<Summary>> {
+    let (engine, mut list) = (exec.engine().of::<f64>(), exec.allocate(room + 1, Summary::WORDS)?);
+    engine.fill(list.view_mut().sub(room..room + 1, 0..1), 0.0)?;
+    engine.inspect(Inspection::Gather { summaries, into: list.view_mut() })?;
+    let list = exec.to_host(list)?;
+    let count = list[(room, 0)].to_bits() as usize;
+    if count > room {
+        return gather(exec, summaries, count);
+    }
+    let mut flagged = collected(count, bytemuck::cast_slice::<_, Summary>(list.as_slice())[..count].iter().copied())?;
+    flagged.sort_unstable_by_key(|summary| summary.member);
+    Ok(flagged)
+}
+
+/// A copy of the matrices that these summaries are of, where `a` lives and as it is stored, if they are few of them.
+pub(super) fn picked<T: Scalar>(exec: &Exec, a: Views<T>, summaries: &[Summary]) -> Result<Option<DeviceMat<T>>> {
+    let (len, (rows, cols), near) = (summaries.len(), a.shape(), exec.near(a.location()));
+    if len > a.len() / MOST_PICKED_PART {
+        return Ok(None);
+    }
+    let members = collected(len, summaries.iter().map(|summary| summary.member as i64))?;
+    let members = near.read(BatchRef::single(MatRef::column(&members).placed()))?;
+    let mut copy = near.allocate(len * rows, cols)?;
+    let pass = Inspection::Pick { members: members.view().at(0), a: a.stored(), copy: copy.members_mut(len) };
+    near.engine().of().inspect(pass).map(|()| Some(copy))
 }
 
 /// The summaries of `len` matrices with no entries.
@@ -43,22 +79,18 @@ pub struct Report {
 
 impl Report {
     pub(super) fn of(flagged: &[Summary]) -> Self {
-        let first = |has: fn(&Summary) -> bool| flagged.iter().position(has);
+        let first = |has: fn(&&Summary) -> bool| flagged.iter().find(has);
         Self {
-            irregular: first(|it| !it.is_regular()).map(|index| (index, LuStatus::of(&flagged[index]))),
-            zero_pivot: first(|it| it.has(Summary::SINGULAR)).map(|index| (index, flagged[index].first_zero as usize)),
+            irregular: first(|it| !it.is_regular()).map(|it| (it.member, LuStatus::of(it))),
+            zero_pivot: first(|it| it.has(Summary::SINGULAR)).map(|it| (it.member, it.first_zero as usize)),
             ill_conditioned: None,
-            grown: first(|it| it.is_regular() && it.has(Summary::SEVERELY_GROWN)),
+            grown: first(|it| it.is_regular() && it.has(Summary::SEVERELY_GROWN)).map(|it| it.member),
         }
     }
 
-    pub(super) fn with_conditions<T: Scalar>(
-        self,
-        flagged: &[Summary],
-        reciprocals: impl Iterator<Item = f64>,
-    ) -> Self {
-        let is_ill = |&(index, rcond): &(usize, f64)| flagged[index].is_regular() && rcond < T::U;
-        Self { ill_conditioned: reciprocals.enumerate().find(is_ill), ..self }
+    /// From regular matrices in order, each with its reciprocal condition number.
+    pub(super) fn with_conditions<T: Scalar>(self, mut reciprocals: impl Iterator<Item = (usize, f64)>) -> Self {
+        Self { ill_conditioned: reciprocals.find(|&(_, rcond)| rcond < T::U), ..self }
     }
 }
 

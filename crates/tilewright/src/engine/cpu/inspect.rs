@@ -62,15 +62,37 @@ impl Cpu {
                     Ok(())
                 })
             }),
-            Inspection::Swaps { n, pivots, swaps, summaries } => with_verdict(summaries, |_, note| {
-                combine(pivots.placed(), swaps.placed(), |(index, _), pivot, _| {
-                    let (row, pivot) = ((index % n) as i64, i64::from(pivot));
+            Inspection::Swaps { n, pivots, swaps, summaries } => with_verdict(summaries, |mut each, note| {
+                let each = write(each.as_stack_mut().expect("a stack"));
+                let (pivots, mut swaps) = (pivots.placed::<Host>(), swaps.placed::<Host>());
+                for (index, (row, pivot)) in (0..n as i64).cycle().zip(pivots.iter().map(i64::from)).enumerate() {
                     let is_in_range = (row..n as i64).contains(&pivot);
-                    note(if is_in_range { 0 } else { Summary::SUSPECT });
-                    if is_in_range { pivot - row } else { 0 }
-                });
+                    *swaps.at_mut(index, 0) = if is_in_range { pivot - row } else { 0 };
+                    if !is_in_range {
+                        each[index / n].flags |= Summary::SUSPECT;
+                        note(Summary::SUSPECT);
+                    }
+                }
                 Ok(())
             }),
+            Inspection::Gather { summaries, into } => {
+                let (room, each) = (into.rows() - 1, &read(summaries)[..summaries.rows() - 1]);
+                let ((list, count), mut found) = (write(into).split_at_mut(room), 0);
+                for (member, summary) in each.iter().enumerate().filter(|(_, summary)| summary.flags != 0) {
+                    if let Some(slot) = list.get_mut(found) {
+                        (*slot, slot.member) = (*summary, member);
+                    }
+                    found += 1;
+                }
+                cast_slice_mut(count)[0] = found as u64;
+                Ok(())
+            }
+            Inspection::Pick { members, a, mut copy } => {
+                for (index, member) in members.placed::<Host>().iter().enumerate() {
+                    combine(a.at(member as usize).placed(), copy.at_mut(index).placed(), |_, value, _| value);
+                }
+                Ok(())
+            }
             Inspection::Screen { norms, most, summaries } => with_verdict(summaries, |mut each, note| {
                 for (index, summary) in write(each.as_stack_mut().expect("a stack")).iter_mut().enumerate() {
                     let condition = summary.norm * row(norms, index).iter().copied().fold(0.0, larger);
@@ -135,6 +157,7 @@ fn probe<T: Scalar>(kind: Probe, scale: f64, mut x: MatMut<T>) {
                     scale * (1.0 + row as f64 / n) / (1.5 * n - 0.5) * if row % 2 == 0 { 1.0 } else { -1.0 }
                 }
                 Probe::Signs => scale,
+                Probe::Identity => scale * f64::from(row == col),
                 Probe::Corner => {
                     if corner == Some(row) {
                         scale

@@ -92,7 +92,7 @@ impl<T: Scalar> Primitives<T> for Cuda {
     }
 
     fn largest_triangle(&self, triangles: Views<T>, sides: usize) -> usize {
-        self.largest_order(T::DTYPE, triangles.len(), sides)
+        self.largest_order(T::DTYPE, (triangles.len(), triangles.shape().0), sides)
     }
 
     fn trsm(&self, systems: &mut [Trsm<T>], _: BlockedTrsm<T>) -> Result<()> {

@@ -25,10 +25,10 @@ pub(in crate::linalg) struct Roots<T: Scalar> {
     len: usize,
 }
 
-/// The error for the first matrix that has no factor.
-pub(super) fn check_definite(flagged: &[Summary]) -> Result<()> {
-    flagged.iter().position(|summary| summary.has(Summary::SINGULAR)).map_or(Ok(()), |index| {
-        let (minor, member) = (flagged[index].first_zero as usize + 1, (flagged.len() > 1).then_some(index));
+/// The error for the first of `len` matrices that has no factor.
+pub(super) fn check_definite(flagged: &[Summary], len: usize) -> Result<()> {
+    flagged.iter().find(|summary| summary.has(Summary::SINGULAR)).map_or(Ok(()), |summary| {
+        let (minor, member) = (summary.first_zero as usize + 1, (len > 1).then_some(summary.member));
         Err(Error::NotPositiveDefinite { minor, member })
     })
 }
@@ -54,10 +54,10 @@ impl<T: Scalar> Roots<T> {
         Ok(Self { exec: exec.clone(), summaries: summarise(exec, lower.members(len), Some(&sums))?, lower, len })
     }
 
-    /// Waits for the verdict, and gives the summaries if any has a flag.
+    /// Waits for the verdict, and gives the summaries that have a flag.
     pub fn review(&self) -> Result<Vec<Summary>> {
         let flagged = read_flagged(&self.exec, self.summaries.view())?;
-        check_definite(&flagged).map(|()| flagged)
+        check_definite(&flagged, self.len).map(|()| flagged)
     }
 
     pub fn log_determinants(&self) -> Result<Vec<T::Real>> {

@@ -6,7 +6,7 @@ use crate::core::primitive::Diagonal;
 use crate::core::{Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::linalg::condition::{self, PROBES};
+use crate::linalg::condition::{self, PROBES, Solver};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::triangular::{solve_in_turn, summarise};
 use crate::linalg::verdict::{Report, read_flagged, span};
@@ -20,7 +20,7 @@ pub fn cholesky_into<T: Scalar, P: Place>(device: &Device, a: BatchRef<T, P>, fa
         exec.check_may_wait()?;
         exec.write(factors.view_mut(), (false, order), |mut factors| {
             potrf(exec, Some(a), factors.view_mut(), None)?;
-            check_definite(&read_flagged(exec, summarise(exec, factors.view(), None)?.view())?)
+            check_definite(&read_flagged(exec, summarise(exec, factors.view(), None)?.view())?, a.len())
         })
     })
 }
@@ -68,5 +68,5 @@ pub fn solve_positive_refined_into<T: Double, P: Place>(
 fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], x: ViewsMut<T>, estimates: bool) -> Result<Report> {
     let mut roots = Roots::of(exec, a, None)?;
     condition::solve_and_screen(&mut roots, b, x, estimates)?;
-    condition::report(&roots, &roots.review()?)
+    condition::report((&roots, &roots.review()?), a, |exec, a| Roots::of(exec, a, None)?.rconds())
 }

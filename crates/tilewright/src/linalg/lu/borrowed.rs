@@ -3,6 +3,7 @@
 use super::getrs::getrs;
 use super::status::LuStatus;
 use crate::core::primitive::{Inspection, Sides};
+use crate::core::summary::Summary;
 use crate::core::view::Location;
 use crate::core::{View, ViewsMut, trace};
 use crate::exec::cost::Work;
@@ -92,7 +93,7 @@ impl<'a, T: Scalar, P: Place> Factors<'a, T, P> {
             }
             let found = work(exec, &|b, x| getrs(exec, (factors.view(), swaps.members(len)), is_transposed, b, x))?;
             let flagged = read_flagged(exec, summaries.view())?;
-            if !flagged.is_empty() {
+            if flagged.iter().any(|summary| summary.has(Summary::SUSPECT)) {
                 check_pivots(exec.mover.on_host(pivots)?.as_slice(), n)?;
             }
             Ok((found, Report::of(&flagged)))

@@ -6,12 +6,12 @@ use num_traits::Float as _;
 use super::factored::{Factored, overwritten};
 use super::getrf::LuOptions;
 use crate::core::Views;
-use crate::core::alloc::filled;
+use crate::core::alloc::{collected, filled};
 use crate::core::complex::Arithmetic;
 use crate::core::primitive::Norm;
 use crate::core::summary::{Summary, ldexp, normalised};
 use crate::exec::stage::Exec;
-use crate::linalg::verdict::read_summaries;
+use crate::linalg::verdict::{picked, read_summaries};
 use crate::{BatchRef, Float, Mat, MatRef, Result, Scalar};
 
 /// Magnitudes between this and its reciprocal leave room for any product of three.
@@ -21,20 +21,20 @@ fn far<T: Scalar>() -> f64 {
 
 /// The matrices that came near the end of the range, and have entries that could have taken them there. Others with a
 /// zero pivot are simply singular.
-pub(super) fn doubtful<T: Scalar>(exec: &Exec, a: Views<T>, summaries: &[Summary]) -> Result<Vec<usize>> {
+pub(super) fn doubtful<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary]) -> Result<Vec<usize>> {
     let is_near = |summary: &Summary| summary.has(Summary::NEAR_RANGE_END) && !summary.norm.is_nan();
-    if !summaries.iter().any(is_near) {
+    let candidates = collected(flagged.len(), flagged.iter().copied().filter(is_near))?;
+    if candidates.is_empty() {
         return Ok(Vec::new());
     }
-    let near = exec.near(a.location());
+    let (near, copy) = (exec.near(a.location()), picked(exec, a, &candidates)?);
+    let a = copy.as_ref().map_or(a, |copy| copy.members(candidates.len()));
     let least = near.to_host(near.column_norms(near.read(a)?.view(), Norm::Least)?)?;
-    let is_extreme =
-        |norm: f64, least: &[f64]| norm > far::<T>() || least.iter().any(|least| least * far::<T>() < norm.max(1.0));
-    let rows = summaries.iter().zip(least.as_slice().chunks(least.cols())).enumerate();
-    Ok(rows
-        .filter(|(_, (summary, least))| is_near(summary) && is_extreme(summary.norm, least))
-        .map(|(index, _)| index)
-        .collect())
+    let is_extreme = |&(place, it): &(usize, &Summary)| {
+        let row = if copy.is_some() { place } else { it.member };
+        it.norm > far::<T>() || (0..least.cols()).any(|col| least[(row, col)] * far::<T>() < it.norm.max(1.0))
+    };
+    Ok(candidates.iter().enumerate().filter(is_extreme).map(|(_, it)| it.member).collect())
 }
 
 impl<T: Scalar> Factored<T> {
@@ -53,7 +53,7 @@ impl<T: Scalar> Factored<T> {
             };
         };
         let (a, n) = (original.members(self.len), original.cols());
-        let mut members = doubtful(&self.exec, a, &summaries)?;
+        let mut members = doubtful(&self.exec, a, &self.flagged)?;
         members.retain(|&index| a.at(index).placed().iter().all(T::has_finite_parts));
         let mut scaled = Mat::zeros(members.len() * n, n)?;
         let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));

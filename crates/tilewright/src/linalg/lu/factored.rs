@@ -4,7 +4,7 @@ use super::determinant;
 use super::getrf::{LuOptions, getrf};
 use super::getrs::getrs;
 use super::status::LuStatus;
-use crate::core::alloc::collected;
+use crate::core::alloc::{collected, filled};
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
 use crate::core::view::{Location, Op};
@@ -24,7 +24,7 @@ pub(in crate::linalg) struct Factored<T: Scalar> {
     pub swaps: DeviceMat<i64>,
     pub summaries: DeviceMat<f64>,
     pub len: usize,
-    /// After [`Self::review`], every summary if any has a flag, and otherwise none.
+    /// After [`Self::review`], the summaries that have a flag, in order.
     pub flagged: Vec<Summary>,
     /// After it, a host copy of the matrices if their factors alone could give a wrong result.
     pub original: Option<Mat<T>>,
@@ -129,7 +129,8 @@ impl<T: Scalar> Factored<T> {
     }
 
     pub fn status(&self, index: usize) -> LuStatus {
-        self.flagged.get(index).map_or(LuStatus::Regular, LuStatus::of)
+        let found = self.flagged.binary_search_by_key(&index, |it| it.member);
+        found.map_or(LuStatus::Regular, |place| LuStatus::of(&self.flagged[place]))
     }
 
     /// The factors, and a row of pivots for each matrix.
@@ -168,8 +169,8 @@ impl<T: Scalar> Factored<T> {
         };
         let a = original.members(self.len);
         let is_refined = !self.flagged.iter().any(has_grown) || self.refine(a, op, b, x.view_mut())?.is_none();
-        for index in
-            (0..self.len).filter(|&it| self.has_overflowed(it) || (!is_refined && has_grown(&self.flagged[it])))
+        for &Summary { member: index, .. } in
+            self.flagged.iter().filter(|it| self.has_overflowed(it) || (!is_refined && has_grown(it)))
         {
             let b = if let Sides::Given(b) = b { Sides::Given(b.sub(index..index + 1)) } else { b };
             let qr = Householder::of(&self.exec, a.sub(index..index + 1), None)?;
@@ -179,20 +180,19 @@ impl<T: Scalar> Factored<T> {
     }
 
     /// Whether a matrix is finite, and only its elimination is not. Its solutions then come from QR.
-    fn has_overflowed(&self, index: usize) -> bool {
-        let summary = self.flagged.get(index).filter(|_| self.original.is_some());
-        summary.is_some_and(|it| it.has(Summary::NOT_FINITE) && it.has(Summary::GROWN) && it.norm.is_finite())
+    fn has_overflowed(&self, it: &Summary) -> bool {
+        self.original.is_some() && it.has(Summary::NOT_FINITE) && it.has(Summary::GROWN) && it.norm.is_finite()
     }
 
     /// The error that solving with one matrix gives.
     pub fn check_solvable(&self) -> Result<()> {
-        if self.has_overflowed(0) { Ok(()) } else { self.status(0).into_result() }
+        if self.flagged.iter().any(|it| self.has_overflowed(it)) { Ok(()) } else { self.status(0).into_result() }
     }
 
     /// A report after [`Self::repair`], for which a matrix that QR has solved with is regular.
     pub fn without_repaired(&self, report: Report) -> Report {
-        let is_lost = |&index: &usize| !self.flagged[index].is_regular() && !self.has_overflowed(index);
-        Report { irregular: (0..self.flagged.len()).find(is_lost).map(|index| (index, self.status(index))), ..report }
+        let lost = self.flagged.iter().find(|it| !it.is_regular() && !self.has_overflowed(it));
+        Report { irregular: lost.map(|it| (it.member, LuStatus::of(it))), ..report }
     }
 
     /// Gives the first system that does not converge. The residuals are found on the host, where the matrices are.
@@ -201,11 +201,9 @@ impl<T: Scalar> Factored<T> {
         let (mut solutions, mut sides) =
             (exec.mover.stack_of(x.view(), Location::Host)?, exec.allocate(len * x.shape().0, x.shape().1)?);
         exec.load(b, sides.members_mut(len))?;
-        let wanted = infinity_norms(exec, a)?
-            .into_iter()
-            .zip(&self.flagged)
-            .map(|(norm, summary)| has_grown(summary).then_some(norm));
-        let (norms, accepted_error) = (&collected(len, wanted)?, AIMED_ERROR + (a.shape().0 as f64).sqrt());
+        let (all, mut wanted) = (infinity_norms(exec, a)?, filled(len, 1, None)?);
+        self.flagged.iter().filter(|it| has_grown(it)).for_each(|it| wanted[it.member] = Some(all[it.member]));
+        let (norms, accepted_error) = (&wanted, AIMED_ERROR + (a.shape().0 as f64).sqrt());
         let refinement = Refinement { exec, a, b: sides.members(len), op, norms, probes: 0, accepted_error };
         let failed = refinement.run(self, &mut solutions, false)?.1;
         exec.mover.copy_batch(BatchRef::stacked(solutions.view(), len)?, x).map(|()| failed)
@@ -243,8 +241,8 @@ impl<T: Scalar> Solver<T> for Factored<T> {
     fn rconds(&self) -> Result<Vec<T::Real>> {
         let mut rconds = reciprocals(self)?;
         let Some(original) = &self.original else { return Ok(rconds) };
-        for (index, summary) in self.flagged.iter().enumerate() {
-            if self.has_overflowed(index) || (has_grown(summary) && summary.has(Summary::SEVERELY_GROWN)) {
+        for summary @ &Summary { member: index, .. } in &self.flagged {
+            if self.has_overflowed(summary) || (has_grown(summary) && summary.has(Summary::SEVERELY_GROWN)) {
                 let a = original.members(self.len).sub(index..index + 1);
                 rconds[index] = Householder::of(&self.exec, a, None)?.rconds()?[0];
             }

@@ -11,7 +11,7 @@ struct alignas(16) Summary {
     u32 first_zero;
     f32 condition;
     u32 flags;
-    u64 padding;
+    i64 member;
 };
 
 struct Verdict {

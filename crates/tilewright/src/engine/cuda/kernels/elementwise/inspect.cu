@@ -1,5 +1,5 @@
 // The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them. A warp takes one
-// matrix, except for summaries, swaps, copies and determinants.
+// matrix, except for summaries, swaps, lists, copies and determinants.
 #include "summary.cuh"
 
 inline i64 my_matrix() { return grid_thread() / WARP; }
@@ -29,14 +29,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    swap_distances(i64 rows, Verdict* verdict, i64 n, Matrix<const int> pivots, Matrix<i64> distances) {
+    swap_distances(i64 rows, Summary* summaries, i64 n, Matrix<const int> pivots, Matrix<i64> distances) {
     overlap_with_neighbours();
     const i64 index = grid_thread();
     if (index >= rows) return;
     const i64 row = index % n, pivot = pivots(index, 0);
     const bool is_in_range = pivot >= row && pivot < n;
     distances(index, 0) = is_in_range ? pivot - row : 0;
-    if (!is_in_range) verdict->raise();
+    if (!is_in_range) atomicOr(&summaries[index / n].flags, SUSPECT), Verdict::after(summaries, rows / n).raise();
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -56,8 +56,17 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     if (!(condition <= most)) summaries[index].flags |= SUSPECT, Verdict::after(summaries, len).raise();
 }
 
+extern "C" __global__ void __launch_bounds__(THREADS)
+    gather(i64 len, const Summary* summaries, i64 room, Summary* list) {
+    overlap_with_neighbours();
+    const i64 index = grid_thread();
+    if (index >= len || summaries[index].flags == 0) return;
+    const i64 slot = atomicAdd(reinterpret_cast<u64*>(list + room), 1);
+    if (slot < room) list[slot] = summaries[index], list[slot].member = index;
+}
+
 // `Probe` in Rust.
-enum class Probe : u32 { RANDOM, START, SIGNS, CORNER };
+enum class Probe : u32 { RANDOM, START, SIGNS, CORNER, IDENTITY };
 
 // A hash of `index` in [-1, 1), by multiplying and folding.
 inline f64 uniform(u64 index) {
@@ -115,6 +124,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
                 case Probe::CORNER:
                     entry = Real(row == corner ? scale : 0);
                     break;
+                case Probe::IDENTITY:
+                    entry = Real(row == col ? scale : 0);
+                    break;
             }
         }
     }
@@ -128,15 +140,26 @@ extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const 
         x(i / x.cols, i % x.cols) = with_parts(T(), Real(not_a_number()), Real(not_a_number()));
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    keep(i64 blocks, const Verdict* verdict, i64 len, Batch<const T> a, Batch<T> copy) {
-    overlap_with_neighbours();
-    if (!verdict->is_raised()) return;
+// The whole grid fills the `len` matrices of `copy`, each from the matrix of `a` that `member_for` gives.
+template <class MemberFor>
+void copy_members(i64 len, Batch<const T> a, Batch<T> copy, MemberFor member_for) {
     const i64 cols = a.first.cols, each = a.first.rows * cols;
-    for (i64 i = grid_thread(); i < len * each; i += blocks * THREADS) {
+    for (i64 i = grid_thread(); i < len * each; i += grid_threads()) {
         const i64 index = i / each, row = i % each / cols, col = i % cols;
-        copy[index](row, col) = a[index](row, col);
+        copy[index](row, col) = a[member_for(index)](row, col);
     }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    keep(i64, const Verdict* verdict, i64 len, Batch<const T> a, Batch<T> copy) {
+    overlap_with_neighbours();
+    if (verdict->is_raised()) copy_members(len, a, copy, [](i64 index) { return index; });
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    pick(i64, const Summary*, Matrix<const i64> members, Batch<const T> a, Batch<T> copy) {
+    overlap_with_neighbours();
+    copy_members(members.rows, a, copy, [&](i64 index) { return members(index, 0); });
 }
 
 // `logs` has no rows if plain values are wanted.

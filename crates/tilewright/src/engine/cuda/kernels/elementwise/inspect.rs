@@ -55,15 +55,19 @@ impl Gpu {
                     [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32), &new_stamp()];
                 launch(c"summarise", (factors.len(), threads), into.as_mut_ptr(), &rest)
             }
-            Inspection::Swaps { n, pivots, mut swaps, summaries } => {
-                let len = summaries.rows() - 1;
-                let verdict = summaries.sub(len..len + 1, 0..Summary::WORDS).as_mut_ptr();
-                launch(
-                    c"swap_distances",
-                    (pivots.rows(), 1),
-                    verdict,
-                    &[&n, &self.input(pivots), &self.output(&mut swaps)],
-                )
+            Inspection::Swaps { n, pivots, mut swaps, mut summaries } => {
+                let rest: [&dyn Argument; 3] = [&n, &self.input(pivots), &self.output(&mut swaps)];
+                launch(c"swap_distances", (pivots.rows(), 1), summaries.as_mut_ptr(), &rest)
+            }
+            Inspection::Gather { summaries, mut into } => launch(
+                c"gather",
+                (summaries.rows() - 1, 1),
+                summaries.as_ptr(),
+                &[&(into.rows() - 1), &into.as_mut_ptr()],
+            ),
+            Inspection::Pick { members, a, mut copy } => {
+                let rest: [&dyn Argument; 3] = [&self.input(members), &self.inputs(a), &self.outputs(&mut copy)];
+                launch(c"pick", (copy.len() * a.shape().0, WARP), std::ptr::null(), &rest)
             }
             Inspection::Screen { norms, most, mut summaries } => {
                 launch(c"screen", (norms.rows(), WARP), summaries.as_mut_ptr(), &[&self.input(norms), &most])

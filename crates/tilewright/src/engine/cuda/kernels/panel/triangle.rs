@@ -82,10 +82,12 @@ impl Cuda {
         TRIANGLES.into_iter().rfind(fits).unwrap_or(TRIANGLES[0])
     }
 
-    /// The largest order that one launch takes, for `len` systems with so many right sides.
-    pub fn largest_order(&self, dtype: DType, len: usize, sides: usize) -> usize {
+    /// The largest order that one launch takes, for `len` systems of order `n` with so many right sides.
+    pub fn largest_order(&self, dtype: DType, (len, n): (usize, usize), sides: usize) -> usize {
         let properties = self.gpu.properties();
-        if sides > MOST_WAVEFRONT_SIDES || wavefront_bytes(dtype) > properties.shared_bytes {
+        // A batch that fills the card hides the waits between launches, and would waste much of a third level.
+        let is_wasteful = len > properties.multiprocessors && n < 3 * LEVEL;
+        if is_wasteful || sides > MOST_WAVEFRONT_SIDES || wavefront_bytes(dtype) > properties.shared_bytes {
             return self.fitting_triangle(dtype);
         }
         let by_blocks = match sides.div_ceil(STRIP) {
