@@ -46,6 +46,19 @@ fn element_growth_is_refined_away() {
 }
 
 #[test]
+fn element_growth_makes_no_matrix_singular() {
+    let entry =
+        |i: usize, j: usize| if j >= 58 { i32::from((i, j) != (59, 58)) } else { i32::from(i == j) - i32::from(i > j) };
+    let a: String =
+        (0..60).map(|i| (0..60).map(|j| entry(i, j).to_string()).collect::<Vec<_>>().join(",") + "\n").collect();
+    let folder = Folder::with(&[("a.csv", &a)]);
+    let det: f64 = folder.output("det a.csv").split_whitespace().last().unwrap().parse().unwrap();
+    assert!((det / 2f64.powi(58) - 1.0).abs() < 1e-13, "{det}");
+    let warnings = folder.run("lu a.csv -o f.npz").stderr;
+    assert!(warnings.contains("element growth") && !warnings.contains("singular"), "{warnings}");
+}
+
+#[test]
 fn integers_are_exact_or_refused() {
     let folder = Folder::with(&[
         ("root.csv", "94906267\n"),

@@ -43,6 +43,18 @@ def test_element_growth_is_refined_away(lib, random, batch, order):
     assert_allclose(lib.call(tw.solve, a, a @ x), x, atol=1e-12, rtol=0)
 
 
+@pytest.mark.parametrize("order", [60, 1100])
+def test_element_growth_makes_no_matrix_singular(lib, random, order):
+    # The last pivot cancels at the first order, and overflows at the second.
+    a = np.eye(order) - np.tril(np.ones((order, order)), -1)
+    a[:, -2:], a[-1, -2] = 1, 0
+    x = random.normal(size=order)
+    assert_allclose(lib.call(tw.solve, a, a @ x), x, atol=1e-10, rtol=0)
+    assert_allclose(lib.call(tw.slogdet, a), [1, (order - 2) * np.log(2)], rtol=1e-12)
+    with pytest.warns(tw.LinAlgWarning, match="element growth"):
+        lib.call(tw.lu_factor, a)
+
+
 def test_a_determinant_may_leave_the_range_on_the_way(lib):
     assert_allclose(lib.call(tw.det, np.float32([[1e25, 1e25], [1e-25, 0]])), -1, rtol=1e-6)
     assert_allclose(lib.call(tw.slogdet, np.float32([[2e38, 2e38], [-2e38, 2e38]])), [1, 177.076], rtol=1e-5)

@@ -64,6 +64,16 @@ def test_inverses_and_determinants(leaves, shape):
         check_gradients(function, leaves(shape))
 
 
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_determinant_has_its_gradient_after_element_growth(tensor_device, batch):
+    a = np.eye(60) - np.tril(np.ones((60, 60)), -1)
+    a[:, -2:], a[-1, -2] = 1, 0
+    q, r = np.linalg.qr(a)
+    leaf = torch.tensor(np.tile(a, (*batch, 1, 1)), device=tensor_device, requires_grad=True)
+    tw.det(leaf).sum().backward()
+    assert abs(leaf.grad.cpu().numpy() / 2.0**58 - np.linalg.solve(r, q.T).T).max() < 1e-12
+
+
 def test_a_singular_determinant_has_its_cofactors_for_gradient(tensor_device):
     rows = [[[1, 2, 3], [2, 4, 6], [1, 0, 1]], [[0, 1, 2], [0, 3, 4], [0, 5, 7]], [[1, 1, 1]] * 3, [[0, 0, 0]] * 3]
     a = torch.tensor(rows, dtype=torch.float64, device=tensor_device, requires_grad=True)

@@ -59,6 +59,21 @@ fn small_products_allocate_nothing() {
 }
 
 #[test]
+fn a_line_of_zeros_settles_a_determinant_without_a_second_factoring() {
+    let (device, n) = (Device::cpu().with_threads(1).unwrap(), 600);
+    let mut a = matrix(n);
+    // So small an entry could have made a pivot underflow.
+    a[(0, 1)] = 1e-12;
+    (0..n).for_each(|col| a[(7, col)] = 0.0);
+    for a in [a.view(), a.t()] {
+        let work = || assert_eq!(device.lu(a).unwrap().slogdet().unwrap(), (0.0, f32::NEG_INFINITY));
+        work();
+        let bytes = taken_by(work).1;
+        assert!(bytes < 2 * n * n * size_of::<f32>(), "{bytes} bytes");
+    }
+}
+
+#[test]
 fn scratch_is_kept_and_is_far_smaller_than_a_matrix() {
     let (device, n) = (Device::cpu().with_threads(1).unwrap(), 3000);
     let (a, mut c) = (matrix(n), matrix(n));

@@ -42,13 +42,12 @@ impl Command for Lu {
         let (name, a) = (operands[0].name(), operands.remove(0).matrix);
         let options = LuOptions::new().pivoting(if self.no_pivot { Pivoting::None } else { Pivoting::Partial });
         let lu = device.lu_with(a, self.block.map_or(options, |block| options.block(block))).context(name.clone())?;
-        if let Some(pivot) = lu.first_zero_pivot() {
-            log::warn!("{name} is singular: pivot {pivot} (counting from 0) is zero");
-        }
         if lu.has_grown() && !self.no_pivot {
             log::warn!(
                 "element growth has spoiled the factors of {name}; `solve` would mend its solution, but a solve from them will not"
             );
+        } else if let Some(pivot) = lu.first_zero_pivot() {
+            log::warn!("{name} is singular: pivot {pivot} (counting from 0) is zero");
         }
         // SciPy's pivots are 32-bit.
         let pivots = match lu.pivots().iter().map(|&row| i32::try_from(row)).collect() {

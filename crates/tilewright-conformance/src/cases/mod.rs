@@ -8,6 +8,7 @@ mod device;
 mod doubt;
 mod gemm;
 mod grid;
+mod growth;
 mod host;
 mod huge;
 mod lu;
@@ -117,9 +118,12 @@ pub fn cases() -> Vec<Case> {
         solve::empty<f32, f64, complex64, complex128>,
         solve::borrowed_factors<f32, f64, complex64, complex128>,
         solve::long_cycles<f32, complex128>,
-        spoiled::growth<f32, f64, complex64, complex128>,
-        spoiled::hopeless_growth<f32, f64, complex64, complex128>,
-        spoiled::overflow<f32, f64, complex64, complex128>,
+        growth::solutions<f32, f64, complex64, complex128>,
+        growth::beyond_refinement<f32, f64, complex64, complex128>,
+        growth::overflow<f32, f64, complex64, complex128>,
+        growth::determinants<f32, f64, complex64, complex128>,
+        growth::cancelled_pivot<f32, f64, complex64, complex128>,
+        growth::moved_matrix<f32, f64, complex64, complex128>,
         spoiled::refinement,
         spoiled::reports<f32, f64, complex64, complex128>,
         spoiled::some_among_many<f32, f64, complex64, complex128>,

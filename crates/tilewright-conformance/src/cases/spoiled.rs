@@ -5,17 +5,10 @@ use tilewright::internal::{determinants_into, inverse_into, solve_into, solve_po
 use tilewright::{BatchMut, BatchRef, Device, Error, Factors, Float, Mat, MatMut, Scalar, Triangle};
 
 use crate::checked::Checked;
-use crate::data::{Random, converted, identity, literal, mapped};
-use crate::reference::lu::{check_inverse, check_solution};
-use crate::reference::product::{largest_difference, plain};
-
-/// Partial pivoting doubles the last column at each step, though the condition number is only about the order.
-fn wilkinson<T: Scalar>(n: usize) -> Result<Mat<T>> {
-    Ok(Mat::from_fn(n, n, |i, j| T::nearest(if j == n - 1 || i == j { 1.0 } else { -f64::from(i > j) }))?)
-}
+use crate::data::{Random, identity, literal, mapped};
 
 /// A well-conditioned matrix of order `n` whose last block on the diagonal is `small`.
-fn planted<T: Scalar>(small: &Mat<T>, n: usize) -> Result<Mat<T>> {
+pub(super) fn planted<T: Scalar>(small: &Mat<T>, n: usize) -> Result<Mat<T>> {
     let start = n - small.rows();
     let rest = mapped(&Random::new(80).uniform::<T>(n, n)?, |i, j, x| f64::from(i == j) + x / n as f64)?;
     Ok(Mat::from_fn(n, n, |i, j| match (i.checked_sub(start), j.checked_sub(start)) {
@@ -26,74 +19,10 @@ fn planted<T: Scalar>(small: &Mat<T>, n: usize) -> Result<Mat<T>> {
 }
 
 /// Five well-conditioned matrices, one below the other, with `special` as number 3.
-fn among_others<T: Scalar>(special: &Mat<T>) -> Result<Mat<T>> {
+pub(super) fn among_others<T: Scalar>(special: &Mat<T>) -> Result<Mat<T>> {
     let n = special.rows();
     let rest = mapped(&Random::new(81).uniform::<T>(5 * n, n)?, |i, j, x| f64::from(i % n == j) + x / (2 * n) as f64)?;
     Ok(Mat::from_fn(5 * n, n, |i, j| if i / n == 3 { special[(i % n, j)] } else { rest[(i, j)] })?)
-}
-
-fn check_near<T: Scalar>(actual: &Mat<T>, expected: &Mat<T>, roundoffs: f64) -> Result<()> {
-    let error = largest_difference(actual.view(), expected.view()) / T::U;
-    ensure!(error <= roundoffs, "the error is {error:e} u");
-    Ok(())
-}
-
-pub fn growth<T: Scalar>(device: &Device) -> Result<()> {
-    // The growth is about 64 / u.
-    let small = wilkinson::<T>(7 + (-T::U.log2()) as usize)?;
-    for a in [small.clone(), planted(&small, 600)?] {
-        let (n, lu) = (a.rows(), device.lu(&a)?);
-        let x = Random::new(82).uniform::<T>(n, 2)?;
-        let rounded = |product: Mat<T::Double>| converted::<_, T>(product.view());
-        let (b, transposed) = (rounded(plain(a.view(), x.view())?)?, rounded(plain(a.t(), x.view())?)?);
-        check_near(&lu.solve(&b)?, &x, 2000.0).context("a solve")?;
-        check_near(&lu.solve_transposed(&transposed)?, &x, 2000.0).context("a transposed solve")?;
-        check_near(&device.lu(device.upload(&a)?.view())?.solve(&device.upload(&b)?)?.download()?, &x, 2000.0)?;
-        let product = plain(a.view(), lu.inverse()?.view())?;
-        ensure!(largest_difference(product.view(), identity(n, 1.0)?.view()) < 2000.0 * T::U, "the inverse");
-        // A large matrix that is moved in no longer exists to refine with.
-        match device.lu(a)?.solve(&b) {
-            Err(error) => ensure!(n == 600 && error.to_string().contains("by reference"), "{error}"),
-            Ok(moved) => check_near(&moved, &x, 2000.0).context("a moved matrix")?,
-        }
-    }
-
-    let (n, stack) = (small.rows(), among_others(&small)?);
-    let (a, x) = (BatchRef::stacked(stack.view(), 5)?, Random::new(83).uniform::<T>(5 * n, 1)?);
-    let b = device.matmul_batched(a, BatchRef::stacked(x.view(), 5)?)?;
-    let (b, mut found) = (BatchRef::stacked(b.view(), 5)?, x.clone());
-    check_near(&device.lu_batched(a)?.solve(b)?, &x, 4000.0).context("a batch")?;
-    let mut resident = device.upload(&stack)?;
-    let lu = device.lu_batched(BatchRef::stacked(resident.view(), 5)?)?;
-    device.copy(&Mat::zeros(5 * n, n)?, resident.view_mut())?;
-    check_near(&lu.solve(b)?, &x, 4000.0).context("a batch that has since been overwritten")?;
-    let report = solve_into(device, [a, b], BatchMut::stacked(found.view_mut(), 5)?, true)?;
-    ensure!(report.irregular.is_none() && report.ill_conditioned.is_none(), "{report:?}");
-    check_near(&found, &x, 4000.0).context("a whole job")
-}
-
-/// Growth of 2^400 on entries that round is beyond refinement, and in f32 it overflows. QR then solves.
-pub fn hopeless_growth<T: Scalar>(device: &Device) -> Result<()> {
-    let a = mapped(&wilkinson::<T>(400)?, |i, j, x| if j == 399 { 1.0 + (i as f64).sin() / 3.0 } else { x })?;
-    let (b, lu) = (Random::new(84).uniform::<T>(400, 1)?, device.lu(&a)?);
-    check_solution(a.view(), &lu.solve(&b)?, &b)?;
-    check_solution(a.t(), &lu.solve_transposed(&b)?, &b)?;
-    check_solution(a.view().adjoint(), &lu.solve_adjoint(&b)?, &b)?;
-    check_inverse(&a, &lu.inverse()?)?;
-    let (stack, sides, mut x) = (among_others(&a)?, BatchRef::repeated(b.view(), 5), Mat::zeros(2000, 1)?);
-    let report =
-        solve_into(device, [BatchRef::stacked(stack.view(), 5)?, sides], BatchMut::stacked(x.view_mut(), 5)?, true)?;
-    ensure!(report.irregular.is_none() && report.ill_conditioned.is_none(), "{report:?}");
-    check_solution(a.view(), &x.view().block(1200..1600, 0..1)?.to_mat(tilewright::Order::RowMajor)?, &b).map(drop)
-}
-
-/// So near the end of the range, a growth that is harmless elsewhere overflows.
-pub fn overflow<T: Scalar>(device: &Device) -> Result<()> {
-    let a = mapped(&wilkinson::<T>(3)?, |_, _, x| x * 0.3 * T::largest())?;
-    let x = literal::<T, 1>(&[[0.5], [-0.25], [0.125]])?;
-    let b = converted::<_, T>(plain(a.view(), x.view())?.view())?;
-    check_near(&device.lu(&a)?.solve(&b)?, &x, 8.0)?;
-    check_near(&device.lu_batched(BatchRef::repeated(a.view(), 1))?.solve(BatchRef::repeated(b.view(), 1))?, &x, 8.0)
 }
 
 pub fn refinement(device: &Device) -> Result<()> {

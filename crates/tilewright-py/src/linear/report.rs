@@ -62,13 +62,14 @@ impl Members {
 
     pub fn after_factoring(&self, py: Python, report: Report) -> Result<()> {
         match (report.zero_pivot, report.grown) {
-            (Some((index, pivot)), _) => {
+            // Growth may be the cause of a zero pivot.
+            (Some((index, pivot)), grown) if grown != Some(index) => {
                 self.warn(py, index, format!("pivot {pivot} (counting from 0) is exactly zero"))
             }
-            (None, Some(index)) => {
+            (_, Some(index)) => {
                 self.warn(py, index, "element growth has spoiled the factors; use `solve`, which mends that")
             }
-            (None, None) => Ok(()),
+            (_, None) => Ok(()),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::complex::Arithmetic;
 use super::primitive::larger;
 use crate::{Complex, Float, Scalar};
 
-/// The largest entry of a column of U, over the 1-norm of that column of A, above which a solution is refined. For
+/// The largest entry of a column of U, over the 1-norm of that column of A, above which results are mended. For
 /// random, orthogonal and kernel matrices the ratio is near 1 at any order.
 pub(crate) const MOST_GROWTH: usize = 64;
 /// The same ratio above which a solution that cannot be refined is refused.
@@ -25,7 +25,7 @@ pub(crate) struct Summary {
     pub norm: f64,
     /// The determinant is `mantissa * 2^exponent`, so that nothing overflows on the way.
     mantissa: Complex<f64>,
-    pub exponent: i32,
+    exponent: i32,
     /// `u32::MAX` if no pivot is zero.
     pub first_zero: u32,
     /// The condition number, or a bound on it, once the matrix has been screened.
@@ -105,6 +105,8 @@ impl Summary {
     pub const NEAR_RANGE_END: u32 = 16;
     /// Screening could not show that the matrix is well-conditioned.
     pub const SUSPECT: u32 = 32;
+    /// Only growth has made a pivot zero or not finite, and QR stands in for the factors. The host sets this.
+    pub const BROKEN_DOWN: u32 = 64;
 
     /// From each column's pivot, whether its row was exchanged, its 1-norm in A, and its largest magnitude in U.
     #[inline(always)]
@@ -151,12 +153,32 @@ impl Summary {
 
     /// Whether the matrix can be solved with.
     pub fn is_regular(&self) -> bool {
-        !self.has(Self::SINGULAR | Self::NOT_FINITE)
+        !self.has(Self::SINGULAR | Self::NOT_FINITE) || self.has(Self::BROKEN_DOWN)
     }
 
     /// Whether it can be, and may yet be singular but for rounding.
     pub fn is_suspect(&self) -> bool {
         self.is_regular() && self.has(Self::SUSPECT)
+    }
+
+    /// Whether the matrix is finite, and its factors have grown.
+    pub fn has_grown(&self) -> bool {
+        self.has(Self::GROWN) && self.norm.is_finite()
+    }
+
+    /// Whether they have grown so far that they are of no use without the matrix.
+    pub fn is_spoiled(&self) -> bool {
+        self.has_grown() && self.has(Self::SEVERELY_GROWN | Self::NOT_FINITE)
+    }
+
+    /// The same, with the determinant multiplied by `2^exponent`.
+    pub fn scaled(self, exponent: i32) -> Self {
+        Self { exponent: self.exponent.saturating_add(exponent), ..self }
+    }
+
+    /// The same, with the determinant multiplied by `phase`, whose modulus is 1.
+    pub fn turned(self, phase: Complex<f64>) -> Self {
+        Self { mantissa: self.mantissa.times(phase), ..self }
     }
 
     /// The size that the condition estimate gives its vectors, since the inverse of a tiny matrix may overflow.

@@ -53,7 +53,7 @@ impl<T: Scalar> Kept<T> {
         device.run(work, &[a.location()], |exec| match method {
             Method::Lu => {
                 let lu = Factored::of(exec, a, LuOptions::new())?.review(Some(a))?;
-                Ok(Self { report: lu.without_repaired(Report::of(&lu.flagged)), factors: Factors::Lu(lu) })
+                Ok(Self { report: Report::of(&lu.flagged), factors: Factors::Lu(lu) })
             }
             Method::Cholesky => {
                 let roots = Roots::of(exec, a, None)?;
@@ -89,7 +89,7 @@ impl<T: Scalar> Kept<T> {
             Factors::Cholesky(roots) => {
                 collected(roots.size().0, roots.log_determinants()?.into_iter().map(|log| (T::one(), log)))
             }
-            Factors::Qr { qr, .. } => qr.slogdets(),
+            Factors::Qr { qr, .. } => collected(qr.size().0, qr.determinants()?.iter().map(Summary::slogdet)),
         }
     }
 

@@ -84,7 +84,7 @@ impl Report {
             irregular: first(|it| !it.is_regular()).map(|it| (it.member, LuStatus::of(it))),
             zero_pivot: first(|it| it.has(Summary::SINGULAR)).map(|it| (it.member, it.first_zero as usize)),
             ill_conditioned: None,
-            grown: first(|it| it.is_regular() && it.has(Summary::SEVERELY_GROWN)).map(|it| it.member),
+            grown: first(|it| it.is_spoiled()).map(|it| it.member),
         }
     }
 

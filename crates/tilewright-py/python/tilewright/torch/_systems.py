@@ -13,6 +13,9 @@ from ._direct import compute, result_dtype
 from ._operators import as_tensors, refuse_gradient
 from ._products import product, summed_product
 
+# `MOST_GROWTH` of the library.
+_MOST_GROWTH = 64
+
 
 def _square(a: Tensor) -> Tensor:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
@@ -92,13 +95,15 @@ def _cofactors(a: Tensor, device: str | None, precision: str) -> Tensor:
     """`det(a) * inv(a).mT`, also where `a` is singular.
 
     That product is accurate at any condition number if both come from the same factors (Stewart, "On the adjugate
-    matrix"), so a zero pivot can be replaced by one of the size of a rounding error.
+    matrix"), so a zero pivot can be replaced by one of the size of a rounding error. Factors that have grown are of no
+    use for this, and `det` and `inv` mend those.
     """
     if a.numel() == 0:
         return a.new_empty(a.shape)
     settings: dict[str, Any] = {"device": device, "precision": precision}
     identity, limits = torch.eye(a.shape[-1], dtype=a.dtype, device=a.device), torch.finfo(a.dtype)
     lu, rows = compute("lu_factor", a, check=False, **settings)
+    has_grown = a.isfinite().all((-2, -1)) & ~(lu.triu().abs().amax(-2) <= _MOST_GROWTH * a.abs().sum(-2)).all(-1)
     is_finite = lu.isfinite().all(-1, keepdim=True).all(-2, keepdim=True)
     lu = torch.where(is_finite, lu, identity)
     pivots, rounding = lu.diagonal(0, -2, -1), lu.triu().abs().amax((-2, -1))[..., None] * limits.eps
@@ -106,7 +111,12 @@ def _cofactors(a: Tensor, device: str | None, precision: str) -> Tensor:
     is_exchanged = rows != torch.arange(a.shape[-1], device=a.device)
     determinants = torch.where(is_exchanged, -pivots, pivots).double().prod(-1)[..., None, None]
     cofactors = (determinants * compute("lu_solve", (lu, rows), identity, 1, **settings)).to(a.dtype)
-    return torch.where(is_finite, cofactors, torch.nan).contiguous()
+    cofactors = torch.where(is_finite, cofactors, torch.nan).contiguous()
+    if has_grown.any():
+        grown = a[has_grown]
+        inverses = compute("inv", grown, check=False, **settings)
+        cofactors[has_grown] = compute("det", grown, **settings)[:, None, None] * inverses.mT
+    return cofactors
 
 
 def _save_cofactors(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

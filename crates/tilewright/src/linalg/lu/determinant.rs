@@ -1,10 +1,11 @@
-//! Determinants. Those of matrices whose elimination may have left the range of their type are found again, from
-//! equilibrated copies.
+//! Determinants. Those of matrices whose elimination has grown, or may have left the range of their type, are found
+//! again from equilibrated copies.
 
 use num_traits::Float as _;
 
 use super::factored::{Factored, overwritten};
 use super::getrf::LuOptions;
+use super::growth::second_opinion;
 use crate::core::Views;
 use crate::core::alloc::{collected, filled};
 use crate::core::complex::Arithmetic;
@@ -12,7 +13,7 @@ use crate::core::primitive::Norm;
 use crate::core::summary::{Summary, ldexp, normalised};
 use crate::exec::stage::Exec;
 use crate::linalg::verdict::{picked, read_summaries};
-use crate::{BatchRef, Float, Mat, MatRef, Result, Scalar};
+use crate::{Float, Mat, MatRef, Result, Scalar};
 
 /// Magnitudes between this and its reciprocal leave room for any product of three.
 fn far<T: Scalar>() -> f64 {
@@ -20,7 +21,7 @@ fn far<T: Scalar>() -> f64 {
 }
 
 /// The matrices that came near the end of the range, and have entries that could have taken them there. Others with a
-/// zero pivot are simply singular.
+/// zero pivot are simply singular, and so is one with a row or a column of zeros.
 pub(super) fn doubtful<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary]) -> Result<Vec<usize>> {
     let is_near = |summary: &Summary| summary.has(Summary::NEAR_RANGE_END) && !summary.norm.is_nan();
     let candidates = collected(flagged.len(), flagged.iter().copied().filter(is_near))?;
@@ -29,12 +30,23 @@ pub(super) fn doubtful<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary])
     }
     let (near, copy) = (exec.near(a.location()), picked(exec, a, &candidates)?);
     let a = copy.as_ref().map_or(a, |copy| copy.members(candidates.len()));
-    let least = near.to_host(near.column_norms(near.read(a)?.view(), Norm::Least)?)?;
-    let is_extreme = |&(place, it): &(usize, &Summary)| {
-        let row = if copy.is_some() { place } else { it.member };
-        it.norm > far::<T>() || (0..least.cols()).any(|col| least[(row, col)] * far::<T>() < it.norm.max(1.0))
-    };
-    Ok(candidates.iter().enumerate().filter(is_extreme).map(|(_, it)| it.member).collect())
+    let a = near.read(a)?;
+    let place = |index: usize, it: &Summary| if copy.is_some() { index } else { it.member };
+    let mut found =
+        collected(candidates.len(), candidates.iter().enumerate().map(|(index, it)| (place(index, it), it)))?;
+    for lines in [a.view(), a.view().t()] {
+        if found.is_empty() {
+            break;
+        }
+        let least = near.to_host(near.column_norms(lines, Norm::Least)?)?;
+        found.retain(|&(place, it)| {
+            let least = &least.as_slice()[place * least.cols()..][..least.cols()];
+            let has_tiny_entry = least.iter().any(|least| least * far::<T>() < it.norm.max(1.0));
+            let has_zero_line = least.contains(&f64::INFINITY) && !it.has(Summary::NOT_FINITE);
+            it.norm > far::<T>() || (has_tiny_entry && !has_zero_line)
+        });
+    }
+    Ok(found.into_iter().map(|(_, it)| it.member).collect())
 }
 
 impl<T: Scalar> Factored<T> {
@@ -43,6 +55,7 @@ impl<T: Scalar> Factored<T> {
     pub fn determinants(&self) -> Result<Vec<Summary>> {
         let mut summaries = read_summaries(&self.exec, self.summaries.view())?;
         let Some(original) = &self.original else {
+            self.check_mendable()?;
             let is_lost = |it: &Summary| {
                 it.has(Summary::NEAR_RANGE_END) && (far::<T>().powi(2)..f64::INFINITY).contains(&it.norm)
             };
@@ -54,21 +67,19 @@ impl<T: Scalar> Factored<T> {
         };
         let (a, n) = (original.members(self.len), original.cols());
         let mut members = doubtful(&self.exec, a, &self.flagged)?;
+        members.extend(self.flagged.iter().filter(|it| it.has_grown()).map(|it| it.member));
+        members.sort_unstable();
+        members.dedup();
         members.retain(|&index| a.at(index).placed().iter().all(T::has_finite_parts));
         let mut scaled = Mat::zeros(members.len() * n, n)?;
         let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
         let shifts =
             copies.map(|(&index, copy)| equilibrate(a.at(index).placed(), copy)).collect::<Result<Vec<_>>>()?;
-        let again = Factored::of(
-            &self.exec.on_cpu(),
-            BatchRef::stacked(scaled.view().placed(), members.len())?,
-            LuOptions::new(),
-        )?;
-        for ((index, shift), mut summary) in
-            members.into_iter().zip(shifts).zip(read_summaries(&again.exec, again.summaries.view())?)
-        {
-            summary.exponent = summary.exponent.saturating_add(shift);
-            summaries[index] = summary;
+        let (cpu, scaled) = (&self.exec.on_cpu(), scaled.members(members.len()));
+        let again = read_summaries(cpu, Factored::of(cpu, scaled, LuOptions::new())?.summaries.view())?;
+        for (place, lu) in again.into_iter().enumerate() {
+            let found = if lu.has_grown() { second_opinion(cpu, scaled.sub(place..place + 1), lu)? } else { lu };
+            summaries[members[place]] = found.scaled(shifts[place]);
         }
         Ok(summaries)
     }

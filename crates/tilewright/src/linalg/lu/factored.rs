@@ -1,20 +1,18 @@
 //! The factors of a batch as an engine holds them, and what the host has learnt about them.
 
-use super::determinant;
 use super::getrf::{LuOptions, getrf};
 use super::getrs::getrs;
 use super::status::LuStatus;
-use crate::core::alloc::{collected, filled};
+use super::{determinant, growth};
+use crate::core::alloc::collected;
 use crate::core::primitive::{Inspection, Sides};
 use crate::core::summary::Summary;
 use crate::core::view::{Location, Op};
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::linalg::condition::{Solver, reciprocals};
-use crate::linalg::qr::reflectors::Householder;
-use crate::linalg::refine::{AIMED_ERROR, Refinement, infinity_norms};
-use crate::linalg::verdict::{Report, read_flagged};
-use crate::{BatchMut, BatchRef, DeviceMat, Error, Mat, MatMut, Order, Place, Resident, Result, Scalar};
+use crate::linalg::verdict::read_flagged;
+use crate::{BatchMut, DeviceMat, Error, Mat, MatMut, Order, Place, Resident, Result, Scalar};
 
 pub(in crate::linalg) struct Factored<T: Scalar> {
     pub exec: Exec,
@@ -101,10 +99,12 @@ impl<T: Scalar> Factored<T> {
 
     fn keep_original(&mut self, a: Option<Views<T>>) -> Result<()> {
         if let Some(a) = a.filter(|a| a.shape().0 == a.shape().1 && !self.flagged.is_empty())
-            && (self.flagged.iter().any(|it| it.has(Summary::GROWN) && it.norm.is_finite())
+            && (self.flagged.iter().any(Summary::has_grown)
                 || !determinant::doubtful(&self.exec, a, &self.flagged)?.is_empty())
         {
-            self.original = Some(self.exec.mover.stack_of(a, Location::Host)?);
+            let original = self.exec.mover.stack_of(a, Location::Host)?;
+            growth::flag_breakdowns(&self.exec, original.members(self.len), &mut self.flagged)?;
+            self.original = Some(original);
         }
         Ok(())
     }
@@ -163,55 +163,13 @@ impl<T: Scalar> Factored<T> {
                 near.engine().of().inspect(Inspection::Invalidate { summaries: summaries.view().at(0), x })
             })?;
         }
-        let Some(original) = &self.original else {
-            let is_spoiled = self.flagged.iter().any(|it| has_grown(it) && it.has(Summary::SEVERELY_GROWN));
-            return if is_spoiled { Err(overwritten("element growth has spoiled its factors")) } else { Ok(()) };
-        };
-        let a = original.members(self.len);
-        let is_refined = !self.flagged.iter().any(has_grown) || self.refine(a, op, b, x.view_mut())?.is_none();
-        for &Summary { member: index, .. } in
-            self.flagged.iter().filter(|it| self.has_overflowed(it) || (!is_refined && has_grown(it)))
-        {
-            let b = if let Sides::Given(b) = b { Sides::Given(b.sub(index..index + 1)) } else { b };
-            let qr = Householder::of(&self.exec, a.sub(index..index + 1), None)?;
-            qr.solve(op, b, x.view_mut().sub(index..index + 1))?;
-        }
-        Ok(())
-    }
-
-    /// Whether a matrix is finite, and only its elimination is not. Its solutions then come from QR.
-    fn has_overflowed(&self, it: &Summary) -> bool {
-        self.original.is_some() && it.has(Summary::NOT_FINITE) && it.has(Summary::GROWN) && it.norm.is_finite()
+        self.mend(op, b, x)
     }
 
     /// The error that solving with one matrix gives.
     pub fn check_solvable(&self) -> Result<()> {
-        if self.flagged.iter().any(|it| self.has_overflowed(it)) { Ok(()) } else { self.status(0).into_result() }
+        self.check_mendable().and(self.status(0).into_result())
     }
-
-    /// A report after [`Self::repair`], for which a matrix that QR has solved with is regular.
-    pub fn without_repaired(&self, report: Report) -> Report {
-        let lost = self.flagged.iter().find(|it| !it.is_regular() && !self.has_overflowed(it));
-        Report { irregular: lost.map(|it| (it.member, LuStatus::of(it))), ..report }
-    }
-
-    /// Gives the first system that does not converge. The residuals are found on the host, where the matrices are.
-    fn refine(&self, a: Views<T>, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<Option<usize>> {
-        let (exec, a, len) = (&self.exec.on_cpu(), op.of(a), self.len);
-        let (mut solutions, mut sides) =
-            (exec.mover.stack_of(x.view(), Location::Host)?, exec.allocate(len * x.shape().0, x.shape().1)?);
-        exec.load(b, sides.members_mut(len))?;
-        let (all, mut wanted) = (infinity_norms(exec, a)?, filled(len, 1, None)?);
-        self.flagged.iter().filter(|it| has_grown(it)).for_each(|it| wanted[it.member] = Some(all[it.member]));
-        let (norms, accepted_error) = (&wanted, AIMED_ERROR + (a.shape().0 as f64).sqrt());
-        let refinement = Refinement { exec, a, b: sides.members(len), op, norms, probes: 0, accepted_error };
-        let failed = refinement.run(self, &mut solutions, false)?.1;
-        exec.mover.copy_batch(BatchRef::stacked(solutions.view(), len)?, x).map(|()| failed)
-    }
-}
-
-fn has_grown(summary: &Summary) -> bool {
-    summary.is_regular() && summary.has(Summary::GROWN)
 }
 
 /// The error for a result that needs a matrix which its factors have replaced.
@@ -236,18 +194,9 @@ impl<T: Scalar> Solver<T> for Factored<T> {
         &mut self.summaries
     }
 
-    /// Factors that growth has spoiled would make any matrix look singular, so those come from QR.
     #[inline(never)]
     fn rconds(&self) -> Result<Vec<T::Real>> {
-        let mut rconds = reciprocals(self)?;
-        let Some(original) = &self.original else { return Ok(rconds) };
-        for summary @ &Summary { member: index, .. } in &self.flagged {
-            if self.has_overflowed(summary) || (has_grown(summary) && summary.has(Summary::SEVERELY_GROWN)) {
-                let a = original.members(self.len).sub(index..index + 1);
-                rconds[index] = Householder::of(&self.exec, a, None)?.rconds()?[0];
-            }
-        }
-        Ok(rconds)
+        self.mended_rconds(reciprocals(self)?)
     }
 
     fn solve(&self, op: Op, b: Sides<T>, x: ViewsMut<T>) -> Result<()> {

@@ -74,12 +74,12 @@ fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, esti
     condition::solve_and_screen(&mut lu, b, x.view_mut(), screens)?;
     let lu = lu.review(Some(a))?;
     lu.repair(Op::PLAIN, Sides::Given(b), x)?;
-    report(&lu, a)
+    if estimates { report(&lu, a) } else { Ok(Report::of(&lu.flagged)) }
 }
 
 fn report<T: Scalar>(lu: &Factored<T>, a: Views<T>) -> Result<Report> {
     let rconds_of = |exec: &Exec, a: Views<T>| Factored::of(exec, a, LuOptions::new())?.review(Some(a))?.rconds();
-    condition::report((lu, &lu.flagged), a, rconds_of).map(|report| lu.without_repaired(report))
+    condition::report((lu, &lu.flagged), a, rconds_of)
 }
 
 /// As [`solve_into`], for the inverses. Their norms give the condition numbers.
@@ -102,13 +102,13 @@ pub fn inverse_into<T: Scalar, P: Place>(
         })?;
         let lu = lu.review(Some(a))?;
         lu.repair(Op::PLAIN, Sides::Identity, x.view_mut())?;
-        if lu.flagged.iter().any(|it| it.has(Summary::SEVERELY_GROWN)) {
+        if estimates && lu.flagged.iter().any(Summary::is_spoiled) {
             return report(&lu, a);
         }
         // An overflow inside a solve can come out as NaN, which `max` drops.
         let reciprocal = |it: &Summary| (it.member, f64::from(it.condition).recip().max(0.0));
-        let reciprocals = lu.flagged.iter().filter(|it| it.is_suspect()).map(reciprocal);
-        Ok(lu.without_repaired(Report::of(&lu.flagged).with_conditions::<T>(reciprocals)))
+        let reciprocals = lu.flagged.iter().filter(|it| estimates && it.is_suspect()).map(reciprocal);
+        Ok(Report::of(&lu.flagged).with_conditions::<T>(reciprocals))
     })
 }
 

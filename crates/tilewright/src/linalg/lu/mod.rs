@@ -7,6 +7,7 @@ pub(super) mod factored;
 pub(crate) mod gesv;
 pub(crate) mod getrf;
 mod getrs;
+mod growth;
 pub(crate) mod mixed;
 pub(crate) mod single;
 pub(crate) mod status;

@@ -171,10 +171,10 @@ impl<T: Scalar, P: Place> Lu<T, P> {
         self.lu.factors.view()
     }
 
-    /// Whether element growth has spoiled the factors, so that only refinement can solve with them.
+    /// Whether element growth has spoiled the factors, so that a solve needs the matrix too.
     #[doc(hidden)]
     pub fn has_grown(&self) -> bool {
-        self.lu.flagged.iter().any(|summary| summary.is_regular() && summary.has(Summary::SEVERELY_GROWN))
+        self.lu.flagged.iter().any(Summary::is_spoiled)
     }
 
     /// The [factors](Self::factors) and a row of the [pivots](Self::pivots), as SciPy's `lu_factor` gives them. Factors
@@ -205,7 +205,7 @@ impl<T: Scalar, P: Place> Lu<T, P> {
     ///
     /// A zero pivot gives [`Error::Singular`]. A matrix that is singular but for rounding does not:
     /// compare [`rcond`](Self::rcond) with [`UNIT_ROUNDOFF`](crate::Float::UNIT_ROUNDOFF) to find out. If element growth has spoiled the
-    /// factors, the solution is refined, or else found by QR.
+    /// factors, or has made a pivot zero, the solution is refined, or else found by QR.
     #[doc(alias = "getrs")]
     pub fn solve<Q: Place>(&self, b: impl Operand<Elem = T, Place = Q>) -> Result<Mat<T, Q>> {
         self.solve_system(Op::PLAIN, b.as_view())

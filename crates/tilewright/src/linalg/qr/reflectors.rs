@@ -5,13 +5,14 @@ use crate::core::alloc::collected;
 use crate::core::complex::Arithmetic;
 use crate::core::layout::blocks;
 use crate::core::primitive::{Above, Diagonal, Norm, Sides, Trsm, Uplo};
+use crate::core::summary::Summary;
 use crate::core::view::Op;
 use crate::core::{Views, ViewsMut};
 use crate::exec::stage::Exec;
 use crate::linalg::condition::Solver;
 use crate::linalg::triangular::{solve, summarise};
 use crate::linalg::verdict::read_summaries;
-use crate::{DeviceMat, Result, Scalar};
+use crate::{Complex, DeviceMat, Result, Scalar};
 
 /// Q, as the vectors below a diagonal and the G of each block step.
 #[derive(Clone, Copy)]
@@ -107,19 +108,20 @@ impl<T: Scalar> Householder<T> {
         Reflectors { packed: self.packed.members(self.len), grams: self.grams.members(self.len) }
     }
 
-    /// The sign and the logarithm of each determinant. That of a reflection is `-tau / conj(tau)`, unless it is the
-    /// identity.
-    pub fn slogdets(&self) -> Result<Vec<(T, T::Real)>> {
+    /// Each summary, with the determinant of the whole matrix. That of a reflection is `-tau / conj(tau)`, unless it is
+    /// the identity.
+    pub fn determinants(&self) -> Result<Vec<Summary>> {
         let (summaries, taus) =
             (read_summaries(&self.exec, self.summaries.view())?, self.exec.mover.on_host(self.taus.view())?);
         let side = self.shape.1;
-        let reflected =
-            |sign: T, tau: &T| if tau.is_zero() { sign } else { T::zero() - sign * tau.phase() * tau.phase() };
-        let signed = |(index, (sign, log)): (usize, (T, T::Real))| {
-            let sign = taus.as_slice()[index * side..][..side].iter().fold(sign, reflected);
-            (if sign.modulus() > 0.0 { sign.phase() } else { sign }, log)
+        let reflected = |sign: Complex<f64>, tau: &T| {
+            let phase = tau.to_complex128().phase();
+            if tau.is_zero() { sign } else { -sign.times(phase).times(phase) }
         };
-        collected(self.len, summaries.iter().map(|summary| summary.slogdet()).enumerate().map(signed))
+        let signed = |(index, summary): (usize, &Summary)| {
+            summary.turned(taus.as_slice()[index * side..][..side].iter().fold(Complex::ONE, reflected))
+        };
+        collected(self.len, summaries.iter().enumerate().map(signed))
     }
 }
 
