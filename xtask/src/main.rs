@@ -49,7 +49,7 @@ fn main() -> Result<()> {
 
 /// With the same features as the tests, so that nothing is built twice.
 fn build_tests() -> Result<()> {
-    run(cargo("build --workspace --all-targets").args(INTEROP))
+    run(cargo("build --workspace --lib --bins --tests --examples").args(INTEROP))
 }
 
 fn test(arguments: &[String]) -> Result<()> {
@@ -70,20 +70,23 @@ fn test(arguments: &[String]) -> Result<()> {
     })
 }
 
-/// With the NVRTC whose output the packages ship. It compiles one kernel at a time, so each architecture gets a process.
-fn compile_kernels(architectures: &[&str]) -> Result<()> {
+/// With the NVRTC whose output the packages ship. It compiles one kernel at a time, so each core gets a process, and an
+/// equal share of the kernels whose names hold each of `filters`.
+fn compile_kernels(filters: &[&str]) -> Result<()> {
     let (nvrtc, cache) = (tools::nvrtc_for_packages()?, std::path::absolute(package::KERNELS_FOLDER)?);
-    let start = |architecture: &&str| {
+    let shards = std::thread::available_parallelism()?.get();
+    let compile = |shard: usize, filter: &str| {
         let mut command = yielding(cargo("test --quiet --workspace --test kernels"));
         command.env("TILEWRIGHT_NVRTC", &nvrtc).env("TILEWRIGHT_CACHE", &cache);
-        command.args(INTEROP).args(["--", "--test-threads", "1", architecture]).spawn()
+        command.env("TILEWRIGHT_SHARD", format!("{shard}/{shards}"));
+        run(command.args(INTEROP).args(["--", "--test-threads", "1", filter]))
+            .context("a kernel does not compile cleanly")
     };
-    let children: Vec<_> = architectures.iter().map(start).collect();
-    let statuses: Vec<_> = children.into_iter().map(|child| child?.wait()).collect();
-    for status in statuses {
-        ensure!(status?.success(), "a kernel does not compile cleanly");
-    }
-    Ok(())
+    std::thread::scope(|scope| {
+        let start = |shard| scope.spawn(move || filters.iter().try_for_each(|filter| compile(shard, filter)));
+        let threads: Vec<_> = (0..shards).map(start).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("a shard's thread does not panic"))
+    })
 }
 
 /// The same program and arguments at the lowest priority, where the system has `nice`.

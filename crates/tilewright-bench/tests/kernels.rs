@@ -24,6 +24,13 @@ fn compile(variant: &Variant, architecture: Architecture, is_tuned: bool) -> Res
     Ok(())
 }
 
+/// `TILEWRIGHT_SHARD=i/n` takes every nth kernel, from number i on.
+fn shard() -> (usize, usize) {
+    let text = std::env::var("TILEWRIGHT_SHARD").unwrap_or("0/1".into());
+    let (shard, shards) = text.split_once('/').expect("TILEWRIGHT_SHARD is i/n");
+    (shard.parse().unwrap(), shards.parse().unwrap())
+}
+
 fn main() -> std::process::ExitCode {
     // A compiler that was asked for by name must be there.
     let is_ignored = Compiler::get().is_err() && std::env::var_os("TILEWRIGHT_NVRTC").is_none();
@@ -38,5 +45,7 @@ fn main() -> std::process::ExitCode {
             );
         }
     }
+    let (shard, shards) = shard();
+    let trials = trials.into_iter().skip(shard).step_by(shards).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -125,9 +125,10 @@ impl<T: Element, P: Residence> Arena<T, P> {
 
 /// Entry by entry, so that the library's own copies are not trusted.
 fn write<T: Element>(mut target: MatMut<T>, values: impl Iterator<Item = T>) {
-    let cols = target.cols();
-    for (index, value) in values.enumerate() {
-        *target.get_mut(index / cols, index % cols).expect("as many values as entries") = value;
+    let (cols, mut row, mut col) = (target.cols(), 0, 0);
+    for value in values {
+        *target.get_mut(row, col).expect("as many values as entries") = value;
+        (row, col) = if col + 1 < cols { (row, col + 1) } else { (row + 1, 0) };
     }
 }
 

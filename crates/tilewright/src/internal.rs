@@ -16,6 +16,7 @@ pub use crate::engine::cuda::runtime::{
 };
 pub use crate::exec::cost::Work;
 pub use crate::grid::filters::{Pass, filter_into};
+#[cfg(not(test))]
 pub use crate::instances::INSTANCES;
 pub use crate::linalg::cholesky::posv::{
     cholesky_into, cholesky_solve_into, solve_positive_into, solve_positive_refined_into,

@@ -48,6 +48,8 @@ mod core;
 mod engine;
 mod exec;
 mod grid;
+// The unit tests need few of these, and would take minutes to compile them all.
+#[cfg(not(test))]
 mod instances;
 #[doc(hidden)]
 pub mod internal;

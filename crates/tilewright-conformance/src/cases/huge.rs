@@ -3,7 +3,6 @@
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
 use tilewright::{Device, DeviceMat, Mat, Order};
 
 use crate::Skip;
@@ -37,7 +36,7 @@ fn check_all(
     let mut part = Mat::zeros(1 << 24, 1)?;
     for start in (0..len).step_by(part.rows()).map(|start| start.min(len - (1 << 24))) {
         part.view_mut().copy_from(result.strided_view(start, (1 << 24, 1), (1, 1))?)?;
-        let wrong = part.as_slice().par_iter().position_first(|&value| value != expected);
+        let wrong = part.as_slice().iter().position(|&value| value != expected);
         ensure!(wrong.is_none(), "value {:?} is not {expected}", wrong.map(|index| start + index));
     }
     Ok(())

@@ -39,7 +39,7 @@ fn check_product<T: Scalar<Real = f64>>(device: &Device, a: MatRef<T>, b: MatRef
         let is_near = |(x, y): (f64, f64)| x == y || (x.is_nan() && y.is_nan()) || (x - y).abs() <= most * scale[at];
         !found.into_iter().zip(native).all(is_near)
     };
-    if let Some(at) = (0..all[0].len()).into_par_iter().find_first(is_wrong) {
+    if let Some(at) = (0..all[0].len()).find(is_wrong) {
         anyhow::bail!("entry {:?} is {:?}, not {:?}", (at / b.cols(), at % b.cols()), all[0][at], all[1][at]);
     }
     if scale.iter().all(|scale| scale.is_finite()) {

@@ -52,7 +52,8 @@ pub fn neighbours<T: Float>(
             _ => None,
         }
     };
-    (0..lens.iter().product()).map(value).collect()
+    let mut values = Vec::with_capacity(lens.iter().product());
+    (0..lens.iter().product()).try_for_each(|index| value(index).map(|value| values.push(value))).map(|()| values)
 }
 
 /// A cell after one step, without a source term.
