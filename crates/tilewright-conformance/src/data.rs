@@ -35,11 +35,6 @@ impl Random {
         cols: usize,
         draw: impl Fn(&mut Rng) -> T + Sync,
     ) -> Result<Mat<T>> {
-        self.drawn(rows, cols, &draw)
-    }
-
-    /// Compiled once for each type, where each `draw` would bring a copy of rayon's machinery.
-    fn drawn<T: Element>(&mut self, rows: usize, cols: usize, draw: &(dyn Fn(&mut Rng) -> T + Sync)) -> Result<Mat<T>> {
         const CHUNK: usize = 1 << 16;
         let (seed, mut matrix) = (self.0.u64(..), Mat::zeros(rows, cols)?);
         matrix.as_mut_slice().par_chunks_mut(CHUNK).enumerate().for_each(|(index, chunk)| {
@@ -108,11 +103,6 @@ pub fn identity<T: Scalar>(n: usize, scale: f64) -> Result<Mat<T>> {
 /// `matrix` with each entry `x` at `(i, j)` replaced by `change(i, j, x)`. An imaginary part is scaled as the real part
 /// is, but not shifted, so a constant gives a real entry.
 pub fn mapped<T: Scalar>(matrix: &Mat<T>, mut change: impl FnMut(usize, usize, f64) -> f64) -> Result<Mat<T>> {
-    changed(matrix, &mut change)
-}
-
-/// Compiled once for each type, and not for each of the many callers.
-fn changed<T: Scalar>(matrix: &Mat<T>, change: &mut dyn FnMut(usize, usize, f64) -> f64) -> Result<Mat<T>> {
     Mat::from_fn(matrix.rows(), matrix.cols(), |i, j| {
         let old = matrix[(i, j)].to_complex128();
         let mut new = Complex::from(change(i, j, old.re));

@@ -103,10 +103,11 @@ def _cofactors(a: Tensor, device: str | None, precision: str) -> Tensor:
     settings: dict[str, Any] = {"device": device, "precision": precision}
     identity, limits = torch.eye(a.shape[-1], dtype=a.dtype, device=a.device), torch.finfo(a.dtype)
     lu, rows = compute("lu_factor", a, check=False, **settings)
-    has_grown = a.isfinite().all((-2, -1)) & ~(lu.triu().abs().amax(-2) <= _MOST_GROWTH * a.abs().sum(-2)).all(-1)
+    tops = lu.triu().abs().amax(-2)
+    has_grown = a.isfinite().all((-2, -1)) & ~(tops <= _MOST_GROWTH * a.abs().sum(-2)).all(-1)
     is_finite = lu.isfinite().all(-1, keepdim=True).all(-2, keepdim=True)
     lu = torch.where(is_finite, lu, identity)
-    pivots, rounding = lu.diagonal(0, -2, -1), lu.triu().abs().amax((-2, -1))[..., None] * limits.eps
+    pivots, rounding = lu.diagonal(0, -2, -1), tops.amax(-1, keepdim=True) * limits.eps
     pivots.copy_(torch.where(pivots == 0, torch.where(rounding > 0, rounding, limits.tiny**0.5), pivots))
     is_exchanged = rows != torch.arange(a.shape[-1], device=a.device)
     determinants = torch.where(is_exchanged, -pivots, pivots).double().prod(-1)[..., None, None]

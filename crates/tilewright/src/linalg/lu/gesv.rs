@@ -102,12 +102,15 @@ pub fn inverse_into<T: Scalar, P: Place>(
         })?;
         let lu = lu.review(Some(a))?;
         lu.repair(Op::PLAIN, Sides::Identity, x.view_mut())?;
-        if estimates && lu.flagged.iter().any(Summary::is_spoiled) {
+        if !estimates {
+            return Ok(Report::of(&lu.flagged));
+        }
+        if lu.flagged.iter().any(Summary::is_spoiled) {
             return report(&lu, a);
         }
         // An overflow inside a solve can come out as NaN, which `max` drops.
         let reciprocal = |it: &Summary| (it.member, f64::from(it.condition).recip().max(0.0));
-        let reciprocals = lu.flagged.iter().filter(|it| estimates && it.is_suspect()).map(reciprocal);
+        let reciprocals = lu.flagged.iter().filter(|it| it.is_suspect()).map(reciprocal);
         Ok(Report::of(&lu.flagged).with_conditions::<T>(reciprocals))
     })
 }

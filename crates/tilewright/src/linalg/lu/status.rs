@@ -7,7 +7,8 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LuStatus {
-    /// Every pivot is finite and not zero, or only element growth has spoiled one and QR solves instead. The matrix may still be singular but for rounding.
+    /// Every pivot is finite and not zero, or only element growth has spoiled one and QR solves instead. The matrix
+    /// may still be singular but for rounding.
     Regular,
     /// A pivot is exactly zero.
     #[non_exhaustive]
