@@ -165,6 +165,27 @@ def test_singular_factors_have_a_determinant_and_no_solution(lib, kind):
         factors.solve([1.0, 1.0])
 
 
+@pytest.mark.parametrize("kind", [tw.LU, tw.QR])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("order", [3, 40])
+def test_kept_determinants_at_the_ends_of_the_range(lib, random, kind, dtype, order):
+    limits = np.finfo(dtype)
+    parts = random.integers(-7, 8, size=(2, 20, order, order)) / 8
+    parts[..., 0] = 7 / 8
+    parts[0][:, range(1, order), range(1, order)] = -7 / 8
+    exponents = np.zeros(20, int)
+    # The first column's norm overflows in one matrix, and another has only three bits in each entry.
+    exponents[[4, 17]] = limits.maxexp, limits.minexp - limits.nmant + 3
+    plain, scaled = (
+        each[0] + 1j * each[1] if "c" in dtype else each[0]
+        for each in (parts, np.ldexp(parts, exponents[:, None, None]))
+    )
+    signs, logs = np.linalg.slogdet(plain)
+    found = kind(lib.put(scaled.astype(dtype)), device=lib.device).slogdet()
+    assert_allclose(lib.get(found.sign), signs, rtol=2000 * limits.eps)
+    assert_allclose(lib.get(found.logabsdet), logs + order * exponents * np.log(2), rtol=4 * limits.eps, atol=1e-3)
+
+
 def test_a_product_with_the_transpose_is_exactly_symmetric(lib, random):
     a = lib.put(random.normal(size=(700, 300)).astype("f4"))
     product = lib.get(tw.matmul(a.T, a, device=lib.device))

@@ -2,6 +2,7 @@
 
 use super::cholesky::factors::Roots;
 use super::condition::Solver;
+use super::lu::determinant::rescaled;
 use super::lu::factored::Factored;
 use super::qr::public::work;
 use super::qr::reflectors::Householder;
@@ -31,6 +32,8 @@ enum Factors<T: Scalar> {
     Qr {
         qr: Householder<T>,
         is_wide: bool,
+        /// The determinants that R lost at an end of the range. They are found at once, since A is not kept.
+        rescaled: Vec<Summary>,
     },
 }
 
@@ -61,8 +64,9 @@ impl<T: Scalar> Kept<T> {
             }
             Method::Qr => {
                 let qr = Householder::of(exec, if m < n { a.adjoint() } else { a }, None)?;
-                let report = Report::of(&read_flagged(exec, qr.summaries().view())?);
-                Ok(Self { factors: Factors::Qr { qr, is_wide: m < n }, report })
+                let flagged = read_flagged(exec, qr.summaries().view())?;
+                let rescaled = if m == n { rescaled(exec, a, &flagged)? } else { Vec::new() };
+                Ok(Self { factors: Factors::Qr { qr, is_wide: m < n, rescaled }, report: Report::of(&flagged) })
             }
         })
     }
@@ -78,7 +82,7 @@ impl<T: Scalar> Kept<T> {
         match &self.factors {
             Factors::Lu(lu) => lu.solve(op, b, x.view_mut()).and_then(|()| lu.repair(op, b, x)),
             Factors::Cholesky(roots) => roots.solve(op, b, x),
-            Factors::Qr { qr, is_wide } => qr.solve(if *is_wide { op.of_adjoint() } else { op }, b, x),
+            Factors::Qr { qr, is_wide, .. } => qr.solve(if *is_wide { op.of_adjoint() } else { op }, b, x),
         }
     }
 
@@ -89,7 +93,11 @@ impl<T: Scalar> Kept<T> {
             Factors::Cholesky(roots) => {
                 collected(roots.size().0, roots.log_determinants()?.into_iter().map(|log| (T::one(), log)))
             }
-            Factors::Qr { qr, .. } => collected(qr.size().0, qr.determinants()?.iter().map(Summary::slogdet)),
+            Factors::Qr { qr, rescaled, .. } => {
+                let mut summaries = qr.determinants()?;
+                rescaled.iter().for_each(|found| summaries[found.member] = *found);
+                collected(summaries.len(), summaries.iter().map(Summary::slogdet))
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use crate::core::alloc::{collected, filled};
 use crate::core::complex::Arithmetic;
 use crate::core::primitive::Norm;
 use crate::core::summary::{Summary, ldexp, normalised};
+use crate::core::view::Location;
 use crate::exec::stage::Exec;
 use crate::linalg::verdict::{picked, read_summaries};
 use crate::{Float, Mat, MatRef, Result, Scalar};
@@ -65,24 +66,41 @@ impl<T: Scalar> Factored<T> {
                 Ok(summaries)
             };
         };
-        let (a, n) = (original.members(self.len), original.cols());
-        let mut members = doubtful(&self.exec, a, &self.flagged)?;
-        members.extend(self.flagged.iter().filter(|it| it.has_grown()).map(|it| it.member));
-        members.sort_unstable();
-        members.dedup();
-        members.retain(|&index| a.at(index).placed().iter().all(T::has_finite_parts));
-        let mut scaled = Mat::zeros(members.len() * n, n)?;
-        let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
-        let shifts =
-            copies.map(|(&index, copy)| equilibrate(a.at(index).placed(), copy)).collect::<Result<Vec<_>>>()?;
-        let (cpu, scaled) = (&self.exec.on_cpu(), scaled.members(members.len()));
-        let again = read_summaries(cpu, Factored::of(cpu, scaled, LuOptions::new())?.summaries.view())?;
-        for (place, lu) in again.into_iter().enumerate() {
-            let found = if lu.has_grown() { second_opinion(cpu, scaled.sub(place..place + 1), lu)? } else { lu };
-            summaries[members[place]] = found.scaled(shifts[place]);
+        for found in recomputed(&self.exec, original.members(self.len), &self.flagged)? {
+            summaries[found.member] = found;
         }
         Ok(summaries)
     }
+}
+
+/// As [`recomputed`], for square matrices that live anywhere, and whose factors cannot grow.
+pub(in crate::linalg) fn rescaled<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary]) -> Result<Vec<Summary>> {
+    if doubtful(exec, a, flagged)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let on_host: Mat<T> = exec.mover.stack_of(a, Location::Host)?;
+    recomputed(exec, on_host.members(a.len()), flagged)
+}
+
+/// New summaries for those of the `flagged` host matrices whose determinants cannot be trusted.
+#[inline(never)]
+fn recomputed<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary]) -> Result<Vec<Summary>> {
+    let (n, mut members) = (a.shape().0, doubtful(exec, a, flagged)?);
+    members.extend(flagged.iter().filter(|it| it.has_grown()).map(|it| it.member));
+    members.sort_unstable();
+    members.dedup();
+    members.retain(|&index| a.at(index).placed().iter().all(T::has_finite_parts));
+    let mut scaled = Mat::zeros(members.len() * n, n)?;
+    let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
+    let shifts = copies.map(|(&index, copy)| equilibrate(a.at(index).placed(), copy)).collect::<Result<Vec<_>>>()?;
+    let (cpu, scaled) = (&exec.on_cpu(), scaled.members(members.len()));
+    let mut summaries = read_summaries(cpu, Factored::of(cpu, scaled, LuOptions::new())?.summaries.view())?;
+    for (place, lu) in summaries.iter_mut().enumerate() {
+        let found = if lu.has_grown() { second_opinion(cpu, scaled.sub(place..place + 1), *lu)? } else { *lu };
+        *lu = found.scaled(shifts[place]);
+        lu.member = members[place];
+    }
+    Ok(summaries)
 }
 
 /// Writes `a` in f64, with each row and then each column scaled by a power of two so that its largest entry is near 1. It

@@ -2,7 +2,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod borrowed;
-mod determinant;
+pub(super) mod determinant;
 pub(super) mod factored;
 pub(crate) mod gesv;
 pub(crate) mod getrf;
