@@ -66,29 +66,32 @@ impl<T: Scalar> Factored<T> {
                 Ok(summaries)
             };
         };
-        for found in recomputed(&self.exec, original.members(self.len), &self.flagged)? {
+        let a = original.members(self.len);
+        let mut members = doubtful(&self.exec, a, &self.flagged)?;
+        members.extend(self.flagged.iter().filter(|it| it.has_grown()).map(|it| it.member));
+        members.sort_unstable();
+        members.dedup();
+        for found in recomputed(&self.exec, a, members)? {
             summaries[found.member] = found;
         }
         Ok(summaries)
     }
 }
 
-/// As [`recomputed`], for square matrices that live anywhere, and whose factors cannot grow.
+/// New summaries for the [`doubtful`] ones among square matrices that live anywhere.
 pub(in crate::linalg) fn rescaled<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary]) -> Result<Vec<Summary>> {
-    if doubtful(exec, a, flagged)?.is_empty() {
+    let members = doubtful(exec, a, flagged)?;
+    if members.is_empty() {
         return Ok(Vec::new());
     }
     let on_host: Mat<T> = exec.mover.stack_of(a, Location::Host)?;
-    recomputed(exec, on_host.members(a.len()), flagged)
+    recomputed(exec, on_host.members(a.len()), members)
 }
 
-/// New summaries for those of the `flagged` host matrices whose determinants cannot be trusted.
+/// Summaries from equilibrated copies, for those `members` of a batch on the host that are finite.
 #[inline(never)]
-fn recomputed<T: Scalar>(exec: &Exec, a: Views<T>, flagged: &[Summary]) -> Result<Vec<Summary>> {
-    let (n, mut members) = (a.shape().0, doubtful(exec, a, flagged)?);
-    members.extend(flagged.iter().filter(|it| it.has_grown()).map(|it| it.member));
-    members.sort_unstable();
-    members.dedup();
+fn recomputed<T: Scalar>(exec: &Exec, a: Views<T>, mut members: Vec<usize>) -> Result<Vec<Summary>> {
+    let n = a.shape().0;
     members.retain(|&index| a.at(index).placed().iter().all(T::has_finite_parts));
     let mut scaled = Mat::zeros(members.len() * n, n)?;
     let copies = members.iter().zip(scaled.as_mut_slice().chunks_mut(n * n));
