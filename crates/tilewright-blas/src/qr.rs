@@ -1,6 +1,6 @@
 //! QR and least squares.
 
-use tilewright::internal::{Work, apply_reflections, form_q, qr_in_place, reduce_tall};
+use tilewright::internal::{Work, apply_reflections, form_q, qr_in_place, reduce_tall, shrink_if_huge};
 use tilewright::{Result, Scalar, Triangle};
 
 use crate::arguments::{FORM, Matrix, RIGHT, Word, size};
@@ -84,6 +84,9 @@ pub unsafe fn gels<T: Scalar>(call: &Call, [trans, m, n, nrhs, a, lda, b, ldb, w
         if sides == 0 || tall.view()?.iter().all(|entry| entry.is_zero()) {
             return b.view_mut()?.fill(T::zero()).map(|()| 0);
         }
+        let (given, found) = if is_adjoint == is_wide { (long, short) } else { (short, long) };
+        let (a_scale, b_scale) =
+            (shrink_if_huge(a.view_mut()?)?, shrink_if_huge(b.corner((given, sides)).view_mut()?)?);
         // A wide matrix gets LAPACK's LQ factors this way. Their adjoint is the QR factors of its adjoint.
         let taus = conjugates(&step.run(|device| qr_in_place(device, tall.view_mut()?))?, is_wide);
         let (packed, top) = (tall.conj_if(is_wide), b.corner((short, sides)));
@@ -95,6 +98,13 @@ pub unsafe fn gels<T: Scalar>(call: &Call, [trans, m, n, nrhs, a, lda, b, ldb, w
             step.solve(r.t_if(true).conj_if(true), Triangle::lower(), top)?;
             b.view_mut()?.block(short..long, 0..sides)?.fill(T::zero())?;
             reflect(step, (packed, &taus), false, b)?;
+        }
+        if info == 0 && (a_scale, b_scale) != (1.0, 1.0) {
+            let mut b = b.view_mut()?;
+            for (row, col) in (0..sides).flat_map(|col| (0..long).map(move |row| (row, col))) {
+                let entry = b.get_mut(row, col).expect("it has this shape");
+                *entry = T::nearest(entry.to_complex128() * (if row < found { a_scale } else { 1.0 } / b_scale));
+            }
         }
         Ok(info)
     })

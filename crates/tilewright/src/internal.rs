@@ -30,6 +30,7 @@ pub use crate::linalg::lu::gesv::{
 pub use crate::linalg::qr::lstsq::{Fit, lstsq_into, reduce_tall};
 pub use crate::linalg::qr::packed::{apply_reflections, form_q, qr_in_place};
 pub use crate::linalg::qr::public::{QrOutputs, qr_into};
+pub use crate::linalg::qr::range::shrink_if_huge;
 pub use crate::linalg::triangular::solve_triangular_into;
 pub use crate::linalg::verdict::Report;
 pub use crate::window::options::starts_with_nan;

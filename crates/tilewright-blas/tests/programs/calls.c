@@ -81,6 +81,21 @@ static void systems(void) {
     }
 }
 
+/* The norms of A's columns overflow, or that of B does. The solution is (1, -2) times B's scale over A's. */
+static void huge_fits(void) {
+    const double scales[3][2] = {{0x1p1021, 0x1p1021}, {0x1p1023, 1024}, {1024, 0x1p1021}};
+    for (int turn = 0; turn < 3; ++turn) {
+        double a[2][100], b[100], work[4];
+        int info;
+        for (int i = 0; i < 100; ++i) {
+            a[0][i] = scales[turn][0], a[1][i] = i % 2 * scales[turn][0], b[i] = (1 - i % 2 * 2) * scales[turn][1];
+        }
+        dgels_("N", INT(100), INT(2), INT(1), *a, INT(100), b, INT(100), work, INT(4), &info);
+        const double unit = scales[turn][1] / scales[turn][0];
+        assert(info == 0 && fabs(b[0] / unit - 1) < 1e-13 && fabs(b[1] / unit + 2) < 1e-13);
+    }
+}
+
 static void arguments(void) {
     double a[] = {1, 3, 2, 4}, c[] = {NAN, NAN}, x[2], work[2];
     int info, steps, pivots[] = {1, 3};
@@ -115,6 +130,7 @@ int main(int count, char** words) {
     assert(count > 1);
     if (strcmp(words[1], "arguments") == 0) arguments();
     if (strcmp(words[1], "systems") == 0) systems();
+    if (strcmp(words[1], "huge_fits") == 0) huge_fits();
     if (strcmp(words[1], "update") == 0) update(1000, 3, atof(words[2]));
     if (strcmp(words[1], "large") == 0) {
         /* The stand-in does no arithmetic in float. */

@@ -96,9 +96,10 @@ fn a_failing_gpu_never_gives_a_wrong_result(beta: u8) {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn()); 8] = [
+    let tests: [(&str, fn()); 9] = [
         ("the_example", the_example),
         ("arguments", || passes("arguments", &["dsgesv_"])),
+        ("huge_fits", || passes("huge_fits", &["dgels_"])),
         ("threads", || passes("threads", &["dgemm_", "dgesv_"])),
         ("stand_in::small_calls_start_nothing", || {
             Program::calls().run("small", &[("TILEWRIGHT_DEVICE", "auto")], true).check_says("dgemm_ cpu", 1)

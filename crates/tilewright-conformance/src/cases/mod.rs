@@ -145,6 +145,7 @@ pub fn cases() -> Vec<Case> {
         qr::large_fits<f64, complex128>,
         qr::ranks<f32, f64, complex64, complex128>,
         qr::least_squares_in_batches<f32, f64, complex64, complex128>,
+        qr::least_squares_near_overflow<f32, f64, complex128>,
         qr::special_systems,
         triangular::forms<f32, f64, complex64, complex128>,
         triangular::few_right_sides<f32, f64, complex64, complex128>,

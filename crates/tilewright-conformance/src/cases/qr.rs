@@ -239,6 +239,33 @@ pub fn least_squares_in_batches<T: Scalar>(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// The middle system has finite entries, but a column of A or of B whose norm overflows.
+pub fn least_squares_near_overflow<T: Scalar>(device: &Device) -> Result<()> {
+    let (mut random, top) = (Random::new(106), 3.0 / T::least_normal());
+    for shape @ (m, n) in [(400, 6), (70, 70), (6, 400)] {
+        let (a, b) = (random.uniform::<T>(3 * m, n)?, random.uniform::<T>(3 * m, 2)?);
+        let lifted = |of: &Mat<T>, by: f64| mapped(of, |i, _, x| if i / m == 1 { x.times(by) } else { x });
+        let fit = |a: &Mat<T>, b: &Mat<T>| {
+            device.lstsq_batched(BatchRef::stacked(a.view(), 3)?, BatchRef::stacked(b.view(), 3)?, None)
+        };
+        let usual = fit(&a, &b)?;
+        for (of_a, of_b) in [(top, top), (top, top / 1e6), (1e6, top)] {
+            let found = fit(&lifted(&a, of_a)?, &lifted(&b, of_b)?)?;
+            ensure!(found.ranks == usual.ranks, "{shape:?}: {found:?}");
+            for index in 0..3 {
+                let scale = if index == 1 { of_a / of_b } else { 1.0 };
+                let solution = mapped(&member(&found.solution, index, 3)?, |_, _, x| x.times(scale))?;
+                check_near(&solution, &widened(member(&usual.solution, index, 3)?.view())?, 1e4)?;
+            }
+        }
+    }
+    // The squares of a residual need not overflow where the matrix nearly does.
+    let [a, b] = [[top, top, top, 0.0], [1.0, 1.0, 1.0, 3.0]].map(|column| column.map(T::nearest));
+    let residual = device.lstsq(a, b)?.residuals[0].widen();
+    ensure!((residual - 9.0).abs() < 100.0 * T::U, "the residual is {residual}");
+    Ok(())
+}
+
 pub fn special_systems(device: &Device) -> Result<()> {
     let zeros = Mat::<f64>::zeros;
     let fit = device.lstsq(zeros(3, 0)?, [1.0, 2.0, 2.0])?;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use num_traits::Zero;
 
+use super::range::{are_huge, most_safe};
 use super::reflectors::Householder;
 use super::tall::Tall;
 use super::{seminormal, svd};
@@ -132,11 +133,8 @@ pub fn lstsq_into<T: Scalar, P: Place>(
         {
             return Ok(Fit { residuals, ranks: vec![n] });
         }
-        let problem = Problem { exec, a, b, rcond, slab: slabs.rows(exec) };
-        match problem.solve::<T>(x.view_mut())? {
-            Some(fit) => Ok(fit),
-            None => Ok(problem.solve::<T::Double>(x.view_mut())?.expect("f64 decides every rank")),
-        }
+        let problem = Problem { exec, a, b, rcond, slab: slabs.rows(exec), shrunk: None };
+        problem.solve::<T>(x.view_mut())?.map_or_else(|| problem.solve_again(x.view_mut()), Ok)
     })
 }
 
@@ -168,7 +166,7 @@ pub fn reduce_tall<T: Scalar>(device: &Device, a: MatRef<T>, b: MatRef<T>) -> Re
     let ([a, b], n) = ([a, b].map(|given| BatchRef::single(given.placed())), a.cols());
     let slabs = Slabs::of(device, a, b.shape().1);
     device.run(slabs.work, &[], |exec| {
-        let (room, squares) = Problem { exec, a, b, rcond: 0.0, slab: slabs.rows(exec) }.reduce::<T>()?;
+        let (room, squares) = Problem { exec, a, b, rcond: 0.0, slab: slabs.rows(exec), shrunk: None }.reduce::<T>()?;
         Ok((exec.mover.on_host(room.view().block(0..n, 0..n + b.shape().1)?)?, squares))
     })
 }
@@ -180,6 +178,8 @@ struct Problem<'a, S: Scalar> {
     b: Views<'a, S>,
     rcond: f64,
     slab: usize,
+    /// In the second try, the systems whose two sides are both scaled down, which leaves their solutions as they are.
+    shrunk: Option<&'a [usize]>,
 }
 
 /// Copies between matrices that live anywhere and may differ in type.
@@ -194,22 +194,43 @@ fn convert<S: Scalar, T: Scalar>(exec: &Exec, source: Views<S>, target: ViewsMut
 }
 
 impl<S: Scalar> Problem<'_, S> {
+    /// Copies some rows of A, of its adjoint or of B into the engine's memory.
+    fn load<T: Scalar>(&self, source: Views<S>, mut target: ViewsMut<T>) -> Result<()> {
+        convert(self.exec, source, target.view_mut())?;
+        let shrink =
+            |&index: &usize| self.exec.engine().scale_by(target.view_mut().sub(index..index + 1), T::nearest(T::U));
+        self.shrunk.unwrap_or_default().iter().try_for_each(shrink)
+    }
+
     /// As [`Tall::reduce`].
     #[inline(never)]
     fn reduce<T: Scalar>(&self) -> Result<(DeviceMat<T>, Vec<f64>)> {
         let (Self { exec, a, b, slab, .. }, (m, n), sides) = (*self, self.a.shape(), self.b.shape().1);
         Tall { len: a.len(), rows: m, unknowns: n, sides, slab }.reduce::<T>(exec, &|rows, target| {
             let (left, right) = target.split_cols(n);
-            convert(exec, a.block(rows.clone(), 0..n), left)
-                .and_then(|()| convert(exec, b.block(rows, 0..sides), right))
+            self.load(a.block(rows.clone(), 0..n), left).and_then(|()| self.load(b.block(rows, 0..sides), right))
         })
     }
 
-    /// Computes in `T`. Gives nothing if that is f32 and a rank is in doubt.
+    /// The second try, in f64. Only entries that were f64 already can be too large for that.
+    fn solve_again(&self, x: ViewsMut<S>) -> Result<Fit> {
+        let (mut shrunk, sides) = (Vec::new(), self.b.shape().1);
+        if S::Real::DTYPE == DType::F64 {
+            let (in_a, in_b) = (are_huge(self.exec, self.a)?, are_huge(self.exec, self.b)?);
+            shrunk.extend((0..self.a.len()).filter(|&index| in_a[index] || in_b[index]));
+        }
+        let mut fit =
+            Problem { shrunk: Some(&shrunk), ..*self }.solve::<S::Double>(x)?.expect("f64 decides every rank");
+        for index in shrunk {
+            fit.residuals[index * sides..][..sides].iter_mut().for_each(|square| *square /= S::U * S::U);
+        }
+        Ok(fit)
+    }
+
+    /// Computes in `T`. The first try gives nothing if it came near overflow, or if a rank is in doubt in f32.
     #[inline(never)]
     fn solve<T: Scalar>(&self, x: ViewsMut<S>) -> Result<Option<Fit>> {
-        let (Self { exec, a, b, rcond, .. }, (m, n), len, sides) =
-            (*self, self.a.shape(), self.a.len(), self.b.shape().1);
+        let (Self { exec, a, b, .. }, (m, n), len, sides) = (*self, self.a.shape(), self.a.len(), self.b.shape().1);
         if len == 0 || m.min(n) == 0 {
             exec.write(x, (false, Order::RowMajor), |x| exec.engine().scale_by(x, S::zero()))?;
             let residuals = if m == 0 {
@@ -222,74 +243,81 @@ impl<S: Scalar> Problem<'_, S> {
         if m >= n {
             let (mut room, residuals) = self.reduce::<T>()?;
             let (r, mut y) = room.members_mut(len).block(0..n, 0..n + sides).split_cols(n);
-            let fit = solve_triangles(exec, (r.view(), Uplo::Upper), y.view_mut(), rcond, residuals)?;
+            let fit = self.solve_triangles((r.view(), Uplo::Upper), y.view_mut(), residuals)?;
             return convert(exec, y.view(), x).map(|()| fit);
         }
         // A is Rᴴ * Qᴴ, so a solution of least norm is Q times one for Rᴴ.
-        let qr = if S::DTYPE == T::DTYPE {
+        let qr = if self.shrunk.is_none() {
             Householder::<T>::of(exec, a.adjoint().known_as(), None)
         } else {
-            let mut widened = exec.allocate(len * n, m)?;
-            convert(exec, a.adjoint(), widened.members_mut(len))
-                .and_then(|()| Householder::of(exec, widened.members(len), None))
+            let mut copy = exec.allocate(len * n, m)?;
+            self.load(a.adjoint(), copy.members_mut(len)).and_then(|()| Householder::of(exec, copy.members(len), None))
         }?;
         let (mut lower, mut room) = (exec.allocate(len * m, m)?, exec.allocate(len * n, sides)?);
         exec.copy_lower(qr.packed.members(len).block(0..m, 0..m).adjoint(), lower.members_mut(len), Above::Zero)?;
         let (mut y, zeros) = room.members_mut(len).split_rows(m);
-        convert(exec, b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
-        let fit = solve_triangles(exec, (lower.members(len), Uplo::Lower), y, rcond, filled(len, sides, 0.0)?)?;
+        self.load(b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
+        let fit = self.solve_triangles((lower.members(len), Uplo::Lower), y, filled(len, sides, 0.0)?)?;
         qr.reflectors().apply(exec, false, room.members_mut(len))?;
         convert(exec, room.members(len), x).map(|()| fit)
     }
-}
 
-/// Overwrites `y` with the solutions for triangles that have zeros on their other side.
-fn solve_triangles<T: Scalar>(
-    exec: &Exec,
-    (a, uplo): (Views<T>, Uplo),
-    mut y: ViewsMut<T>,
-    rcond: f64,
-    mut residuals: Vec<f64>,
-) -> Result<Option<Fit>> {
-    let ((n, sides), len, diagonal) = (y.shape(), y.len(), Diagonal::Stored);
-    let mut inverses = exec.allocate(len * n, n)?;
-    exec.engine().set_identity(inverses.members_mut(len))?;
-    solve(exec.engine(), Trsm { a, uplo, diagonal, b: inverses.members_mut(len) })?;
-    // The square of a matrix's 2-norm is at most its 1-norm times its ∞-norm.
-    let mut sums = exec.allocate(4 * len, n)?;
-    for (part, of) in [a, a.t(), inverses.members(len), inverses.members(len).t()].into_iter().enumerate() {
-        exec.engine().of().column_norms(of, Norm::Sum, sums.members_mut(4).at_mut(part))?;
-    }
-    let sums = exec.to_host(sums)?;
-    let norm =
-        |part: usize, index: usize| sums.as_slice()[(part * len + index) * n..][..n].iter().copied().fold(0.0, larger);
-    let is_narrow = T::Real::DTYPE != DType::F64;
-    let least = if is_narrow { rcond.max(NOISE * 2.0 * T::U) } else { 2.0 * rcond };
-    let is_clear = |index| (0..4).map(|part| norm(part, index).sqrt()).product::<f64>() * least < 1.0;
-    let doubtful = collected(len, (0..len).filter(|&index| !is_clear(index)))?;
-    if is_narrow && !doubtful.is_empty() {
-        return Ok(None);
-    }
-
-    let (mut ranks, mut deficient) = (filled(len, 1, n)?, Vec::new());
-    for index in doubtful {
-        let on_host = |of: Views<T>| {
-            exec.mover.stack_of::<T::Double, _, Host>(of.sub(index..index + 1).known_as(), Location::Host)
+    /// Overwrites `y` with the solutions for triangles that have zeros on their other side.
+    fn solve_triangles<T: Scalar>(
+        &self,
+        (a, uplo): (Views<T>, Uplo),
+        mut y: ViewsMut<T>,
+        mut residuals: Vec<f64>,
+    ) -> Result<Option<Fit>> {
+        let Self { exec, rcond, .. } = *self;
+        let ((n, sides), len, diagonal) = (y.shape(), y.len(), Diagonal::Stored);
+        let mut inverses = exec.allocate(len * n, n)?;
+        exec.engine().set_identity(inverses.members_mut(len))?;
+        solve(exec.engine(), Trsm { a, uplo, diagonal, b: inverses.members_mut(len) })?;
+        // The square of a matrix's 2-norm is at most its 1-norm times its ∞-norm.
+        let parts = [a, a.t(), inverses.members(len), inverses.members(len).t(), y.view().t()];
+        let mut sums = exec.allocate(parts.len() * len, n)?;
+        for (part, of) in parts.into_iter().enumerate() {
+            exec.engine().of().column_norms(of, Norm::Sum, sums.members_mut(parts.len()).at_mut(part))?;
+        }
+        let sums = exec.to_host(sums)?;
+        let norm = |part: usize, index: usize| {
+            sums.as_slice()[(part * len + index) * n..][..n].iter().copied().fold(0.0, larger)
         };
-        let (triangle, mut x) = (on_host(a)?, on_host(y.view())?);
-        if !triangle.as_slice().iter().all(|value| value.has_finite_parts()) {
-            return Err(Error::NotFinite);
+        let is_in_range =
+            |index| norm(0, index) <= most_safe::<T>() && (sides == 0 || norm(4, index) <= most_safe::<T>());
+        if self.shrunk.is_none() && !(0..len).all(is_in_range) {
+            return Ok(None);
         }
-        let is_regular = (0..n).all(|i| !triangle[(i, i)].is_zero());
-        ranks[index] = svd::solve(&exec.on_cpu(), triangle, &mut x, rcond, &mut residuals[index * sides..][..sides])?;
-        // At full rank, substitution is the more accurate.
-        if ranks[index] < n || !is_regular {
-            deficient.push((index, x));
+        let is_narrow = T::Real::DTYPE != DType::F64;
+        let least = if is_narrow { rcond.max(NOISE * 2.0 * T::U) } else { 2.0 * rcond };
+        let is_clear = |index| (0..4).map(|part| norm(part, index).sqrt()).product::<f64>() * least < 1.0;
+        let doubtful = collected(len, (0..len).filter(|&index| !is_clear(index)))?;
+        if is_narrow && !doubtful.is_empty() {
+            return Ok(None);
         }
+
+        let (mut ranks, mut deficient) = (filled(len, 1, n)?, Vec::new());
+        for index in doubtful {
+            let on_host = |of: Views<T>| {
+                exec.mover.stack_of::<T::Double, _, Host>(of.sub(index..index + 1).known_as(), Location::Host)
+            };
+            let (triangle, mut x) = (on_host(a)?, on_host(y.view())?);
+            if !triangle.as_slice().iter().all(|value| value.has_finite_parts()) {
+                return Err(Error::NotFinite);
+            }
+            let is_regular = (0..n).all(|i| !triangle[(i, i)].is_zero());
+            ranks[index] =
+                svd::solve(&exec.on_cpu(), triangle, &mut x, rcond, &mut residuals[index * sides..][..sides])?;
+            // At full rank, substitution is the more accurate.
+            if ranks[index] < n || !is_regular {
+                deficient.push((index, x));
+            }
+        }
+        solve(exec.engine(), Trsm { a, uplo, diagonal, b: y.view_mut() })?;
+        for (index, x) in deficient {
+            exec.copy(x.members(1).known_as(), y.view_mut().sub(index..index + 1))?;
+        }
+        Ok(Some(Fit { residuals, ranks }))
     }
-    solve(exec.engine(), Trsm { a, uplo, diagonal, b: y.view_mut() })?;
-    for (index, x) in deficient {
-        exec.copy(x.members(1).known_as(), y.view_mut().sub(index..index + 1))?;
-    }
-    Ok(Some(Fit { residuals, ranks }))
 }
