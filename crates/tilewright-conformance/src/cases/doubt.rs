@@ -10,11 +10,18 @@ use crate::families::Family;
 use crate::reference::product::Update;
 use crate::reference::widened;
 
-/// On a GPU, one size for each number of splitting passes, one that is long enough to be surveyed, and one whose k is
-/// split.
+/// On a GPU, k gives each shape of patch in a single splitting pass, then two passes, and is then split itself. The
+/// second size and the fifth take long enough to be surveyed.
 fn sizes(device: &Device) -> &'static [(usize, usize, usize)] {
     if device.cuda_stream().is_some() {
-        &[(1300, 520, 1411), (1290, 1100, 1400), (4100, 1800, 4000), (510, 9001, 515)]
+        &[
+            (1300, 520, 1411),
+            (4100, 1800, 4000),
+            (1290, 2200, 1540),
+            (1540, 4300, 1301),
+            (1500, 9100, 1540),
+            (510, 9001, 515),
+        ]
     } else {
         &[(130, 150, 141)]
     }

@@ -117,6 +117,11 @@ inline void sync_cluster() {
     asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
 }
 
+// A block's shared memory can be reached only once the block has started. This barrier in two halves shows that, and
+// orders no memory, which would wait for all of the multiprocessor's stores.
+inline void announce_start_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;"); }
+inline void await_starts_in_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
 inline u32 rank_in_cluster() {
     u32 rank;
     asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));

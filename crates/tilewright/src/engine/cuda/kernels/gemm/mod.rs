@@ -28,8 +28,9 @@ static PROBLEM: Source = cuda_source!("problem.cuh");
 static UPDATE: Source = cuda_source!("update.cuh");
 static BALANCE: Source = cuda_source!("balance.cuh");
 
-/// The lines of each factor that balancing reads.
+/// The lines of each factor that balancing reads, and the steps of k that a block takes at a time.
 const SAMPLES: usize = 32;
+const SAMPLED_STEPS: usize = 32;
 
 static PLANS: Memo<Request, Plan> = Memo::of(Plan::choose);
 static BATCH_METHODS: Memo<Request, BatchMethod> = Memo::of(BatchMethod::choose);

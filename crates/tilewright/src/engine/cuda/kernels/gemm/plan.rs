@@ -204,10 +204,11 @@ impl Request {
         m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64
     }
 
-    /// The stretches are short enough to be split in one pass, and keep the alignment of the first.
+    /// The stretches are short, so that they make many tiles, and keep the alignment of the first.
     fn best_split_parts(&self) -> Option<(f64, Method)> {
         let (m, k, n) = self.sizes;
-        let depth = k / k.div_ceil(parts::SINGLE_PASS_DEPTH).max(2) / 4 * 4;
+        const MOST_DEPTH: usize = 1024;
+        let depth = k / k.div_ceil(MOST_DEPTH).max(2) / 4 * 4;
         let is_wanted = self.count == 1 && m.div_ceil(parts::PANEL) * n.div_ceil(parts::PANEL) < self.multiprocessors;
         if !is_wanted || !self.allows_parts((m, depth, n)) {
             return None;

@@ -2,7 +2,7 @@
 
 use super::shared::{Layout, owners, shared_blocks};
 use super::tiled::is_aligned;
-use super::{BALANCE, Needed, PROBLEM, SAMPLES, UPDATE};
+use super::{BALANCE, Needed, PROBLEM, SAMPLED_STEPS, SAMPLES, UPDATE};
 use crate::core::primitive::{BatchedGemm, Sizes};
 use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::Launch;
@@ -53,8 +53,10 @@ const STRIPS_BYTES: usize = 8 * 8 * (PANEL + 8) * size_of::<f32>();
 /// A block of the splitting passes takes this many lines and steps.
 const PATCH: (usize, usize) = (64, 128);
 /// The steps of k that one cluster can measure and split in a single pass.
-pub(super) const SINGLE_PASS_DEPTH: usize = MOST_PATCHES_DEEP * PATCH.1;
-const MOST_PATCHES_DEEP: usize = 8;
+pub(super) const SINGLE_PASS_DEPTH: usize = MOST_CLUSTER_BLOCKS * MOST_FOLDS * PATCH.1;
+const MOST_CLUSTER_BLOCKS: usize = 8;
+/// A patch that is folded so often has 8 lines, which are one 32-byte sector where they lie side by side.
+const MOST_FOLDS: usize = 8;
 const THREADS: usize = 256;
 const CHUNK: usize = 8;
 const VERDICT_WORDS: usize = 5 + (4 + SAMPLES) * SAMPLES;
@@ -66,9 +68,10 @@ fn variant(source: &'static Source, parts: usize) -> Variant {
         .number("PANEL", PANEL)
         .number("PATCH_LINES", PATCH.0)
         .number("PATCH_DEPTH", PATCH.1)
-        .number("MOST_PATCHES_DEEP", MOST_PATCHES_DEEP)
+        .number("MOST_CLUSTER_BLOCKS", MOST_CLUSTER_BLOCKS)
         .number("THREADS", THREADS)
         .number("SAMPLES", SAMPLES)
+        .number("SAMPLED_STEPS", SAMPLED_STEPS)
         .number("VERDICT_WORDS", VERDICT_WORDS)
         .number("LINES_WORDS", LINES_WORDS)
 }
@@ -124,6 +127,7 @@ struct Job {
     dots_per_split: u32,
     tiles_per_wave: u32,
     has_pairs: u32,
+    folds: u32,
 }
 
 /// Where each part of the workspace starts, in 32-bit words. The verdict is first, and all before `shifts` is cleared.
@@ -197,6 +201,9 @@ impl Cuda {
                 split_members: counts[index] as u32,
             }
         };
+        let (deep, tiles) = (k.div_ceil(PATCH.1), each * products);
+        // Smaller clusters leave fewer multiprocessors idle, so patches are also folded in two where that wastes nothing.
+        let folds = deep.div_ceil(MOST_CLUSTER_BLOCKS).next_power_of_two().max(2 - deep % 2);
         let job = Job {
             sides: [side(0), side(1)],
             c: gpu.outputs(&mut batch.c),
@@ -210,20 +217,23 @@ impl Cuda {
             alpha: batch.alpha,
             beta: batch.beta,
             needed,
-            tiles: (each * products) as u32,
+            tiles: tiles as u32,
             tiles_per_product: each as u32,
             chunks_per_panel: (k / CHUNK) as u32,
             // A dot product reads one factor across its lines, which costs about what splitting four lines does.
             dots_per_split: (all_panels * PANEL / 4) as u32,
             tiles_per_wave: multiprocessors as u32,
             has_pairs: self.has_pairs.into(),
+            folds: folds as u32,
         };
 
         // The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
         let (c, c_stride) = (batch.c.view().at(0), batch.c.view().stride());
         let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
-        let (deep, tiles) = (k.div_ceil(PATCH.1), each * products);
-        let patches = all_panels * (PANEL / PATCH.0) * deep;
+        let (wide, cluster) = (all_panels * (PANEL / PATCH.0), deep.div_ceil(folds));
+        let (patches, stretches) = (wide * deep, deep * (PATCH.1 / SAMPLED_STEPS));
+        let clusters = Launch::new(wide * folds * cluster, THREADS).in_clusters(cluster);
+        let sampling = Launch::new(stretches.min(2 * multiprocessors), THREADS);
         let blocks = if self.shares_gpu { shared_blocks(tiles, multiprocessors) } else { tiles.min(multiprocessors) };
         let tiled = |format: Format| match self.tier {
             CudaTier::Hopper => Launch::new(blocks, HOPPER_THREADS)
@@ -235,8 +245,8 @@ impl Cuda {
         let [halves, thirds] = formats(self.tier);
         let steps = [
             (true, variant(&SPLIT, HALVES), c"clear", Launch::new(layout.shifts.div_ceil(4 * THREADS), THREADS)),
-            (surveys && products == 1, variant(&SURVEY, HALVES), c"survey", Launch::new(deep, THREADS)),
-            (is_single_pass, variant(&SPLIT, HALVES), c"measure_and_split", all_patches.in_clusters(deep)),
+            (surveys && products == 1, variant(&SURVEY, HALVES), c"survey", sampling),
+            (is_single_pass, variant(&SPLIT, HALVES), c"measure_and_split", clusters),
             (!is_single_pass, variant(&SPLIT, HALVES), c"measure", all_patches),
             (!is_single_pass, variant(&SPLIT, HALVES), c"split", all_patches),
             (true, halves.variant(), c"multiply", tiled(halves)),

@@ -9,17 +9,37 @@ static_assert(PANEL == 128 && CONSUMERS * CONSUMER_ROWS == PANEL, "the tile is t
 // The strips follow it, unless the host has seen that packs fit all of C.
 using Pipeline = Ring<Stage, STAGES>;
 
+// All blocks reach their epilogues together, so C is called into L2 bit by bit during a tile's last stages. Any
+// earlier, the factors would push it out again. `left` counts the stages after this one.
+inline void prefetch_c(const Job& job, const Matrix<f32>& c, u32 left) {
+    constexpr u32 MOST_TURNS = 8, LINE_VALUES = 128 / sizeof(f32), ROW_LANES = PANEL / LINE_VALUES;
+    const u32 turns = max(1u, min(job.chunks_per_panel / STAGE_CHUNKS / 2, MOST_TURNS));
+    if (job.beta == 0 || left >= turns || c.col_stride != 1) return;
+    const u32 lane = threadIdx.x % WARP, col = lane % ROW_LANES * LINE_VALUES, each = ceil_div(u32(PANEL), turns);
+    const u32 end = col < c.cols ? min((left + 1) * each, u32(clamp_count(c.rows, PANEL))) : 0;
+#pragma unroll 1
+    for (u32 row = left * each + lane / ROW_LANES; row < end; row += WARP / ROW_LANES) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(&c(row, col)));
+    }
+}
+
+// One warp calls this.
 inline void produce(const Job& job, Pipeline& pipeline) {
     Watchdog watchdog(job.alarm);
     Pipeline::Cursor cursor;
     for_my_tiles(job, [&](u32 index) {
         const Tile tile(job, index);
         const Chunk *a = tile.chunks(job, 0), *b = tile.chunks(job, 1);
+        const Matrix<f32> c = tile.c(job);
         for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
-            Stage& stage = pipeline.claim(cursor, watchdog);
-            Barrier& full = pipeline.full[cursor.stage];
-            copy_bulk(stage.a, a + chunk, sizeof(stage.a), full);
-            copy_bulk(stage.b, b + chunk, sizeof(stage.b), full);
+            if (threadIdx.x % WARP == 0) {
+                Stage& stage = pipeline.claim(cursor, watchdog);
+                Barrier& full = pipeline.full[cursor.stage];
+                copy_bulk(stage.a, a + chunk, sizeof(stage.a), full);
+                copy_bulk(stage.b, b + chunk, sizeof(stage.b), full);
+            }
+            __syncwarp();
+            prefetch_c(job, c, (job.chunks_per_panel - chunk) / STAGE_CHUNKS - 1);
         }
     });
 }
@@ -84,7 +104,7 @@ extern "C" __global__ void __launch_bounds__((CONSUMERS + 1) * WARPGROUP, 1) mul
     const int role = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP, 0);
     if (role == CONSUMERS) {
         give_up_registers<40>();
-        if (threadIdx.x % WARPGROUP == 0) produce(job, pipeline);
+        if (threadIdx.x % WARPGROUP < WARP) produce(job, pipeline);
     } else {
         take_registers<232>();
         consume(job, pipeline, role);

@@ -99,6 +99,9 @@ struct Job {
     u32 tiles, tiles_per_product, chunks_per_panel;
     u32 dots_per_split, tiles_per_wave;  // what thirds cost
     u32 has_pairs;                       // whether columns 2j and 2j + 1 of C are the parts of a complex entry
+    u32 folds;  // a cluster's patches are so many times as deep, with that many times fewer lines
+
+    u32 patches_deep() const { return ceil_div(chunks_per_panel, u32(PATCH_DEPTH / CHUNK)); }
 
     // Thirds take a split and whole waves of tiles; mending takes a dot product for each entry.
     bool needs_thirds() const {

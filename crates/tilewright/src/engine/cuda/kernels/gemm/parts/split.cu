@@ -9,10 +9,8 @@ constexpr int COUNT = PER_THREAD * CHUNK;
 static_assert(CHUNK_LANES == 4, "a warp takes 8 lines by 4 chunks of a k-major factor");
 static_assert(COUNT == 32, "one mask covers a thread's values");
 
-inline u32 patches_deep(const Job& job) { return ceil_div(job.chunks_per_panel, u32(PATCH_DEPTH / CHUNK)); }
-
-inline u32 patches_in(const Job& job, int side) {
-    return job.sides[side].split_members * job.sides[side].panels * (PANEL / PATCH_LINES) * patches_deep(job);
+inline u32 patches_wide(const Job& job, int side) {
+    return job.sides[side].split_members * job.sides[side].panels * (PANEL / PATCH_LINES);
 }
 
 // A thread's part of a block's PATCH_LINES × PATCH_DEPTH patch of A or B: PER_THREAD chunks of one line.
@@ -22,27 +20,29 @@ struct Patch {
     bool k_major, is_shifted;
     f32 values[COUNT];
 
-    // With `is_clustered`, the patches of the same lines are consecutive.
+    // With `is_clustered`, the patches of the same lines are consecutive, and each is folded.
     Patch(const Job& job, u32 index, bool is_clustered) {
-        const u32 deep = patches_deep(job), in_a = patches_in(job, 0);
+        const u32 folds = is_clustered ? job.folds : 1, lines = PATCH_LINES / folds;
+        const u32 deep = ceil_div(job.patches_deep(), folds), in_a = patches_wide(job, 0) * folds * deep;
         side = index >= in_a;
         index -= side * in_a;
         const Side& source = job.sides[side];
-        const u32 wide = source.panels * (PANEL / PATCH_LINES), member = index / (wide * deep);
+        const u32 wide = source.panels * (PANEL / PATCH_LINES) * folds, member = index / (wide * deep);
         index -= member * wide * deep;
 
         // Neighbouring threads, and neighbouring blocks, read neighbouring memory.
         k_major = !source.values.first.runs_down();
         const bool goes_deep = k_major || is_clustered;
-        const u32 thread = opaque(threadIdx.x), depth = goes_deep ? index % deep : index / wide;
-        const i64 row = i64(goes_deep ? index / deep : index % wide) * PATCH_LINES +
-                        (k_major ? thread / CHUNK_LANES : thread % PATCH_LINES);
-        first_chunk = depth * (PATCH_DEPTH / CHUNK) + (k_major ? thread % CHUNK_LANES : thread / PATCH_LINES);
+        const u32 thread = opaque(threadIdx.x) & CHUNK_LANES * lines - 1;
+        const u32 depth = (goes_deep ? index % deep : index / wide) * folds + threadIdx.x * folds / THREADS;
+        const i64 row = i64(goes_deep ? index / deep : index % wide) * lines +
+                        (k_major ? thread / CHUNK_LANES : thread & lines - 1);
+        first_chunk = depth * (PATCH_DEPTH / CHUNK) + (k_major ? thread % CHUNK_LANES : thread * folds / PATCH_LINES);
         panel = source.panel(member, row), line = row % PANEL;
         load(source.values[member], row);
         // The factors were complete before the workspace was cleared, so they load while the survey is running.
         overlap_with_neighbours();
-        is_shifted = job.is_shifted[depth];
+        is_shifted = depth < job.patches_deep() && job.is_shifted[depth];
     }
 
     u32 step(int i) const { return (first_chunk + i / CHUNK * CHUNK_LANES) * CHUNK + i % CHUNK; }
@@ -92,13 +92,22 @@ struct Patch {
         const f32* first = &source(row, step(0));
         const int steps = row < source.rows ? clamp_count(source.cols - step(0), PATCH_DEPTH) : 0;
         constexpr int STRIDE = CHUNK_LANES * CHUNK;
-        if (source.col_stride == 1 && (u64(source.origin) / 4 | source.row_stride) % 4 == 0 &&
-            steps >= (PER_THREAD - 1) * STRIDE + CHUNK) {
+        const bool is_whole = steps >= (PER_THREAD - 1) * STRIDE + CHUNK;
+        if (is_whole && source.col_stride == 1 && (u64(source.origin) / 4 | source.row_stride) % 4 == 0) {
 #pragma unroll
             for (int i = 0; i < 2 * PER_THREAD; ++i) {
                 const float4 four = __ldg(reinterpret_cast<const float4*>(first + i / 2 * STRIDE) + i % 2);
                 values[4 * i] = four.x, values[4 * i + 1] = four.y, values[4 * i + 2] = four.z,
                            values[4 * i + 3] = four.w;
+            }
+            return;
+        }
+        // One pointer that moves on takes fewer registers than an address for each value.
+        if (is_whole) {
+#pragma unroll
+            for (int i = 0; i < COUNT; ++i) {
+                values[i] = __ldg(first);
+                first = opaque(first + (i % CHUNK < CHUNK - 1 ? 1 : STRIDE - CHUNK + 1) * source.col_stride);
             }
             return;
         }
@@ -211,14 +220,16 @@ extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_const
 #if PARTS == 2 && __CUDA_ARCH__ >= 900
 // Where one cluster holds all of k in its registers, the factors are read only once.
 extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const __grid_constant__ Job job) {
-    __shared__ u32 own[PATCH_LINES], tops[MOST_PATCHES_DEEP][PATCH_LINES];
-    const Patch patch(job, blockIdx.x, true);
+    __shared__ u32 own[PATCH_LINES], tops[MOST_CLUSTER_BLOCKS][PATCH_LINES];
     if (threadIdx.x < PATCH_LINES) own[threadIdx.x] = 0;
-    sync_cluster();
+    announce_start_in_cluster();
+    __syncthreads();
+    const Patch patch(job, blockIdx.x, true);
     u32 top = patch.top(job);
     if (patch.speaks_for_line()) atomicMax(&own[patch.line % PATCH_LINES], top);
     __syncthreads();
-    const u32 deep = patches_deep(job), line = threadIdx.x % PATCH_LINES;
+    await_starts_in_cluster();
+    const u32 deep = ceil_div(job.patches_deep(), job.folds), line = threadIdx.x % PATCH_LINES;
     for (u32 rank = threadIdx.x / PATCH_LINES; rank < deep; rank += CHUNK_LANES) {
         *in_block(&tops[rank_in_cluster()][line], rank) = own[line];
     }
@@ -230,10 +241,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const
 #endif
 
 // Backwards, because what `measure` read last is still in L2.
-extern "C" __global__ void __launch_bounds__(THREADS) split(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS, IS_HALVES ? 4 : 3) split(const __grid_constant__ Job job) {
     overlap_with_neighbours();
     if (!job.is_due()) return;
-    for (int index = patches_in(job, 0) + patches_in(job, 1) - 1 - blockIdx.x; index >= 0; index -= gridDim.x) {
+    const u32 patches = (patches_wide(job, 0) + patches_wide(job, 1)) * job.patches_deep();
+    for (int index = patches - 1 - blockIdx.x; index >= 0; index -= gridDim.x) {
         const Patch patch(job, index, false);
         split_patch(job, patch, patch.lines(job).tops[patch.line]);
         // Halves get a block for each patch. Thirds seldom have work, so their grid is small.

@@ -34,31 +34,37 @@ inline void foresee(Verdict& verdict) {
 extern "C" __global__ void __launch_bounds__(THREADS) survey(const __grid_constant__ Job job) {
     __shared__ Samples sampled;
     __shared__ bool is_last;
-    overlap_with_neighbours();
-    const int side = threadIdx.x / PATCH_DEPTH, step = threadIdx.x % PATCH_DEPTH, lane = threadIdx.x % WARP;
-    auto& samples = sampled.at;
-    // Factors that share their parts cannot be shifted apart.
-    const int shift = sampled.find_shift(job.sides[side].values.first) * (job.sides[0].chunks != job.sides[1].chunks);
-    if (side == 0) job.shifts[i64(blockIdx.x) * PATCH_DEPTH + step] = shift;
-    if (shift != 0) job.is_shifted[blockIdx.x] = 1;
-#pragma unroll 4
-    for (int i = 0; i < SAMPLES && shift != 0; ++i) samples[side][step][i] += side == 0 ? shift : -shift;
-    __syncthreads();
-
-    constexpr int ROWS_EACH = SAMPLES * WARP / THREADS;
-    Verdict& verdict = *job.verdict;
+    constexpr int ROWS_EACH = SAMPLES * WARP / THREADS, SIDE_WARPS = THREADS / WARP / 2;
+    constexpr u32 PATCH_STRETCHES = PATCH_DEPTH / SAMPLED_STEPS;
+    const int side = Samples::side(), warp = threadIdx.x / WARP % SIDE_WARPS, lane = threadIdx.x % WARP;
     const int first_row = threadIdx.x / WARP * ROWS_EACH;
+    auto& samples = sampled.own;
     int terms[ROWS_EACH] = {}, top = 0, least = DEEPEST;
+    for (u32 stretch = blockIdx.x; stretch < job.patches_deep() * PATCH_STRETCHES; stretch += gridDim.x) {
+        const int found = sampled.find_shift(job.sides[side].values.first, stretch);
+        // The factors were complete before `clear` began, so they load while it is running.
+        overlap_with_neighbours();
+        // Factors that share their parts cannot be shifted apart.
+        const int shift = job.sides[0].chunks != job.sides[1].chunks ? found : 0;
+        if (threadIdx.x < SAMPLED_STEPS) job.shifts[stretch * SAMPLED_STEPS + lane] = shift;
+        if (shift != 0) job.is_shifted[stretch / PATCH_STRETCHES] = 1;
+        for (int i = warp; i < SAMPLES && shift != 0; i += SIDE_WARPS)
+            samples[side][lane][i] += side == 0 ? shift : -shift;
+        __syncthreads();
 #pragma unroll 8
-    for (int at = 0; at < PATCH_DEPTH; ++at) {
+        for (int at = 0; at < SAMPLED_STEPS; ++at) {
 #pragma unroll
-        for (int i = 0; i < ROWS_EACH; ++i)
-            terms[i] = max(terms[i], samples[0][at][first_row + i] + samples[1][at][lane]);
+            for (int i = 0; i < ROWS_EACH; ++i)
+                terms[i] = max(terms[i], samples[0][at][first_row + i] + samples[1][at][lane]);
+        }
+        for (int at = warp; at < SAMPLED_STEPS; at += SIDE_WARPS) {
+            const int exponent = samples[side][at][lane];
+            top = max(top, exponent), least = exponent > 0 ? min(least, exponent) : least;
+        }
+        __syncthreads();
     }
-    for (int at = step / WARP; at < PATCH_DEPTH; at += PATCH_DEPTH / WARP) {
-        const int exponent = samples[side][at][lane];
-        top = max(top, exponent), least = exponent > 0 ? min(least, exponent) : least;
-    }
+
+    Verdict& verdict = *job.verdict;
 #pragma unroll
     for (int i = 0; i < ROWS_EACH; ++i) atomicMax(&verdict.sample_terms[first_row + i][lane], terms[i]);
     atomicMax(&verdict.sample_tops[side][lane], top);

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use super::shared::{Layout, owners, shared_blocks};
 use super::tiled::Tiled;
 use super::tiles::Tile;
-use super::{BALANCE, Needed, PROBLEM};
+use super::{BALANCE, Needed, PROBLEM, SAMPLED_STEPS, SAMPLES};
 use crate::core::primitive::{Gemm, Sizes};
 use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
@@ -69,9 +69,10 @@ fn variant(source: &'static Source, moduli: Moduli) -> Variant {
         .number("TILE", TILE)
         .number("THREADS", THREADS)
         .number("PATCH_LINES", PATCH_LINES)
-        .number("PATCH_DEPTH", BRICK)
+        .number("BRICK", BRICK)
+        .number("SAMPLED_STEPS", SAMPLED_STEPS)
         .number("MEASURED_DEPTH", MEASURED_DEPTH)
-        .number("SAMPLES", super::SAMPLES)
+        .number("SAMPLES", SAMPLES)
         .number("VERDICT_WORDS", VERDICT_WORDS)
         .number("MEASURE_WORDS", MEASURE_WORDS)
 }
@@ -254,7 +255,7 @@ impl Cuda {
             unsafe { kernel.launch(launch.overlapping(), &arguments[..if entry == MULTIPLY { 2 } else { 1 }]) }
         };
         let prepare = |entry, count: usize| launch(variant(&PREPARE, moduli), entry, blocks(count), false);
-        prepare(c"balance", deep)?;
+        prepare(c"balance", k.div_ceil(SAMPLED_STEPS))?;
         prepare(c"measure_parts", all_lines / PATCH_LINES * k.div_ceil(MEASURED_DEPTH))?;
         prepare(c"measure_lines", all_lines / THREADS)?;
         prepare(c"take_magnitudes", patches.min(16 * multiprocessors))?;

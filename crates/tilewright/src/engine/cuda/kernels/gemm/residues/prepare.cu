@@ -5,10 +5,10 @@
 extern "C" __global__ void __launch_bounds__(THREADS) balance(const __grid_constant__ Job job) {
     __shared__ Samples samples;
     overlap_with_neighbours();
-    const int shift = samples.find_shift(job.sides[threadIdx.x / PATCH_DEPTH].values);
+    const int shift = samples.find_shift(job.sides[Samples::side()].values, blockIdx.x);
     // Factors that share their residues cannot be shifted apart.
-    if (threadIdx.x >= PATCH_DEPTH || job.sides[0].bricks == job.sides[1].bricks || shift == 0) return;
-    job.shifts[blockIdx.x * PATCH_DEPTH + threadIdx.x] = shift;
+    if (threadIdx.x >= SAMPLED_STEPS || job.sides[0].bricks == job.sides[1].bricks || shift == 0) return;
+    job.shifts[blockIdx.x * SAMPLED_STEPS + threadIdx.x] = shift;
     atomicMax(&job.verdict->widest_shift, abs(shift));
 }
 

@@ -72,7 +72,7 @@ int scaling_exponent(f64 norm) {
 
 // A byte for each of BRICK lines in BRICK steps of k, in just the form that the tensor cores read. The order of the
 // steps is free, as long as both factors have the same: a chunk has every CHUNKS-th one.
-constexpr int BRICK = PATCH_DEPTH, CHUNK = 16, CHUNKS = BRICK / CHUNK;
+constexpr int CHUNK = 16, CHUNKS = BRICK / CHUNK;
 using Bytes = Pack<u32, CHUNK / 4>;
 
 struct Brick {
