@@ -170,7 +170,8 @@ def test_singular_factors_have_a_determinant_and_no_solution(lib, kind):
 @pytest.mark.parametrize("order", [3, 40])
 def test_kept_determinants_at_the_ends_of_the_range(lib, random, kind, dtype, order):
     limits = np.finfo(dtype)
-    parts = random.integers(-7, 8, size=(2, 20, order, order)) / 8
+    # The other entries are small, so that no matrix of order 3 is singular by chance.
+    parts = random.integers(-2, 3, size=(2, 20, order, order)) / 8
     parts[..., 0] = 7 / 8
     parts[0][:, range(1, order), range(1, order)] = -7 / 8
     exponents = np.zeros(20, int)
