@@ -70,6 +70,29 @@ pub fn solutions<T: Scalar>(device: &Device) -> Result<()> {
     check_near(&found, &x, 4000.0).context("a whole job")
 }
 
+/// A GPU checks so many matrices in the kernel that factors them, up to order 160.
+pub fn large_batches<T: Scalar>(device: &Device) -> Result<()> {
+    let len = 300;
+    for n in [60, 150, 170] {
+        let (grown, x) = (wilkinson::<T>(n)?, Random::new(84).uniform::<T>(n, 1)?);
+        let stack = device.upload(Mat::from_fn(len * n, n, |i, j| match (i / n, i % n) {
+            (7, _) if j == n - 1 => T::zero(),
+            (8, 0) if j == n - 2 => T::nearest(f64::NAN),
+            (290, row) => grown[(row, j)],
+            (_, row) => T::nearest(f64::from((row + 1) % n == j)),
+        })?)?;
+        let (a, b) = (BatchRef::stacked(stack.view(), len)?, device.matmul(&grown, &x)?);
+        let lu = device.lu_batched(a)?;
+        let (statuses, solutions) = (lu.statuses()?, lu.solve(BatchRef::repeated(b.view(), len))?);
+        let irregular: Vec<_> = (0..len).filter(|&index| statuses[index] != LuStatus::Regular).collect();
+        ensure!(irregular == [7, 8] && statuses[8] == LuStatus::NotFinite, "order {n}: {irregular:?}");
+        ensure!(matches!(statuses[7], LuStatus::Singular { pivot, .. } if pivot == n - 1), "{:?}", statuses[7]);
+        ensure!(lu.det()?[len - 1] == -T::one() && lu.rcond(a)?[0].widen() > 0.99, "a permutation of order {n}");
+        check_near(&Mat::from_fn(n, 1, |i, _| solutions[(290 * n + i, 0)])?, &x, 4000.0)?;
+    }
+    Ok(())
+}
+
 /// Growth of 2^400 on entries that round is beyond refinement, and in f32 it overflows. QR then solves.
 pub fn beyond_refinement<T: Scalar>(device: &Device) -> Result<()> {
     let a = mapped(&wilkinson::<T>(400)?, |i, j, x| if j == 399 { 1.0 + (i as f64).sin() / 3.0 } else { x })?;

@@ -119,6 +119,7 @@ pub fn cases() -> Vec<Case> {
         solve::borrowed_factors<f32, f64, complex64, complex128>,
         solve::long_cycles<f32, complex128>,
         growth::solutions<f32, f64, complex64, complex128>,
+        growth::large_batches<f32, f64, complex64>,
         growth::beyond_refinement<f32, f64, complex64, complex128>,
         growth::overflow<f32, f64, complex64, complex128>,
         growth::determinants<f32, f64, complex64, complex128>,

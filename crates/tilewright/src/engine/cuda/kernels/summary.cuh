@@ -91,4 +91,13 @@ class Tally {
         if (index == 0) Verdict::after(summaries, len).stamp = stamp;
         if (all.flags != 0) Verdict::after(summaries, len).mark = ~stamp;
     }
+
+    // The same for a whole block, with `room` in shared memory for a tally from each warp.
+    void write_for_block(Tally* room, Summary* summaries, i64 index, i64 len, u64 stamp) {
+        gather<WARP>();
+        if (threadIdx.x % WARP == 0) room[threadIdx.x / WARP] = *this;
+        __syncthreads();
+        *this = threadIdx.x < blockDim.x / WARP ? room[threadIdx.x] : Tally();
+        if (threadIdx.x < WARP) write<WARP>(summaries, index, len, stamp);
+    }
 };

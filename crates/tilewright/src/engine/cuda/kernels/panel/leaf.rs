@@ -6,8 +6,8 @@ use crate::core::ViewMut;
 use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::kernels::elementwise::{new_stamp, with_summaries};
-use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::Variant;
+use crate::engine::cuda::runtime::{Argument, Launch, WARP};
 use crate::{DType, Pivoting, Result, Scalar};
 
 const SMALL_THREADS: usize = 128;
@@ -26,13 +26,14 @@ fn small_variant(dtype: DType, order: usize) -> Variant {
 }
 
 fn panel_variant(dtype: DType, tile: RegisterTile) -> Variant {
-    Variant::new(&PANEL, dtype)
+    with_summaries(&PANEL, dtype)
         .number("ROWS", tile.rows)
         .number("LEAF", tile.leaf)
         .number("CLUSTERED", tile.schedule == Schedule::Cluster)
         .number("COOPERATIVE", tile.schedule == Schedule::Cooperative)
         .number("POST_BYTES", POST_BYTES)
         .number("IS_ONE_OF_MANY", tile.schedule == Schedule::ManyPerSm)
+        .number("SUMMARISES", tile.summarises())
         .number("MOST_THREADS", THREADS)
         .number("LEAST_THREADS", LEAST_THREADS)
         .number("MOST_BLOCKS", MOST_BLOCKS)
@@ -93,21 +94,21 @@ impl Cuda {
         assert!(source.is_none_or(|source| (source.len(), source.shape()) == (len, (rows, cols))));
         let (to, distances) = (gpu.outputs(&mut panels), gpu.outputs(&mut pivots));
         let from = source.map_or(to, |source| gpu.inputs(source));
+        let summaries = summaries.map_or(std::ptr::null_mut(), |mut summaries| summaries.as_mut_ptr());
         match leaf {
             Leaf::Small(order) => {
                 let each = SMALL_THREADS * plan::small_rows(T::DTYPE, order) / order;
                 let launch = Launch::new(len.div_ceil(each), SMALL_THREADS).overlapping();
                 let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"factor")?;
-                let summaries = summaries.map_or(std::ptr::null_mut(), |mut summaries| summaries.as_mut_ptr());
                 // SAFETY: the shapes agree, and the kernel stays inside them.
                 unsafe { kernel.launch(launch, &[&from, &to, &distances, &len, &summaries, &new_stamp()]) }?;
-                if !summaries.is_null() {
-                    return Ok(Rows::Summarised);
-                }
+                Ok(if summaries.is_null() { Rows::Exchanged } else { Rows::Summarised })
             }
             Leaf::Panel { tile, blocks, threads } => {
-                let launch =
-                    Launch::new(len * blocks, threads).shared_bytes(tile.shared_bytes(T::DTYPE, threads, cols));
+                let summarises = tile.summarises() && !summaries.is_null();
+                let norms_bytes = if summarises { (threads / WARP * cols + 1) * size_of::<[f64; 2]>() } else { 0 };
+                let launch = Launch::new(len * blocks, threads)
+                    .shared_bytes(tile.shared_bytes(T::DTYPE, threads, cols) + norms_bytes);
                 let (launch, posts) = if tile.schedule == Schedule::Cooperative {
                     let mut posts = gpu.allocate::<u32>(len, POST_BYTES / size_of::<u32>())?;
                     posts.clear(posts.len())?;
@@ -117,26 +118,28 @@ impl Cuda {
                 };
                 let posts_at = posts.as_ref().map_or(std::ptr::null_mut(), |posts| posts.as_ptr());
                 let kernel = gpu.kernel(panel_variant(T::DTYPE, tile), c"factor")?;
+                let arguments: [&dyn Argument; 8] =
+                    [&from, &to, &distances, &(blocks as u32), &posts_at, &gpu.alarm(), &summaries, &new_stamp()];
                 // SAFETY: the shapes agree, and the plan's blocks cover the rows.
-                unsafe { kernel.launch(launch, &[&from, &to, &distances, &(blocks as u32), &posts_at, &gpu.alarm()]) }?;
-                if tile.schedule != Schedule::ManyPerSm {
-                    return Ok(Rows::Unmoved);
-                }
+                unsafe { kernel.launch(launch, &arguments) }?;
+                let rows = if tile.schedule == Schedule::ManyPerSm { Rows::Exchanged } else { Rows::Unmoved };
+                Ok(if summarises { Rows::Summarised } else { rows })
             }
             Leaf::Square => {
                 assert!(rows == cols && source.is_none(), "without pivoting, only squares are factored, in place");
                 let kernel = gpu.kernel(square_variant(T::DTYPE), c"factor_square")?;
                 // SAFETY: there is a pivot for each row, and the kernel stays inside the shapes.
                 unsafe { kernel.launch(Launch::new(len, THREADS).overlapping(), &[&to, &distances]) }?;
+                Ok(Rows::Exchanged)
             }
             Leaf::Tall => {
                 for index in 0..len {
                     source.map_or(Ok(()), |source| gpu.copy(source.at(index), panels.at_mut(index)))?;
                     self.factor_tall(panels.at_mut(index), pivots.at_mut(index))?;
                 }
+                Ok(Rows::Exchanged)
             }
         }
-        Ok(Rows::Exchanged)
     }
 
     pub fn solve_small<T: Scalar>(&self, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<bool> {

@@ -18,7 +18,7 @@ use crate::{DType, Result, cuda_source};
 static PIVOT: Source = cuda_source!("pivot.cuh");
 static MEET: Source = cuda_source!("meet.cuh");
 static EXCHANGE: Source = cuda_source!("exchange.cuh");
-static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, SCALAR, HOPPER, MEET);
+static PANEL: Source = cuda_source!("panel.cu", EXCHANGE, PIVOT, DIVIDE, SCALAR, SUMMARY, HOPPER, MEET);
 static SMALL: Source = cuda_source!("small.cu", PIVOT, DIVIDE, SCALAR, SUMMARY);
 static TALL: Source = cuda_source!("tall.cu", MEET, PIVOT, DIVIDE, SCALAR);
 static SQUARE: Source = cuda_source!("square.cu", PIVOT, DIVIDE, SCALAR);

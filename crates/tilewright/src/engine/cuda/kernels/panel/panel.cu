@@ -2,8 +2,10 @@
 //
 // It looks left, LEAF columns at a time. Each thread holds ROWS rows of the leaf in registers, applies the earlier
 // leaves to them, and then eliminates. Rows stay where they are and only note their position, so the pivots must be
-// applied to the panel afterwards. In a large batch the block does that itself, while its matrix is still in cache.
+// applied to the panel afterwards. In a large batch the block does that itself, while its matrix is still in cache,
+// and can take the norms for its summary on the way.
 #include "exchange.cuh"
+#include "summary.cuh"
 
 constexpr int WARP_ROWS = ROWS * WARP;
 // The loops over a row skip its finished columns this many at a time.
@@ -52,16 +54,30 @@ class Tile {
                        [&](int row, int col, V* entry, bool exists) { fetch(rows[row].values[col], entry, exists); });
     }
 
-    // Stores each row at its position.
-    void store_moved(Matrix<T> matrix, u32 top, int left, const int (&positions)[ROWS]) {
+    // The 1-norm of the values that this lane loaded, which are in one column.
+    f64 column_sum() const {
+        const int lane = opaque(threadIdx.x) % WARP;
+        f64 sum = 0;
+#pragma unroll 8
+        for (int row = lane / LEAF; row < WARP_ROWS; row += ROWS_PER_PASS)
+            sum += modulus(rows[row].values[lane % LEAF]);
+        return sum;
+    }
+
+    // Stores each row at its position, and gives the largest magnitude that this lane has stored in U.
+    f64 store_moved(Matrix<T> matrix, u32 top, int left, const int (&positions)[ROWS]) {
 #pragma unroll
         for (int r = 0; r < ROWS; ++r)
             rows[r * WARP + threadIdx.x % WARP].note = positions[r] - (top + r * WARP + threadIdx.x % WARP);
         __syncwarp();
+        Real largest = 0;
         for_each_entry(matrix, top, left, [&](int row, int col, T* entry, bool exists) {
             const T value = rows[row].values[col];
             if (exists) entry[rows[row].note * matrix.row_stride] = value;
+            // A NaN in a column of U reaches its pivot, which the summary has too.
+            if (exists && int(top) + row + rows[row].note <= left + col) largest = fmax(largest, largest_part(value));
         });
+        return largest;
     }
 
     // Stores the entries that lie below the diagonal once their rows are at `positions`.
@@ -112,7 +128,12 @@ struct Shared {
     Row lower[LEAF], upper[LEAF];
 };
 
-// After `Shared` come a `Tile` for each warp, and where each pivot row is stored.
+// What one warp's rows add to a column's norms: its 1-norm in A, and its largest magnitude in U.
+struct Norms {
+    f64 sum, top;
+};
+
+// After `Shared` come a `Tile` for each warp, where each pivot row is stored, and for a summary each warp's `Norms`.
 extern __shared__ Shared memory[];
 static_assert(sizeof(Shared) <= FIXED_BYTES, "the launcher must allow for all shared memory");
 
@@ -120,6 +141,7 @@ class Panel {
     const Matrix<const T> source;
     const Matrix<T> target;
     i64* const pivots;
+    const bool summarises;
 
     Shared& shared = memory[0];
     Exchange& exchange;
@@ -132,6 +154,19 @@ class Panel {
     int positions[ROWS];  // negative beyond the last row
 
     u32 stored_row(int r) const { return top + r * WARP + lane; }
+
+    Norms& norms(u32 of_warp, u32 col) const {
+        return reinterpret_cast<Norms*>(stored_rows + ceil_div(u32(target.cols), 2u) * 2)[col * warps + of_warp];
+    }
+
+    // Joins the values of the lanes that visit the same column of the leaf at `left`.
+    template <class Join>
+    void note(f64 Norms::* norm, int left, f64 value, Join join) const {
+#pragma unroll
+        for (int distance = LEAF; distance < WARP; distance *= 2)
+            value = join(value, __shfl_xor_sync(ALL_LANES, value, distance));
+        if (lane < LEAF && left + lane < target.cols) norms(warp, left + lane).*norm = value;
+    }
 
     void copy_row(int r, Row& to, int len) const {
 #pragma unroll
@@ -147,6 +182,7 @@ class Panel {
         tile.start_load(source, top, left);
         await_fetches();
         __syncwarp();
+        if (summarises) note(&Norms::sum, left, tile.column_sum(), [](f64 a, f64 b) { return a + b; });
 #pragma unroll
         for (int i = 0; i < ROWS * LEAF; ++i) rows[i / LEAF][i % LEAF] = tile.my_row(i / LEAF)[i % LEAF];
     }
@@ -232,7 +268,7 @@ class Panel {
             const u32 mine = key_of<WARP_ROWS>(size_of(heads[r]), positions[r] >= step) | (r * WARP + lane);
             with_index = max(with_index, mine), with_flipped = max(with_flipped, mine ^ (WARP_ROWS - 1));
         }
-        const Contest<WARP, WARP_ROWS> contest(with_index, with_flipped);
+        const Contest<WARP_ROWS> contest(with_index, with_flipped);
         key = contest.winner & ~(WARP_ROWS - 1);
         if (__builtin_expect(!contest.is_tied, 1)) return contest.winner % WARP_ROWS;
 
@@ -326,16 +362,31 @@ class Panel {
     }
 
   public:
-    Panel(Matrix<const T> source, Matrix<T> target, i64* pivots, Exchange& exchange)
-        : source(source), target(target), pivots(pivots), exchange(exchange) {}
+    Panel(Matrix<const T> source, Matrix<T> target, i64* pivots, bool summarises, Exchange& exchange)
+        : source(source), target(target), pivots(pivots), summarises(summarises), exchange(exchange) {}
 
     void move_rows() {
         for (int left = 0; left < target.cols; left += LEAF) {
             tile.start_load(target, top, left);
             await_fetches();
             exchange.sync();
-            tile.store_moved(target, top, left, positions);
+            const f64 largest = tile.store_moved(target, top, left, positions);
+            if (summarises) note(&Norms::top, left, largest, larger);
         }
+    }
+
+    void summarise(Summary* summaries, u64 stamp) {
+        __syncthreads();
+        Tally tally;
+#pragma unroll 1
+        for (u32 col = threadIdx.x; col < target.cols; col += blockDim.x) {
+            const T pivot = target(col, col);
+            Norms all{0, modulus(pivot)};
+            for (u32 each = 0; each < warps; ++each)
+                all = {all.sum + norms(each, col).sum, larger(all.top, norms(each, col).top)};
+            tally.add(col, pivot, pivots[col] != 0, all.sum, all.top);
+        }
+        tally.write_for_block(reinterpret_cast<Tally*>(memory), summaries, blockIdx.x, gridDim.x, stamp);
     }
 
     void factor() {
@@ -354,13 +405,16 @@ class Panel {
     }
 };
 
-// `source` may be the same memory as `target`.
+// `source` may be the same memory as `target`. If the variant SUMMARISES, it writes the `summaries` of squares,
+// unless that is null.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS,
                                              IS_ONE_OF_MANY && ROWS * sizeof(T) <= 8 && !IS_COMPLEX ? 2 : 1)
-    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, u32 blocks, void* posts, u32* alarm) {
+    factor(Batch<const T> source, Batch<T> target, Batch<i64> pivots, u32 blocks, void* posts, u32* alarm,
+           Summary* summaries, u64 stamp) {
     Exchange exchange(memory[0].exchange, blocks, posts, alarm);
     const u32 index = blockIdx.x / exchange.blocks;
-    Panel panel(source[index], target[index], pivots[index].origin, exchange);
+    Panel panel(source[index], target[index], pivots[index].origin, SUMMARISES && summaries, exchange);
     panel.factor();
     if constexpr (IS_ONE_OF_MANY) panel.move_rows();
+    if (SUMMARISES && summaries) panel.summarise(summaries, stamp);
 }

@@ -49,16 +49,15 @@ u32 max_in_group(u32 value) {
     return value;
 }
 
-// The largest key in a group of LANES, with its index. Each lane brings its largest key twice: with the index, and
+// The largest key in a warp, with its index. Each lane brings its largest key twice: with the index, and
 // with the index's bits flipped. One finds the last of equal keys and the other the first, which shows a tie.
-template <int LANES, int INDICES>
+template <int INDICES>
 struct Contest {
     u32 winner;
     bool is_tied;
 
-    Contest(u32 with_index, u32 with_flipped) : winner(max_in_group<LANES>(with_index)) {
-        is_tied = (max_in_group<LANES>(with_flipped) ^ winner) != INDICES - 1 & winner >= INDICES;
-        if constexpr (LANES < WARP) is_tied = __any_sync(ALL_LANES, is_tied);
+    Contest(u32 with_index, u32 with_flipped) : winner(max_in_group<WARP>(with_index)) {
+        is_tied = (max_in_group<WARP>(with_flipped) ^ winner) != INDICES - 1 & winner >= INDICES;
     }
 };
 
@@ -74,12 +73,12 @@ int break_tie(Candidate mine) {
     return max_in_group<LANES>(leads ? threadIdx.x % WARP : 0);
 }
 
-// The same, by the keys if they decide. `candidate()` is called only if they do not.
-template <int LANES = WARP, class GetCandidate>
+// The same in a warp, by the keys if they decide. `candidate()` is called only if they do not.
+template <class GetCandidate>
 int best_lane(u32 key, GetCandidate candidate) {
     const u32 with_lane = key | threadIdx.x % WARP;
-    const Contest<LANES, WARP> contest(with_lane, with_lane ^ (WARP - 1));
-    return __builtin_expect(contest.is_tied, 0) ? break_tie<LANES>(candidate()) : contest.winner % WARP;
+    const Contest<WARP> contest(with_lane, with_lane ^ (WARP - 1));
+    return __builtin_expect(contest.is_tied, 0) ? break_tie(candidate()) : contest.winner % WARP;
 }
 
 // Divides by any real value with no branch. No multiplier exceeds 1, and equal rows cancel.

@@ -80,6 +80,11 @@ pub(super) fn register_tiles(dtype: DType, schedule: Schedule) -> impl Iterator<
 }
 
 impl RegisterTile {
+    /// Whether the kernel can take the norms for summaries. With several rows to a thread, passes of their own are faster.
+    pub fn summarises(self) -> bool {
+        self.schedule == Schedule::ManyPerSm && self.rows == 1
+    }
+
     /// A bound on the size of `Shared`, which the kernel checks.
     pub fn fixed_bytes(self, dtype: DType) -> usize {
         let (row, warps) = (self.leaf * dtype.size(), THREADS / WARP);

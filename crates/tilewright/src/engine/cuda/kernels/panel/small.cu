@@ -8,8 +8,7 @@ struct alignas(16) Tile {
     static constexpr int MEMBERS = WARP / LANES, STRIDE = ORDER * PITCH + GAP;
     T values[MEMBERS * STRIDE];
 
-    T(*matrix(u32 member))
-    [PITCH] { return reinterpret_cast<T(*)[PITCH]>(values + member * STRIDE); }
+    auto matrix(u32 member) { return reinterpret_cast<T(*)[PITCH]>(values + member * STRIDE); }
 
     // Visits the first `count` matrices, with neighbouring lanes along a row.
     template <class V, class Visit>
