@@ -381,7 +381,7 @@ pub(crate) enum Probe {
     Start,
     /// That scale, with the sign or the phase of each entry.
     Signs,
-    /// That scale in place of the largest entry, and zeros elsewhere.
+    /// That scale in place of each column's largest entry, and zeros elsewhere.
     Corner,
     /// That scale times the identity.
     Identity,

@@ -9,12 +9,14 @@ use crate::core::summary::Summary;
 use crate::core::view::Op;
 use crate::core::{View, ViewMut, Views, ViewsMut};
 use crate::exec::stage::Exec;
-use crate::{DType, DeviceMat, Float, Order, Result, Scalar};
+use crate::{DType, DeviceMat, Float, Mat, Order, Result, Scalar};
 
 /// An ascent nearly always ends within this many steps. A fixed number needs no wait for the device.
 const ASCENTS: usize = 2;
 /// Up to this order, and so many entries in all, the inverses cost less than an ascent's steps.
 const MOST_INVERTED: (usize, usize) = (32, 1 << 20);
+/// Up to this order, the inverse costs about what a screen's probes do, and leaves no matrix in doubt.
+const MOST_ORDER_SCREENED_BY_INVERSE: usize = 8;
 /// The random right sides that a screen solves for.
 pub(super) const PROBES: usize = 3;
 /// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
@@ -36,6 +38,11 @@ pub(super) trait Solver<T: Scalar> {
     }
 }
 
+/// The right sides that a screen adds to systems of order `n`.
+pub(super) fn screening_sides(n: usize) -> usize {
+    if n <= MOST_ORDER_SCREENED_BY_INVERSE { n } else { PROBES }
+}
+
 /// Solves, and if it `screens`, flags the matrices whose condition is in doubt. It does not wait.
 #[inline(never)]
 pub(super) fn solve_and_screen<T: Scalar>(
@@ -46,12 +53,18 @@ pub(super) fn solve_and_screen<T: Scalar>(
 ) -> Result<()> {
     let ((n, sides), len, exec) = (b.shape(), b.len(), &factors.exec().clone());
     let screens = screens && n > 0 && len > 0;
-    let beside = if screens && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
+    let inverts = n <= MOST_ORDER_SCREENED_BY_INVERSE;
+    let beside = if screens && !inverts && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
     if beside < sides {
         factors.solve(Op::PLAIN, Sides::Given(b), x.view_mut())?;
     }
     if !screens {
         return Ok(());
+    }
+    if inverts {
+        let mut inverses = exec.allocate(len * n, n)?;
+        factors.solve(Op::PLAIN, Sides::Identity, inverses.members_mut(len))?;
+        return flag_above(exec, inverses.members(len), 1.0 / T::U, factors.summaries_mut().view_mut());
     }
     let mut both = with_probes(exec, factors.summaries().view(), b.block(0..n, 0..beside))?;
     factors.solve(Op::PLAIN, Sides::InPlace, both.members_mut(len))?;
@@ -69,8 +82,9 @@ pub(super) fn report<T: Scalar>(
 ) -> Result<Report> {
     let (exec, report) = (factors.exec(), Report::of(flagged));
     let suspects = collected(flagged.len(), flagged.iter().copied().filter(Summary::is_suspect))?;
-    if suspects.is_empty() {
-        return Ok(report);
+    let is_known = |it: &Summary| it.condition.is_finite() && !it.is_spoiled();
+    if suspects.is_empty() || (a.shape().0 <= MOST_ORDER_SCREENED_BY_INVERSE && suspects.iter().all(is_known)) {
+        return Ok(report_from_inverses::<T>(flagged));
     }
     let copy = picked(exec, a, &suspects)?;
     let rconds =
@@ -78,6 +92,13 @@ pub(super) fn report<T: Scalar>(
     let rcond =
         |(place, it): (usize, &Summary)| (it.member, rconds[if copy.is_some() { place } else { it.member }].widen());
     Ok(report.with_conditions::<T>(suspects.iter().enumerate().map(rcond)))
+}
+
+/// The report on factors whose summaries have the conditions that their inverses gave.
+pub(super) fn report_from_inverses<T: Scalar>(flagged: &[Summary]) -> Report {
+    // An overflow inside a solve can come out as NaN, which `max` drops.
+    let reciprocal = |it: &Summary| (it.member, f64::from(it.condition).recip().max(0.0));
+    Report::of(flagged).with_conditions::<T>(flagged.iter().filter(|it| it.is_suspect()).map(reciprocal))
 }
 
 /// The right sides `b` of type `T`, with random ones after them, in the engine's memory.
@@ -113,35 +134,14 @@ pub(super) fn flag_above<T: Scalar>(exec: &Exec, x: Views<T>, most: f64, summari
 #[doc(alias = "gecon")]
 pub(super) fn reciprocals<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Result<Vec<T::Real>> {
     let summaries = read_summaries(factors.exec(), factors.summaries().view())?;
-    let ((len, n), exec, mut found) = (factors.size(), factors.exec(), Vec::new());
-    if n > 0 && summaries.iter().any(Summary::is_regular) {
-        let inverts = n <= MOST_INVERTED.0 && len * n * n <= MOST_INVERTED.1;
-        let (first, cols, ascents, order) =
-            if inverts { (Probe::Identity, n, 0, Order::RowMajor) } else { (Probe::Start, 2, 2, Order::ColMajor) };
-        let mut x: DeviceMat<T> = exec.allocate_at(exec.location(), (len * n, cols), order)?;
-        let step = |kind, mut x: ViewsMut<T>| {
-            exec.engine().of().inspect(Inspection::Probe {
-                kind,
-                summaries: factors.summaries().view(),
-                x: x.view_mut(),
-            })?;
-            factors.solve(if kind == Probe::Signs { Op::ADJOINT } else { Op::PLAIN }, Sides::InPlace, x.view_mut())?;
-            (kind != Probe::Signs).then(|| exec.column_norms(x.view(), Norm::Sum)).transpose()
-        };
-        // A second ascent, from a ramp, catches the matrices on which the one from equal values stalls.
-        found.extend(step(first, x.members_mut(len))?);
-        for col in 0..ascents {
-            for kind in [Probe::Signs, Probe::Corner].repeat(ASCENTS) {
-                found.extend(step(kind, x.members_mut(len).block(0..n, col..col + 1))?);
-            }
-        }
-    }
-    let found = found.into_iter().map(|norms| exec.to_host(norms)).collect::<Result<Vec<_>>>()?;
+    let (len, n) = factors.size();
+    let has_work = n > 0 && summaries.iter().any(Summary::is_regular);
+    let found = has_work.then(|| solution_norms(factors)).transpose()?;
     let reciprocal = |(index, summary): (usize, &Summary)| {
-        let norms = found.iter().flat_map(|norms| norms.view().sub(index..index + 1, 0..norms.cols()).iter());
+        let norms = found.iter().flat_map(|norms| norms.as_slice().chunks(norms.cols()).skip(index).step_by(len));
         // An overflow inside a solve can come out as NaN.
         let scaled_inverse_norm =
-            norms.map(|norm| if norm.is_nan() { f64::INFINITY } else { norm }).fold(0.0, f64::max);
+            norms.flatten().map(|&norm| if norm.is_nan() { f64::INFINITY } else { norm }).fold(0.0, f64::max);
         match summary.is_regular() {
             true => T::Real::narrow(
                 (summary.probe_scale::<T>() / summary.norm.min(f64::MAX) / scaled_inverse_norm).min(1.0),
@@ -151,4 +151,28 @@ pub(super) fn reciprocals<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Res
         }
     };
     collected(len, summaries.iter().enumerate().map(reciprocal))
+}
+
+/// The 1-norms of solutions for right sides whose own is the `probe_scale`. Each turn has a row for each matrix.
+fn solution_norms<T: Scalar>(factors: &(impl Solver<T> + ?Sized)) -> Result<Mat<f64>> {
+    let ((len, n), exec) = (factors.size(), factors.exec());
+    let inverts = n <= MOST_INVERTED.0 && len * n * n <= MOST_INVERTED.1;
+    // A second ascent, from a ramp, catches the matrices on which the one from equal values stalls.
+    let (first, cols, ascents, order) =
+        if inverts { (Probe::Identity, n, 0, Order::RowMajor) } else { (Probe::Start, 2, ASCENTS, Order::ColMajor) };
+    let mut x: DeviceMat<T> = exec.allocate_at(exec.location(), (len * n, cols), order)?;
+    let mut norms = exec.allocate((1 + ascents) * len, cols)?;
+    let step = |kind, op, mut x: ViewsMut<T>| {
+        let summaries = factors.summaries().view();
+        exec.engine().of().inspect(Inspection::Probe { kind, summaries, x: x.view_mut() })?;
+        factors.solve(op, Sides::InPlace, x)
+    };
+    for turn in 0..=ascents {
+        if turn > 0 {
+            step(Probe::Signs, Op::ADJOINT, x.members_mut(len))?;
+        }
+        step(if turn == 0 { first } else { Probe::Corner }, Op::PLAIN, x.members_mut(len))?;
+        exec.engine().of().column_norms(x.members(len), Norm::Sum, norms.members_mut(1 + ascents).at_mut(turn))?;
+    }
+    exec.to_host(norms)
 }

@@ -11,6 +11,8 @@ use crate::{BatchRef, DeviceMat, Mat, MatMut, MatRef, Result, Scalar};
 
 /// The flagged summaries that are read before their number is known.
 const FIRST_ROOM: usize = 256;
+/// So few summaries travel as quickly as the verdict alone, which spares a second wait.
+const MOST_READ_WHOLE: usize = 16;
 /// Up to one matrix in this many is copied for a closer look, which is the share of a memory limit that workspace has.
 const MOST_PICKED_PART: usize = 8;
 
@@ -20,9 +22,15 @@ pub(super) fn read_summaries(exec: &Exec, summaries: View<f64>) -> Result<Vec<Su
     collected(rows.rows(), bytemuck::cast_slice(rows.as_slice()).iter().copied())
 }
 
-/// Waits for the verdict, and gives the summaries that have a flag, in order. Only those travel.
+/// Waits for the verdict, and gives the summaries that have a flag, in order. Of many, only those travel.
 pub(super) fn read_flagged(exec: &Exec, summaries: View<f64>) -> Result<Vec<Summary>> {
     let (mut verdict, len) = ([0.0; Summary::WORDS], summaries.rows() - 1);
+    if (1..=MOST_READ_WHOLE).contains(&len) {
+        let mut flagged = read_summaries(exec, summaries)?;
+        flagged.iter_mut().enumerate().for_each(|(member, summary)| summary.member = member);
+        flagged.retain(|summary| summary.flags != 0);
+        return Ok(flagged);
+    }
     exec.mover.copy(summaries.sub(len..len + 1, 0..Summary::WORDS).t(), MatMut::column(&mut verdict))?;
     if bytemuck::cast::<_, Verdict>(verdict).is_raised() {
         gather(exec, summaries, len.min(FIRST_ROOM))

@@ -144,11 +144,11 @@ impl Cpu {
 
 fn probe<T: Scalar>(kind: Probe, scale: f64, mut x: MatMut<T>) {
     let ((rows, cols), n) = (x.shape(), x.rows() as f64);
-    let size = |row: usize| x.view().at(row, 0).modulus();
-    let corner =
-        (kind == Probe::Corner).then(|| (0..rows).rev().max_by(|&i, &j| size(i).total_cmp(&size(j)))).flatten();
-    for row in 0..rows {
-        for col in 0..cols {
+    for col in 0..cols {
+        let size = |row: usize| x.view().at(row, col).modulus();
+        let corner =
+            (kind == Probe::Corner).then(|| (0..rows).rev().max_by(|&i, &j| size(i).total_cmp(&size(j)))).flatten();
+        for row in 0..rows {
             let entry = x.at_mut(row, col);
             let size = match kind {
                 Probe::Random => uniform((row * cols + col) as u64),
@@ -158,13 +158,7 @@ fn probe<T: Scalar>(kind: Probe, scale: f64, mut x: MatMut<T>) {
                 }
                 Probe::Signs => scale,
                 Probe::Identity => scale * f64::from(row == col),
-                Probe::Corner => {
-                    if corner == Some(row) {
-                        scale
-                    } else {
-                        0.0
-                    }
-                }
+                Probe::Corner => scale * f64::from(corner == Some(row)),
             };
             *entry = if kind == Probe::Signs { entry.phase().times(T::nearest(size)) } else { T::nearest(size) };
         }

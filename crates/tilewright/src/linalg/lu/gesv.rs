@@ -27,7 +27,8 @@ pub fn solve_into<T: Scalar, P: Place>(
     estimates: bool,
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
-    let (_span, work) = (span("solve", a), Work::solving::<T>(a.shape().0, b.shape().1 + PROBES).times(a.len()));
+    let (_span, (n, sides)) = (span("solve", a), b.shape());
+    let work = Work::solving::<T>(n, sides + condition::screening_sides(n)).times(a.len());
     device.run(work, &[a.location(), b.location()], |exec| solve(exec, [a, b], x.view_mut(), estimates))
 }
 
@@ -108,10 +109,7 @@ pub fn inverse_into<T: Scalar, P: Place>(
         if lu.flagged.iter().any(Summary::is_spoiled) {
             return report(&lu, a);
         }
-        // An overflow inside a solve can come out as NaN, which `max` drops.
-        let reciprocal = |it: &Summary| (it.member, f64::from(it.condition).recip().max(0.0));
-        let reciprocals = lu.flagged.iter().filter(|it| it.is_suspect()).map(reciprocal);
-        Ok(Report::of(&lu.flagged).with_conditions::<T>(reciprocals))
+        Ok(condition::report_from_inverses::<T>(&lu.flagged))
     })
 }
 

@@ -1,8 +1,7 @@
-// The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them. A warp takes one
-// matrix, except for summaries, swaps, lists, copies and determinants.
+// The passes that visit each matrix of a batch with its summary. `Inspection` in Rust explains them.
 #include "summary.cuh"
 
-inline i64 my_matrix() { return grid_thread() / WARP; }
+inline i64 my_warp() { return grid_thread() / WARP; }
 inline int my_lane() { return threadIdx.x % WARP; }
 
 // Each matrix has `threads`: one, a warp or the block.
@@ -21,11 +20,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(3))
     }
     if (threads == 1) return tally.write<1>(summaries, index, len, stamp);
     if (threads == WARP) return tally.write<WARP>(summaries, index, len, stamp);
-    tally.gather<WARP>();
-    if (my_lane() == 0) memcpy(of_warps[threadIdx.x / WARP], &tally, sizeof(Tally));
-    __syncthreads();
-    memcpy(&tally, of_warps[threadIdx.x % (THREADS / WARP)], sizeof(Tally));
-    if (threadIdx.x < WARP) tally.write<THREADS / WARP>(summaries, threadIdx.x == 0 ? index : len, len, stamp);
+    tally.write_for_block(reinterpret_cast<Tally*>(of_warps), summaries, index, len, stamp);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -39,18 +34,19 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     if (!is_in_range) atomicOr(&summaries[index / n].flags, SUSPECT), Verdict::after(summaries, rows / n).raise();
 }
 
+// Each matrix has `lanes`: one, or a warp.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    screen(i64 len, Summary* summaries, Matrix<const f64> norms, f64 most) {
+    screen(i64 len, Summary* summaries, Matrix<const f64> norms, f64 most, u32 lanes) {
     overlap_with_neighbours();
-    const i64 index = my_matrix();
+    const i64 index = lanes == 1 ? grid_thread() : my_warp();
     if (index >= len) return;
+    const int own = threadIdx.x & lanes - 1;
     f64 largest = 0;
 #pragma unroll 4
-    for (i64 j = my_lane(); j < norms.cols; j += WARP) largest = larger(largest, norms(index, j));
-#pragma unroll
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        largest = larger(largest, shuffle(largest, my_lane() ^ distance));
-    if (my_lane() != 0) return;
+    for (i64 j = own; j < norms.cols; j += lanes) largest = larger(largest, norms(index, j));
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        largest = larger(largest, shuffle(largest, own ^ distance));
+    if (own != 0) return;
     const f64 condition = summaries[index].norm * largest;
     summaries[index].condition = condition;
     if (!(condition <= most)) summaries[index].flags |= SUSPECT, Verdict::after(summaries, len).raise();
@@ -83,59 +79,66 @@ inline Wide phase(Wide value) {
     return map_parts(moderate, [&](f64 part) { return part / modulus(moderate); });
 }
 
-// The first row whose entry in column 0 is largest.
-inline i64 largest_row(Matrix<T> x) {
+inline f64 probe_scale(const Summary& summary) { return fmin(fmax(summary.norm, LEAST_NORMAL / UNIT_ROUNDOFF), 1.0); }
+
+// `Probe::CORNER`, with a warp for each column. Of equal entries, the first counts as the largest.
+extern "C" __global__ void __launch_bounds__(THREADS, 1) corner(i64 len, const Summary* summaries, Batch<T> vectors) {
+    overlap_with_neighbours();
+    const i64 index = my_warp() / vectors.first.cols, col = my_warp() % vectors.first.cols;
+    if (index >= len) return;
+    const Matrix<T> x = vectors[index];
     struct Entry {
         f64 size;
         i64 row;
     } best{-1, 0};
-#pragma unroll 4
+#pragma unroll 8
     for (i64 row = my_lane(); row < x.rows; row += WARP) {
-        if (modulus(x(row, 0)) > best.size) best = {modulus(x(row, 0)), row};
+        const f64 size = modulus(x(row, col));
+        if (size > best.size) best = {size, row};
     }
 #pragma unroll
     for (int distance = WARP / 2; distance > 0; distance /= 2) {
         const Entry other = shuffle(best, my_lane() ^ distance);
         if (other.size > best.size || (other.size == best.size && other.row < best.row)) best = other;
     }
-    return best.row;
+    const Real scale = probe_scale(summaries[index]);
+    for (i64 row = my_lane(); row < x.rows; row += WARP) x(row, col) = row == best.row ? scale : Real(0);
 }
 
+// The other probes, with a thread for each row.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     probe(i64 len, const Summary* summaries, Probe kind, Batch<T> vectors) {
     overlap_with_neighbours();
-    if (my_matrix() >= len) return;
-    const Matrix<T> x = vectors[my_matrix()];
-    const f64 scale = fmin(fmax(summaries[my_matrix()].norm, LEAST_NORMAL / UNIT_ROUNDOFF), 1.0), n = x.rows;
-    const i64 corner = kind == Probe::CORNER ? largest_row(x) : 0;
-    for (i64 row = my_lane(); row < x.rows; row += WARP) {
-        for (i64 col = 0; col < x.cols; ++col) {
-            T& entry = x(row, col);
-            switch (kind) {
-                case Probe::RANDOM:
-                    entry = Real(uniform(row * x.cols + col));
-                    break;
-                case Probe::START:
-                    entry = Real(scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5)));
-                    break;
-                case Probe::SIGNS:
-                    entry = T(phase(widened(entry)) * scale);
-                    break;
-                case Probe::CORNER:
-                    entry = Real(row == corner ? scale : 0);
-                    break;
-                case Probe::IDENTITY:
-                    entry = Real(row == col ? scale : 0);
-                    break;
-            }
+    const i64 index = grid_thread() / vectors.first.rows, row = grid_thread() % vectors.first.rows;
+    if (index >= len) return;
+    const Matrix<T> x = vectors[index];
+    const f64 scale = probe_scale(summaries[index]), n = x.rows;
+    for (i64 col = 0; col < x.cols; ++col) {
+        T& entry = x(row, col);
+        switch (kind) {
+            case Probe::RANDOM:
+                entry = Real(uniform(row * x.cols + col));
+                break;
+            case Probe::START:
+                entry = Real(scale * (col == 0 ? 1 / n : (row % 2 ? -1 : 1) * (1 + row / n) / (1.5 * n - 0.5)));
+                break;
+            case Probe::SIGNS:
+                entry = T(phase(widened(entry)) * scale);
+                break;
+            case Probe::IDENTITY:
+                entry = Real(row == col ? scale : 0);
+                break;
+            case Probe::CORNER:
+                break;
         }
     }
 }
 
+// A warp takes one matrix.
 extern "C" __global__ void __launch_bounds__(THREADS) invalidate(i64 len, const Summary* summaries, Batch<T> results) {
     overlap_with_neighbours();
-    if (my_matrix() >= len || !(summaries[my_matrix()].flags & (SINGULAR | NOT_FINITE))) return;
-    const Matrix<T> x = results[my_matrix()];
+    if (my_warp() >= len || !(summaries[my_warp()].flags & (SINGULAR | NOT_FINITE))) return;
+    const Matrix<T> x = results[my_warp()];
     for (i64 i = my_lane(); i < x.rows * x.cols; i += WARP)
         x(i / x.cols, i % x.cols) = with_parts(T(), Real(not_a_number()), Real(not_a_number()));
 }
@@ -151,13 +154,12 @@ void copy_members(i64 len, Batch<const T> a, Batch<T> copy, MemberFor member_for
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    keep(i64, const Verdict* verdict, i64 len, Batch<const T> a, Batch<T> copy) {
+    keep(i64 len, Summary* summaries, Batch<const T> a, Batch<T> copy) {
     overlap_with_neighbours();
-    if (verdict->is_raised()) copy_members(len, a, copy, [](i64 index) { return index; });
+    if (Verdict::after(summaries, len).is_raised()) copy_members(len, a, copy, [](i64 index) { return index; });
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    pick(i64, const Summary*, Matrix<const i64> members, Batch<const T> a, Batch<T> copy) {
+extern "C" __global__ void __launch_bounds__(THREADS) pick(Matrix<const i64> members, Batch<const T> a, Batch<T> copy) {
     overlap_with_neighbours();
     copy_members(members.rows, a, copy, [&](i64 index) { return members(index, 0); });
 }

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::THREADS;
-use crate::core::primitive::Inspection;
-use crate::core::summary::{MOST_GROWTH, SEVERE_GROWTH, Summary, UNDERFLOW_MARGIN};
+use crate::core::primitive::{Inspection, Probe};
+use crate::core::summary::{MOST_GROWTH, SEVERE_GROWTH, UNDERFLOW_MARGIN};
 use crate::engine::cuda::kernels::{SCALAR, SUMMARY};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::{Argument, Gpu, Launch, WARP};
@@ -31,15 +31,11 @@ pub(in crate::engine::cuda::kernels) fn new_stamp() -> u64 {
 
 impl Gpu {
     pub(crate) fn inspect<T: Scalar>(&'static self, pass: Inspection<T>) -> Result<()> {
-        let launch =
-            |entry: &'static CStr, (len, lanes): (usize, usize), summaries: *const f64, rest: &[&dyn Argument]| {
-                let launch = Launch::new((len * lanes).div_ceil(THREADS), THREADS).overlapping();
-                // SAFETY: each arm passes what its kernel takes, and there is a summary for each matrix.
-                unsafe {
-                    self.kernel(variant(T::DTYPE), entry)?
-                        .launch(launch, &[&[&len as &dyn Argument, &summaries], rest].concat())
-                }
-            };
+        let launch = |entry: &'static CStr, threads: usize, arguments: &[&dyn Argument]| {
+            let launch = Launch::new(threads.div_ceil(THREADS), THREADS).overlapping();
+            // SAFETY: each arm passes what its kernel takes, and there is a summary for each matrix.
+            unsafe { self.kernel(variant(T::DTYPE), entry)?.launch(launch, arguments) }
+        };
         match pass {
             Inspection::Summarise { factors, swaps, sums, tops, mut into } => {
                 // Only an exact zero is looked for in the factors of a conjugated view.
@@ -51,42 +47,48 @@ impl Gpu {
                     17..=THREADS => WARP,
                     _ => THREADS,
                 };
-                let rest: [&dyn Argument; 6] =
-                    [&self.inputs(factors), &swaps, &sums, &tops, &(threads as u32), &new_stamp()];
-                launch(c"summarise", (factors.len(), threads), into.as_mut_ptr(), &rest)
+                let (len, into, factors) = (factors.len(), into.as_mut_ptr(), self.inputs(factors));
+                let arguments: [&dyn Argument; 8] =
+                    [&len, &into, &factors, &swaps, &sums, &tops, &(threads as u32), &new_stamp()];
+                launch(c"summarise", len * threads, &arguments)
             }
             Inspection::Swaps { n, pivots, mut swaps, mut summaries } => {
-                let rest: [&dyn Argument; 3] = [&n, &self.input(pivots), &self.output(&mut swaps)];
-                launch(c"swap_distances", (pivots.rows(), 1), summaries.as_mut_ptr(), &rest)
+                let (rows, pivots, swaps) = (pivots.rows(), self.input(pivots), self.output(&mut swaps));
+                launch(c"swap_distances", rows, &[&rows, &summaries.as_mut_ptr(), &n, &pivots, &swaps])
             }
-            Inspection::Gather { summaries, mut into } => launch(
-                c"gather",
-                (summaries.rows() - 1, 1),
-                summaries.as_ptr(),
-                &[&(into.rows() - 1), &into.as_mut_ptr()],
-            ),
+            Inspection::Gather { summaries, mut into } => {
+                let (len, room) = (summaries.rows() - 1, into.rows() - 1);
+                launch(c"gather", len, &[&len, &summaries.as_ptr(), &room, &into.as_mut_ptr()])
+            }
             Inspection::Pick { members, a, mut copy } => {
-                let rest: [&dyn Argument; 3] = [&self.input(members), &self.inputs(a), &self.outputs(&mut copy)];
-                launch(c"pick", (copy.len() * a.shape().0, WARP), std::ptr::null(), &rest)
+                let threads = copy.len() * a.shape().0 * WARP;
+                launch(c"pick", threads, &[&self.input(members), &self.inputs(a), &self.outputs(&mut copy)])
             }
             Inspection::Screen { norms, most, mut summaries } => {
-                launch(c"screen", (norms.rows(), WARP), summaries.as_mut_ptr(), &[&self.input(norms), &most])
+                let (len, lanes) = (norms.rows(), if norms.cols() <= 16 { 1 } else { WARP });
+                let summaries = summaries.as_mut_ptr();
+                launch(c"screen", len * lanes, &[&len, &summaries, &self.input(norms), &most, &(lanes as u32)])
             }
             Inspection::Probe { kind, summaries, mut x } => {
-                launch(c"probe", (x.len(), WARP), summaries.as_ptr(), &[&kind, &self.outputs(&mut x)])
+                let (len, (rows, cols), summaries, x) = (x.len(), x.shape(), summaries.as_ptr(), self.outputs(&mut x));
+                if kind == Probe::Corner {
+                    launch(c"corner", len * cols * WARP, &[&len, &summaries, &x])
+                } else {
+                    launch(c"probe", len * rows, &[&len, &summaries, &kind, &x])
+                }
             }
             Inspection::Invalidate { summaries, mut x } => {
-                launch(c"invalidate", (x.len(), WARP), summaries.as_ptr(), &[&self.outputs(&mut x)])
+                launch(c"invalidate", x.len() * WARP, &[&x.len(), &summaries.as_ptr(), &self.outputs(&mut x)])
             }
             Inspection::Keep { summaries, a, mut copy } => {
                 // It seldom has work, so its grid is small.
-                let (blocks, len) = (2 * self.properties().multiprocessors, a.len());
-                let verdict = summaries.sub(len..len + 1, 0..Summary::WORDS).as_ptr();
-                launch(c"keep", (blocks, THREADS), verdict, &[&len, &self.inputs(a), &self.outputs(&mut copy)])
+                let threads = 2 * self.properties().multiprocessors * THREADS;
+                launch(c"keep", threads, &[&a.len(), &summaries.as_ptr(), &self.inputs(a), &self.outputs(&mut copy)])
             }
             Inspection::Determinants { summaries, mut values, logs } => {
                 let logs = logs.map_or(self.input(values.view().sub(0..0, 0..1)), |mut logs| self.output(&mut logs));
-                launch(c"determinants", (values.rows(), 1), summaries.as_ptr(), &[&self.output(&mut values), &logs])
+                let len = values.rows();
+                launch(c"determinants", len, &[&len, &summaries.as_ptr(), &self.output(&mut values), &logs])
             }
         }
     }
