@@ -2,7 +2,7 @@
 //! card's published rates.
 
 use super::Needed;
-use super::parts::{DEPTH_UNIT, PANEL, SINGLE_PASS_DEPTH};
+use super::parts::{CLUSTER_DEPTH, DEPTH_UNIT, PANEL};
 use super::plan::Request;
 use super::residues::{self, Guard};
 use super::tiles::{Tile, Units};
@@ -97,7 +97,11 @@ impl Request {
         let needed = if self.expands { Needed::All } else { self.needed };
         let tiles = needed.tiles(m.div_ceil(PANEL), n.div_ceil(PANEL)) as f64;
         let waves = (count * tiles / self.multiprocessors as f64).ceil();
-        let passes = if self.has_clusters && k <= SINGLE_PASS_DEPTH { 2.1 } else { 3.0 };
+        let passes = match k.div_ceil(CLUSTER_DEPTH) {
+            ..=1 if self.has_clusters => 2.1,
+            ..=4 if self.has_clusters => 2.4,
+            _ => 3.0,
+        };
         // The factors of a triangle are one matrix, which is split once.
         let values = count * if needed == Needed::All { down + across } else { down.max(across) } * (PANEL * k) as f64;
         let multiplying = (waves * (stages * STAGE * self.tensor_slowness(|rates| rates.tensor_f16) + TILE_ENDS))

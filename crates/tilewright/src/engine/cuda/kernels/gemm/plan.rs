@@ -18,7 +18,7 @@ const LEAST_PARTS_DEPTH: usize = 128;
 /// A line's 1-norm is counted in 32 bits.
 const MOST_PARTS_DEPTH: usize = 1 << 23;
 /// The survey takes some microseconds, which a shorter product than this would notice.
-const MICROSECONDS_FOR_SURVEY: f64 = 300.0;
+const MICROSECONDS_FOR_SURVEY: f64 = 250.0;
 /// Down to this depth, cutting k is the cheapest way to make slabs, since nothing is then prepared twice.
 const DEEP: usize = 4096;
 /// The residues' own error is up to about 14 u, and rarely more, which the bound must cover likewise.
@@ -204,11 +204,10 @@ impl Request {
         m.div_ceil(slab.0) as f64 * k.div_ceil(slab.1) as f64 * n.div_ceil(slab.2) as f64
     }
 
-    /// The stretches are short, so that they make many tiles, and keep the alignment of the first.
+    /// The stretches are short enough for the fastest split, and keep the alignment of the first.
     fn best_split_parts(&self) -> Option<(f64, Method)> {
         let (m, k, n) = self.sizes;
-        const MOST_DEPTH: usize = 1024;
-        let depth = k / k.div_ceil(MOST_DEPTH).max(2) / 4 * 4;
+        let depth = k / k.div_ceil(parts::CLUSTER_DEPTH).max(2) / 4 * 4;
         let is_wanted = self.count == 1 && m.div_ceil(parts::PANEL) * n.div_ceil(parts::PANEL) < self.multiprocessors;
         if !is_wanted || !self.allows_parts((m, depth, n)) {
             return None;

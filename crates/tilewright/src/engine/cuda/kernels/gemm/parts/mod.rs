@@ -8,7 +8,7 @@ use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::Launch;
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawBatch;
-use crate::{CudaTier, DType, Resident, Result, cuda_source};
+use crate::{CudaTier, DType, Order, Resident, Result, cuda_source};
 
 static PARTS: Source = cuda_source!("parts.cuh");
 static TILE: Source = cuda_source!("tiles.cuh", PARTS, SCALAR, PROBLEM);
@@ -52,11 +52,9 @@ const STRIPS_BYTES: usize = 8 * 8 * (PANEL + 8) * size_of::<f32>();
 
 /// A block of the splitting passes takes this many lines and steps.
 const PATCH: (usize, usize) = (64, 128);
-/// The steps of k that one cluster can measure and split in a single pass.
-pub(super) const SINGLE_PASS_DEPTH: usize = MOST_CLUSTER_BLOCKS * MOST_FOLDS * PATCH.1;
+/// The steps of k that one cluster can measure and split in a single pass, unless its patches are folded.
+pub(super) const CLUSTER_DEPTH: usize = MOST_CLUSTER_BLOCKS * PATCH.1;
 const MOST_CLUSTER_BLOCKS: usize = 8;
-/// A patch that is folded so often has 8 lines, which are one 32-byte sector where they lie side by side.
-const MOST_FOLDS: usize = 8;
 const THREADS: usize = 256;
 const CHUNK: usize = 8;
 const VERDICT_WORDS: usize = 5 + (4 + SAMPLES) * SAMPLES;
@@ -240,8 +238,11 @@ impl Cuda {
                 .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES }),
             _ => Launch::new(blocks, THREADS).shared_bytes(format.pipeline_bytes()),
         };
-        let (is_single_pass, all_patches) =
-            (self.has_clusters() && k <= SINGLE_PASS_DEPTH, Launch::new(patches, THREADS));
+        // A patch that is folded in eight has 8 lines. Where those lie side by side, two passes read them faster.
+        let side_by_side =
+            |side: usize| usize::from(factors[side].nearest_order() == Order::ColMajor) * panels[side] * counts[side];
+        let most_folds = if 2 * (side_by_side(0) + side_by_side(1)) > all_panels { 4 } else { 8 };
+        let (is_single_pass, all_patches) = (self.has_clusters() && folds <= most_folds, Launch::new(patches, THREADS));
         let [halves, thirds] = formats(self.tier);
         let steps = [
             (true, variant(&SPLIT, HALVES), c"clear", Launch::new(layout.shifts.div_ceil(4 * THREADS), THREADS)),
