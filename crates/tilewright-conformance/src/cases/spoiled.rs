@@ -71,7 +71,7 @@ pub fn reports<T: Scalar>(device: &Device) -> Result<()> {
 }
 
 /// Only the flagged members of a large batch are looked at again, whether they are few, more than are read at first, or
-/// most. Among suspects that are sound, a report must name the one that is not. Up to order 8, inverses are the screen.
+/// most. Among suspects that are sound, a report must name the one that is not. Up to order 8, a GPU screens by inverses.
 pub fn some_among_many<T: Scalar>(device: &Device) -> Result<()> {
     for (len, n, every) in [(3000, 9, 1000), (3000, 9, 10), (600, 9, 2), (100, 34, 20), (3000, 3, 10), (100, 8, 2)] {
         for (worst, is_ill) in [(4.0 * T::U, false), (T::U / 4.0, true)] {

@@ -15,8 +15,6 @@ use crate::{DType, DeviceMat, Float, Mat, Order, Result, Scalar};
 const ASCENTS: usize = 2;
 /// Up to this order, and so many entries in all, the inverses cost less than an ascent's steps.
 const MOST_INVERTED: (usize, usize) = (32, 1 << 20);
-/// Up to this order, the inverse costs about what a screen's probes do, and leaves no matrix in doubt.
-const MOST_ORDER_SCREENED_BY_INVERSE: usize = 8;
 /// The random right sides that a screen solves for.
 pub(super) const PROBES: usize = 3;
 /// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
@@ -38,11 +36,6 @@ pub(super) trait Solver<T: Scalar> {
     }
 }
 
-/// The right sides that a screen adds to systems of order `n`.
-pub(super) fn screening_sides(n: usize) -> usize {
-    if n <= MOST_ORDER_SCREENED_BY_INVERSE { n } else { PROBES }
-}
-
 /// Solves, and if it `screens`, flags the matrices whose condition is in doubt. It does not wait.
 #[inline(never)]
 pub(super) fn solve_and_screen<T: Scalar>(
@@ -53,18 +46,12 @@ pub(super) fn solve_and_screen<T: Scalar>(
 ) -> Result<()> {
     let ((n, sides), len, exec) = (b.shape(), b.len(), &factors.exec().clone());
     let screens = screens && n > 0 && len > 0;
-    let inverts = n <= MOST_ORDER_SCREENED_BY_INVERSE;
-    let beside = if screens && !inverts && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
+    let beside = if screens && sides <= MOST_SIDES_BESIDE_PROBES { sides } else { 0 };
     if beside < sides {
         factors.solve(Op::PLAIN, Sides::Given(b), x.view_mut())?;
     }
     if !screens {
         return Ok(());
-    }
-    if inverts {
-        let mut inverses = exec.allocate(len * n, n)?;
-        factors.solve(Op::PLAIN, Sides::Identity, inverses.members_mut(len))?;
-        return flag_above(exec, inverses.members(len), 1.0 / T::U, factors.summaries_mut().view_mut());
     }
     let mut both = with_probes(exec, factors.summaries().view(), b.block(0..n, 0..beside))?;
     factors.solve(Op::PLAIN, Sides::InPlace, both.members_mut(len))?;
@@ -82,9 +69,8 @@ pub(super) fn report<T: Scalar>(
 ) -> Result<Report> {
     let (exec, report) = (factors.exec(), Report::of(flagged));
     let suspects = collected(flagged.len(), flagged.iter().copied().filter(Summary::is_suspect))?;
-    let is_known = |it: &Summary| it.condition.is_finite() && !it.is_spoiled();
-    if suspects.is_empty() || (a.shape().0 <= MOST_ORDER_SCREENED_BY_INVERSE && suspects.iter().all(is_known)) {
-        return Ok(report_from_inverses::<T>(flagged));
+    if suspects.is_empty() {
+        return Ok(report);
     }
     let copy = picked(exec, a, &suspects)?;
     let rconds =
@@ -92,13 +78,6 @@ pub(super) fn report<T: Scalar>(
     let rcond =
         |(place, it): (usize, &Summary)| (it.member, rconds[if copy.is_some() { place } else { it.member }].widen());
     Ok(report.with_conditions::<T>(suspects.iter().enumerate().map(rcond)))
-}
-
-/// The report on factors whose summaries have the conditions that their inverses gave.
-pub(super) fn report_from_inverses<T: Scalar>(flagged: &[Summary]) -> Report {
-    // An overflow inside a solve can come out as NaN, which `max` drops.
-    let reciprocal = |it: &Summary| (it.member, f64::from(it.condition).recip().max(0.0));
-    Report::of(flagged).with_conditions::<T>(flagged.iter().filter(|it| it.is_suspect()).map(reciprocal))
 }
 
 /// The right sides `b` of type `T`, with random ones after them, in the engine's memory.

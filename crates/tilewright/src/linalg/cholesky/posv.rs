@@ -42,8 +42,7 @@ pub fn solve_positive_into<T: Scalar, P: Place>(
     estimates: bool,
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
-    let (_span, (n, sides)) = (span("positive solve", a), b.shape());
-    let work = Work::cholesky::<T>(n, sides + condition::screening_sides(n));
+    let (_span, work) = (span("positive solve", a), Work::cholesky::<T>(a.shape().0, b.shape().1 + PROBES));
     device.run(work.times(a.len()), &[a.location(), b.location()], |exec| solve(exec, [a, b], x.view_mut(), estimates))
 }
 

@@ -16,7 +16,8 @@ use crate::linalg::mixed::solve_mixed;
 use crate::linalg::verdict::{Report, read_flagged, span};
 use crate::{BatchMut, BatchRef, Device, Double, Host, MatMut, MatRef, Order, Place, Resident, Result, Scalar};
 
-const MOST_ORDER_FOR_BOUND: usize = 8;
+/// Up to this order, there are cheaper ways to clear a matrix than the screen with its second look.
+const MOST_TINY_ORDER: usize = 8;
 
 /// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
 /// first matrix that is singular but for rounding.
@@ -28,7 +29,7 @@ pub fn solve_into<T: Scalar, P: Place>(
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
     let (_span, (n, sides)) = (span("solve", a), b.shape());
-    let work = Work::solving::<T>(n, sides + condition::screening_sides(n)).times(a.len());
+    let work = Work::solving::<T>(n, sides + if n <= MOST_TINY_ORDER { n.max(PROBES) } else { PROBES }).times(a.len());
     device.run(work, &[a.location(), b.location()], |exec| solve(exec, [a, b], x.view_mut(), estimates))
 }
 
@@ -59,7 +60,7 @@ fn are_plainly_regular<T: Scalar>(lu: &Factored<T>) -> bool {
         let bound = n as f64 * summary.norm.powi(n as i32) * T::U * 16.0;
         summary.flags == 0 && bound.is_normal() && bound < summary.det::<T::Double>().modulus()
     };
-    let is_at_hand = n <= MOST_ORDER_FOR_BOUND && lu.exec().location() == Location::Host;
+    let is_at_hand = n <= MOST_TINY_ORDER && lu.exec().location() == Location::Host;
     is_at_hand
         && lu
             .summaries
@@ -71,11 +72,29 @@ fn are_plainly_regular<T: Scalar>(lu: &Factored<T>) -> bool {
 
 fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
     let mut lu = Factored::of(exec, a, LuOptions::new())?;
-    let screens = estimates && !are_plainly_regular(&lu);
-    condition::solve_and_screen(&mut lu, b, x.view_mut(), screens)?;
+    let (screens, (len, n)) = (estimates && !are_plainly_regular(&lu), lu.size());
+    // A second look waits for a device several times, which takes longer than tiny inverses do.
+    let inverts = screens && len > 0 && (1..=MOST_TINY_ORDER).contains(&n) && exec.location() != Location::Host;
+    condition::solve_and_screen(&mut lu, b, x.view_mut(), screens && !inverts)?;
+    if inverts {
+        let mut inverses = exec.allocate(len * n, n)?;
+        lu.solve(Op::PLAIN, Sides::Identity, inverses.members_mut(len))?;
+        condition::flag_above(exec, inverses.members(len), 1.0 / T::U, lu.summaries.view_mut())?;
+    }
     let lu = lu.review(Some(a))?;
     lu.repair(Op::PLAIN, Sides::Given(b), x)?;
+    let is_known = |it: &Summary| it.condition.is_finite() && !it.is_spoiled();
+    if inverts && lu.flagged.iter().filter(|it| it.is_suspect()).all(is_known) {
+        return Ok(report_from_inverses::<T>(&lu.flagged));
+    }
     if estimates { report(&lu, a) } else { Ok(Report::of(&lu.flagged)) }
+}
+
+/// For summaries with the conditions that the inverses' norms gave.
+fn report_from_inverses<T: Scalar>(flagged: &[Summary]) -> Report {
+    // An overflow inside a solve can come out as NaN, which `max` drops.
+    let reciprocal = |it: &Summary| (it.member, f64::from(it.condition).recip().max(0.0));
+    Report::of(flagged).with_conditions::<T>(flagged.iter().filter(|it| it.is_suspect()).map(reciprocal))
 }
 
 fn report<T: Scalar>(lu: &Factored<T>, a: Views<T>) -> Result<Report> {
@@ -109,7 +128,7 @@ pub fn inverse_into<T: Scalar, P: Place>(
         if lu.flagged.iter().any(Summary::is_spoiled) {
             return report(&lu, a);
         }
-        Ok(condition::report_from_inverses::<T>(&lu.flagged))
+        Ok(report_from_inverses::<T>(&lu.flagged))
     })
 }
 
