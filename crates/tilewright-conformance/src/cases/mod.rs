@@ -147,6 +147,7 @@ pub fn cases() -> Vec<Case> {
         qr::ranks<f32, f64, complex64, complex128>,
         qr::least_squares_in_batches<f32, f64, complex64, complex128>,
         qr::least_squares_near_overflow<f32, f64, complex128>,
+        qr::right_sides_are_independent<f32, f64, complex128>,
         qr::special_systems,
         triangular::forms<f32, f64, complex64, complex128>,
         triangular::few_right_sides<f32, f64, complex64, complex128>,

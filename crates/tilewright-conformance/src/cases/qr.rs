@@ -259,10 +259,34 @@ pub fn least_squares_near_overflow<T: Scalar>(device: &Device) -> Result<()> {
             }
         }
     }
-    // The squares of a residual need not overflow where the matrix nearly does.
-    let [a, b] = [[top, top, top, 0.0], [1.0, 1.0, 1.0, 3.0]].map(|column| column.map(T::nearest));
+    // The squares of a residual need not overflow where the matrix nearly does, or where a modulus does.
+    let a = [top, top, top, 0.0].map(T::Real::narrow).map(|part| T::from_parts(part, part));
+    let b = [1.0, 1.0, 1.0, 3.0].map(T::nearest);
     let residual = device.lstsq(a, b)?.residuals[0].widen();
     ensure!((residual - 9.0).abs() < 100.0 * T::U, "the residual is {residual}");
+    // Nor need they where a right side nearly does.
+    let b = Mat::from_fn(2, 2, |i, j| T::nearest([[1.0, top], [2.0, 3.0]][i][j]))?;
+    let fit = device.lstsq([T::one(), T::zero()], b)?;
+    ensure!(fit.residuals == [4.0, 9.0].map(T::Real::narrow) && fit.solution[(0, 1)] == T::nearest(top), "{fit:?}");
+    Ok(())
+}
+
+/// A right side that is huge or not finite costs the others no digit, even near underflow.
+pub fn right_sides_are_independent<T: Scalar>(device: &Device) -> Result<()> {
+    let mut random = Random::new(107);
+    for (m, n) in [(60, 10), (10, 60)] {
+        let (a, b) = (random.uniform::<T>(m, n)?, random.uniform::<T>(m, 2)?);
+        let wanted = widened(device.lstsq(&a, &b)?.solution.view().block(0..n, 0..1)?)?;
+        for scale in [1.0, 1e8 * T::least_normal()] {
+            for value in [f64::NAN, f64::INFINITY, 3.0 / T::least_normal()] {
+                let b = mapped(&b, |i, j, x| if (i, j) == (m - 1, 1) { value } else { x * scale })?;
+                let x = device.lstsq(mapped(&a, |_, _, x| x * scale)?, b)?.solution;
+                ensure!(value.is_finite() || (0..n).all(|i| !x[(i, 1)].modulus().is_finite()), "{value} was lost");
+                check_near(&x.view().block(0..n, 0..1)?.to_mat(Order::RowMajor)?, &wanted, 400.0)
+                    .with_context(|| format!("{m}×{n} at {scale:e}, beside {value:e}"))?;
+            }
+        }
+    }
     Ok(())
 }
 
@@ -278,8 +302,6 @@ pub fn special_systems(device: &Device) -> Result<()> {
     for value in [f64::NAN, f64::INFINITY] {
         ensure!(matches!(device.lstsq(spoiled(&a, value)?, &b), Err(Error::NotFinite)));
         ensure!(matches!(device.lstsq(spoiled(&a, value)?.t(), [1.0; 10]), Err(Error::NotFinite)));
-        let x = device.lstsq(&a, spoiled(&b, value)?)?.solution;
-        ensure!((0..10).all(|i| x[(i, 0)].is_finite() && !x[(i, 1)].is_finite()), "a right side spoiled another");
     }
     ensure!(matches!(device.lstsq(&a, [1.0; 10]), Err(Error::Shape(_))));
     ensure!(matches!(device.lstsq_with(&a, &b, Some(f64::NAN)), Err(Error::InvalidArgument(_))));

@@ -5,7 +5,7 @@ use std::fmt;
 
 use num_traits::Zero;
 
-use super::range::{are_huge, most_safe};
+use super::range::{Shrunk, most_safe};
 use super::reflectors::Householder;
 use super::tall::Tall;
 use super::{seminormal, svd};
@@ -178,8 +178,8 @@ struct Problem<'a, S: Scalar> {
     b: Views<'a, S>,
     rcond: f64,
     slab: usize,
-    /// In the second try, the systems whose two sides are both scaled down, which leaves their solutions as they are.
-    shrunk: Option<&'a [usize]>,
+    /// Only the second try has this.
+    shrunk: Option<&'a Shrunk>,
 }
 
 /// Copies between matrices that live anywhere and may differ in type.
@@ -194,12 +194,24 @@ fn convert<S: Scalar, T: Scalar>(exec: &Exec, source: Views<S>, target: ViewsMut
 }
 
 impl<S: Scalar> Problem<'_, S> {
-    /// Copies some rows of A, of its adjoint or of B into the engine's memory.
-    fn load<T: Scalar>(&self, source: Views<S>, mut target: ViewsMut<T>) -> Result<()> {
+    /// Copies some rows of A, or of its adjoint, into the engine's memory.
+    fn load_a<T: Scalar>(&self, source: Views<S>, mut target: ViewsMut<T>) -> Result<()> {
         convert(self.exec, source, target.view_mut())?;
-        let shrink =
-            |&index: &usize| self.exec.engine().scale_by(target.view_mut().sub(index..index + 1), T::nearest(T::U));
-        self.shrunk.unwrap_or_default().iter().try_for_each(shrink)
+        self.shrunk.map_or(Ok(()), |shrunk| shrunk.scale_matrices(self.exec, target, T::U))
+    }
+
+    /// The same for B.
+    fn load_b<T: Scalar>(&self, source: Views<S>, mut target: ViewsMut<T>) -> Result<()> {
+        convert(self.exec, source, target.view_mut())?;
+        self.shrunk.map_or(Ok(()), |shrunk| shrunk.scale_sides(self.exec, target, T::U))
+    }
+
+    /// Copies the solutions out of the engine's memory.
+    fn store<T: Scalar>(&self, mut found: ViewsMut<T>, mut fit: Option<Fit>, x: ViewsMut<S>) -> Result<Option<Fit>> {
+        if let (Some(shrunk), Some(fit)) = (self.shrunk, &mut fit) {
+            shrunk.undo(self.exec, found.view_mut(), &mut fit.residuals)?;
+        }
+        convert(self.exec, found.view(), x).map(|()| fit)
     }
 
     /// As [`Tall::reduce`].
@@ -208,23 +220,15 @@ impl<S: Scalar> Problem<'_, S> {
         let (Self { exec, a, b, slab, .. }, (m, n), sides) = (*self, self.a.shape(), self.b.shape().1);
         Tall { len: a.len(), rows: m, unknowns: n, sides, slab }.reduce::<T>(exec, &|rows, target| {
             let (left, right) = target.split_cols(n);
-            self.load(a.block(rows.clone(), 0..n), left).and_then(|()| self.load(b.block(rows, 0..sides), right))
+            self.load_a(a.block(rows.clone(), 0..n), left).and_then(|()| self.load_b(b.block(rows, 0..sides), right))
         })
     }
 
     /// The second try, in f64. Only entries that were f64 already can be too large for that.
     fn solve_again(&self, x: ViewsMut<S>) -> Result<Fit> {
-        let (mut shrunk, sides) = (Vec::new(), self.b.shape().1);
-        if S::Real::DTYPE == DType::F64 {
-            let (in_a, in_b) = (are_huge(self.exec, self.a)?, are_huge(self.exec, self.b)?);
-            shrunk.extend((0..self.a.len()).filter(|&index| in_a[index] || in_b[index]));
-        }
-        let mut fit =
-            Problem { shrunk: Some(&shrunk), ..*self }.solve::<S::Double>(x)?.expect("f64 decides every rank");
-        for index in shrunk {
-            fit.residuals[index * sides..][..sides].iter_mut().for_each(|square| *square /= S::U * S::U);
-        }
-        Ok(fit)
+        let shrunk =
+            if S::Real::DTYPE == DType::F64 { Shrunk::of(self.exec, self.a, self.b)? } else { Shrunk::default() };
+        Ok(Problem { shrunk: Some(&shrunk), ..*self }.solve::<S::Double>(x)?.expect("f64 decides every rank"))
     }
 
     /// Computes in `T`. The first try gives nothing if it came near overflow, or if a rank is in doubt in f32.
@@ -244,22 +248,23 @@ impl<S: Scalar> Problem<'_, S> {
             let (mut room, residuals) = self.reduce::<T>()?;
             let (r, mut y) = room.members_mut(len).block(0..n, 0..n + sides).split_cols(n);
             let fit = self.solve_triangles((r.view(), Uplo::Upper), y.view_mut(), residuals)?;
-            return convert(exec, y.view(), x).map(|()| fit);
+            return self.store(y, fit, x);
         }
         // A is Rᴴ * Qᴴ, so a solution of least norm is Q times one for Rᴴ.
         let qr = if self.shrunk.is_none() {
             Householder::<T>::of(exec, a.adjoint().known_as(), None)
         } else {
             let mut copy = exec.allocate(len * n, m)?;
-            self.load(a.adjoint(), copy.members_mut(len)).and_then(|()| Householder::of(exec, copy.members(len), None))
+            self.load_a(a.adjoint(), copy.members_mut(len))
+                .and_then(|()| Householder::of(exec, copy.members(len), None))
         }?;
         let (mut lower, mut room) = (exec.allocate(len * m, m)?, exec.allocate(len * n, sides)?);
         exec.copy_lower(qr.packed.members(len).block(0..m, 0..m).adjoint(), lower.members_mut(len), Above::Zero)?;
         let (mut y, zeros) = room.members_mut(len).split_rows(m);
-        self.load(b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
+        self.load_b(b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
         let fit = self.solve_triangles((lower.members(len), Uplo::Lower), y, filled(len, sides, 0.0)?)?;
         qr.reflectors().apply(exec, false, room.members_mut(len))?;
-        convert(exec, room.members(len), x).map(|()| fit)
+        self.store(room.members_mut(len), fit, x)
     }
 
     /// Overwrites `y` with the solutions for triangles that have zeros on their other side.
