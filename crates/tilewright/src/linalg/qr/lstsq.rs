@@ -207,8 +207,8 @@ impl<S: Scalar> Problem<'_, S> {
     }
 
     /// Copies the solutions out of the engine's memory.
-    fn store<T: Scalar>(&self, mut found: ViewsMut<T>, mut fit: Option<Fit>, x: ViewsMut<S>) -> Result<Option<Fit>> {
-        if let (Some(shrunk), Some(fit)) = (self.shrunk, &mut fit) {
+    fn store<T: Scalar>(&self, mut found: ViewsMut<T>, mut fit: Fit, x: ViewsMut<S>) -> Result<Fit> {
+        if let Some(shrunk) = self.shrunk {
             shrunk.undo(self.exec, found.view_mut(), &mut fit.residuals)?;
         }
         convert(self.exec, found.view(), x).map(|()| fit)
@@ -248,7 +248,7 @@ impl<S: Scalar> Problem<'_, S> {
             let (mut room, residuals) = self.reduce::<T>()?;
             let (r, mut y) = room.members_mut(len).block(0..n, 0..n + sides).split_cols(n);
             let fit = self.solve_triangles((r.view(), Uplo::Upper), y.view_mut(), residuals)?;
-            return self.store(y, fit, x);
+            return fit.map(|fit| self.store(y, fit, x)).transpose();
         }
         // A is Rᴴ * Qᴴ, so a solution of least norm is Q times one for Rᴴ.
         let qr = if self.shrunk.is_none() {
@@ -262,9 +262,11 @@ impl<S: Scalar> Problem<'_, S> {
         exec.copy_lower(qr.packed.members(len).block(0..m, 0..m).adjoint(), lower.members_mut(len), Above::Zero)?;
         let (mut y, zeros) = room.members_mut(len).split_rows(m);
         self.load_b(b, y.view_mut()).and_then(|()| exec.engine().scale_by(zeros, T::zero()))?;
-        let fit = self.solve_triangles((lower.members(len), Uplo::Lower), y, filled(len, sides, 0.0)?)?;
+        let Some(fit) = self.solve_triangles((lower.members(len), Uplo::Lower), y, filled(len, sides, 0.0)?)? else {
+            return Ok(None);
+        };
         qr.reflectors().apply(exec, false, room.members_mut(len))?;
-        self.store(room.members_mut(len), fit, x)
+        self.store(room.members_mut(len), fit, x).map(Some)
     }
 
     /// Overwrites `y` with the solutions for triangles that have zeros on their other side.
