@@ -26,6 +26,7 @@ impl Cuda {
             DType::F64 | DType::Complex128 | DType::I32 | DType::I64 => false,
         };
         let (cholesky, qr) = match side {
+            ..=2048 if dtype == DType::Complex128 => (64, 32),
             ..=2048 => (128, 32),
             2049..=4096 if dtype == DType::Complex64 => (512, 64),
             2049..=4096 => (128, 64),

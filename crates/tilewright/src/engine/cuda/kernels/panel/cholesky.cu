@@ -17,42 +17,53 @@ struct Band {
 
 inline void sync_group() { GROUP <= WARP ? __syncwarp() : __syncthreads(); }
 
-// Eliminates within band number `number`. Each team of SIDE lanes takes the diagonal tile and some tiles below it, with
-// a row in each lane, so the chain from pivot to pivot passes no barrier.
+// Eliminates within band number `number`. Each team of lanes takes the diagonal tile and some tiles below it, so the
+// chain from pivot to pivot passes no barrier. A lane holds a row of each, or one row in all if there are lanes enough.
 inline void eliminate(Band& band, int number, Real* pivots) {
-    constexpr int TILES = ceil_div(EACH - 1, SIDE);
-    const int team = threadIdx.x % GROUP / SIDE, row = threadIdx.x % SIDE, first_lane = threadIdx.x % WARP - row;
-    const int first_team = team / (WARP / SIDE) * (WARP / SIDE);
+    // complex64 is quicker with several rows.
+    constexpr bool HAS_ONE_ROW = 2 * (EACH - 1) <= SIDE && 2 * SIDE <= WARP && (IS_F64 || !IS_COMPLEX);
+    constexpr int TEAM = HAS_ONE_ROW ? 2 * SIDE : SIDE, HELD = HAS_ONE_ROW ? 1 : 1 + ceil_div(EACH - 1, SIDE);
+    const int team = threadIdx.x % GROUP / TEAM, member = threadIdx.x % TEAM, row = member % SIDE;
+    const int first_lane = threadIdx.x % WARP - member, first_team = team / (WARP / TEAM) * (WARP / TEAM);
     if (first_team > 0 && number + 1 + first_team >= EACH) return;
-    const auto tile = [&](int i) { return number + 1 + team + i * SIDE; };
-    T diagonal[SIDE], below[TILES][SIDE];
+    const auto is_diagonal = [&](int i) { return i == 0 && member < SIDE; };
+    const auto tile = [&](int i) { return is_diagonal(i) ? number : number + 1 + team + max(i - 1, 0) * SIDE; };
+    // Shuffles would pass the pivot's column a word at a time.
+    constexpr int PACKED = 16 / sizeof(T);
+    __shared__ Pack<T, PACKED> columns[THREADS / TEAM][TEAM / PACKED | 1];
+    auto& column = columns[threadIdx.x / TEAM];
+    T rows[HELD][SIDE];
 #pragma unroll
-    for (int col = 0; col < SIDE; ++col) {
-        diagonal[col] = band.whole[col].shares[row][number];
+    for (int i = 0; i < HELD; ++i) {
 #pragma unroll
-        for (int i = 0; i < TILES; ++i) below[i][col] = tile(i) < EACH ? band.whole[col].shares[row][tile(i)] : T(0);
+        for (int col = 0; col < SIDE; ++col)
+            rows[i][col] = is_diagonal(i) || tile(i) < EACH ? band.whole[col].shares[row][tile(i)] : T(0);
     }
 #pragma unroll
     for (int step = 0; step < SIDE; ++step) {
-        const DivisorOf<Real> pivot(shuffle(real(diagonal[step]), first_lane + step));
-        const T multiplier = pivot.divide(diagonal[step]);
-        T multipliers[TILES];
+        const DivisorOf<Real> pivot(shuffle(real(rows[0][step]), first_lane + step));
+        __syncwarp();
+        column[member / PACKED].at[member % PACKED] = rows[0][step];
+        __syncwarp();
+        T multipliers[HELD];
 #pragma unroll
-        for (int i = 0; i < TILES; ++i) multipliers[i] = pivot.divide(below[i][step]);
+        for (int i = 0; i < HELD; ++i) multipliers[i] = pivot.divide(rows[i][step]);
+        Pack<T, PACKED> pack;
 #pragma unroll
         for (int col = step + 1; col < SIDE; ++col) {
-            const T above = conj(shuffle(diagonal[step], first_lane + col));
-            diagonal[col] = fma(-multiplier, above, diagonal[col]);
+            if (col == step + 1 || col % PACKED == 0) pack = column[col / PACKED];
+            const T above = conj(pack.at[col % PACKED]);
 #pragma unroll
-            for (int i = 0; i < TILES; ++i) below[i][col] = fma(-multipliers[i], above, below[i][col]);
+            for (int i = 0; i < HELD; ++i) rows[i][col] = fma(-multipliers[i], above, rows[i][col]);
         }
-        if (team == 0) band.divided[step].shares[row][number] = diagonal[step];
-        if (team == 0 && row == step) pivots[number * SIDE + step] = real(diagonal[step]);
+        if (team == 0 && member == step) pivots[number * SIDE + step] = real(rows[0][step]);
+        // A branch that parts a warp's lanes would keep the steps from overlapping.
 #pragma unroll
-        for (int i = 0; i < TILES; ++i) {
-            if (tile(i) >= EACH) continue;
-            band.whole[step].shares[row][tile(i)] = below[i][step];
-            band.divided[step].shares[row][tile(i)] = multipliers[i];
+        for (int i = 0; i < HELD; ++i) {
+            const bool is_below = !is_diagonal(i) & tile(i) < EACH;
+            const T divided = is_diagonal(i) ? rows[i][step] : multipliers[i];
+            if (is_below) band.whole[step].shares[row][tile(i)] = rows[i][step];
+            if (is_below | is_diagonal(i) & team == 0) band.divided[step].shares[row][tile(i)] = divided;
         }
     }
 }
@@ -66,7 +77,9 @@ void with_constant(int number, Visit visit) {
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) factor(Batch<const T> sources, Batch<T> targets, i64 len) {
+// If it is told that one block is enough, the compiler fills the registers in the largest kernels, and spills.
+extern "C" __global__ void __launch_bounds__(THREADS, IS_F64&& SIDE == 16 ? 0 : 1)
+    factor(Batch<const T> sources, Batch<T> targets, i64 len) {
     __shared__ Band bands[MATRICES];
     __shared__ Real pivots[MATRICES][ORDER];
     await_previous_kernel();
