@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -16,13 +16,19 @@ def accepting_tensors(native: Callable[_Arguments, _Result]) -> Callable[_Argume
     def function(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         tensor = getattr(sys.modules["torch"], "Tensor", None) if "torch" in sys.modules else None
         if tensor is not None:
-            for each in (*arguments, *options.values()):
+            tensors = []
+            for each in (*arguments, *options.values()) if options else arguments:
+                if isinstance(each, tensor):
+                    tensors.append(each)
                 # Factors come as a pair.
-                is_pair = isinstance(each, (tuple, list)) and len(each) == 2
-                if isinstance(each, tensor) or (is_pair and isinstance(each[0], tensor)):  # type: ignore[index]
-                    from .torch._calls import call
+                elif isinstance(each, (tuple, list)) and len(each) == 2 and isinstance(each[0], tensor):
+                    tensors += [part for part in each if isinstance(part, tensor)]
+            if tensors:
+                # A relative import, or one with `from`, takes several times as long.
+                import tilewright.torch._calls as calls
 
-                    return cast(_Result, call(name, arguments, options))
+                result: _Result = calls.call(name, tensors, arguments, options)
+                return result
         return native(*arguments, **options)
 
     function.__module__ = "tilewright"

@@ -8,6 +8,7 @@ use dlpark::ffi::{DLDataType, DLDataTypeCode, DLDevice, DLDeviceType};
 use dlpark::python::consumer::stream;
 use dlpark::python::{DlpackStream, ImportRequest, ImportedDlpack, StreamArg};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use tilewright::{DType, Device};
 
@@ -54,11 +55,13 @@ unsafe impl DlpackStream for Negotiation<'_, '_> {
 impl<'py> Tensor<'py> {
     /// `None` for anything that is not on a GPU.
     pub fn import(object: &Bound<'py, PyAny>) -> Result<Option<Self>> {
-        if !object.hasattr("__dlpack_device__")? {
+        let py = object.py();
+        if !object.hasattr(intern!(py, "__dlpack_device__"))? {
             return Ok(None);
         }
         // DLPack cannot say that a tensor is lazily conjugated. Conjugating it again gives a view of what is stored.
-        let is_conjugated = object.getattr_opt("is_conj")?.map_or(Ok(false), |it| it.call0()?.is_truthy())?;
+        let is_conjugated =
+            object.getattr_opt(intern!(py, "is_conj"))?.map_or(Ok(false), |it| it.call0()?.is_truthy())?;
         let object = &if is_conjugated { object.call_method0("conj")? } else { object.clone() };
         let request = ImportRequest::new(object.as_borrowed())?;
         let device = request.device()?;

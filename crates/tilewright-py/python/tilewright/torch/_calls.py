@@ -39,21 +39,22 @@ def _is_recorded(tensors: list[torch.Tensor]) -> bool:
     )
 
 
-def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    tensors: list[torch.Tensor] = []
-    for each in (*arguments, *options.values()):
-        _direct.map_tensors(tensors.append, each)
+def call(name: str, tensors: list[torch.Tensor], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """`tensors` has those among the arguments and the options."""
     if forward_ad._current_level >= 0 and any(forward_ad.unpack_dual(each).tangent is not None for each in tensors):
         raise NotImplementedError("tilewright cannot carry a tangent; use backward mode, or pass `tensor.detach()`")
     position, keyword = _OUTPUTS.get(name, (len(arguments), "out"))
     output = arguments[position] if position < len(arguments) else options.get(keyword)
+    is_recorded = _is_recorded(tensors)
+    if output is None and not is_recorded:
+        return _direct.compute(name, *arguments, **options)
     written = output if isinstance(output, torch.Tensor) else None
 
-    if _is_recorded(tensors) or (written is not None and written.is_neg()):
+    if is_recorded or (written is not None and written.is_neg()):
         is_complex = any(each.is_complex() for each in tensors)
         if is_complex or name not in _OPERATORS or options.get("assume_a", "gen") not in ("gen", "general"):
             if torch.compiler.is_compiling():
-                return torch.compiler.disable(call)(name, arguments, options)
+                return torch.compiler.disable(call)(name, tensors, arguments, options)
             raise NotImplementedError("this call has no gradient and cannot be traced; pass `tensor.detach()`")
         options = {key: each for key, each in options.items() if key != "assume_a"}
         if options.get("device") is not None:
@@ -62,10 +63,8 @@ def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if written is not None and written.is_conj():
         resolved = written.resolve_conj()
         arguments = tuple(resolved if index == position else each for index, each in enumerate(arguments))
-        call(name, arguments, {key: resolved if key == keyword else each for key, each in options.items()})
+        call(name, tensors, arguments, {key: resolved if key == keyword else each for key, each in options.items()})
         return written.copy_(resolved)
-    if output is None:
-        return _direct.compute(name, *arguments, **options)
     _direct.compute(name, *arguments, **options)
     if written is not None and not written.is_inference():
         # A backward pass that saved the old values must fail.

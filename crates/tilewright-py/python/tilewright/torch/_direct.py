@@ -1,6 +1,5 @@
 """Calls the extension on the values of tensors, with nothing recorded for autograd."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,16 @@ import torch
 from .. import _native
 
 
-def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
-    """Applies `function` to a tensor, or to those in a pair of factors."""
-    if isinstance(value, torch.Tensor):
-        return function(value)
-    if isinstance(value, (tuple, list)) and len(value) == 2:
-        return [function(each) if isinstance(each, torch.Tensor) else each for each in value]
-    return value
-
-
-def _values(tensor: torch.Tensor) -> torch.Tensor:
-    tensor = tensor.detach() if tensor.requires_grad else tensor
-    # The extension reads a lazy conjugate on a GPU where it lies.
-    tensor = tensor.resolve_conj() if tensor.is_conj() and not tensor.is_cuda else tensor
-    return tensor.resolve_neg() if tensor.is_neg() else tensor
+def _values(argument: Any) -> Any:
+    """A tensor, or those in a pair of factors, as the extension can read them."""
+    if isinstance(argument, torch.Tensor):
+        tensor = argument.detach() if argument.requires_grad else argument
+        # The extension reads a lazy conjugate on a GPU where it lies.
+        tensor = tensor.resolve_conj() if not tensor.is_cuda and tensor.is_conj() else tensor
+        return tensor.resolve_neg() if tensor.is_neg() else tensor
+    if isinstance(argument, (tuple, list)) and len(argument) == 2:
+        return [_values(each) if isinstance(each, torch.Tensor) else each for each in argument]
+    return argument
 
 
 def _as_tensors(result: Any) -> Any:
@@ -34,8 +29,9 @@ def _as_tensors(result: Any) -> Any:
 def compute(name: str, *arguments: Any, **options: Any) -> Any:
     """The new result of a function of the extension, as tensors."""
     if options:
-        options = {key: map_tensors(_values, each) for key, each in options.items()}
-    return _as_tensors(getattr(_native, name)(*[map_tensors(_values, each) for each in arguments], **options))
+        options = {key: _values(each) for key, each in options.items()}
+    result = getattr(_native, name)(*map(_values, arguments), **options)
+    return result if type(result) is torch.Tensor else _as_tensors(result)
 
 
 def result_dtype(name: str, operands: list[torch.Tensor], *arguments: Any) -> torch.dtype:

@@ -21,8 +21,8 @@ const SPARE_PARTS: usize = 5;
 /// The pool is told of changes in use this large.
 const THRESHOLD_STEP: usize = 64 << 20;
 
-/// Less than this stays in our pool, since a caller's allocator takes longer to ask.
-const LEAST_BORROWED_BYTES: usize = 1 << 20;
+/// Less than this stays in our pool, since the work on it is too short to hide the time that a caller's allocator takes.
+const LEAST_BORROWED_BYTES: usize = 32 << 20;
 
 pub(super) struct Pool {
     /// `None` on the few systems that have no stream-ordered allocator.
