@@ -1,7 +1,7 @@
 //! Well-conditioned matrices whose LU factors grow under partial pivoting.
 
 use anyhow::{Context, Result, ensure};
-use tilewright::internal::{determinants_into, inverse_into, solve_into};
+use tilewright::internal::{determinants_into, inverse_into, lu_into, solve_into};
 use tilewright::{BatchMut, BatchRef, Complex, Device, Error, Float, LuStatus, Mat, Scalar};
 
 use super::spoiled::{among_others, planted};
@@ -89,6 +89,22 @@ pub fn large_batches<T: Scalar>(device: &Device) -> Result<()> {
         ensure!(matches!(statuses[7], LuStatus::Singular { pivot, .. } if pivot == n - 1), "{:?}", statuses[7]);
         ensure!(lu.det()?[len - 1] == -T::one() && lu.rcond(a)?[0].widen() > 0.99, "a permutation of order {n}");
         check_near(&Mat::from_fn(n, 1, |i, _| solutions[(290 * n + i, 0)])?, &x, 4000.0)?;
+    }
+    Ok(())
+}
+
+/// The last column of U reaches 2^13 in row 14, and its pivot shows nothing of that.
+pub fn above_the_diagonal<T: Scalar>(device: &Device) -> Result<()> {
+    for (n, last_doubled) in [(16, 14), (16, 13), (17, 14), (32, 14), (32, 13), (40, 14)] {
+        let entry = |i: usize, j: usize| match j == n - 1 {
+            true => f64::from(i == 0) + f64::from(i == j) / 2.0,
+            false => f64::from(i == j) - f64::from(j < i && i <= last_doubled),
+        };
+        let stack = device.upload(among_others(&Mat::from_fn(n, n, |i, j| T::nearest(entry(i, j)))?)?)?;
+        let (mut factors, mut pivots) = (device.zeros(5 * n, n)?, device.zeros(5, n)?);
+        let (a, factors) = (BatchRef::stacked(stack.view(), 5)?, BatchMut::stacked(factors.view_mut(), 5)?);
+        let report = lu_into(device, a, factors, pivots.view_mut(), true)?;
+        ensure!(report.grown == (last_doubled == 14).then_some(3), "order {n}, row {last_doubled}: {report:?}");
     }
     Ok(())
 }

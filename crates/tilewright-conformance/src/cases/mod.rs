@@ -120,6 +120,7 @@ pub fn cases() -> Vec<Case> {
         solve::long_cycles<f32, complex128>,
         growth::solutions<f32, f64, complex64, complex128>,
         growth::large_batches<f32, f64, complex64>,
+        growth::above_the_diagonal<f32, f64, complex64, complex128>,
         growth::beyond_refinement<f32, f64, complex64, complex128>,
         growth::overflow<f32, f64, complex64, complex128>,
         growth::determinants<f32, f64, complex64, complex128>,
