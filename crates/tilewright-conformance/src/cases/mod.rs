@@ -129,6 +129,7 @@ pub fn cases() -> Vec<Case> {
         spoiled::refinement,
         spoiled::reports<f32, f64, complex64, complex128>,
         spoiled::some_among_many<f32, f64, complex64, complex128>,
+        spoiled::screened_solutions<f32, f64, complex64, complex128>,
         spoiled::failing_member,
         spoiled::determinants<f32, f64, complex64, complex128>,
         spoiled::alpha_comes_first,

@@ -71,7 +71,7 @@ pub fn reports<T: Scalar>(device: &Device) -> Result<()> {
 }
 
 /// Only the flagged members of a large batch are looked at again, whether they are few, more than are read at first, or
-/// most. Among suspects that are sound, a report must name the one that is not. Up to order 8, a GPU screens by inverses.
+/// most. Among suspects that are sound, a report must name the one that is not.
 pub fn some_among_many<T: Scalar>(device: &Device) -> Result<()> {
     for (len, n, every) in [(3000, 9, 1000), (3000, 9, 10), (600, 9, 2), (100, 34, 20), (3000, 3, 10), (100, 8, 2)] {
         for (worst, is_ill) in [(4.0 * T::U, false), (T::U / 4.0, true)] {
@@ -104,6 +104,30 @@ pub fn some_among_many<T: Scalar>(device: &Device) -> Result<()> {
                     "order {n}, one suspect in {every}: {report:?}"
                 );
             }
+        }
+    }
+    Ok(())
+}
+
+/// The screen leaves solutions as they are, and finds the inverse's large column wherever it is. The row sums of that
+/// inverse would give another condition.
+pub fn screened_solutions<T: Scalar>(device: &Device) -> Result<()> {
+    for (n, sides) in [(2, 1), (3, 2), (4, 5), (5, 1), (8, 4), (9, 1), (16, 64), (17, 3), (32, 1), (7, 65)] {
+        // The matrix is I + c·eᵀ with its rows rotated, and the inverse I - c·eᵀ with its columns rotated.
+        let weight = 4.0 / T::U.sqrt() / (n - 1) as f64;
+        let (b, expected) = (Random::new(87).uniform::<T>(5 * n, sides)?, (1.0 + (n - 1) as f64 * weight).powi(-2));
+        let b = device.upload(b)?;
+        for turn in 0..n {
+            let entry = |i: usize, j: usize| if j == n - 1 && i < j { weight } else { f64::from(i == j) };
+            let special = Mat::from_fn(n, n, |i, j| T::nearest(entry((i + turn) % n, j)))?;
+            let (stack, mut x) = (device.upload(among_others(&special)?)?, device.zeros(5 * n, sides)?);
+            let (a, b) = (BatchRef::stacked(stack.view(), 5)?, BatchRef::stacked(b.view(), 5)?);
+            let report = solve_into(device, [a, b], BatchMut::stacked(x.view_mut(), 5)?, true)?;
+            let found = report.ill_conditioned.map(|(index, rcond)| (index, (rcond / expected - 1.0).abs() < 1e-3));
+            ensure!(found == Some((3, true)), "order {n}, turned by {turn}: {report:?}");
+            let (x, plain) = (x.download()?, device.lu_batched(a)?.solve(b)?.download()?);
+            let is_near = |(x, plain): (&T, &T)| (*x - *plain).modulus() <= 64.0 * T::U * (1.0 + plain.modulus());
+            ensure!(x.as_slice().iter().zip(plain.as_slice()).all(is_near), "order {n}, turned by {turn}");
         }
     }
     Ok(())

@@ -331,6 +331,16 @@ impl<'a, T: Scalar> Getrs<'a, T> {
     }
 }
 
+/// The random right sides that a screen solves for.
+pub(crate) const PROBES: usize = 3;
+
+/// A screen that goes with a solve and leaves no matrix in doubt. If ‖A‖₁ times the 1-norm of the solution for one of
+/// the [`PROBES`] is above `most`, the inverse gives the condition, which is flagged if it is above 1/u.
+pub(crate) struct Screen<'a> {
+    pub most: f64,
+    pub summaries: ViewMut<'a, f64>,
+}
+
 /// Where right sides come from.
 #[derive(Clone, Copy)]
 pub(crate) enum Sides<'a, T: Scalar> {

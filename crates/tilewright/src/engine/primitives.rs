@@ -8,7 +8,7 @@ use std::mem::transmute;
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows,
-    Trsm, Windows,
+    Screen, Trsm, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
@@ -94,6 +94,10 @@ pub(crate) trait Primitives<T: Scalar> {
 
     /// Solves in one step if the engine has one for these shapes, and says whether it has.
     fn getrs(&self, job: Getrs<T>) -> Result<bool>;
+
+    /// The same, for a step that screens too.
+    fn screened_getrs(&self, job: Getrs<T>, screen: Screen) -> Result<bool>;
+
     /// For real types only.
     fn sweep(&self, job: Sweep<T>) -> Result<()>;
 }

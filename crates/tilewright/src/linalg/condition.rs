@@ -4,7 +4,7 @@
 use super::verdict::{Report, picked, read_summaries};
 use crate::core::alloc::collected;
 use crate::core::complex::Arithmetic;
-use crate::core::primitive::{Inspection, Norm, Probe, Sides};
+use crate::core::primitive::{Inspection, Norm, PROBES, Probe, Sides};
 use crate::core::summary::Summary;
 use crate::core::view::Op;
 use crate::core::{View, ViewMut, Views, ViewsMut};
@@ -15,8 +15,6 @@ use crate::{DType, DeviceMat, Float, Mat, Order, Result, Scalar};
 const ASCENTS: usize = 2;
 /// Up to this order, and so many entries in all, the inverses cost less than an ascent's steps.
 const MOST_INVERTED: (usize, usize) = (32, 1 << 20);
-/// The random right sides that a screen solves for.
-pub(super) const PROBES: usize = 3;
 /// Up to this many right sides are copied to make room for the probes, which then need no solve of their own.
 const MOST_SIDES_BESIDE_PROBES: usize = 32;
 
@@ -90,17 +88,22 @@ pub(super) fn with_probes<T: Scalar>(exec: &Exec, summaries: View<f64>, b: Views
 }
 
 /// Flags each matrix whose condition may be above 1/u, from the solutions for its [`PROBES`].
+#[inline(never)]
+pub(super) fn screen<T: Scalar>(exec: &Exec, solutions: Views<T>, summaries: ViewMut<f64>) -> Result<()> {
+    flag_above(exec, solutions, most_probed::<T>(), summaries)
+}
+
+/// The largest condition that probes may show for a matrix to pass the screen.
 ///
 /// A solution falls short of ‖A⁻¹‖₁ by the factor `margin` with a chance of at most 1 / margin, so a matrix is missed
 /// with a chance under 10^-6 in f32 and 10^-9 in f64.
-#[inline(never)]
-pub(super) fn screen<T: Scalar>(exec: &Exec, solutions: Views<T>, summaries: ViewMut<f64>) -> Result<()> {
+pub(super) fn most_probed<T: Scalar>() -> f64 {
     let margin = match T::DTYPE {
         DType::F32 | DType::Complex64 => 128.0,
         DType::F64 | DType::Complex128 => 1024.0,
         DType::I32 | DType::I64 => unreachable!("a scalar"),
     };
-    flag_above(exec, solutions, 1.0 / T::U / margin, summaries)
+    1.0 / T::U / margin
 }
 
 /// Sets each condition to ‖A‖₁ times the 1-norm of `x`, and flags those above `most`.

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::condition::{self, PROBES, Solver};
+use super::condition::{self, Solver};
 use super::refine::{Refinement, infinity_norms};
 use super::verdict::read_flagged;
 use crate::core::alloc::collected;
+use crate::core::primitive::PROBES;
 use crate::core::summary::Summary;
 use crate::core::view::Op;
 use crate::core::{Views, ViewsMut};

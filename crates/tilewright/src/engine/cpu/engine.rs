@@ -6,7 +6,7 @@ use crate::core::erased::with_float;
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows,
-    Trsm, Windows,
+    Screen, Trsm, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
@@ -166,5 +166,9 @@ impl<T: Scalar> Primitives<T> for Cpu {
 
     fn getrs(&self, job: Getrs<T>) -> Result<bool> {
         if T::IS_COMPLEX { self.solve_tiny(job) } else { self.solve_each(job.known_as::<T::Real>()) }
+    }
+
+    fn screened_getrs(&self, _: Getrs<T>, _: Screen) -> Result<bool> {
+        Ok(false)
     }
 }

@@ -4,7 +4,7 @@ use super::kernels::{Cuda, Needed, panel};
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, QrPanel, Rescale, Rows,
-    Trsm, Windows,
+    Screen, Trsm, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
@@ -128,6 +128,10 @@ impl<T: Scalar> Primitives<T> for Cuda {
     }
 
     fn getrs(&self, job: Getrs<T>) -> Result<bool> {
-        self.solve_small(job)
+        self.solve_small(job, None)
+    }
+
+    fn screened_getrs(&self, job: Getrs<T>, screen: Screen) -> Result<bool> {
+        self.solve_small(job, Some(screen))
     }
 }

@@ -5,7 +5,7 @@ use crate::core::erased::{AnyView, with_windows_types};
 use crate::core::grid::Sweep;
 use crate::core::primitive::{
     Above, BatchedGemm, Blocking, Combination, Direction, Getrs, Inspection, LuPanel, Norm, Operation, QrPanel,
-    Rescale, Rows, Trsm, Widths, Windows,
+    Rescale, Rows, Screen, Trsm, Widths, Windows,
 };
 use crate::core::view::Location;
 use crate::core::{View, ViewMut, Views, ViewsMut};
@@ -161,6 +161,10 @@ impl<T: Scalar> Primitives<T> for OutOfCore {
     }
 
     fn getrs(&self, _: Getrs<T>) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn screened_getrs(&self, _: Getrs<T>, _: Screen) -> Result<bool> {
         Ok(false)
     }
 }

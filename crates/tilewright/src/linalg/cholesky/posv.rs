@@ -2,11 +2,11 @@
 
 use super::factors::{BOTH_TRIANGLES, Roots, check_definite, factor_narrow, mirrored};
 use super::potrf::potrf;
-use crate::core::primitive::Diagonal;
+use crate::core::primitive::{Diagonal, PROBES};
 use crate::core::{Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::linalg::condition::{self, PROBES, Solver};
+use crate::linalg::condition::{self, Solver};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::triangular::{solve_in_turn, summarise};
 use crate::linalg::verdict::{Report, read_flagged, span};

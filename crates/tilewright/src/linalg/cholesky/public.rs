@@ -4,13 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::factors::{Roots, factor_narrow, mirrored};
-use crate::core::primitive::Sides;
+use crate::core::primitive::{PROBES, Sides};
 use crate::core::view::Location;
 use crate::core::view::Op;
 use crate::core::{Views, trace};
 use crate::exec::cost::Work;
 use crate::linalg::blocked::check_block;
-use crate::linalg::condition::{PROBES, Solver};
+use crate::linalg::condition::Solver;
 use crate::linalg::lu::single::{check_right_side, not_square};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::verdict::span;

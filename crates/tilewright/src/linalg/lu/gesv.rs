@@ -5,19 +5,19 @@ use super::factored::{Factored, write_pivots};
 use super::getrf::{LuOptions, getrf};
 use super::mixed::factor_narrow;
 use crate::core::complex::Arithmetic;
-use crate::core::primitive::{Inspection, Sides};
+use crate::core::primitive::{Getrs, Inspection, PROBES, Screen, Sides};
 use crate::core::summary::Summary;
 use crate::core::view::{Location, Op};
 use crate::core::{View, Views, ViewsMut};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::linalg::condition::{self, PROBES, Solver};
+use crate::linalg::condition::{self, Solver};
 use crate::linalg::mixed::solve_mixed;
 use crate::linalg::verdict::{Report, read_flagged, span};
 use crate::{BatchMut, BatchRef, Device, Double, Host, MatMut, MatRef, Order, Place, Resident, Result, Scalar};
 
-/// Up to this order, there are cheaper ways to clear a matrix than the screen with its second look.
-const MOST_TINY_ORDER: usize = 8;
+/// Hadamard's bound is close enough to clear a batch only up to this order.
+const MOST_ORDER_FOR_BOUND: usize = 8;
 
 /// Writes the solution of each square system to `x`, which has the shape of `b`. If it `estimates`, the report has the
 /// first matrix that is singular but for rounding.
@@ -29,7 +29,7 @@ pub fn solve_into<T: Scalar, P: Place>(
 ) -> Result<Report> {
     let (a, b, mut x) = (a.placed(), b.placed(), x.placed::<Resident>());
     let (_span, (n, sides)) = (span("solve", a), b.shape());
-    let work = Work::solving::<T>(n, sides + if n <= MOST_TINY_ORDER { n.max(PROBES) } else { PROBES }).times(a.len());
+    let work = Work::solving::<T>(n, sides + PROBES).times(a.len());
     device.run(work, &[a.location(), b.location()], |exec| solve(exec, [a, b], x.view_mut(), estimates))
 }
 
@@ -52,15 +52,15 @@ pub fn solve_refined_into<T: Double, P: Place>(
     })
 }
 
-/// Whether Hadamard's bound, that the condition is at most n·‖A‖₁ⁿ / |det A|, clears every matrix. It is close enough
-/// only for tiny ones, and only the host has the summaries without a wait.
+/// Whether Hadamard's bound, that the condition is at most n·‖A‖₁ⁿ / |det A|, clears every matrix. Summaries that
+/// are not on the host are not worth a wait.
 fn are_plainly_regular<T: Scalar>(lu: &Factored<T>) -> bool {
     let (len, n) = lu.size();
     let is_clear = |summary: &Summary| {
         let bound = n as f64 * summary.norm.powi(n as i32) * T::U * 16.0;
         summary.flags == 0 && bound.is_normal() && bound < summary.det::<T::Double>().modulus()
     };
-    let is_at_hand = n <= MOST_TINY_ORDER && lu.exec().location() == Location::Host;
+    let is_at_hand = n <= MOST_ORDER_FOR_BOUND && lu.summaries.view().location() == Location::Host;
     is_at_hand
         && lu
             .summaries
@@ -70,21 +70,27 @@ fn are_plainly_regular<T: Scalar>(lu: &Factored<T>) -> bool {
             .is_some_and(|words| bytemuck::cast_slice(words)[..len].iter().all(is_clear))
 }
 
+/// Solves and screens in one step, if the engine has one and the right sides at hand, and says whether it did.
+fn solve_screened<T: Scalar>(lu: &mut Factored<T>, b: Views<T>, x: ViewsMut<T>) -> Result<bool> {
+    let (exec, factors, swaps) = (&lu.exec, lu.factors.members(lu.len), lu.swaps.members(lu.len));
+    if x.has_no_entries() || !exec.is_at_hand(b) || !exec.is_at_hand(x.view()) {
+        return Ok(false);
+    }
+    let screen = Screen { most: condition::most_probed::<T>(), summaries: lu.summaries.view_mut() };
+    exec.engine().of().screened_getrs(Getrs { factors, swaps, is_transposed: false, b: Sides::Given(b), x }, screen)
+}
+
 fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {
     let mut lu = Factored::of(exec, a, LuOptions::new())?;
-    let (screens, (len, n)) = (estimates && !are_plainly_regular(&lu), lu.size());
-    // A second look waits for a device several times, which takes longer than tiny inverses do.
-    let inverts = screens && len > 0 && (1..=MOST_TINY_ORDER).contains(&n) && exec.location() != Location::Host;
-    condition::solve_and_screen(&mut lu, b, x.view_mut(), screens && !inverts)?;
-    if inverts {
-        let mut inverses = exec.allocate(len * n, n)?;
-        lu.solve(Op::PLAIN, Sides::Identity, inverses.members_mut(len))?;
-        condition::flag_above(exec, inverses.members(len), 1.0 / T::U, lu.summaries.view_mut())?;
+    let screens = estimates && !are_plainly_regular(&lu);
+    let has_conditions = screens && solve_screened(&mut lu, b, x.view_mut())?;
+    if !has_conditions {
+        condition::solve_and_screen(&mut lu, b, x.view_mut(), screens)?;
     }
     let lu = lu.review(Some(a))?;
     lu.repair(Op::PLAIN, Sides::Given(b), x)?;
     let is_known = |it: &Summary| it.condition.is_finite() && !it.is_spoiled();
-    if inverts && lu.flagged.iter().filter(|it| it.is_suspect()).all(is_known) {
+    if has_conditions && lu.flagged.iter().filter(|it| it.is_suspect()).all(is_known) {
         return Ok(report_from_inverses::<T>(&lu.flagged));
     }
     if estimates { report(&lu, a) } else { Ok(Report::of(&lu.flagged)) }

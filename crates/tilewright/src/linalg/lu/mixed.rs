@@ -3,11 +3,11 @@
 use super::factored::{Factored, read_pivots};
 use super::getrf::{LuOptions, getrf};
 use super::single::{Lu, check_right_side, not_square};
+use crate::core::primitive::PROBES;
 use crate::core::summary::Summary;
 use crate::core::{View, Views, trace};
 use crate::exec::cost::Work;
 use crate::exec::stage::Exec;
-use crate::linalg::condition::PROBES;
 use crate::linalg::mixed::solve_mixed;
 use crate::{
     BatchRef, Device, DeviceMat, Double, Fallback, MatRef, Operand, Order, Place, Refined, Resident, Result, Scalar,

@@ -22,6 +22,18 @@ struct Verdict {
     void raise() { mark = ~stamp; }
 };
 
+inline void note_condition(Summary* summaries, i64 index, i64 len, f64 condition, f64 most) {
+    summaries[index].condition = condition;
+    if (!(condition <= most)) summaries[index].flags |= SUSPECT, Verdict::after(summaries, len).raise();
+}
+
+// For `Probe::RANDOM`: a hash of `index` in [-1, 1), by multiplying and folding.
+inline f64 uniform(u64 index) {
+    constexpr u64 ODD = 0x9e3779b97f4a7c15;
+    const auto mix = [](u64 bits) { return (bits ^ bits >> 29) * ODD; };
+    return f64(i64(mix(mix((index + 1) * ODD)))) * 0x1p-63;
+}
+
 // As `frexp`, by the larger part.
 inline Wide normalised(Wide value, int& exponent) {
     const f64 significand = frexp(IS_COMPLEX ? largest_part(value) : real(value), &exponent);

@@ -46,10 +46,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     for (i64 j = own; j < norms.cols; j += lanes) largest = larger(largest, norms(index, j));
     for (int distance = lanes / 2; distance > 0; distance /= 2)
         largest = larger(largest, shuffle(largest, own ^ distance));
-    if (own != 0) return;
-    const f64 condition = summaries[index].norm * largest;
-    summaries[index].condition = condition;
-    if (!(condition <= most)) summaries[index].flags |= SUSPECT, Verdict::after(summaries, len).raise();
+    if (own == 0) note_condition(summaries, index, len, summaries[index].norm * largest, most);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -63,13 +60,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 
 // `Probe` in Rust.
 enum class Probe : u32 { RANDOM, START, SIGNS, CORNER, IDENTITY };
-
-// A hash of `index` in [-1, 1), by multiplying and folding.
-inline f64 uniform(u64 index) {
-    constexpr u64 ODD = 0x9e3779b97f4a7c15;
-    const auto mix = [](u64 bits) { return (bits ^ bits >> 29) * ODD; };
-    return f64(i64(mix(mix((index + 1) * ODD)))) * 0x1p-63;
-}
 
 // The value with a modulus of 1 that points the same way. That of zero is 1.
 inline Wide phase(Wide value) {

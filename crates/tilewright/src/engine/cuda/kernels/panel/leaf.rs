@@ -3,7 +3,7 @@
 use super::plan::{self, LEAST_THREADS, Leaf, Limits, MOST_BLOCKS, RegisterTile, Schedule, TALL_LEAF};
 use super::{PANEL, SMALL, SQUARE, TALL, THREADS};
 use crate::core::ViewMut;
-use crate::core::primitive::{Getrs, LuPanel, Rows, Sides};
+use crate::core::primitive::{Getrs, LuPanel, PROBES, Rows, Screen, Sides};
 use crate::engine::cuda::kernels::Cuda;
 use crate::engine::cuda::kernels::elementwise::{new_stamp, with_summaries};
 use crate::engine::cuda::runtime::compile::Variant;
@@ -22,6 +22,7 @@ fn small_variant(dtype: DType, order: usize) -> Variant {
     with_summaries(&SMALL, dtype)
         .number("THREADS", SMALL_THREADS)
         .number("ORDER", order)
+        .number("PROBES", PROBES)
         .number("ROWS", plan::small_rows(dtype, order))
 }
 
@@ -142,7 +143,8 @@ impl Cuda {
         }
     }
 
-    pub fn solve_small<T: Scalar>(&self, Getrs { factors, swaps, is_transposed, b, mut x }: Getrs<T>) -> Result<bool> {
+    pub fn solve_small<T: Scalar>(&self, job: Getrs<T>, screen: Option<Screen>) -> Result<bool> {
+        let Getrs { factors, swaps, is_transposed, b, mut x } = job;
         let (gpu, (n, sides), len) = (self.gpu, x.shape(), x.len());
         let is_conjugated = factors.is_conjugated() || matches!(b, Sides::Given(b) if b.is_conjugated());
         let fits = |&order: &usize| n <= order && sides <= MOST_SMALL_SIDES && !is_conjugated;
@@ -157,9 +159,12 @@ impl Cuda {
         };
         let launch = Launch::new(len.div_ceil(SMALL_THREADS / order), SMALL_THREADS).overlapping();
         let kernel = gpu.kernel(small_variant(T::DTYPE, order), c"substitute")?;
-        // SAFETY: the shapes agree, and the swaps stay inside their matrices.
-        unsafe { kernel.launch(launch, &[&gpu.inputs(factors), &gpu.inputs(swaps), &from, &to, &len, &is_transposed]) }
-            .map(|()| true)
+        let (summaries, most) =
+            screen.map_or((std::ptr::null_mut(), 0.0), |mut it| (it.summaries.as_mut_ptr(), it.most));
+        let arguments: [&dyn Argument; 8] =
+            [&gpu.inputs(factors), &gpu.inputs(swaps), &from, &to, &len, &is_transposed, &summaries, &most];
+        // SAFETY: the shapes agree, the swaps stay inside their matrices, and there is a summary for each or for none.
+        unsafe { kernel.launch(launch, &arguments) }.map(|()| true)
     }
 
     fn factor_tall<T: Scalar>(&self, mut panel: ViewMut<T>, mut pivots: ViewMut<i64>) -> Result<()> {

@@ -179,10 +179,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, on_hopper(IS_COMPLEX ? 4
 }
 
 // Solves from the factors, SIDES right sides at a time. With no origin, `sides` stands for the identity. It may be the
-// same memory as `solutions`.
+// same memory as `solutions`. If there are `summaries`, it screens too, as `Screen` in Rust explains.
 extern "C" __global__ void __launch_bounds__(THREADS, IS_COMPLEX ? 2 : 3)
     substitute(Batch<const T> factors, Batch<const i64> pivots, Batch<const T> sides, Batch<T> solutions, i64 len,
-               bool is_transposed) {
+               bool is_transposed, Summary* summaries, f64 most_probed) {
     constexpr int SIDES = 4;
     __shared__ Tile<ORDER, ORDER + 1, 0> tiles[THREADS / WARP];
     await_previous_kernel();
@@ -205,34 +205,61 @@ extern "C" __global__ void __launch_bounds__(THREADS, IS_COMPLEX ? 2 : 3)
     const int pitch = is_transposed ? ORDER + 1 : 1;
     const Divisor pivot(exists ? matrix[own][own] : T(1));
 
-    for (int left = 0; left < solutions.first.cols; left += SIDES) {
-        const int cols = exists ? solutions.first.cols - left : 0;
-        T x[SIDES];
+    // Solves for `cols` right sides. Each lane gives its entries by `side(col)`, and the whole warp calls `take(col,
+    // x)`.
+    const auto solve_columns = [&](int cols, auto side, auto take) {
+#pragma unroll 1
+        for (int left = 0; left < cols; left += SIDES) {
+            T x[SIDES];
 #pragma unroll
-        for (int i = 0; i < SIDES; ++i)
-            x[i] = i >= cols ? T(0) : sides.first.origin ? sides[index](from, left + i) : T(from == left + i);
-        // U comes first in the transposed system, and it is the triangle that has the pivots.
-        const auto sweep = [&](int start, int direction, auto solve) {
+            for (int i = 0; i < SIDES; ++i) x[i] = exists && left + i < cols ? side(left + i) : T(0);
+            // U comes first in the transposed system, and it is the triangle that has the pivots.
+            const auto sweep = [&](int start, int direction, auto solve) {
 #pragma unroll 2
-            for (int step = start, steps = 1; steps < n; step += direction, ++steps) {
-                const T weight = row[step * pitch];
+                for (int step = start, steps = 1; steps < n; step += direction, ++steps) {
+                    const T weight = row[step * pitch];
 #pragma unroll
-                for (int i = 0; i < SIDES; ++i) {
-                    const T known = shuffle(solve(x[i]), top + step);
-                    if ((own - step) * direction > 0) x[i] = fma(-weight, known, x[i]);
+                    for (int i = 0; i < SIDES; ++i) {
+                        const T known = shuffle(solve(x[i]), top + step);
+                        if ((own - step) * direction > 0) x[i] = fma(-weight, known, x[i]);
+                    }
                 }
+#pragma unroll
+                for (int i = 0; i < SIDES; ++i) x[i] = solve(x[i]);
+            };
+            const auto with_pivots = [&](T value) { return pivot.divide(value); };
+            if (is_transposed) sweep(0, 1, with_pivots);
+            sweep(is_transposed ? n - 1 : 0, is_transposed ? -1 : 1, [](T value) { return value; });
+            if (!is_transposed) sweep(n - 1, -1, with_pivots);
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < SIDES; ++i) {
+                if (left + i < cols) take(left + i, x[i]);
             }
-#pragma unroll
-            for (int i = 0; i < SIDES; ++i) x[i] = solve(x[i]);
-        };
-        const auto with_pivots = [&](T value) { return pivot.divide(value); };
-        if (is_transposed) sweep(0, 1, with_pivots);
-        sweep(is_transposed ? n - 1 : 0, is_transposed ? -1 : 1, [](T value) { return value; });
-        if (!is_transposed) sweep(n - 1, -1, with_pivots);
-        __syncwarp();
-#pragma unroll
-        for (int i = 0; i < SIDES; ++i) {
-            if (i < cols) solutions[index](to, left + i) = x[i];
         }
-    }
+    };
+    const auto unit = [&](int col) { return T(from == col); };
+    const f64 norm = summaries && index < len ? summaries[index].norm : 0;
+    f64 condition = 0;
+    const auto measure = [&](int, T x) {
+        Real sum = exists ? modulus(x) : 0;
+#pragma unroll
+        for (int distance = ORDER / 2; distance > 0; distance /= 2) sum += shuffle(sum, lane ^ distance);
+        condition = larger(condition, norm * sum);
+    };
+
+    const int given = solutions.first.cols;
+    const auto side_or_probe = [&](int col) {
+        if (col >= given) return T(Real(uniform(from * PROBES + col - given)));
+        return sides.first.origin ? sides[index](from, col) : unit(col);
+    };
+    solve_columns(summaries ? given + PROBES : given, side_or_probe, [&](int col, T x) {
+        if (col >= given) return measure(col, x);
+        if (exists) solutions[index](to, col) = x;
+    });
+    const bool is_suspect = !(condition <= most_probed);
+    if (!__any_sync(ALL_LANES, is_suspect)) return;
+    condition = 0;
+    solve_columns(n, unit, measure);
+    if (is_suspect && own == 0) note_condition(summaries, index, len, condition, 1 / UNIT_ROUNDOFF);
 }
