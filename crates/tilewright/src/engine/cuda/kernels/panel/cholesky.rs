@@ -11,11 +11,7 @@ static SOURCE: Source = cuda_source!("cholesky.cu", PIVOT, DIVIDE, SCALAR);
 
 /// The orders that the kernel is compiled for, each with the side of a matrix's square of threads.
 fn shapes(dtype: DType) -> &'static [(usize, usize)] {
-    match dtype {
-        DType::Complex128 => &[(16, 4), (32, 8), (64, 16)],
-        DType::Complex64 => &[(16, 4), (64, 16)],
-        _ => &[(16, 4), (32, 4), (64, 8), (128, 16)],
-    }
+    if dtype.is_complex() { &[(16, 4), (32, 8), (64, 16)] } else { &[(16, 4), (32, 4), (64, 8), (128, 16)] }
 }
 
 pub(super) fn largest_order(dtype: DType) -> usize {
