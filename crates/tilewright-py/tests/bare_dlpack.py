@@ -109,9 +109,11 @@ lent, returned = [], []
 sys.modules["cupy"] = sys.modules["torch"] = SimpleNamespace()
 sys.modules["cupy.cuda"] = SimpleNamespace(get_current_stream=lambda _: SimpleNamespace(ptr=stream))
 sys.modules["torch.cuda"] = SimpleNamespace(caching_allocator_alloc=allocate, caching_allocator_delete=returned.append)
-wide = np.arange(40 * 20_000.0).reshape(40, -1) % 7
-product = start_download(tw.matmul(TorchLike(a), wide), stream)
-driver("cuStreamSynchronize", stream)
-assert_array_equal(product, a @ wide)
-assert lent
+# The copy of the host's factor is borrowed from 32 MiB on.
+for columns, is_borrowed in [(20_000, False), (110_000, True)]:
+    wide = np.arange(40.0 * columns).reshape(40, -1) % 7
+    product = start_download(tw.matmul(TorchLike(a[:2]), wide), stream)
+    driver("cuStreamSynchronize", stream)
+    assert_array_equal(product, a[:2] @ wide)
+    assert bool(lent) == is_borrowed
 assert sorted(lent) == sorted(returned)
