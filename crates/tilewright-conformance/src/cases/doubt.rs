@@ -8,10 +8,10 @@ use crate::arena::same_bits;
 use crate::data::{Random, mapped};
 use crate::families::Family;
 use crate::reference::product::Update;
-use crate::reference::widened;
+use crate::reference::{check_same, widened};
 
 /// On a GPU, k gives each shape of patch in a single splitting pass, then two passes, and is then split itself. The
-/// second size and the fifth take long enough to be surveyed.
+/// second size and the fifth take long enough to be balanced.
 fn sizes(device: &Device) -> &'static [(usize, usize, usize)] {
     if device.cuda_stream().is_some() {
         &[
@@ -109,18 +109,33 @@ pub fn wide_ranges(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Each member has doubt of its own, and the right factor is shared or not.
+/// Where most rows are in doubt, the survey skips the halves. Those would round the other rows, which thirds select exactly.
+pub fn foreseen_doubt(device: &Device) -> Result<()> {
+    let device = &super::untiled(device);
+    for &(m, k, n) in sizes(device).iter().take(5) {
+        let a =
+            mapped(&Random::new(7).normal::<f32>(m, k)?, |i, step, x| if step == 0 && i > m / 8 { 1e20 } else { x })?;
+        let selected = |j: usize| 1 + j % (k - 1);
+        let c = device.matmul(&a, &Mat::from_fn(k, n, |step, j| f32::from(step == selected(j)))?)?;
+        check_same(&c, &Mat::from_fn(m, n, |i, j| a[(i, selected(j))])?).with_context(|| format!("{:?}", (m, k, n)))?;
+    }
+    Ok(())
+}
+
+/// Each member has doubt of its own, and the right factor is shared or not. The survey finds it in most members
+/// or in few.
 pub fn batches(device: &Device) -> Result<()> {
     let device = &super::untiled(device);
     let (count, (m, k, n)) = if device.cuda_stream().is_some() { (60, (380, 300, 509)) } else { (4, (38, 30, 51)) };
     let mut random = Random::new(5);
-    let a = mapped(
-        &random.normal::<f32>(count * m, k)?,
-        |i, step, x| if step == 0 && i % m < i / m * 6 { 1e25 } else { x },
-    )?;
+    let a = random.normal::<f32>(count * m, k)?;
+    let huge_in = |rows: usize| mapped(&a, |i, step, x| if step == 0 && i % m < i / m * rows { 1e25 } else { x });
+    let (most, few) = (huge_in(6)?, huge_in(1)?);
     let b = mapped(&random.normal::<f32>(count * k, n)?, |step, _, x| if step % k == 0 { 0.0 } else { x })?;
-    let (a, b) = (BatchRef::stacked(a.view(), count)?, BatchRef::stacked(b.view(), count)?);
-    for b in [b, BatchRef::repeated(b.get(1).context("a member")?, count)] {
+    let b = BatchRef::stacked(b.view(), count)?;
+    let shared = BatchRef::repeated(b.get(1).context("a member")?, count);
+    for (a, b) in [(&most, b), (&most, shared), (&few, b)] {
+        let a = BatchRef::stacked(a.view(), count)?;
         let mut c = Mat::zeros(count * m, n)?;
         device.gemm_batched(1.0, a, b, 0.0, BatchMut::stacked(c.view_mut(), count)?)?;
         let c = BatchRef::stacked(c.view(), count)?;

@@ -81,6 +81,7 @@ pub fn cases() -> Vec<Case> {
         accuracy::slabs<f32, f64, complex64, complex128>,
         doubt::realistic_factors,
         doubt::wide_ranges,
+        doubt::foreseen_doubt,
         doubt::batches,
         doubt::symmetric_products,
         residues::families<f64, complex128>,

@@ -81,6 +81,11 @@ pub fn special_lines<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
     ensure!(same_bits(&plain, &device.matmul(&a, &b)?), "a second run gave other bits");
     if tilewright::internal::product_gain::<T>(device, (m, k, n), 1)? > 1.0 {
         ensure!(!same_bits(&plain, &natively(device).matmul(&a, &b)?), "residues were not used");
+        // These look hopeless to the survey until they are balanced.
+        let scale = |step: usize| if step % 3 == 0 { 2f64.powi(20) } else { 1.0 };
+        let (a, b) = (mapped(&a, |_, step, x| x * scale(step))?, mapped(&b, |step, _, x| x / scale(step))?);
+        let balanced = check_product(device, a.view(), b.view()).context("opposite scales")?;
+        ensure!(!same_bits(&balanced, &natively(device).matmul(&a, &b)?), "residues were not used after balancing");
     }
 
     let beyond_reach = mapped(&a, |i, step, x| match (i, step) {
@@ -98,6 +103,9 @@ pub fn special_lines<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
         let holed = mapped(&b, |step, j, x| if step == 0 && j % cols == 0 { 0.0 } else { x })?;
         check_product(device, spiked.view(), holed.view()).with_context(|| format!("spikes in every {rows} rows"))?;
     }
+    // Factors of two diagonal blocks overlap in just half of C.
+    let blocks = |of: &Mat<T>| mapped(of, |i, j, x| if (2 * i < of.rows()) == (2 * j < of.cols()) { x } else { 0.0 });
+    check_product(device, blocks(&a)?.view(), blocks(&b)?.view()).context("diagonal blocks")?;
     // Rounding to nearest would err the same way in every term, where native sums cancel exactly.
     let thirds = mapped(&a, |_, step, _| if step % 2 == 0 { 1.0 / 3.0 } else { 2.0 / 3.0 })?;
     let cancelling = mapped(&b, |step, _, _| if step % 2 == 0 { 2.0 } else { -1.0 })?;

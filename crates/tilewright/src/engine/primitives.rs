@@ -92,11 +92,8 @@ pub(crate) trait Primitives<T: Scalar> {
     #[doc(alias = "laswp")]
     fn swap_rows(&self, a: ViewsMut<T>, swaps: Views<i64>, direction: Direction) -> Result<()>;
 
-    /// Solves in one step if the engine has one for these shapes, and says whether it has.
-    fn getrs(&self, job: Getrs<T>) -> Result<bool>;
-
-    /// The same, for a step that screens too.
-    fn screened_getrs(&self, job: Getrs<T>, screen: Screen) -> Result<bool>;
+    /// Solves in one step if the engine has one for these shapes that takes the screen, and says whether it has.
+    fn getrs(&self, job: Getrs<T>, screen: Option<Screen>) -> Result<bool>;
 
     /// For real types only.
     fn sweep(&self, job: Sweep<T>) -> Result<()>;

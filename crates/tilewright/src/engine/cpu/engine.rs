@@ -164,11 +164,11 @@ impl<T: Scalar> Primitives<T> for Cpu {
         self.sweep_grid(job.into_real())
     }
 
-    fn getrs(&self, job: Getrs<T>) -> Result<bool> {
-        if T::IS_COMPLEX { self.solve_tiny(job) } else { self.solve_each(job.known_as::<T::Real>()) }
-    }
-
-    fn screened_getrs(&self, _: Getrs<T>, _: Screen) -> Result<bool> {
-        Ok(false)
+    fn getrs(&self, job: Getrs<T>, screen: Option<Screen>) -> Result<bool> {
+        match screen {
+            Some(_) => Ok(false),
+            None if T::IS_COMPLEX => self.solve_tiny(job),
+            None => self.solve_each(job.known_as::<T::Real>()),
+        }
     }
 }

@@ -127,11 +127,7 @@ impl<T: Scalar> Primitives<T> for Cuda {
         self.sweep_grid(job.into_real())
     }
 
-    fn getrs(&self, job: Getrs<T>) -> Result<bool> {
-        self.solve_small(job, None)
-    }
-
-    fn screened_getrs(&self, job: Getrs<T>, screen: Screen) -> Result<bool> {
-        self.solve_small(job, Some(screen))
+    fn getrs(&self, job: Getrs<T>, screen: Option<Screen>) -> Result<bool> {
+        self.solve_small(job, screen)
     }
 }

@@ -160,11 +160,7 @@ impl<T: Scalar> Primitives<T> for OutOfCore {
         self.stream_sweep(job.into_real())
     }
 
-    fn getrs(&self, _: Getrs<T>) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn screened_getrs(&self, _: Getrs<T>, _: Screen) -> Result<bool> {
+    fn getrs(&self, _: Getrs<T>, _: Option<Screen>) -> Result<bool> {
         Ok(false)
     }
 }

@@ -77,7 +77,7 @@ fn solve_screened<T: Scalar>(lu: &mut Factored<T>, b: Views<T>, x: ViewsMut<T>) 
         return Ok(false);
     }
     let screen = Screen { most: condition::most_probed::<T>(), summaries: lu.summaries.view_mut() };
-    exec.engine().of().screened_getrs(Getrs { factors, swaps, is_transposed: false, b: Sides::Given(b), x }, screen)
+    exec.engine().of().getrs(Getrs { factors, swaps, is_transposed: false, b: Sides::Given(b), x }, Some(screen))
 }
 
 fn solve<T: Scalar>(exec: &Exec, [a, b]: [Views<T>; 2], mut x: ViewsMut<T>, estimates: bool) -> Result<Report> {

@@ -30,7 +30,7 @@ pub(super) fn getrs<T: Scalar>(
     let held = factors.len() * x.shape().0 * (x.shape().0 * size_of::<T>() + size_of::<i64>());
     exec.transform(held, b, x, &|engine, members, b, mut x| {
         let (factors, swaps) = (factors.sub(members.clone()), swaps.sub(members));
-        if engine.of().getrs(Getrs { factors, swaps, is_transposed, b, x: x.view_mut() })? {
+        if engine.of().getrs(Getrs { factors, swaps, is_transposed, b, x: x.view_mut() }, None)? {
             return Ok(());
         }
         // The identity is its own transpose, so a large inverse can be found where its rows run along memory.

@@ -5,21 +5,24 @@
 
 static_assert(THREADS == 8 * WARP && SAMPLES == WARP && SAMPLED_STEPS == WARP, "two warps for each of four tables");
 
-// Exponents are biased so that they stay positive after a shift. ABSENT stands for a zero, an Inf or a NaN.
+// ABSENT stands for a zero, an Inf or a NaN.
 constexpr int MOST_SHIFT = 60, ABSENT = -1000;
 
-// There is one line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat. Of an
-// f64, only the word with the exponent is read. A complex value gives each of its parts by turns.
+// There is one line from each of SAMPLES equal ranges, at uneven places, so that periodic data does not repeat.
+inline i64 sampled_line(const Matrix<const T>& factor, int sample) {
+    return u64(sample * SAMPLES + sample * sample * 7 % SAMPLES) * factor.rows / (SAMPLES * SAMPLES);
+}
+
+// Of an f64, only the word with the exponent is read. A complex value gives each of its parts by turns.
 inline const int* sampled_word(const Matrix<const T>& factor, int sample, i64 step) {
-    const i64 line = u64(sample * SAMPLES + sample * sample * 7 % SAMPLES) * factor.rows / (SAMPLES * SAMPLES);
-    const int* words = reinterpret_cast<const int*>(&factor(line, min(step, factor.cols - 1)));
+    const int* words = reinterpret_cast<const int*>(&factor(sampled_line(factor, sample), min(step, factor.cols - 1)));
     return words + IS_F64 + 2 * (IS_COMPLEX && sample % 2);
 }
 
 inline int exponent_in(int word) {
     constexpr int FRACTION_BITS = IS_F64 ? 20 : 23;
     const int bits = word & 0x7fffffff, field = bits >> FRACTION_BITS;
-    return bits == 0 || field == 0x7fffffff >> FRACTION_BITS ? ABSENT : field + MOST_SHIFT + 1;
+    return bits == 0 || field == 0x7fffffff >> FRACTION_BITS ? ABSENT : field;
 }
 
 // Evens out a step only as far as one factor is above its usual level and the other below.
@@ -28,7 +31,7 @@ inline int balancing_shift(int above_in_a, int above_in_b) {
     return above_in_a * above_in_b >= 0 || overlap < 3 ? 0 : above_in_a > 0 ? -overlap : overlap;
 }
 
-// The exponents of the samples in a stretch of SAMPLED_STEPS. It lives in shared memory. One multiprocessor gathers
+// The samples in a stretch of SAMPLED_STEPS. It lives in shared memory. One multiprocessor gathers
 // scattered values slowly, so a stretch is short, and many blocks share the work.
 struct Samples {
     using Table = int[SAMPLED_STEPS][SAMPLES + 1];
@@ -58,7 +61,7 @@ struct Samples {
         if (first == 0 && is_due) {
             int level = ABSENT;
 #pragma unroll 8
-            for (int i = 0; i < SAMPLES; ++i) level = max(level, table[lane][i] = exponent_in(table[lane][i]));
+            for (int i = 0; i < SAMPLES; ++i) level = max(level, exponent_in(table[lane][i]));
             const int count = __popc(__ballot_sync(ALL_LANES, level != ABSENT));
             const int sum = __reduce_add_sync(ALL_LANES, max(level, 0));
             if (is_own) levels[side()][lane] = level;

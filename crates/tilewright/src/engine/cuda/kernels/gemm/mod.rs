@@ -26,6 +26,7 @@ use tiles::{Access, tiles};
 
 static PROBLEM: Source = cuda_source!("problem.cuh");
 static UPDATE: Source = cuda_source!("update.cuh");
+static SURVEY: Source = cuda_source!("survey.cuh");
 static BALANCE: Source = cuda_source!("balance.cuh");
 
 /// The lines of each factor that balancing reads, and the steps of k that a block takes at a time.
@@ -185,8 +186,8 @@ impl Cuda {
         let tiling = match method {
             Method::Vector => return sums::matrix_vector(gpu, product, self.workspace_limit),
             Method::Tiled(tiling) => tiling,
-            Method::Parts { surveys } => {
-                return self.multiply_parts(BatchedGemm::single(product).known_as(), surveys, needed);
+            Method::Parts { is_long } => {
+                return self.multiply_parts(BatchedGemm::single(product).known_as(), is_long, needed);
             }
             Method::Residues(guard) => {
                 let room = room.expect("it is allocated with the plan");

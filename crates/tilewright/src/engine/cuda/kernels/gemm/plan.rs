@@ -17,8 +17,8 @@ const LEAST_SPLIT_DEPTH: usize = 32;
 const LEAST_PARTS_DEPTH: usize = 128;
 /// A line's 1-norm is counted in 32 bits.
 const MOST_PARTS_DEPTH: usize = 1 << 23;
-/// The survey takes some microseconds, which a shorter product than this would notice.
-const MICROSECONDS_FOR_SURVEY: f64 = 250.0;
+/// Balancing, and a survey by itself, take some microseconds, which a shorter product than this would notice.
+const LONG_MICROSECONDS: f64 = 250.0;
 /// Down to this depth, cutting k is the cheapest way to make slabs, since nothing is then prepared twice.
 const DEEP: usize = 4096;
 /// The residues' own error is up to about 14 u, and rarely more, which the bound must cover likewise.
@@ -73,8 +73,8 @@ pub(super) enum Method {
     Tiled(Tiling),
     /// Products of 16-bit parts.
     Parts {
-        /// Whether a sample of the factors is read first, to balance them and to foresee doubt.
-        surveys: bool,
+        /// Whether the factors are balanced and surveyed before they are measured.
+        is_long: bool,
     },
     /// The same for too few tiles to fill the card: stretches of k make a batch, whose results are summed.
     SplitParts {
@@ -110,7 +110,7 @@ impl Plan {
         let native = Self { slab, method: Method::Tiled(tiling) };
         let slab = request.slab(|slab| parts::workspace_bytes(slab, 1) <= request.workspace_limit, DEEP);
         let whole = request.allows_parts(slab).then(|| {
-            let method = Method::Parts { surveys: request.parts(slab) > MICROSECONDS_FOR_SURVEY };
+            let method = Method::Parts { is_long: request.parts(slab) > LONG_MICROSECONDS };
             (request.parts(slab) * slabs(slab), Self { slab, method })
         });
         let split = request.best_split_parts().map(|(time, method)| (time, Self { slab: request.sizes, method }));
@@ -137,7 +137,7 @@ impl BatchMethod {
     pub(super) fn choose(request: &Request) -> Self {
         let (single, sizes @ (m, k, n)) = (Request { count: 1, ..*request }, request.sizes);
         let each = match Plan::choose(&single).method {
-            Method::Parts { surveys: true } | Method::Residues(_) => return Self::OneByOne,
+            Method::Parts { is_long: true } | Method::Residues(_) => return Self::OneByOne,
             Method::Parts { .. } => single.parts(sizes),
             Method::SplitParts { depth } => single.split_parts(sizes, depth),
             Method::Vector | Method::Tiled(_) => single.best_tiled(sizes, request.workspace_limit).0,

@@ -15,6 +15,9 @@ enum class Needed : u32 { ALL, LOWER, UPPER };
 
 constexpr int FLAGGED_SIDE = 256;
 
+// The squares of `survey.cuh` lie evenly in so many regions down and across C.
+constexpr u32 REGIONS = 4;
+
 // C = alpha * A * B + beta * C, for each product of a batch; the grid's x covers their tiles in turn. With gridDim.y >
 // 1, each y takes `split_depth` steps of k and writes its own C.
 struct Problem {

@@ -2,7 +2,7 @@
 
 use super::shared::{Layout, owners, shared_blocks};
 use super::tiled::is_aligned;
-use super::{BALANCE, Needed, PROBLEM, SAMPLED_STEPS, SAMPLES, UPDATE};
+use super::{BALANCE, Needed, PROBLEM, SAMPLED_STEPS, SAMPLES, SURVEY, UPDATE};
 use crate::core::primitive::{BatchedGemm, Sizes};
 use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::Launch;
@@ -12,8 +12,9 @@ use crate::{CudaTier, DType, Order, Resident, Result, cuda_source};
 
 static PARTS: Source = cuda_source!("parts.cuh");
 static TILE: Source = cuda_source!("tiles.cuh", PARTS, SCALAR, PROBLEM);
-static SURVEY: Source = cuda_source!("survey.cu", PARTS, SCALAR, PROBLEM, BALANCE);
-static SPLIT: Source = cuda_source!("split.cu", PARTS, SCALAR, PROBLEM, HOPPER);
+static BALANCING: Source = cuda_source!("balance.cu", PARTS, SCALAR, PROBLEM, BALANCE);
+static FORESEE: Source = cuda_source!("foresee.cuh");
+static SPLIT: Source = cuda_source!("split.cu", FORESEE, PARTS, SCALAR, PROBLEM, BALANCE, SURVEY, HOPPER);
 static MULTIPLY: Source = cuda_source!("multiply.cuh");
 static ON_AMPERE: Source = cuda_source!("multiply_ampere.cu", MULTIPLY, PARTS, SCALAR, TILE, AMPERE, PROBLEM, UPDATE);
 static ON_HOPPER: Source = cuda_source!("multiply_hopper.cu", MULTIPLY, PARTS, SCALAR, TILE, HOPPER, PROBLEM, UPDATE);
@@ -57,7 +58,9 @@ pub(super) const CLUSTER_DEPTH: usize = MOST_CLUSTER_BLOCKS * PATCH.1;
 const MOST_CLUSTER_BLOCKS: usize = 8;
 const THREADS: usize = 256;
 const CHUNK: usize = 8;
-const VERDICT_WORDS: usize = 5 + (4 + SAMPLES) * SAMPLES;
+/// The squares of C that are surveyed.
+const SURVEYS: usize = 32;
+const VERDICT_WORDS: usize = 4;
 const LINES_WORDS: usize = 8 * PANEL + 2;
 
 fn variant(source: &'static Source, parts: usize) -> Variant {
@@ -68,6 +71,7 @@ fn variant(source: &'static Source, parts: usize) -> Variant {
         .number("PATCH_DEPTH", PATCH.1)
         .number("MOST_CLUSTER_BLOCKS", MOST_CLUSTER_BLOCKS)
         .number("THREADS", THREADS)
+        .number("SURVEYS", SURVEYS)
         .number("SAMPLES", SAMPLES)
         .number("SAMPLED_STEPS", SAMPLED_STEPS)
         .number("VERDICT_WORDS", VERDICT_WORDS)
@@ -87,7 +91,7 @@ impl Format {
 }
 
 pub(super) fn variants(tier: CudaTier) -> Vec<Variant> {
-    let passes = [&SURVEY, &SPLIT, &MEND].map(|source| variant(source, HALVES));
+    let passes = [&BALANCING, &SPLIT, &MEND].map(|source| variant(source, HALVES));
     passes.into_iter().chain([variant(&SPLIT, THIRDS)]).chain(formats(tier).map(Format::variant)).collect()
 }
 
@@ -125,6 +129,8 @@ struct Job {
     dots_per_split: u32,
     tiles_per_wave: u32,
     has_pairs: u32,
+    is_balanced: u32,
+    first_patch: u32,
     folds: u32,
 }
 
@@ -174,7 +180,7 @@ impl Cuda {
     pub(super) fn multiply_parts(
         &self,
         mut batch: BatchedGemm<f32, Resident>,
-        surveys: bool,
+        is_long: bool,
         needed: Needed,
     ) -> Result<()> {
         let (gpu, products, (m, k, n)) = (self.gpu, batch.c.len(), batch.product(0).sizes());
@@ -202,6 +208,14 @@ impl Cuda {
         let (deep, tiles) = (k.div_ceil(PATCH.1), each * products);
         // Smaller clusters leave fewer multiprocessors idle, so patches are also folded in two where that wastes nothing.
         let folds = deep.div_ceil(MOST_CLUSTER_BLOCKS).next_power_of_two().max(2 - deep % 2);
+        // A patch that is folded in eight has 8 lines. Where those lie side by side, two passes read them faster.
+        let side_by_side =
+            |side: usize| usize::from(factors[side].nearest_order() == Order::ColMajor) * panels[side] * counts[side];
+        let most_folds = if 2 * (side_by_side(0) + side_by_side(1)) > all_panels { 4 } else { 8 };
+        let (is_single_pass, cluster) = (self.has_clusters() && folds <= most_folds, deep.div_ceil(folds));
+        let first_patch = if is_long { 0 } else { SURVEYS.next_multiple_of(cluster) };
+        // Factors that share their parts cannot be shifted apart, and a batch has no shifts that suit all.
+        let balances = is_long && products == 1 && owners[0] != owners[1];
         let job = Job {
             sides: [side(0), side(1)],
             c: gpu.outputs(&mut batch.c),
@@ -222,15 +236,17 @@ impl Cuda {
             dots_per_split: (all_panels * PANEL / 4) as u32,
             tiles_per_wave: multiprocessors as u32,
             has_pairs: self.has_pairs.into(),
+            is_balanced: balances.into(),
+            first_patch: first_patch as u32,
             folds: folds as u32,
         };
 
         // The strips halve the L1 cache, which reading C needs, so they are left out if packs fit every tile.
         let (c, c_stride) = (batch.c.view().at(0), batch.c.view().stride());
         let packs_fit = c.strides().1 == 1 && is_aligned(c.as_ptr(), c.strides().0 | c_stride | n as isize);
-        let (wide, cluster) = (all_panels * (PANEL / PATCH.0), deep.div_ceil(folds));
+        let wide = all_panels * (PANEL / PATCH.0);
+        let clusters = Launch::new(first_patch + wide * folds * cluster, THREADS).in_clusters(cluster);
         let (patches, stretches) = (wide * deep, deep * (PATCH.1 / SAMPLED_STEPS));
-        let clusters = Launch::new(wide * folds * cluster, THREADS).in_clusters(cluster);
         let sampling = Launch::new(stretches.min(2 * multiprocessors), THREADS);
         let blocks = if self.shares_gpu { shared_blocks(tiles, multiprocessors) } else { tiles.min(multiprocessors) };
         let tiled = |format: Format| match self.tier {
@@ -238,18 +254,14 @@ impl Cuda {
                 .shared_bytes(format.pipeline_bytes() + if packs_fit { 0 } else { STRIPS_BYTES }),
             _ => Launch::new(blocks, THREADS).shared_bytes(format.pipeline_bytes()),
         };
-        // A patch that is folded in eight has 8 lines. Where those lie side by side, two passes read them faster.
-        let side_by_side =
-            |side: usize| usize::from(factors[side].nearest_order() == Order::ColMajor) * panels[side] * counts[side];
-        let most_folds = if 2 * (side_by_side(0) + side_by_side(1)) > all_panels { 4 } else { 8 };
-        let (is_single_pass, all_patches) = (self.has_clusters() && folds <= most_folds, Launch::new(patches, THREADS));
         let [halves, thirds] = formats(self.tier);
         let steps = [
             (true, variant(&SPLIT, HALVES), c"clear", Launch::new(layout.shifts.div_ceil(4 * THREADS), THREADS)),
-            (surveys && products == 1, variant(&SURVEY, HALVES), c"survey", sampling),
+            (balances, variant(&BALANCING, HALVES), c"balance", sampling),
+            (is_long, variant(&SPLIT, HALVES), c"foresee", Launch::new(SURVEYS, THREADS)),
             (is_single_pass, variant(&SPLIT, HALVES), c"measure_and_split", clusters),
-            (!is_single_pass, variant(&SPLIT, HALVES), c"measure", all_patches),
-            (!is_single_pass, variant(&SPLIT, HALVES), c"split", all_patches),
+            (!is_single_pass, variant(&SPLIT, HALVES), c"measure", Launch::new(first_patch + patches, THREADS)),
+            (!is_single_pass, variant(&SPLIT, HALVES), c"split", Launch::new(patches, THREADS)),
             (true, halves.variant(), c"multiply", tiled(halves)),
             (true, variant(&SPLIT, THIRDS), c"split", Launch::new(patches.min(3 * multiprocessors), THREADS)),
             (true, thirds.variant(), c"multiply", tiled(thirds)),

@@ -14,7 +14,7 @@ using WarpStrip = Strip<8, PANEL, 1, 2>;
 static_assert(STRIPS * sizeof(WarpStrip) == STRIPS_BYTES, "the host makes this much room");
 
 // Whether this kernel adds the sums that the halves left in doubt. Otherwise it is the first to write C.
-inline bool follows_halves(const Job& job) { return !IS_HALVES && !job.verdict->skips_halves; }
+inline bool follows_halves(const Job& job) { return !IS_HALVES && !job.skips_halves(); }
 
 template <class Visit>
 void for_my_tiles(const Job& job, Visit visit) {
@@ -30,26 +30,22 @@ struct Crossing {
     Crossing(const Job& job, const Tile& tile)
         : rows(job.sides[0].lines[tile.panel(job, 0)]), cols(job.sides[1].lines[tile.panel(job, 1)]) {}
 
-    Spot spot(int bit) const {
+    // Of bit `offset + bit`. The offset is a multiple of 4, and so moves the column alone.
+    Spot spot(int bit, int offset = 0) const {
         const Spot spot = spot_in_strip(threadIdx.x % WARP, bit);
-        return {int(threadIdx.x / WARP) * STRIP_ROWS + spot.row, spot.col};
+        return {int(threadIdx.x / WARP) * STRIP_ROWS + spot.row, spot.col + 2 * offset};
     }
 
     // The square root of the two lines' scales. It goes in twice, so that nothing overflows or underflows unless the
     // result does.
-    f32 root(int bit) const {
-        const Spot first = spot(bit & ~1);
+    f32 root(int bit, int offset = 0) const {
+        const Spot first = spot(bit & ~1, offset);
         const float2 pair = __ldg(reinterpret_cast<const float2*>(&cols.roots[PARTS - 2][first.col]));
         return __ldg(&rows.roots[PARTS - 2][first.row]) * (bit % 2 ? pair.y : pair.x);
     }
 
-    // Whether anything in the tile can be in doubt. Products of thirds can underflow even if no third does. It also
-    // calls the roots into L1, so that the epilogue does not wait for them.
-    bool look_ahead() const {
-        const f32* roots = (threadIdx.x % 2 ? rows : cols).roots[PARTS - 2];
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(roots + threadIdx.x % WARP / 2 * (PANEL / 16)));
-        return !IS_HALVES || (__ldg(rows.has_loss) | __ldg(cols.has_loss));
-    }
+    // Whether anything in the tile can be in doubt. Products of thirds can underflow even if no third does.
+    bool has_loss() const { return !IS_HALVES || (__ldg(rows.has_loss) | __ldg(cols.has_loss)); }
 
     // A bound on what underflow has taken from a scaled sum.
     f32 loss(Spot spot, f32 floor) const {
@@ -83,10 +79,19 @@ struct Crossing {
 #pragma unroll
         for (int bit = 0; bit < 64; ++bit)
             doubts |= u64(loss(spot(bit), floor) * 0x1p22f > size(job, sums, bit)) << bit;
-        for (u64 left = doubts; left != 0; left &= left - 1) {
-            const int bit = __ffsll(left) - 1;
-            const f32 lost = loss(spot(bit), floor), both = root(bit);
-            if (lost != infinity() && (!has_terms(spot(bit)) || lost * both * both == 0)) doubts ^= 1ull << bit;
+        if (doubts == 0) return 0;
+        // A triangle's zeros fill whole tiles, so all entries are taken, a few at a time, which lets their loads
+        // overlap.
+#pragma unroll 1
+        for (int first = 0; first < 64; first += 16) {
+            u32 harmless = 0;
+#pragma unroll
+            for (int i = 0; i < 16; ++i) {
+                const Spot at = spot(i, first);
+                const f32 lost = loss(at, floor), both = root(i, first);
+                harmless |= u32(lost != infinity() & (!has_terms(at) | lost * both * both == 0)) << i;
+            }
+            doubts &= ~(u64(harmless) << first);
         }
         return doubts;
     }
@@ -103,12 +108,16 @@ inline u64 inside(u64 mask, const Crossing& crossing, const Matrix<f32>& c) {
 }
 
 // Judges a thread's sums, takes the lines' scales out, and updates C with those that are beyond doubt.
-inline void finish_tile(const Job& job, const Tile& tile, bool has_loss, f32 (&sums)[64], WarpStrip* strips) {
+inline void finish_tile(const Job& job, const Tile& tile, f32 (&sums)[64], WarpStrip* strips) {
     const int strip = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     const Crossing crossing(job, tile);
+    // The roots load before any branch, so that the epilogue waits for memory only once.
+    f32 roots[64];
+#pragma unroll
+    for (int bit = 0; bit < 64; ++bit) roots[bit] = crossing.root(bit);
     const bool is_second = follows_halves(job);
     if (is_second && !(job.doubtful_strips[tile.index] >> strip & 1)) return;
-    if (has_loss) {
+    if (crossing.has_loss()) {
         u64& saved = job.doubts[u64(tile.index) * STRIPS + strip][lane];
         const u64 wanted = is_second ? saved : ~0ull;
         const u64 doubts = inside(wanted & crossing.doubts(job, sums), crossing, tile.c(job));
@@ -128,10 +137,7 @@ inline void finish_tile(const Job& job, const Tile& tile, bool has_loss, f32 (&s
     }
     Pack<f32, 2> results[2][16];
 #pragma unroll
-    for (int bit = 0; bit < 64; ++bit) {
-        const f32 both = crossing.root(bit);
-        results[bit / 2 % 2][bit / 4].at[bit % 2] = sums[bit] * both * both;
-    }
+    for (int bit = 0; bit < 64; ++bit) results[bit / 2 % 2][bit / 4].at[bit % 2] = sums[bit] * roots[bit] * roots[bit];
     const Spot first = crossing.spot(0);
     update_tile<PANEL, PANEL, 2>(
         tile.c(job), job.alpha, is_second ? 1.f : job.beta, results, [&](int i) { return first.row + 8 * i; },

@@ -77,7 +77,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) multiply(const __grid_c
     if (!job.is_due()) return;
     for_my_tiles(job, [&](u32 index) {
         const Tile tile(job, index);
-        const bool has_loss = Crossing(job, tile).look_ahead();
         f32 halves[2][HALF] = {}, sums[2 * HALF];
         multiply_tile(job, tile, shared, halves);
         const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
@@ -91,6 +90,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) multiply(const __grid_c
             const f32 given = shared.traded[warp][v][lane];
             sums[v] = is_right ? given : halves[0][v], sums[HALF + v] = is_right ? halves[1][v] : given;
         }
-        finish_tile(job, tile, has_loss, sums, shared.strips);
+        finish_tile(job, tile, sums, shared.strips);
     });
 }

@@ -52,8 +52,6 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
     Watchdog watchdog(job.alarm);
     Pipeline::Cursor cursor;
     for_my_tiles(job, [&](u32 index) {
-        const Tile tile(job, index);
-        const bool has_loss = Crossing(job, tile).look_ahead();
         f32 main[64] = {}, cross[64] = {}, partial[64] = {};
         for (u32 chunk = 0; chunk < job.chunks_per_panel; chunk += STAGE_CHUNKS, cursor.advance()) {
             const Stage& stage = pipeline.stages[cursor.stage];
@@ -88,7 +86,7 @@ inline void consume(const Job& job, Pipeline& pipeline, int consumer) {
         }
 #pragma unroll
         for (int i = 0; i < 64; ++i) main[i] = fma(cross[i], 1 / LOW_SCALE, main[i]);
-        finish_tile(job, tile, has_loss, main, reinterpret_cast<WarpStrip*>(&pipeline + 1));
+        finish_tile(job, Tile(job, index), main, reinterpret_cast<WarpStrip*>(&pipeline + 1));
     });
 }
 

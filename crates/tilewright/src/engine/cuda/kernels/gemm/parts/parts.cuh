@@ -77,10 +77,8 @@ constexpr u32 MOST_DOTS = 64;
 
 // Starts as zeros.
 struct Verdict {
-    u32 skips_halves;  // the survey expects too much doubt
+    u32 doubtful_squares;  // of the survey
     u32 doubtful_tiles, dots, has_dense_doubt;
-    u32 surveyed_blocks;
-    u32 sample_tops[2][SAMPLES], sample_depths[2][SAMPLES], sample_terms[SAMPLES][SAMPLES];
 };
 static_assert(sizeof(Verdict) == 4 * VERDICT_WORDS && sizeof(Lines) == 4 * LINES_WORDS, "the host makes this room");
 
@@ -99,16 +97,21 @@ struct Job {
     u32 tiles, tiles_per_product, chunks_per_panel;
     u32 dots_per_split, tiles_per_wave;  // what thirds cost
     u32 has_pairs;                       // whether columns 2j and 2j + 1 of C are the parts of a complex entry
-    u32 folds;  // a cluster's patches are so many times as deep, with that many times fewer lines
+    u32 is_balanced;
+    u32 first_patch;  // the block of a measuring pass that has it: those before it survey, or fill up a cluster
+    u32 folds;        // a cluster's patches are so many times as deep, with that many times fewer lines
 
     u32 patches_deep() const { return ceil_div(chunks_per_panel, u32(PATCH_DEPTH / CHUNK)); }
+
+    // A few doubtful lines cost only their own tiles, but at least a wave, which may be most of the product.
+    bool skips_halves() const { return verdict->doubtful_squares >= (tiles > 2 * tiles_per_wave ? SURVEYS / 4 : 2); }
 
     // Thirds take a split and whole waves of tiles; mending takes a dot product for each entry.
     bool needs_thirds() const {
         const u64 waves = ceil_div(verdict->doubtful_tiles, tiles_per_wave);
-        return verdict->skips_halves || verdict->has_dense_doubt ||
+        return skips_halves() || verdict->has_dense_doubt ||
                verdict->dots > dots_per_split + waves * tiles_per_wave * 26;
     }
 
-    bool is_due() const { return IS_HALVES ? !verdict->skips_halves : needs_thirds(); }
+    bool is_due() const { return IS_HALVES ? !skips_halves() : needs_thirds(); }
 };

@@ -1,5 +1,5 @@
 // The passes before the product of parts: measure each line, then scale and split it.
-#include "parts.cuh"
+#include "foresee.cuh"
 #if __CUDA_ARCH__ >= 900
 #include "hopper.cuh"
 #endif
@@ -40,7 +40,7 @@ struct Patch {
         first_chunk = depth * (PATCH_DEPTH / CHUNK) + (k_major ? thread % CHUNK_LANES : thread * folds / PATCH_LINES);
         panel = source.panel(member, row), line = row % PANEL;
         load(source.values[member], row);
-        // The factors were complete before the workspace was cleared, so they load while the survey is running.
+        // The factors were complete before the workspace was cleared, so they load while the kernel before runs.
         overlap_with_neighbours();
         is_shifted = depth < job.patches_deep() && job.is_shifted[depth];
     }
@@ -210,8 +210,20 @@ extern "C" __global__ void __launch_bounds__(THREADS) clear(const __grid_constan
     if (words < reinterpret_cast<uint4*>(job.shifts)) *words = {};
 }
 
+// A long product is surveyed by itself, since a deep k would crawl among the loads of a measuring pass.
+extern "C" __global__ void __launch_bounds__(THREADS, 1) foresee(const __grid_constant__ Job job) {
+    survey<16>(job, job.is_balanced);
+}
+
+// A short one is surveyed by the first blocks of that pass, which adds no launch and next to no time.
+inline bool precedes_patches(const Job& job) {
+    if (blockIdx.x < min(job.first_patch, SURVEYS)) survey<8>(job, false);
+    return blockIdx.x < job.first_patch;
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_constant__ Job job) {
-    const Patch patch(job, blockIdx.x, false);
+    if (precedes_patches(job)) return;
+    const Patch patch(job, blockIdx.x - job.first_patch, false);
     const u32 top = patch.top(job);
     if (patch.speaks_for_line()) atomicMax(&patch.lines(job).tops[patch.line], top);
 }
@@ -221,10 +233,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) measure(const __grid_const
 // Where one cluster holds all of k in its registers, the factors are read only once.
 extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const __grid_constant__ Job job) {
     __shared__ u32 own[PATCH_LINES], tops[MOST_CLUSTER_BLOCKS][PATCH_LINES];
+    if (precedes_patches(job)) return;
     if (threadIdx.x < PATCH_LINES) own[threadIdx.x] = 0;
     announce_start_in_cluster();
     __syncthreads();
-    const Patch patch(job, blockIdx.x, true);
+    const Patch patch(job, blockIdx.x - job.first_patch, true);
     u32 top = patch.top(job);
     if (patch.speaks_for_line()) atomicMax(&own[patch.line % PATCH_LINES], top);
     __syncthreads();
@@ -236,7 +249,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4) measure_and_split(const
     sync_cluster();
     for (u32 rank = 0; rank < deep; ++rank) top = max(top, tops[rank][patch.line % PATCH_LINES]);
     if (patch.first_chunk == 0) patch.lines(job).tops[patch.line] = top;
-    if (job.is_due()) split_patch(job, patch, top);
+    // The survey may still be running. Halves that are written before it rules them out are never read.
+    if (__all_sync(ALL_LANES, job.is_due())) split_patch(job, patch, top);
 }
 #endif
 

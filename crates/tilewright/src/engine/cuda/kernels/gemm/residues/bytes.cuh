@@ -15,25 +15,16 @@ struct Task {
     }
 };
 
-// The magnitudes of every `gap`-th tile make the sample.
-struct Round {
-    u32 gap, is_sample;
-};
-
-inline u32 count_tasks(const Job& job, Round round) {
-    if (!OF_MAGNITUDES) return PARTS * job.verdict->moduli * job.verdict->listed;
-    if (job.is_even()) return 0;
-    const u32 sampled = ceil_div(job.tiles(), round.gap);
-    return round.is_sample ? sampled : job.is_hopeless() ? 0 : job.tiles() - sampled;
+inline u32 count_tasks(const Job& job) {
+    return !OF_MAGNITUDES ? PARTS * job.verdict->moduli * job.verdict->listed : job.needs_grading() ? job.tiles() : 0;
 }
 
 // Each `share` blocks have the same tasks.
 template <class Visit>
-void for_my_tasks(const Job& job, Round round, u32 share, Visit visit) {
-    const u32 count = count_tasks(job, round), listed = job.verdict->listed;
+void for_my_tasks(const Job& job, u32 share, Visit visit) {
+    const u32 count = count_tasks(job), listed = job.verdict->listed;
     for (u32 turn = blockIdx.x / share; turn < count; turn += gridDim.x / share) {
-        const u32 place = !OF_MAGNITUDES ? 0 : round.is_sample ? turn * round.gap : turn + turn / (round.gap - 1) + 1;
-        const Task task = OF_MAGNITUDES ? Task{0, job.in_order(place)} : Task{turn / listed, job.list[turn % listed]};
+        const Task task = OF_MAGNITUDES ? Task{0, job.in_order(turn)} : Task{turn / listed, job.list[turn % listed]};
         if (task.tile != Job::NO_TILE) visit(task);
     }
 }
@@ -70,14 +61,10 @@ class Finisher {
         sheet.packs[strip][group][threadIdx.x % WARP] = bytes;
     }
 
-    void count_doubts(const Job& job, Round round, Task task) const {
+    void count_doubts(const Job& job, Task task) const {
         for (int grade = 0; grade < GRADES && OF_MAGNITUDES; ++grade) {
             const u32 count = __reduce_add_sync(ALL_LANES, doubts >> 8 * grade & 255);
-            if (threadIdx.x % WARP > 0) continue;
-            if (count > 0) atomicAdd(&job.doubts[task.tile][grade], count);
-            if (grade < GRADES - 1 || !round.is_sample) continue;
-            atomicAdd(&job.verdict->sampled_warps, 1);
-            if (count > MOST_DOTS / (TILE / STRIP_ROWS)) atomicAdd(&job.verdict->hopeless_warps, 1);
+            if (threadIdx.x % WARP == 0 && count > 0) atomicAdd(&job.doubts[task.tile][grade], count);
         }
     }
 };

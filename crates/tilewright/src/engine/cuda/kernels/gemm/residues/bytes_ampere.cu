@@ -21,7 +21,7 @@ inline Fragment widened(Fragment bytes, int half) {
     return bytes;
 }
 
-inline void multiply_task(const Job& job, Round round, Task task, Stage (&stages)[STAGES]) {
+inline void multiply_task(const Job& job, Task task, Stage (&stages)[STAGES]) {
     const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP, rank = blockIdx.x % 2;
     const int row = warp / (TILE / WARP_LINES) * WARP_LINES, col = warp % (TILE / WARP_LINES) * WARP_LINES;
     const Brick* const bricks[3] = {task.bricks(job, 0, rank), task.bricks(job, 1, 0), task.bricks(job, 1, 1)};
@@ -61,11 +61,11 @@ inline void multiply_task(const Job& job, Round round, Task task, Stage (&stages
         const int i = turn % SQUARES, group = turn / SQUARES;
         finisher.finish(sums[i] + group * CHUNK, (rank * BRICK + row) / STRIP_ROWS + i, col / GROUP_COLS + group);
     }
-    finisher.count_doubts(job, round, task);
+    finisher.count_doubts(job, task);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) multiply_bytes(const __grid_constant__ Job job, Round round) {
+extern "C" __global__ void __launch_bounds__(THREADS, 1) multiply_bytes(const __grid_constant__ Job job) {
     extern __shared__ __align__(128) Stage stages[][STAGES];
     overlap_with_neighbours();
-    for_my_tasks(job, round, 2, [&](Task task) { multiply_task(job, round, task, stages[0]); });
+    for_my_tasks(job, 2, [&](Task task) { multiply_task(job, task, stages[0]); });
 }

@@ -11,10 +11,10 @@ struct Stage {
 
 using Pipeline = Ring<Stage, STAGES>;
 
-inline void produce(const Job& job, Round round, Pipeline& pipeline, u32 rank) {
+inline void produce(const Job& job, Pipeline& pipeline, u32 rank) {
     Watchdog watchdog(job.alarm);
     Pipeline::Cursor cursor;
-    for_my_tasks(job, round, 2, [&](Task task) {
+    for_my_tasks(job, 2, [&](Task task) {
         const Brick *a = task.bricks(job, 0, rank), *b = task.bricks(job, 1, rank);
         for (u32 depth = 0; depth < job.bricks_deep; ++depth, cursor.advance()) {
             Stage& stage = pipeline.claim(cursor, watchdog);
@@ -24,7 +24,7 @@ inline void produce(const Job& job, Round round, Pipeline& pipeline, u32 rank) {
     });
 }
 
-inline void consume(const Job& job, Round round, Pipeline& pipeline, u32 rank, int consumer) {
+inline void consume(const Job& job, Pipeline& pipeline, u32 rank, int consumer) {
     constexpr u32 CORE_BYTES = sizeof(Brick::cores[0][0]), GROUP_BYTES = sizeof(Brick::cores[0]);
     constexpr u64 TO_NEXT = MMA_CHUNKS * CORE_BYTES >> 4;
     Watchdog watchdog(job.alarm);
@@ -33,7 +33,7 @@ inline void consume(const Job& job, Round round, Pipeline& pipeline, u32 rank, i
     const auto release = [&](u32 stage) {
         if (threadIdx.x % WARP < 2) pipeline.empty[stage].arrive_in_block(threadIdx.x % WARP);
     };
-    for_my_tasks(job, round, 2, [&](Task task) {
+    for_my_tasks(job, 2, [&](Task task) {
         u32 sums[128], previous = 0;
         for (u32 depth = 0; depth < job.bricks_deep; ++depth, cursor.advance()) {
             const Stage& stage = pipeline.await(cursor, watchdog);
@@ -57,24 +57,24 @@ inline void consume(const Job& job, Round round, Pipeline& pipeline, u32 rank, i
         for (int group = 0; group < TILE / GROUP_COLS; ++group) {
             finisher.finish(sums + group * CHUNK, rank * CONSUMER_WARPS + threadIdx.x / WARP, group);
         }
-        finisher.count_doubts(job, round, task);
+        finisher.count_doubts(job, task);
     });
 }
 
 extern "C" __global__ void __launch_bounds__(CONSUMERS* WARPGROUP + WARP, 1)
-    multiply_bytes(const __grid_constant__ Job job, Round round) {
+    multiply_bytes(const __grid_constant__ Job job) {
     extern __shared__ __align__(128) Pipeline shared[];
     Pipeline& pipeline = shared[0];
     overlap_with_neighbours();
-    if (blockIdx.x / 2 >= count_tasks(job, round)) return;
+    if (blockIdx.x / 2 >= count_tasks(job)) return;
     pipeline.initialise(2 * CONSUMER_WARPS);
     sync_cluster();
     // The shuffle tells the compiler that a whole warp takes the same branch.
     const int role = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP, 0);
     if (role < CONSUMERS) {
-        consume(job, round, pipeline, rank_in_cluster(), role);
+        consume(job, pipeline, rank_in_cluster(), role);
     } else if (threadIdx.x % WARP == 0) {
-        produce(job, round, pipeline, rank_in_cluster());
+        produce(job, pipeline, rank_in_cluster());
     }
     sync_cluster();  // The other block may still arrive at this one's barriers.
 }

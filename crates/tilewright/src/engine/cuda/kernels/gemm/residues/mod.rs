@@ -1,26 +1,23 @@
 //! The f64 or complex128 product from exact products of 8-bit residues on the tensor cores. `docs/products.md` explains the method.
 
-use std::ffi::CStr;
-
 use super::shared::{Layout, owners, shared_blocks};
 use super::tiled::Tiled;
 use super::tiles::Tile;
-use super::{BALANCE, Needed, PROBLEM, SAMPLED_STEPS, SAMPLES};
+use super::{BALANCE, Needed, PROBLEM, SAMPLED_STEPS, SAMPLES, SURVEY};
 use crate::core::primitive::{Gemm, Sizes};
 use crate::engine::cuda::kernels::{AMPERE, Cuda, HOPPER, SCALAR};
 use crate::engine::cuda::runtime::compile::{Source, Variant};
 use crate::engine::cuda::runtime::launch::RawMatrix;
-use crate::engine::cuda::runtime::{Argument, DeviceBuffer, Launch};
+use crate::engine::cuda::runtime::{DeviceBuffer, Launch};
 use crate::{BatchRef, CudaTier, DType, Error, Resident, Result, Scalar, cuda_source};
 
 static RESIDUES: Source = cuda_source!("residues.cuh");
 static BYTES: Source = cuda_source!("bytes.cuh");
+static FORESEE: Source = cuda_source!("foresee.cu", RESIDUES, SCALAR, PROBLEM, BALANCE, SURVEY);
 static PREPARE: Source = cuda_source!("prepare.cu", RESIDUES, SCALAR, PROBLEM, BALANCE);
 static ON_AMPERE: Source = cuda_source!("bytes_ampere.cu", BYTES, RESIDUES, SCALAR, PROBLEM, AMPERE);
 static ON_HOPPER: Source = cuda_source!("bytes_hopper.cu", BYTES, RESIDUES, SCALAR, PROBLEM, HOPPER);
 static REBUILD: Source = cuda_source!("rebuild.cu", RESIDUES, SCALAR, PROBLEM);
-
-const MULTIPLY: &CStr = c"multiply_bytes";
 
 /// The numbers of moduli that a product can have.
 const GRADES: usize = 3;
@@ -36,8 +33,10 @@ const THREADS: usize = 256;
 /// A block of the passes over the factors takes this many lines, and measures this many steps.
 const PATCH_LINES: usize = 32;
 const MEASURED_DEPTH: usize = 1024;
-const VERDICT_WORDS: usize = 7;
+const VERDICT_WORDS: usize = 8;
 const MEASURE_WORDS: usize = 6;
+/// The squares of C that are surveyed.
+const SURVEYS: usize = 64;
 /// The rows of a tile that a block rebuilds.
 const STRIP_ROWS: usize = 16;
 
@@ -75,6 +74,7 @@ fn variant(source: &'static Source, moduli: Moduli) -> Variant {
         .number("SAMPLES", SAMPLES)
         .number("VERDICT_WORDS", VERDICT_WORDS)
         .number("MEASURE_WORDS", MEASURE_WORDS)
+        .number("SURVEYS", SURVEYS)
 }
 
 fn multiplying(tier: CudaTier, moduli: Moduli, of_magnitudes: bool) -> Variant {
@@ -86,7 +86,7 @@ fn multiplying(tier: CudaTier, moduli: Moduli, of_magnitudes: bool) -> Variant {
 pub(super) fn variants(tier: CudaTier) -> impl Iterator<Item = Variant> {
     [false, true].map(Moduli::of).into_iter().flat_map(move |moduli| {
         let products = [true, false].map(|of_magnitudes| multiplying(tier, moduli, of_magnitudes));
-        [&PREPARE, &REBUILD].map(|source| variant(source, moduli)).into_iter().chain(products)
+        [&FORESEE, &PREPARE, &REBUILD].map(|source| variant(source, moduli)).into_iter().chain(products)
     })
 }
 
@@ -246,30 +246,24 @@ impl Cuda {
         };
         let (deep, blocks) = (k.div_ceil(BRICK), |count: usize| Launch::new(count, THREADS));
         let patches = all_lines / PATCH_LINES * deep;
-        // An odd gap spreads the sample over the rows of tiles too.
-        let gap = tiles.div_ceil(multiprocessors / 2) | 1;
-        let launch = |variant: Variant, entry, launch: Launch, is_sample: bool| {
-            let (kernel, round) = (gpu.kernel(variant, entry)?, [gap as u32, is_sample.into()]);
-            let arguments: [&dyn Argument; 2] = [&job, &round];
+        let prepare = || variant(&PREPARE, moduli);
+        let products = moduli.parts * moduli.least * needed.tiles(lines[0] / TILE, lines[1] / TILE);
+        let steps = [
+            (prepare(), c"balance", blocks(k.div_ceil(SAMPLED_STEPS))),
+            (variant(&FORESEE, moduli), c"foresee", blocks(SURVEYS)),
+            (prepare(), c"measure_parts", blocks(all_lines / PATCH_LINES * k.div_ceil(MEASURED_DEPTH))),
+            (prepare(), c"measure_lines", blocks(all_lines / THREADS)),
+            (prepare(), c"take_magnitudes", blocks(patches.min(16 * multiprocessors))),
+            (multiplying(self.tier, moduli, true), c"multiply_bytes", pairs(tiles)),
+            (prepare(), c"choose_moduli", blocks(1)),
+            (prepare(), c"take_residues", blocks(patches)),
+            (multiplying(self.tier, moduli, false), c"multiply_bytes", pairs(products)),
+            (variant(&REBUILD, moduli), c"rebuild", blocks(tiles * (TILE / STRIP_ROWS))),
+        ];
+        for (variant, entry, launch) in steps {
             // SAFETY: the views' shapes agree, and the workspace has every part for the padded sizes.
-            unsafe { kernel.launch(launch.overlapping(), &arguments[..if entry == MULTIPLY { 2 } else { 1 }]) }
-        };
-        let prepare = |entry, count: usize| launch(variant(&PREPARE, moduli), entry, blocks(count), false);
-        prepare(c"balance", k.div_ceil(SAMPLED_STEPS))?;
-        prepare(c"measure_parts", all_lines / PATCH_LINES * k.div_ceil(MEASURED_DEPTH))?;
-        prepare(c"measure_lines", all_lines / THREADS)?;
-        prepare(c"take_magnitudes", patches.min(16 * multiprocessors))?;
-        launch(multiplying(self.tier, moduli, true), MULTIPLY, pairs(tiles.div_ceil(gap)), true)?;
-        launch(multiplying(self.tier, moduli, true), MULTIPLY, pairs(tiles), false)?;
-        prepare(c"choose_moduli", 1)?;
-        prepare(c"take_residues", patches)?;
-        launch(
-            multiplying(self.tier, moduli, false),
-            MULTIPLY,
-            pairs(moduli.parts * moduli.least * needed.tiles(lines[0] / TILE, lines[1] / TILE)),
-            false,
-        )?;
-        launch(variant(&REBUILD, moduli), c"rebuild", blocks(tiles * (TILE / STRIP_ROWS)), false)?;
+            unsafe { gpu.kernel(variant, entry)?.launch(launch.overlapping(), &[&job]) }?;
+        }
         Ok(Tiled { only: job.is_native, ..Tiled::single(guard.tile, moduli.parts * k, needed) })
     }
 }

@@ -73,15 +73,13 @@ inline u32 kind_of(f64 value) {
 
 inline u32 top_of(f64 value) { return (u32(__double2hiint(value)) << 1 >> 21) + (value != 0); }
 
-// The modulus, or up to 8% less.
-inline f64 least_modulus(T value) { return IS_COMPLEX ? fmax(largest_part(value), 0.7071 * abs1(value)) : abs1(value); }
-
 inline u32 measures_deep(const Job& job) { return ceil_div(job.bricks_deep, u32(MEASURED_DEPTH / BRICK)); }
 
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) measure_parts(const __grid_constant__ Job job) {
     __shared__ f64 all_squares[CHUNKS][PATCH_LINES], all_sums[CHUNKS][PATCH_LINES];
     __shared__ u32 all_kinds[CHUNKS][PATCH_LINES], all_tops[CHUNKS][PATCH_LINES][2];
     overlap_with_neighbours();
+    if (job.is_foreseen_hopeless()) return;
     const Place place(job, blockIdx.x, measures_deep(job));
     const u32 first = place.depth * (MEASURED_DEPTH / BRICK), own = place.line % PATCH_LINES;
     f64 squares = 0, sum = 0;
@@ -119,6 +117,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) measure_parts(co
 // A thread joins a line's parts, always in the same order.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) measure_lines(const __grid_constant__ Job job) {
     overlap_with_neighbours();
+    if (job.is_foreseen_hopeless()) return;
     const int which = grid_thread() >= job.sides[0].own_lines;
     const Side& side = job.sides[which];
     const u32 line = grid_thread() - which * job.sides[0].own_lines;
@@ -143,9 +142,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) measure_lines(const __g
     side.norms[line] = kinds == 0 ? 0 : is_taken ? norm : not_a_number();
     const f32 cosine = kinds == 0 ? 1 : is_taken ? sum / (norm * sqrt(f64(side.values.cols))) : 0;
     const u32 unevenness = __reduce_max_sync(ALL_LANES, __float_as_uint(fmaxf(1 - cosine, 0)));
+    const u32 refused = __popc(__ballot_sync(ALL_LANES, kinds != 0 && !is_taken));
     if (threadIdx.x % WARP > 0) return;
-    atomicMax(&job.verdict->unevenness[which], unevenness);
-    if (job.sides[1 - which].own_lines == 0) atomicMax(&job.verdict->unevenness[1 - which], unevenness);
+    for (int each = 0; each < 2; ++each) {
+        if (each != which && job.sides[each].own_lines > 0) continue;
+        atomicMax(&job.verdict->unevenness[each], unevenness);
+        if (refused > 0) atomicAdd(&job.verdict->refused_lines[each], refused);
+    }
 }
 
 inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) {
@@ -156,7 +159,7 @@ inline u32 low_bytes(u32 a, u32 b, u32 c, u32 d) {
 // counts as overlapping everything, and a line that cannot be taken as overlapping nothing.
 extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) take_magnitudes(const __grid_constant__ Job job) {
     overlap_with_neighbours();
-    if (job.is_even()) return;
+    if (!job.needs_grading()) return;
     for (u32 index = blockIdx.x; index < patches(job, job.bricks_deep); index += gridDim.x) {
         const Place place(job, index, job.bricks_deep);
         T values[CHUNK];
@@ -199,7 +202,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) choose_moduli(const __grid
     };
     int best = -1;
     f32 least = 0;
-    for (int grade = 0; grade < (job.is_even() ? 1 : job.is_hopeless() ? 0 : GRADES); ++grade) {
+    for (int grade = 0; grade < (job.is_hopeless() ? 0 : job.is_even() ? 1 : GRADES); ++grade) {
         u32 all = 0, taken = 0, dots = 0;
         for (u32 turn = threadIdx.x; turn < job.tiles(); turn += THREADS) {
             const u32 tile = job.in_order(turn), doubts = tile == Job::NO_TILE ? ~0u : job.doubts[tile][grade];

@@ -45,6 +45,9 @@ constexpr f64 radius(int moduli) {
 // five standard deviations, even if both lines are scaled to only half the radius.
 constexpr f64 least_overlap(int grade) { return 5 * 1.4143 / radius(LEAST_MODULI + grade) / (14 * UNIT_ROUNDOFF); }
 
+// The modulus, or up to 8% less.
+inline f64 least_modulus(T value) { return IS_COMPLEX ? fmax(largest_part(value), 0.7071 * abs1(value)) : abs1(value); }
+
 // Calls `visit` with a type whose `value` is `number`, which is from FIRST to LAST.
 template <int VALUE>
 struct Constant {
@@ -115,7 +118,8 @@ struct Side {
 struct Verdict {
     u32 unevenness[2];  // of each side's worst line, as the bits of an f32
     u32 widest_shift;
-    u32 sampled_warps, hopeless_warps;
+    u32 hopeless_regions;  // a bit for each where the survey found an entry for which no number of moduli will do
+    u32 refused_lines[2];
     u32 moduli;  // none if everything is done natively
     u32 listed;
 };
@@ -149,8 +153,15 @@ struct Job {
         return is_needed ? u32(row / BRICK * across() + col / BRICK) : NO_TILE;
     }
 
-    // Magnitudes are multiplied for a sample of the tiles first. If most of those need native arithmetic, all get it.
-    bool is_hopeless() const { return 4 * verdict->hopeless_warps > 3 * verdict->sampled_warps; }
+    // If over three quarters of C need native arithmetic, all of it gets that. The survey may show it, or the measures.
+    bool is_foreseen_hopeless() const { return 4 * __popc(verdict->hopeless_regions) > 3 * REGIONS * REGIONS; }
+
+    bool is_hopeless() const {
+        const auto taken = [&](int side) { return sides[side].values.rows - verdict->refused_lines[side]; };
+        return is_foreseen_hopeless() || 4 * taken(0) * taken(1) < c.rows * c.cols;
+    }
+
+    bool needs_grading() const { return !is_hopeless() && !is_even(); }
 
     // Whether the lines' magnitudes are so even that every entry has the first grade. By Cauchy and Schwarz, lines
     // whose magnitudes have these cosines with a constant line overlap by at least the cosine of the angles' sum.
