@@ -79,11 +79,11 @@ struct Crossing {
 #pragma unroll
         for (int bit = 0; bit < 64; ++bit)
             doubts |= u64(loss(spot(bit), floor) * 0x1p22f > size(job, sums, bit)) << bit;
-        if (doubts == 0) return 0;
-        // A triangle's zeros fill whole tiles, so all entries are taken, a few at a time, which lets their loads
-        // overlap.
+        // A triangle's zeros fill whole tiles, so doubts are cleared 16 entries at a time, whose loads overlap.
 #pragma unroll 1
-        for (int first = 0; first < 64; first += 16) {
+        for (u64 left = doubts; left != 0;) {
+            const int first = (__ffsll(left) - 1) / 16 * 16;
+            left &= ~(0xffffull << first);
             u32 harmless = 0;
 #pragma unroll
             for (int i = 0; i < 16; ++i) {
