@@ -82,7 +82,7 @@ pub fn special_lines<T: Scalar<Real = f64>>(device: &Device) -> Result<()> {
     if tilewright::internal::product_gain::<T>(device, (m, k, n), 1)? > 1.0 {
         ensure!(!same_bits(&plain, &natively(device).matmul(&a, &b)?), "residues were not used");
         // These look hopeless to the survey until they are balanced.
-        let scale = |step: usize| if step % 3 == 0 { 2f64.powi(20) } else { 1.0 };
+        let scale = |step: usize| if step.is_multiple_of(3) { 2f64.powi(20) } else { 1.0 };
         let (a, b) = (mapped(&a, |_, step, x| x * scale(step))?, mapped(&b, |step, _, x| x / scale(step))?);
         let balanced = check_product(device, a.view(), b.view()).context("opposite scales")?;
         ensure!(!same_bits(&balanced, &natively(device).matmul(&a, &b)?), "residues were not used after balancing");
